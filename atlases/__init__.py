@@ -1,0 +1,1 @@
+"""The definitions of the built-in region sets, as data."""

@@ -1,0 +1,5 @@
+"""`python -m neuroabstract`."""
+
+from neuroabstract.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""What users call. The public names are those that `neuroabstract` itself exports."""

@@ -1,0 +1,132 @@
+"""Bringing one subject's store up to date, so that a long run can be stopped and resumed."""
+
+import hashlib
+import json
+import logging
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from neuroabstract.core.errors import InputError, listed
+from neuroabstract.core.version import VERSION
+from neuroabstract.glm.settings import GlmSettings
+from neuroabstract.glm.subject import SubjectModel
+from neuroabstract.io import images
+from neuroabstract.io.files import staged
+from neuroabstract.io.record import stamp
+from neuroabstract.io.store import open_store, store_name, write_store
+from neuroabstract.io.study import Participant, Run, Study
+
+logger = logging.getLogger(__name__)
+
+
+class StoreJob:
+    """One subject's part of `run_glm`.
+
+    Attributes
+    ----------
+    error
+        Why the subject failed, if they did.
+    fitted
+        Whether this job wrote the store.
+    """
+
+    def __init__(
+        self,
+        participant: Participant,
+        study: Study,
+        settings: GlmSettings,
+        folder: Path,
+        *,
+        overwrite: bool,
+    ) -> None:
+        self.participant, self.error, self.fitted = participant, participant.error, False
+        self.path = folder / store_name(participant.label, study.task)
+        self._study, self._settings, self._overwrite = study, settings, overwrite
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The settings as a store records them."""
+        flat = asdict(self._settings)
+        return json.loads(json.dumps({"task": self._study.task} | flat.pop("events") | flat))
+
+    def reason_to_fit(self) -> str | None:
+        """Why the store has to be made, or None if it is up to date."""
+        if not self.path.exists():
+            return "new"
+        if self._overwrite:
+            return "overwriting was asked for"
+        try:
+            stored = open_store(self.path).provenance
+        except InputError as error:
+            if "Upgrade" in str(error):
+                raise
+            return "the store is damaged"
+        for kind, current in (("settings", self.settings), ("inputs", self._inputs())):
+            earlier = stored[kind]
+            if changed := [
+                key for key in current | earlier if current.get(key) != earlier.get(key)
+            ]:
+                return f"{kind} changed ({listed(changed, 3)})"
+        made_by = stored["versions"]["neuroabstract"]
+        return None if made_by == VERSION else f"the store is from release {made_by}"
+
+    def run(self, n_jobs: int) -> None:
+        """Fit the subject if need be. A fault in their input is kept in `error`, not raised."""
+        try:
+            if self.error is None and self.reason_to_fit():
+                self._fit(n_jobs)
+        except InputError as error:
+            self.error = error
+
+    def _fit(self, n_jobs: int) -> None:
+        label, inputs = self.participant.label, self._inputs()
+        model = SubjectModel(self.participant.runs, self._settings)
+        with staged(self.path.parent, self.path.stem) as scratch:
+            reason = self.reason_to_fit()  # Another job may have done it while we waited.
+            if reason is None:
+                return
+            if reason != "new":
+                logger.info("Fitting sub-%s again: %s.", label, reason)
+            provenance = stamp("run-glm") | {
+                "simulated": self._study.simulated,
+                "settings": self.settings,
+                "inputs": inputs,
+                "runs": model.reports,
+                "left_out": self.participant.left_out,
+            }
+            write_store(
+                scratch / self.path.name,
+                subject=label,
+                factors=self._settings.events.factors,
+                observations=model.observations,
+                betas=model.betas(n_jobs),
+                provenance=provenance,
+            )
+        self.fitted = True
+
+    def _inputs(self) -> dict[str, str]:
+        """A fingerprint of each input file, under a name that holds if the study is moved."""
+        found: dict[str, str] = {}
+        for path in dict.fromkeys(p for run in self.participant.runs for p in _files(run)):
+            name = path.name if path.name not in found else f"{path.parent.name}/{path.name}"
+            found[name] = found.get(name, "") + _fingerprint(path)
+        return found
+
+
+def _files(run: Run) -> list[Path]:
+    files = run.files
+    paths = [run.events, *run.raw_sidecars, *files.series, *files.sidecars, *(files.tissue or ())]
+    if files.confounds is not None:
+        paths += [files.confounds, files.confounds.with_suffix(".json")]
+    return paths + ([files.mask] if files.mask else [])
+
+
+def _fingerprint(path: Path) -> str:
+    """The content of a table or sidecar; the size and time of an image, which is slow to hash."""
+    try:
+        if images.is_image(path):
+            return f"{path.stat().st_size} bytes at {int(path.stat().st_mtime * 1000)}"
+        return hashlib.sha256(path.read_bytes()).hexdigest()[:16]
+    except OSError:
+        return "absent"

@@ -1,0 +1,119 @@
+"""Where in the brain each column of dense data lies."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from neuroabstract.core.arrays import Floats, Ints
+from neuroabstract.core.errors import InputError
+
+LEFT_CORTEX = "CORTEX_LEFT"
+RIGHT_CORTEX = "CORTEX_RIGHT"
+VOLUME = "OTHER"
+"""The structure of voxels that come from a plain NIfTI image."""
+
+
+@dataclass(frozen=True, eq=False)
+class Structure:
+    """A run of columns from one brain structure.
+
+    Attributes
+    ----------
+    name
+        The CIFTI name without its prefix, such as `CORTEX_LEFT`.
+    indices
+        Vertex numbers; for voxels, flat (C order) positions in the volume.
+    n_vertices
+        The size of the whole mesh, or 0 for voxels.
+    """
+
+    name: str
+    indices: Ints
+    n_vertices: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class BrainAxis:
+    """The structures of dense data in column order, with the voxel grid if there are voxels."""
+
+    structures: tuple[Structure, ...]
+    shape: tuple[int, ...] | None = None
+    affine: Floats | None = None
+
+    def __len__(self) -> int:
+        return sum(len(structure.indices) for structure in self.structures)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, BrainAxis):
+            return NotImplemented
+        if self.shape != other.shape or len(self.structures) != len(other.structures):
+            return False
+        if self.affine is not None and other.affine is not None:
+            same_grid = np.allclose(self.affine, other.affine, atol=1e-3)
+        else:
+            same_grid = True
+        return same_grid and all(
+            (a.name, a.n_vertices) == (b.name, b.n_vertices)
+            and np.array_equal(a.indices, b.indices)
+            for a, b in zip(self.structures, other.structures, strict=True)
+        )
+
+    def __repr__(self) -> str:
+        return f"BrainAxis({len(self):,} columns in {len(self.structures)} structures)"
+
+    def spans(self) -> Iterator[tuple[Structure, slice]]:
+        """Yield each structure with its columns."""
+        start = 0
+        for structure in self.structures:
+            yield structure, slice(start, start + len(structure.indices))
+            start += len(structure.indices)
+
+    @property
+    def meshes(self) -> dict[str, int]:
+        """The mesh size of each surface structure."""
+        return {s.name: s.n_vertices for s in self.structures if s.n_vertices}
+
+    def columns_in(self, other: "BrainAxis") -> Ints:
+        """Find each of our columns in `other`, by structure and vertex, or by place for voxels.
+
+        Returns a column of `other` for each of ours, and -1 where it has none.
+        """
+        found = np.full(len(self), -1)
+        voxel_columns = other._voxel_columns()
+        for ours, span in self.spans():
+            if not ours.n_vertices and voxel_columns is not None:
+                found[span] = voxel_columns[self._voxels_in(ours.indices, other)]
+            for theirs, their_span in other.spans():
+                if not (ours.n_vertices and theirs.n_vertices and ours.name == theirs.name):
+                    continue
+                if ours.n_vertices != theirs.n_vertices:
+                    raise InputError(
+                        f"they are on different meshes ({ours.n_vertices:,} and "
+                        f"{theirs.n_vertices:,} vertices in {ours.name})"
+                    )
+                lookup = np.full(ours.n_vertices, -1)
+                lookup[theirs.indices] = np.arange(their_span.start, their_span.stop)
+                found[span] = lookup[ours.indices]
+        return found
+
+    def _voxel_columns(self) -> Ints | None:
+        """The column of every voxel of the grid. One extra last entry, -1, stands for outside."""
+        if self.shape is None:
+            return None
+        lookup = np.full(int(np.prod(self.shape)) + 1, -1)
+        for structure, span in self.spans():
+            if not structure.n_vertices:
+                lookup[structure.indices] = np.arange(span.start, span.stop)
+        return lookup
+
+    def _voxels_in(self, voxels: Ints, other: "BrainAxis") -> Ints:
+        """Renumber voxels for a grid that differs from ours only by flips, axis order or extent."""
+        assert self.shape and other.shape and self.affine is not None and other.affine is not None
+        exact = np.linalg.solve(other.affine, self.affine)
+        step = np.rint(exact).astype(int)
+        if not np.allclose(exact, step, atol=1e-2) or np.abs(step[:3, :3]).sum() != 3:
+            raise InputError(f"they are on different voxel grids ({self.shape} and {other.shape})")
+        ijk = step[:3, :3] @ np.array(np.unravel_index(voxels, self.shape)) + step[:3, 3:]
+        inside = ((ijk >= 0) & (ijk < np.array(other.shape)[:, None])).all(axis=0)
+        return np.where(inside, np.ravel_multi_index(tuple(ijk), other.shape, mode="clip"), -1)

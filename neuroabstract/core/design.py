@@ -1,0 +1,122 @@
+"""The factorial structure of a set of observations."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from neuroabstract.core.arrays import Bools, Ints
+from neuroabstract.core.errors import InputError, listed
+from neuroabstract.core.limits import MAX_LEVELS
+
+SUBJECT = "subject"
+SESSION = "session"
+RUN = "run"
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """The level of every factor, and the run, of each observation.
+
+    Build one with `Design.from_table`. Cells may be missing or repeated any number of times.
+
+    Attributes
+    ----------
+    factors
+        The names of the factors.
+    levels
+        For each factor, its levels in sorted order.
+    codes : (n_observations, n_factors)
+        Positions in `levels`, and -1 where an observation has no value.
+    runs : (n_observations,) or None
+        Run numbers from 0, and -1 where an observation has none. None without a `run` column.
+    """
+
+    factors: tuple[str, ...]
+    levels: tuple[tuple[Hashable, ...], ...]
+    codes: Ints
+    runs: Ints | None = None
+
+    @classmethod
+    def from_table(cls, conditions: pd.DataFrame, factors: Sequence[str]) -> "Design":
+        """Read the factors, and the `run` column if there is one, from a row per observation.
+
+        Runs of different sessions stay apart if the table has a `session` column.
+        """
+        factors = tuple(factors)
+        check_factors(conditions, factors)
+        codes, levels = [], []
+        for factor in factors:
+            code, values = pd.factorize(conditions[factor], sort=True)
+            if len(values) < 2:
+                found = f"one level ({values[0]})" if len(values) else "no values"
+                raise InputError(
+                    f"Factor '{factor}' has {found}, and a factor needs at least two. "
+                    "Leave it out, or add the other conditions."
+                )
+            if len(values) > MAX_LEVELS:
+                raise InputError(
+                    f"Factor '{factor}' has {len(values):,} levels and the limit is {MAX_LEVELS}. "
+                    "Name a column of categories."
+                )
+            codes.append(code)
+            levels.append(tuple(values.tolist()))
+        return cls(factors, tuple(levels), np.column_stack(codes), _runs(conditions, factors))
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: slice) -> "Design":
+        """The design of some of the observations, with the levels of all of them."""
+        runs = None if self.runs is None else self.runs[rows]
+        return Design(self.factors, self.levels, self.codes[rows], runs)
+
+    @property
+    def complete(self) -> Bools:
+        """Which observations have a value for every factor. Only those are analysed."""
+        return (self.codes >= 0).all(axis=1)
+
+    def to_table(self) -> pd.DataFrame:
+        """A row per observation, with the factors and the run number."""
+        columns = {
+            factor: pd.Categorical.from_codes(self.codes[:, f], pd.Index(self.levels[f]))
+            for f, factor in enumerate(self.factors)
+        }
+        table = pd.DataFrame(columns)
+        if self.runs is not None:
+            table[RUN] = pd.Series(self.runs).where(self.runs >= 0)
+        return table
+
+
+def candidate_factors(conditions: pd.DataFrame) -> list[str]:
+    """The columns that could be factors: they vary, and their values recur."""
+    return [
+        str(name)
+        for name, column in conditions.items()
+        if name not in (SUBJECT, SESSION, RUN, "onset", "duration")
+        and 2 <= column.nunique() <= min(MAX_LEVELS, max(2, column.count() // 2))
+    ]
+
+
+def check_factors(conditions: pd.DataFrame, factors: Sequence[str]) -> None:
+    """Refuse factors that are unnamed, repeated or not columns, and list the candidates."""
+    absent = [factor for factor in factors if factor not in conditions.columns]
+    if not factors or absent:
+        cause = f"There is no column '{absent[0]}'" if absent else "The factors are not named"
+        raise InputError(
+            f"{cause}. Give --factors (factors= in Python) from these columns: "
+            f"{listed(candidate_factors(conditions), 20)}."
+        )
+    if len(set(factors)) < len(factors):
+        raise InputError(f"A factor is named twice in {listed(factors)}. Name each once.")
+
+
+def _runs(conditions: pd.DataFrame, factors: Sequence[str]) -> Ints | None:
+    if RUN not in conditions.columns or RUN in factors:
+        return None
+    runs, names = pd.factorize(conditions[RUN], sort=True)
+    if SESSION in conditions.columns:
+        sessions = pd.factorize(conditions[SESSION], sort=True)[0] + 1
+        runs = np.where(runs < 0, -1, runs + sessions * len(names))
+    return runs

@@ -1,0 +1,15 @@
+"""Sizes past which input is refused at once, instead of exhausting memory or patience."""
+
+MAX_CELLS = 4_096
+"""Cells of one design; under the `within-run` null, cells counted once per run."""
+
+MAX_LEVELS = 256
+"""Levels of one factor. A column with more is almost surely an identifier or a measurement."""
+
+MAX_FEATURES = 20_000_000
+"""Features of one subject. A 1 mm whole-head volume has about 8,500,000."""
+
+MAX_PERMUTATIONS = 1_000_000
+
+MAX_NULL_VALUES = 2_000_000_000
+"""Shuffles × regions × factors. Each takes 8 bytes of scratch disk."""

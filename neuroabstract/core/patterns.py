@@ -1,0 +1,136 @@
+"""One subject's activity patterns, with what their rows and columns stand for."""
+
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from neuroabstract.core.arrays import Floats
+from neuroabstract.core.brain import BrainAxis
+from neuroabstract.core.errors import InputError
+from neuroabstract.core.limits import MAX_FEATURES
+
+Features: TypeAlias = BrainAxis | tuple[str, ...] | None
+"""What columns are: places in the brain, names (of parcels, say), or just positions."""
+
+
+@dataclass(frozen=True, eq=False)
+class Patterns:
+    """The activity of one subject or network: a row per observation and a column per feature.
+
+    Parameters
+    ----------
+    data : (n_observations, n_features)
+        An array, a DataFrame or a torch tensor. A float32 or float64 array is not copied.
+    conditions
+        A row per observation, in the same order, with a column per factor.
+    features
+        A name per feature, or the brain axis of other `Patterns`. Region sets join on it.
+        By default, the column names of a DataFrame.
+    subject
+        The name to use in result tables.
+    """
+
+    data: Floats = field(repr=False)
+    conditions: pd.DataFrame = field(repr=False)
+    _: KW_ONLY
+    features: Features = field(default=None, repr=False)
+    subject: str | None = None
+
+    def __post_init__(self) -> None:
+        given: Any = self.data
+        features: Any = self.features
+        if features is None and isinstance(given, pd.DataFrame):
+            features = given.columns
+        if features is not None and not isinstance(features, BrainAxis):
+            features = tuple(map(str, features))
+        data = as_matrix(given)
+        check_shape(data.shape, len(self.conditions))
+        if features is not None and len(features) != data.shape[1]:
+            raise InputError(
+                f"There are {len(features):,} feature names for {data.shape[1]:,} columns. "
+                "Give one per column."
+            )
+        object.__setattr__(self, "data", data)
+        object.__setattr__(self, "features", features)
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """Patterns that are read only when needed, so that a study is analysed one subject at a time.
+
+    Attributes
+    ----------
+    origin, table_origin
+        The files that hold the patterns and the conditions, for messages. Empty for arrays.
+    factors
+        The factors that the input itself names, if it does.
+    provenance
+        How the patterns were made, if the input says.
+    """
+
+    name: str
+    origin: str
+    conditions: pd.DataFrame
+    load: Callable[[], Patterns]
+    factors: tuple[str, ...] = ()
+    provenance: dict[str, Any] = field(default_factory=dict)
+    table_origin: str = ""
+
+
+def as_matrix(values: Any) -> Floats:
+    """Take an array, DataFrame or tensor as floats. Masked values become NaN."""
+    if hasattr(values, "detach"):
+        values = values.detach().cpu().double()
+        values = values.numpy()
+    try:
+        if np.ma.isMaskedArray(values):
+            values = values.astype(np.float64).filled(np.nan)
+        array = np.asarray(values)
+        if array.dtype in (np.float32, np.float64):
+            return array
+        return array.astype(np.float64, casting="unsafe" if array.dtype == object else "same_kind")
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"The patterns are not a table of real numbers ({error}). "
+            "Keep labels in the conditions table."
+        ) from error
+
+
+def in_order_of(reference: Features, data: Floats, features: Features) -> Floats:
+    """Arrange columns as in `reference`, by place or by name. Those that are absent become NaN."""
+    if features == reference:
+        return data
+    if isinstance(reference, BrainAxis) and isinstance(features, BrainAxis):
+        columns = reference.columns_in(features)
+    elif isinstance(reference, tuple) and isinstance(features, tuple):
+        position = {name: column for column, name in enumerate(features)}
+        columns = np.array([position.get(name, -1) for name in reference])
+    else:
+        raise InputError("their features are of different kinds")
+    if (columns < 0).all():
+        raise InputError("they have no feature in common")
+    arranged = data[:, columns]
+    arranged[:, columns < 0] = np.nan
+    return arranged
+
+
+def check_shape(shape: tuple[int, ...], n_conditions: int) -> None:
+    """Refuse patterns that are not a row per condition by a workable number of features."""
+    if len(shape) != 2 or 0 in shape:
+        raise InputError(f"The patterns have shape {shape}; give observations × features.")
+    if shape[0] != n_conditions:
+        fix = (
+            "Transpose the patterns" if shape[1] == n_conditions else "Give a row for each pattern"
+        )
+        raise InputError(
+            f"The patterns have {shape[0]:,} rows but the conditions table has "
+            f"{n_conditions:,}. {fix}."
+        )
+    if shape[1] > MAX_FEATURES:
+        raise InputError(
+            f"The patterns have {shape[1]:,} features and the limit is {MAX_FEATURES:,}. "
+            "Mask or pool them first."
+        )

@@ -1,0 +1,44 @@
+"""The rules of the task, as the events of OpenNeuro ds003701 spell them."""
+
+from itertools import product
+
+from neuroabstract.glm.events import EventRule
+from neuroabstract.io.filters import Filters
+from neuroabstract.io.tables import loose
+
+TASK = "cpro"
+T_R = 0.785
+
+RULES = {
+    "logic_rule": ("**BOTH**", "NOT*BOTH", "*EITHER*", "NEITHER*"),
+    "sensory_rule": ("HI*PITCH", "CONSTANT", "**RED***", "VERTICAL"),
+    "motor_rule": ("LEFT*MIDDLE*", "*LEFT*INDEX*", "RIGHT*MIDDLE", "RIGHT*INDEX*"),
+}
+FACTORS = tuple(RULES)
+
+CONTEXTS = tuple(product(*RULES.values()))
+"""The 64 combinations of rules. A context's `task_id` is its position plus one."""
+
+SELECT = {"task_event": ("encoding",)}
+"""The instruction periods are the patterns."""
+
+BASELINE = {"task_event": ("delay", "ITI")}
+"""The rows of an events file tile the run, so with these in the model no baseline would be left."""
+
+
+def is_cpro(task: str) -> bool:
+    """Whether a BIDS task name is this task's."""
+    return task.casefold() == TASK
+
+
+def event_rule(
+    task: str, factors: tuple[str, ...], select: Filters, baseline: Filters, rt: str | None = None
+) -> EventRule:
+    """The user's rule for a task's events. For C-PRO, ours fills in what theirs leaves open."""
+    if not is_cpro(task):
+        return EventRule(factors, select, baseline, rt)
+    select, baseline = (
+        {column: v for column, v in ours.items() if column not in map(loose, theirs)} | dict(theirs)
+        for ours, theirs in ((SELECT, select), (BASELINE, baseline))
+    )
+    return EventRule(factors or FACTORS, select, baseline, rt)

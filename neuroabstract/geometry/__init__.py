@@ -1,0 +1,1 @@
+"""Measures on arrays. Nothing here reads files, draws or knows a task."""

@@ -1,0 +1,99 @@
+"""Confound models: named sets of nuisance regressors, and the user's own columns."""
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import numpy as np
+
+from neuroabstract.core.arrays import Floats
+from neuroabstract.core.errors import InputError
+from neuroabstract.glm.compcor import tissue_components
+from neuroabstract.glm.confound_table import (
+    MOTION,
+    ConfoundTable,
+    backward_difference,
+    current_name,
+)
+
+MODELS = ("default", "motion", "24p", "36p", "acompcor", "ito2022", "none")
+
+_TISSUE_SIGNALS = ["csf", "white_matter", "global_signal"]
+_EXPANSIONS = ("", "_derivative1", "_power2", "_derivative1_power2")
+_N_COMBINED = 6
+_N_PER_TISSUE = 5
+
+
+def confound_columns(
+    terms: Sequence[str], table: ConfoundTable, tissue: tuple[Path, Path] | None
+) -> tuple[dict[str, Floats], list[str]]:
+    """Build the regressors of each term: a model, a column, or a family such as `cosine*`.
+
+    A family may be empty in a run, but a named column must be there. Returns the columns by name,
+    and warnings.
+    """
+    columns: dict[str, Floats] = {}
+    warnings: list[str] = []
+    for term in terms:
+        columns |= {name: table.column(name) for name in _names(term, table)}
+        if term in ("acompcor", "ito2022"):
+            components = _tissue_components(table, tissue, warnings)
+            columns |= _expanded(components, table) if term == "ito2022" else components
+    return columns, warnings
+
+
+def _names(term: str, table: ConfoundTable) -> list[str]:
+    match term:
+        case "none":
+            return []
+        case "default":
+            return MOTION + table.compcor("combined")[:_N_COMBINED]
+        case "motion" | "acompcor":
+            return MOTION
+        case "24p" | "ito2022":
+            return [name + suffix for name in MOTION for suffix in _EXPANSIONS]
+        case "36p":
+            return [name + suffix for name in MOTION + _TISSUE_SIGNALS for suffix in _EXPANSIONS]
+    if "*" in term:
+        return [name for name in table.names if fnmatchcase(name.lower(), term.lower())]
+    return [
+        term if term in table.names or current_name(term) not in table.names else current_name(term)
+    ]
+
+
+def _tissue_components(
+    table: ConfoundTable, tissue: tuple[Path, Path] | None, warnings: list[str]
+) -> dict[str, Floats]:
+    names = {mask: table.compcor(mask)[:_N_PER_TISSUE] for mask in ("WM", "CSF")}
+    if all(names.values()):
+        found = {mask: [table.column(name) for name in names[mask]] for mask in names}
+    elif tissue is not None:
+        found = {m: list(v.T) for m, v in tissue_components(*tissue, _N_PER_TISSUE).items()}
+    else:
+        raise InputError(
+            f"{table.path} has no aCompCor for white matter and CSF, and there is no volume with a "
+            "segmentation to compute it from. Restore the table's JSON sidecar or the volume, or "
+            "choose other --confounds."
+        )
+    for mask, components in found.items():
+        if len(components) < _N_PER_TISSUE:
+            warnings.append(
+                f"fewer than {_N_PER_TISSUE} {mask} aCompCor components "
+                "(fMRIPrep keeps more with --return-all-components)"
+            )
+    return {
+        f"{mask.lower()}_comp_cor_{number:02}": component
+        for mask, components in found.items()
+        for number, component in enumerate(components)
+    }
+
+
+def _expanded(components: dict[str, Floats], table: ConfoundTable) -> dict[str, Floats]:
+    """Add differences and squares. fMRIPrep pads unsteady frames with 0, which is no step."""
+    columns: dict[str, Floats] = {}
+    for name, values in components.items():
+        change = backward_difference(values)
+        change[np.r_[False, (table.non_steady & (values == 0))[:-1]]] = 0
+        forms = values, change, values**2, change**2
+        columns |= {name + suffix: form for suffix, form in zip(_EXPANSIONS, forms, strict=True)}
+    return columns

@@ -1,0 +1,156 @@
+"""Least squares as weights on frames.
+
+Only some betas are wanted, and each is a fixed weighted sum of a vertex's frames. So fitting a run
+is one thin matrix product, and no residuals are formed unless the noise model needs them.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from neuroabstract.core.arrays import Bools, Floats
+from neuroabstract.glm.design import JOINT_DROPPED_FRAMES, RunDesign
+from neuroabstract.glm.regressors import cosine_drifts, detrend
+
+HIGH_PASS = 128.0
+
+_AR_BINS = 100
+
+
+def beta_weights(design: Floats, wanted: Bools) -> tuple[Floats, Floats]:
+    """Find the rows of the pseudo-inverse that give the wanted betas, among the first columns.
+
+    Returns
+    -------
+    weights : (n_wanted, n_frames)
+    inflation : (n_wanted,)
+        The variance inflation factor of each beta; infinite if it cannot be estimated.
+    """
+    columns = np.flatnonzero(wanted)
+    scaled, lengths = _unit_columns(design)
+    weights = np.linalg.pinv(scaled, rcond=1e-10)[columns]
+    error = np.abs(weights @ scaled - np.eye(len(lengths))[columns]).max(axis=1)
+    inflation = (weights**2).sum(axis=1) * scaled[:, columns].var(axis=0) * len(design)
+    return weights / lengths[columns, None], np.where(error < 1e-5, inflation, np.inf)
+
+
+@dataclass(frozen=True, eq=False)
+class RunEstimator:
+    """The betas of one run, fitted on its own.
+
+    Attributes
+    ----------
+    separate
+        Least squares separate (Mumford et al. 2012): a model per kept event, with that event,
+        the sum of the other kept events, and the sum of the remaining modelled ones.
+    """
+
+    task: Floats
+    kept: Bools
+    nuisance: Floats
+    separate: bool
+    _by_bin: dict[int, Floats] = field(default_factory=dict)
+
+    @classmethod
+    def from_design(cls, design: RunDesign, *, separate: bool) -> "RunEstimator":
+        """Add drifts, and a spike for each censored frame, which takes it out of the fit."""
+        n_frames = len(design.task)
+        spikes = np.arange(n_frames)[:, None] == np.flatnonzero(design.censored)
+        drifts = cosine_drifts(n_frames, design.t_r, HIGH_PASS)
+        nuisance = np.column_stack([drifts, spikes, *design.confounds.values()])
+        return cls(design.task, design.kept.copy(), nuisance, separate)
+
+    def solve(self, rho: float = 0) -> tuple[Floats, Floats]:
+        """The weights and inflation factors of `beta_weights`, under AR(1) noise."""
+        task, nuisance = _whiten(self.task, rho), _whiten(self.nuisance, rho)
+        if self.separate:
+            kept, rest = task[:, self.kept], task[:, ~self.kept].sum(axis=1)
+            solved = [
+                beta_weights(np.column_stack([one, kept.sum(axis=1) - one, rest, nuisance]), _FIRST)
+                for one in kept.T
+            ]
+            weights, inflation = map(np.concatenate, zip(*solved, strict=True))
+        else:
+            weights, inflation = beta_weights(np.hstack([task, nuisance]), self.kept)
+        weights[:, :-1] -= rho * weights[:, 1:]  # So that they apply to the series as it is.
+        return weights, inflation
+
+    def ols(self, series: Floats) -> Floats:
+        """(n_kept, n_columns) betas of (n_frames, n_columns), with white noise."""
+        return self._weights(0) @ series
+
+    def ar1(self, series: Floats) -> Floats:
+        """The betas after prewhitening each column by the lag-1 correlation of its residuals.
+
+        As in nilearn, the correlation is cut to two decimals, so that columns share their weights.
+        """
+        residuals = series.T - (series.T @ self._basis) @ self._basis.T
+        n_frames = len(series)
+        lagged = np.einsum("vt,vt->v", residuals[:, 1:], residuals[:, :-1]) / (n_frames - 1)
+        variance = np.einsum("vt,vt->v", residuals, residuals) / n_frames
+        bins = np.clip(np.nan_to_num(lagged / variance) * _AR_BINS, -99, 99).astype(int)
+        betas = np.empty((self.kept.sum(), series.shape[1]))
+        for bin_ in np.unique(bins).tolist():
+            betas[:, bins == bin_] = self._weights(bin_) @ series[:, bins == bin_]
+        return betas
+
+    def _weights(self, bin_: int) -> Floats:
+        if bin_ not in self._by_bin:
+            self._by_bin[bin_] = self.solve(bin_ / _AR_BINS)[0]
+        return self._by_bin[bin_]
+
+    @cached_property
+    def _basis(self) -> Floats:
+        """An orthonormal basis of the model whose residuals give the noise."""
+        task = self.task @ np.column_stack([self.kept, ~self.kept]) if self.separate else self.task
+        scaled, _ = _unit_columns(np.hstack([task, self.nuisance]))
+        basis, strengths, _ = np.linalg.svd(scaled, full_matrices=False)
+        return basis[:, strengths > 1e-10 * strengths[0]]
+
+
+_FIRST = np.array([True])
+
+
+def joint_design(designs: Sequence[RunDesign]) -> Floats:
+    """Stack runs as Ito et al. 2022 did: events of each run, one intercept, shared confounds.
+
+    Each run loses its first five frames. Censored frames get a spike each.
+    """
+    rows = [len(design.task) - JOINT_DROPPED_FRAMES for design in designs]
+    names = list(dict.fromkeys(name for design in designs for name in design.confounds))
+    task = np.zeros((sum(rows), sum(design.task.shape[1] for design in designs)))
+    shared = np.zeros((sum(rows), len(names)))
+    row = column = 0
+    for design, n_rows in zip(designs, rows, strict=True):
+        n_events = design.task.shape[1]
+        task[row : row + n_rows, column : column + n_events] = design.task[-n_rows:]
+        for name, values in design.confounds.items():
+            shared[row : row + n_rows, names.index(name)] = values[-n_rows:]
+        row, column = row + n_rows, column + n_events
+    censored = np.concatenate([design.censored[JOINT_DROPPED_FRAMES:] for design in designs])
+    spikes = np.arange(row)[:, None] == np.flatnonzero(censored)
+    return np.column_stack([task, np.ones(row), shared, spikes])
+
+
+def joint_weights(designs: Sequence[RunDesign]) -> tuple[list[Floats], Floats]:
+    """The weights of every kept event on each run's frames, and the inflation factors.
+
+    The paper detrends each run's data and not the design. That is folded into the weights.
+    """
+    kept = np.concatenate([design.kept for design in designs])
+    weights, inflation = beta_weights(joint_design(designs), kept)
+    ends = np.cumsum([len(design.task) - JOINT_DROPPED_FRAMES for design in designs])
+    parts = np.split(weights, ends[:-1], axis=1)
+    return [np.pad(detrend(p.T).T, ((0, 0), (JOINT_DROPPED_FRAMES, 0))) for p in parts], inflation
+
+
+def _unit_columns(design: Floats) -> tuple[Floats, Floats]:
+    lengths = np.linalg.norm(design, axis=0)
+    lengths[lengths == 0] = 1
+    return design / lengths, lengths
+
+
+def _whiten(values: Floats, rho: float) -> Floats:
+    return np.vstack([values[:1], values[1:] - rho * values[:-1]])

@@ -1,0 +1,127 @@
+"""Which events are modelled, and which of those become patterns."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from neuroabstract.core.arrays import Bools, Floats
+from neuroabstract.core.design import check_factors
+from neuroabstract.core.errors import InputError
+from neuroabstract.io.files import concerning
+from neuroabstract.io.filters import comparable, matches
+from neuroabstract.io.tables import labels, numbers, read_table, require_columns
+
+_TIMING = ["onset", "duration"]
+_LONGEST_RT = 60.0
+_SAME_TIME = 0.05
+"""Seconds. Events whose onsets and durations both differ by less are one event listed twice."""
+
+
+@dataclass(frozen=True)
+class EventRule:
+    """What to do with each row of an events file. Values match whatever their letter case.
+
+    Attributes
+    ----------
+    select
+        A row becomes a pattern if it matches in every one of these columns, and has a value for
+        every factor.
+    baseline
+        A row is not modelled if it matches in any of these columns.
+    rt
+        The column of reaction times, if they are to be modelled.
+    """
+
+    factors: tuple[str, ...]
+    select: Mapping[str, Sequence[str]]
+    baseline: Mapping[str, Sequence[str]]
+    rt: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Events:
+    """The modelled events of one run.
+
+    Attributes
+    ----------
+    table
+        Their rows, as text, indexed by line number.
+    selected, kept
+        Which of them the rule selects, and which of those have every factor.
+    reaction_times
+        In seconds; NaN where there was no response, or none were asked for.
+    seen
+        The values that each column of the rule takes anywhere in the file.
+    """
+
+    path: Path
+    table: pd.DataFrame
+    onsets: Floats
+    durations: Floats
+    selected: Bools
+    kept: Bools
+    reaction_times: Floats
+    seen: Mapping[str, frozenset[str]]
+
+
+def read_events(path: Path, rule: EventRule) -> Events:
+    """Read an events file and apply the rule."""
+    filters = [*rule.select, *rule.baseline]
+    required = [*_TIMING, *filters, *([rule.rt] if rule.rt else [])]
+    table = read_table(path, [*required, *rule.factors])
+    require_columns(table, required, path)
+    with concerning(path):
+        check_factors(table, rule.factors)
+    for factor in rule.factors:
+        table[factor] = labels(table[factor])
+    seen = {name: frozenset(table[name].map(comparable)) for name in filters}
+    modelled = matches(table, rule.baseline).sum(axis=0) == 0
+    selected = np.asarray(matches(table, rule.select).all(axis=0))[modelled]
+    times = numbers(table[_TIMING], path)[modelled]
+    table = pd.DataFrame(table[modelled])
+    for column, wrong in enumerate(
+        (~np.isfinite(times[:, 0]), ~np.isfinite(times[:, 1]) | (times[:, 1] < 0))
+    ):
+        if wrong.any():
+            raise InputError(
+                f"{path}, line {table.index[wrong][0]}: the {_TIMING[column]} is "
+                f"{table[_TIMING[column]][wrong].iloc[0] or 'n/a'}. Give it in seconds "
+                "(0 for an impulse), or leave such rows unmodelled with --baseline."
+            )
+    kept = selected & table[list(rule.factors)].notna().all(axis=1).to_numpy()
+    rts = _reaction_times(table, rule.rt, path)
+    events = Events(path, table, times[:, 0], times[:, 1], selected, kept, rts, seen)
+    _check_twins(events)
+    return events
+
+
+def _reaction_times(table: pd.DataFrame, column: str | None, path: Path) -> Floats:
+    if column is None:
+        return np.full(len(table), np.nan)
+    times = numbers(table[[column]], path)[:, 0]
+    times[times <= 0] = np.nan
+    if re.search(r"(^|[\W_])ms(ec)?\W?$", column, re.IGNORECASE):
+        return times / 1000
+    if 2 * (times > _LONGEST_RT).sum() > np.isfinite(times).sum():
+        raise InputError(
+            f"{path}: column '{column}' has reaction times such as {np.nanmax(times):g}, which "
+            "cannot be seconds. Convert them, or end the column's name with _ms."
+        )
+    return times
+
+
+def _check_twins(events: Events) -> None:
+    for event in np.flatnonzero(events.kept):
+        twins = (np.abs(events.onsets - events.onsets[event]) < _SAME_TIME) & (
+            np.abs(events.durations - events.durations[event]) < _SAME_TIME
+        )
+        if twins.sum() > 1:
+            first, second = events.table.index[twins][:2]
+            raise InputError(
+                f"{events.path}, lines {first} and {second}: two events at the same time cannot "
+                "have separate betas. Remove the duplicate, or leave it out with --baseline."
+            )

@@ -1,0 +1,187 @@
+"""One subject's model, and the pass over their runs that turns it into betas."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from neuroabstract.core.arrays import Floats
+from neuroabstract.core.brain import BrainAxis
+from neuroabstract.core.design import RUN, SESSION, SUBJECT, Design
+from neuroabstract.core.errors import InputError, listed
+from neuroabstract.core.patterns import in_order_of
+from neuroabstract.core.workers import in_threads
+from neuroabstract.glm.design import RunDesign, design_run
+from neuroabstract.glm.estimators import RunEstimator, joint_design, joint_weights
+from neuroabstract.glm.settings import GlmSettings
+from neuroabstract.io.bids import run_name
+from neuroabstract.io.files import concerning
+from neuroabstract.io.filters import comparable
+from neuroabstract.io.study import Run
+from neuroabstract.io.tables import UNNAMED, check_spelling
+
+HIGH_INFLATION = 10.0
+
+_SLAB = 1 << 18
+"""Values that one worker reads at a time: few enough to stay in its cache."""
+
+Fit: TypeAlias = Callable[[Floats], Floats]
+
+
+class SubjectModel:
+    """Everything about a subject's fit that can be settled without reading a series.
+
+    Attributes
+    ----------
+    observations
+        A row of text per pattern: its run, and its row of the events file.
+    reports
+        For each run, what was done and left out. Complete once `betas` is exhausted.
+    """
+
+    def __init__(self, runs: Sequence[Run], settings: GlmSettings) -> None:
+        self._settings = settings
+        self._designs = [design_run(run, settings) for run in runs]
+        self._check_selection()
+        self._fits = self._solve_jointly() if settings.joint else self._solve_each()
+        self.reports: list[dict[str, Any]] = [design.report for design in self._designs]
+        self.observations = self._observations()
+        with concerning(runs[0].events):
+            for factor in settings.events.factors:
+                check_spelling(self.observations[factor], factor)
+            Design.from_table(self.observations, settings.events.factors)
+
+    def betas(self, n_jobs: int) -> Iterator[tuple[BrainAxis, Floats]]:
+        """Yield the rows of `observations` a run at a time, in the first run's columns."""
+        reference, total = None, None
+        for design, fit in zip(self._designs, self._fits, strict=True):
+            if fit is None:
+                continue
+            brain, betas = _fit_run(design, fit, n_jobs)
+            reference = reference or brain
+            try:
+                betas = in_order_of(reference, betas, brain)
+            except InputError as error:
+                raise InputError(
+                    f"{design.run.files.series[0]} does not match the subject's first run: "
+                    f"{error}. Preprocess all runs into one space."
+                ) from error
+            if not self._settings.joint:
+                yield reference, betas
+            else:
+                total = betas if total is None else np.add(total, betas, out=total)
+        if reference is not None and total is not None:
+            yield reference, total
+
+    def _check_selection(self) -> None:
+        rule, first = self._settings.events, self._designs[0].run.events
+        for filters in (rule.select, rule.baseline):
+            for column, values in filters.items():
+                seen = frozenset().union(*(design.events.seen[column] for design in self._designs))
+                absent = [value for value in values if comparable(value) not in seen]
+                if absent and filters is rule.select and len(absent) == len(values):
+                    raise InputError(
+                        f"{first}: no event has {column}={listed(absent)}. "
+                        f"Choose --select from its values: {listed(sorted(seen))}."
+                    )
+                if absent:
+                    warning = f"no event has {column}={listed(absent)}"
+                    self._designs[0].report["warnings"].append(warning)
+        if not any(design.events.kept.any() for design in self._designs):
+            chosen = listed(f"{column}={','.join(v)}" for column, v in rule.select.items())
+            raise InputError(
+                f"{first}: no modelled event has a value for every factor and is selected "
+                f"(selection: {chosen}). Check --factors, --select and --baseline."
+            )
+
+    def _solve_each(self) -> list[Fit | None]:
+        fits: list[Fit | None] = []
+        for design in self._designs:
+            build = partial(RunEstimator.from_design, separate=self._settings.method == "lss")
+            if design.kept.any():
+                _assess(design, build(design).solve()[1])
+            estimator = build(design)
+            fit = estimator.ar1 if self._settings.noise_model == "ar1" else estimator.ols
+            fits.append(fit if design.kept.any() else None)
+        return fits
+
+    def _solve_jointly(self) -> list[Fit | None]:
+        weights, inflation = joint_weights(self._designs)
+        ends = np.cumsum([design.kept.sum() for design in self._designs])
+        n_columns = joint_design(self._designs).shape[1]
+        for design, own in zip(self._designs, np.split(inflation, ends[:-1]), strict=True):
+            design.report["n_joint_columns"] = n_columns
+            _assess(design, own)
+        return [partial(np.matmul, part[np.isfinite(inflation)]) for part in weights]
+
+    def _observations(self) -> pd.DataFrame:
+        runs = [design.run.entities for design in self._designs]
+        keys = dict.fromkeys(key for run in runs for key in run)
+        telling = [key for key in keys if len({run.get(key) for run in runs}) > 1]
+        tables = []
+        for design, run in zip(self._designs, runs, strict=True):
+            design.report["n_patterns"] = int(design.kept.sum())
+            distinct = {key: run[key] for key in telling if key in run}
+            label = run.get(RUN, "1") if telling in ([], [RUN]) else run_name(distinct) or "-"
+            place = ({SESSION: run["ses"]} if "ses" in run else {}) | {RUN: label}
+            table = design.events.table[design.kept]
+            taken = {SUBJECT, *place} - set(self._settings.events.factors)
+            own = [
+                name for name in table if name not in taken and not str(name).startswith(UNNAMED)
+            ]
+            place = {key: value for key, value in place.items() if key in taken}
+            tables.append(table[own].assign(**place)[[*place, *own]])
+        observations = pd.concat(tables, ignore_index=True)
+        if observations.empty:
+            reasons = {e["reason"] for report in self.reports for e in report["dropped_events"]}
+            raise InputError(
+                f"{self._designs[0].run.events}: no event gives a pattern "
+                f"({listed(sorted(reasons))}). Model fewer events with --baseline, censor less, "
+                "or use --method lss."
+            )
+        return observations
+
+
+def _assess(design: RunDesign, inflation: Floats) -> None:
+    """Drop the betas that cannot be estimated, and report how collinear the rest are."""
+    lost = np.zeros_like(design.kept)
+    lost[design.kept] = np.isinf(inflation)
+    design.drop(lost, "its regressor is a combination of the others")
+    inflation = inflation[np.isfinite(inflation)]
+    if len(inflation):
+        design.report.update(median_vif=float(np.median(inflation)), max_vif=float(inflation.max()))
+        if inflation.max() > HIGH_INFLATION:
+            design.report["warnings"].append(
+                f"collinear regressors (variance inflation over {HIGH_INFLATION:g}) make the betas "
+                "noisy; leave rest and delay rows unmodelled with --baseline, or use --method lss"
+            )
+
+
+def _fit_run(design: RunDesign, fit: Fit, n_jobs: int) -> tuple[BrainAxis, Floats]:
+    """Fit a slab of columns at a time. A series that is constant or not finite gives NaN."""
+    brain, read = design.series.open()
+    n_frames = design.series.n_frames
+    with np.errstate(invalid="ignore"):
+        betas = np.empty((len(fit(np.zeros((n_frames, 1)))), len(brain)), dtype=np.float32)
+    step = max(1, _SLAB // n_frames)
+
+    def fit_slab(start: int) -> None:
+        series = read(slice(start, start + step))
+        if len(series) != n_frames:
+            raise InputError(f"{design.run.files.series[0]} has no single frame per data array.")
+        # The weights ignore a constant. Taking one off gives a constant series exact zeros.
+        with np.errstate(invalid="ignore"):
+            betas[:, start : start + step] = fit(np.subtract(series, series[0], dtype=np.float64))
+
+    in_threads(fit_slab, range(0, len(brain), step), n_jobs)
+    constant, broken = ~betas.any(axis=0), ~np.isfinite(betas).all(axis=0)
+    if (constant | broken).all():
+        raise InputError(f"{design.run.files.series[0]} holds no signal. Preprocess it again.")
+    betas[:, constant | broken] = np.nan
+    design.report["dropped_features"] = {
+        "constant": int(constant.sum()),
+        "not finite": int(broken.sum()),
+    }
+    return brain, betas

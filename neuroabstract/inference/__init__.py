@@ -1,0 +1,1 @@
+"""Permutation schemes and family-wise error control."""

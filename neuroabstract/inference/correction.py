@@ -1,0 +1,69 @@
+"""Permutation p-values and their family-wise correction."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from neuroabstract.core.arrays import Floats
+
+ALPHA = 0.05
+"""The level at which summaries and figures call a corrected p significant."""
+
+TIE = 1e-10
+"""Scores closer than this are equal. Equivalent labellings differ by rounding alone."""
+
+
+def p_values(
+    observed: Floats, null: Iterable[Floats], n_summed: Floats, *, step_down: bool
+) -> tuple[Floats, Floats]:
+    """Compute p = (1 + shuffles at least as large) / (1 + shuffles), plain and corrected.
+
+    With `step_down`, each region is standardised by the mean and SD of its null and observed
+    values together, and compared with the maximum over the regions that rank no higher (Westfall
+    and Young 1993). Otherwise it is compared with the raw maximum over all regions.
+
+    Parameters
+    ----------
+    observed : (n_regions,)
+        A region with NaN stays out of the family, and gets NaN.
+    null
+        Pieces of shape (n, n_regions). It is read twice.
+    n_summed : (n_regions,)
+        What to divide the null values by: the number of subjects summed in them.
+    """
+    p, p_fwe = np.full((2, len(observed)), np.nan)
+    family = np.flatnonzero(~np.isnan(observed))
+    if not len(family):
+        return p, p_fwe
+
+    # Measured from the observed value, which so counts as one more labelling that adds nothing.
+    n_labellings, n_as_large = 1, np.ones(len(family))
+    total, squares = np.zeros((2, len(family)))
+    for piece in null:
+        excess = piece.take(family, axis=1) / n_summed[family] - observed[family]
+        n_labellings += len(piece)
+        n_as_large += (excess >= -TIE).sum(axis=0)
+        total += excess.sum(axis=0)
+        squares += np.einsum("sr,sr->r", excess, excess)
+    p[family] = n_as_large / n_labellings
+
+    centre, scale = np.zeros(len(family)), np.ones(len(family))
+    if step_down:
+        shift = total / n_labellings
+        centre = observed[family] + shift
+        spread = np.sqrt(np.maximum(squares / n_labellings - shift**2, 0))
+        scale = 1 / np.where(spread > TIE, spread, np.inf)
+    statistic = (observed[family] - centre) * scale
+    rising = np.argsort(statistic, kind="stable")
+    family, centre, scale, statistic = (v[rising] for v in (family, centre, scale, statistic))
+
+    n_as_large = np.ones(len(family))
+    for piece in null:
+        values = (piece.take(family, axis=1) / n_summed[family] - (centre - TIE)) * scale
+        if step_down:
+            highest = np.maximum.accumulate(values, axis=1)
+        else:
+            highest = values.max(axis=1, keepdims=True)
+        n_as_large += (highest >= statistic).sum(axis=0)
+    p_fwe[family] = np.maximum.accumulate(n_as_large[::-1])[::-1] / n_labellings
+    return p, np.maximum(p, p_fwe)

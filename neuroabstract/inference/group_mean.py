@@ -1,0 +1,37 @@
+"""Patterns averaged over subjects, as they are read."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from neuroabstract.core.arrays import Floats
+from neuroabstract.geometry.gram import usable_features
+from neuroabstract.geometry.units import Units, number_rows
+
+
+class GroupMean:
+    """The running mean of subjects' unit means.
+
+    Every subject who has a cell weighs the same in it, whatever their number of repeats. A feature
+    that is unusable in one subject is unusable in the mean.
+    """
+
+    def __init__(self, subjects: Sequence[Units]) -> None:
+        keys, numbers = number_rows(np.concatenate([units.keys for units in subjects]))
+        weights = np.bincount(numbers, np.concatenate([units.shares for units in subjects])).astype(
+            float
+        )
+        self.units = Units(keys, weights, np.arange(len(keys)), subjects[0].n_levels)
+        self._subjects = subjects
+        self._places = np.split(numbers, np.cumsum([len(units) for units in subjects])[:-1])
+        self.data: Floats = np.empty((len(keys), 0))
+
+    def add(self, subject: int, data: Floats) -> None:
+        """Add one subject's observations `units.rows`, with features in the group's order."""
+        units, places = self._subjects[subject], self._places[subject]
+        if not self.data.size:
+            self.data = np.zeros((len(self.units), data.shape[1]))
+        means = units.averager @ data
+        means[:, ~usable_features(data)] = np.nan
+        means *= (units.shares / self.units.weights[places])[:, None]
+        self.data[places] += means

@@ -1,0 +1,172 @@
+"""Which relabellings a null allows, drawn at random or enumerated.
+
+A null divides a subject's units into *blocks*, and a shuffle permutes each block on its own.
+Labels stay where they are and patterns move between them, so a missing cell stays missing.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import permutations
+from math import factorial, prod
+
+import numpy as np
+
+from neuroabstract.core.arrays import Bools, Ints
+from neuroabstract.core.regions import group_columns
+from neuroabstract.geometry.units import Units, number_rows
+
+NULLS = ("within", "within-run", "free")
+
+ROUND = 2_500
+"""Shuffles made at a time. It sets the random streams, so changing it changes seeded results."""
+
+
+@dataclass(frozen=True, eq=False)
+class Blocks:
+    """The units that may trade places when one factor is tested.
+
+    Attributes
+    ----------
+    keys : (n_units, n_factors + 1)
+        As in `Units`.
+    """
+
+    keys: Ints
+    factor: int
+    null: str
+
+    @cached_property
+    def of_unit(self) -> Ints:
+        """(n_units,): the block of each unit."""
+        if self.null == "free":
+            return np.zeros(len(self.keys), dtype=np.intp)
+        return number_rows(np.delete(self.keys, self.factor, axis=1))[1]
+
+    @cached_property
+    def movable(self) -> list[Ints]:
+        """The units of each block that has more than one."""
+        blocks = group_columns(self.of_unit, int(self.of_unit.max()) + 1)
+        return [block for block in blocks if len(block) > 1]
+
+    @cached_property
+    def n_equivalent(self) -> int:
+        """How many labellings must give the same score: those that only rename levels or contexts.
+
+        For a design with missing cells this can be an undercount.
+        """
+        levels = self.keys[:, self.factor]
+        others = np.delete(self.keys, self.factor, axis=1)
+        place, context = number_rows(others)[1], number_rows(others[:, :-1])[1]
+        present = np.zeros((levels.max() + 1, place.max() + 1), dtype=bool)
+        present[levels, place] = True
+        if self.null == "free":
+            return _n_swaps(present) * _n_swaps(present.T)
+        levels_in_context = np.bincount(number_rows(np.column_stack([context, levels]))[0][:, 0])
+        return _n_swaps(present[:, np.unique(place[levels_in_context[context] > 1])])
+
+    @cached_property
+    def n_labellings(self) -> int:
+        """How many labellings there are, equivalent ones included."""
+        return prod(factorial(len(block)) for block in self.movable)
+
+    @property
+    def can_hold_first(self) -> bool:
+        """Whether fixing the first block leaves just one of each set of equivalent labellings."""
+        sizes = {factorial(len(block)) for block in self.movable}
+        return self.null != "free" and sizes == {self.n_equivalent}
+
+    def draw(self, n_shuffles: int, rng: np.random.Generator) -> Ints:
+        """Draw (n_shuffles, n_units): the unit whose pattern takes each unit's label."""
+        home = np.argsort(self.of_unit, kind="stable")
+        moved = np.argsort(self.of_unit[home] + rng.random((n_shuffles, len(home))), axis=1)
+        return home.take(moved).take(np.argsort(home), axis=1)
+
+    def labellings(self, numbers: Ints, *, hold_first: bool) -> Ints:
+        """Build the labellings with these numbers, like `draw`. Number 0 is the observed one."""
+        sources = np.tile(np.arange(len(self.keys)), (len(numbers), 1))
+        for block in self.movable[hold_first:]:
+            orders = np.array(list(permutations(block)))
+            numbers, digit = np.divmod(numbers, len(orders))
+            sources[:, block] = orders[digit]
+        return sources
+
+
+class Shuffles:
+    """The relabellings that test one factor in a group of subjects.
+
+    If there are no more other labellings than shuffles asked for, each is used once and the test
+    is exact. Either way the observed labelling is not one of the `n_shuffles`.
+
+    Attributes
+    ----------
+    exact
+        Whether the labellings are enumerated.
+    smallest_p
+        The lowest p that the design and the number of shuffles allow.
+    """
+
+    def __init__(
+        self,
+        subjects: Sequence[Units],
+        factor: int,
+        *,
+        null: str,
+        shared: bool,
+        permutations: int,
+        seed: int,
+    ) -> None:
+        self._factor, self._seed, self._shared = factor, seed, shared
+        if shared:
+            keys, numbers = number_rows(np.concatenate([units.keys for units in subjects]))
+            self._blocks = [Blocks(keys, factor, null)]
+            self._places = np.split(numbers, np.cumsum([len(units) for units in subjects])[:-1])
+            alike = all(len(units) == len(keys) for units in subjects)
+        else:
+            self._blocks = [Blocks(units.keys, factor, null) for units in subjects]
+            alike = True
+        self._hold = [alike and blocks.can_hold_first for blocks in self._blocks]
+        self._counts = [
+            blocks.n_labellings // (blocks.n_equivalent if hold else 1)
+            for blocks, hold in zip(self._blocks, self._hold, strict=True)
+        ]
+        self.exact = prod(self._counts) - 1 <= permutations
+        self.n_shuffles = prod(self._counts) - 1 if self.exact else permutations
+        n_distinct = prod(blocks.n_labellings // blocks.n_equivalent for blocks in self._blocks)
+        self.smallest_p = 1 / max(1, min(n_distinct, self.n_shuffles + 1))
+
+    def size(self, round_: int) -> int:
+        """The number of shuffles in a round. It is 0 past the last one."""
+        return max(0, min(ROUND, self.n_shuffles - round_ * ROUND))
+
+    def sources(self, subject: int, round_: int) -> Ints:
+        """One subject's shuffles in one round, as `Blocks.draw` gives them."""
+        stream = 0 if self._shared else subject
+        blocks, size = self._blocks[stream], self.size(round_)
+        if self.exact:
+            numbers = (1 + round_ * ROUND + np.arange(size)) // prod(self._counts[:stream])
+            sources = blocks.labellings(numbers, hold_first=self._hold[stream])
+        else:
+            rng = np.random.default_rng([self._seed, self._factor, stream, round_])
+            sources = blocks.draw(size, rng)
+        return _restrict(sources, self._places[subject]) if self._shared else sources
+
+
+def _n_swaps(present: Bools) -> int:
+    """Count the ways to permute identical rows among themselves, empty rows aside."""
+    rows = present[present.any(axis=1)]
+    return prod(map(factorial, np.bincount(number_rows(rows.astype(int))[1]))) if len(rows) else 1
+
+
+def _restrict(sources: Ints, places: Ints) -> Ints:
+    """Apply shared shuffles to a subject who has only some of the group's units.
+
+    Where a pattern would come from a unit that the subject lacks, the shuffle is followed on until
+    it reaches one that is there. The result is uniform, and agrees with the group's elsewhere.
+    """
+    own = np.full(sources.shape[1], -1)
+    own[places] = np.arange(len(places))
+    taken = sources[:, places]
+    while (lacking := own[taken] < 0).any():
+        taken = np.where(lacking, np.take_along_axis(sources, taken, axis=1), taken)
+    return np.ascontiguousarray(own[taken])

@@ -1,0 +1,209 @@
+"""CIFTI-2 files. Axes are always read from, and built anew for, the file in hand."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import nibabel as nib
+import numpy as np
+from nibabel import cifti2
+
+from neuroabstract.core.arrays import Floats, Ints
+from neuroabstract.core.brain import BrainAxis, Structure
+from neuroabstract.core.errors import InputError
+from neuroabstract.io.files import reading
+
+SUFFIXES = tuple(
+    f".{kind}.nii" for kind in ("dscalar", "dtseries", "dlabel", "pscalar", "ptseries")
+)
+
+_PREFIX = "CIFTI_STRUCTURE_"
+_INTENTS = {
+    "dtseries": "ConnDenseSeries",
+    "dscalar": "ConnDenseScalar",
+    "pscalar": "ConnParcelScalr",
+}
+_CIFTI_EXTENSION = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Cifti:
+    """An opened file whose values are still on disk.
+
+    Attributes
+    ----------
+    rows
+        nibabel's axis of maps, labels or time.
+    columns
+        The brain axis, or the names of parcels.
+    """
+
+    path: Path
+    rows: Any
+    columns: BrainAxis | tuple[str, ...]
+    proxy: Any
+
+    def read(self, columns: slice = slice(None)) -> Floats:
+        """Read (n_rows, n_columns), for all columns or some."""
+        with reading(self.path, "CIFTI"):
+            return np.asarray(self.proxy[:, columns])
+
+
+def open_cifti(path: Path) -> Cifti:
+    """Read a file's axes, and check that all of its values are there.
+
+    It is opened as plain NIfTI-2, because nibabel 5.5 refuses CIFTI files whose `pixdim` is zero,
+    and many from the HCP are.
+    """
+    with reading(path, "CIFTI"):
+        with _Quiet():
+            image: Any = nib.Nifti2Image.from_filename(path, mmap=False)
+        xml = [e.content for e in image.header.extensions if e.get_code() == _CIFTI_EXTENSION]
+        if not xml:
+            raise ValueError("it has no CIFTI header")
+        if any(f'<CIFTI Version="{v}"'.encode() in xml[0][:500] for v in ("1", "1.0")):
+            raise InputError(
+                f"{path} is CIFTI version 1. Convert it with: "
+                "wb_command -file-convert -cifti-version-convert OLD_FILE 2 NEW_FILE"
+            )
+        rows, columns = _parse(xml[0])
+        proxy = image.dataobj.reshape((len(rows), len(columns)))
+    needed = proxy.offset + len(rows) * len(columns) * proxy.dtype.itemsize
+    if path.stat().st_size < needed:
+        raise InputError(
+            f"{path} is cut short: {path.stat().st_size:,} of {needed:,} bytes. Copy it again."
+        )
+    return Cifti(path, rows, columns, proxy)
+
+
+class _Quiet:
+    """Keep nibabel from logging its repair of `pixdim`, which CIFTI does not use."""
+
+    def __enter__(self) -> None:
+        nib.imageglobals.logger.addFilter(self)
+
+    def __exit__(self, *_: object) -> None:
+        nib.imageglobals.logger.removeFilter(self)
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        return "pixdim" not in record.getMessage()
+
+
+@lru_cache(maxsize=4)
+def _parse(xml: bytes) -> tuple[Any, BrainAxis | tuple[str, ...]]:
+    """Parsing takes longer than reading a run, and the runs of a study share one header."""
+    header = cifti2.Cifti2Extension.from_bytes(xml).get_object()
+    mapping = header.matrix.get_index_map(1)
+    if mapping.indices_map_to_data_type == "CIFTI_INDEX_TYPE_PARCELS":
+        return header.get_axis(0), tuple(parcel.name for parcel in mapping.parcels)
+    shape = affine = None
+    if mapping.volume is not None:
+        shape = tuple(mapping.volume.volume_dimensions)
+        affine = np.array(mapping.volume.transformation_matrix_voxel_indices_ijk_to_xyz.matrix)
+    structures = []
+    for model in sorted(mapping.brain_models, key=lambda model: model.index_offset):
+        name = model.brain_structure.removeprefix(_PREFIX)
+        if model.model_type == "CIFTI_MODEL_TYPE_SURFACE":
+            vertices = np.array(list(model.vertex_indices))
+            structures.append(Structure(name, vertices, model.surface_number_of_vertices))
+        else:
+            voxels = np.array(list(model.voxel_indices_ijk))
+            structures.append(Structure(name, np.ravel_multi_index(tuple(voxels.T), shape or ())))
+    if not structures:
+        raise ValueError("its columns are neither vertices nor parcels")
+    if all(structure.n_vertices for structure in structures):
+        shape = affine = None
+    return header.get_axis(0), BrainAxis(tuple(structures), shape, affine)
+
+
+def write_dscalar(
+    path: Path, values: Floats, names: Sequence[str], brain: BrainAxis, meta: Mapping[str, str]
+) -> None:
+    """Write (n_maps, n_columns) as named dense maps."""
+    maps = [cifti2.ScalarAxis(names).to_mapping(0), _dense_mapping(brain)]
+    _write(path, values, maps, "dscalar", meta)
+
+
+def write_dtseries(
+    path: Path, values: Floats, t_r: float, brain: BrainAxis, meta: Mapping[str, str]
+) -> None:
+    """Write (n_frames, n_columns) as a dense time series."""
+    maps = [cifti2.SeriesAxis(0, t_r, len(values)).to_mapping(0), _dense_mapping(brain)]
+    _write(path, values, maps, "dtseries", meta)
+
+
+def write_pscalar(
+    path: Path,
+    values: Floats,
+    names: Sequence[str],
+    brain: BrainAxis,
+    parcels: Mapping[str, Ints],
+    meta: Mapping[str, str],
+) -> None:
+    """Write (n_maps, n_parcels) as named maps, given each parcel's columns in `brain`."""
+    mapping = cifti2.Cifti2MatrixIndicesMap([1], "CIFTI_INDEX_TYPE_PARCELS", maps=_volume(brain))
+    for name, n_vertices in brain.meshes.items():
+        mapping.append(cifti2.Cifti2Surface(_PREFIX + name, n_vertices))
+    for name, columns in parcels.items():
+        parcel = cifti2.Cifti2Parcel(name)
+        voxels: list[list[int]] = []
+        for structure, span in brain.spans():
+            inside = columns[(columns >= span.start) & (columns < span.stop)]
+            indices = structure.indices[inside - span.start]
+            if len(indices) and structure.n_vertices:
+                vertices = cifti2.Cifti2Vertices(_PREFIX + structure.name, indices.tolist())
+                parcel.append_cifti_vertices(vertices)
+            elif len(indices):
+                voxels += _ijk(indices, brain)
+        if voxels:
+            parcel.voxel_indices_ijk = cifti2.Cifti2VoxelIndicesIJK(voxels)
+        mapping.append(parcel)
+    _write(path, values, [cifti2.ScalarAxis(names).to_mapping(0), mapping], "pscalar", meta)
+
+
+def _ijk(voxels: Ints, brain: BrainAxis) -> list[list[int]]:
+    return np.column_stack(np.unravel_index(voxels, brain.shape or ())).tolist()
+
+
+def _volume(brain: BrainAxis) -> list[Any]:
+    if brain.shape is None:
+        return []
+    to_mm = cifti2.Cifti2TransformationMatrixVoxelIndicesIJKtoXYZ(-3, brain.affine)
+    return [cifti2.Cifti2Volume(brain.shape, to_mm)]
+
+
+def _dense_mapping(brain: BrainAxis) -> Any:
+    mapping = cifti2.Cifti2MatrixIndicesMap(
+        [1], "CIFTI_INDEX_TYPE_BRAIN_MODELS", maps=_volume(brain)
+    )
+    for structure, span in brain.spans():
+        model = cifti2.Cifti2BrainModel(
+            span.start, len(structure.indices), brain_structure=_PREFIX + structure.name
+        )
+        if structure.n_vertices:
+            model.model_type = "CIFTI_MODEL_TYPE_SURFACE"
+            model.surface_number_of_vertices = structure.n_vertices
+            model.vertex_indices = cifti2.Cifti2VertexIndices(structure.indices.tolist())
+        else:
+            model.model_type = "CIFTI_MODEL_TYPE_VOXELS"
+            model.voxel_indices_ijk = cifti2.Cifti2VoxelIndicesIJK(_ijk(structure.indices, brain))
+        mapping.append(model)
+    return mapping
+
+
+def _write(
+    path: Path, values: Floats, mappings: Sequence[Any], kind: str, meta: Mapping[str, str]
+) -> None:
+    # `Cifti2Image` would rebuild and check every column's axis entry, at a second per file.
+    matrix = cifti2.Cifti2Matrix()
+    matrix.metadata = cifti2.Cifti2MetaData(meta)
+    matrix.extend(mappings)
+    data = np.asarray(values, dtype=np.float32)[None, None, None, None]
+    image: Any = nib.Nifti2Image(data, None)
+    image.header.set_intent(_INTENTS[kind], name=_INTENTS[kind])
+    xml = cifti2.Cifti2Header(matrix).to_xml()
+    image.header.extensions.append(cifti2.Cifti2Extension.from_bytes(xml))
+    image.to_filename(path)

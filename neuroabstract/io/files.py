@@ -1,0 +1,161 @@
+"""Reading with errors that name the file, and writing that leaves all or nothing."""
+
+import glob
+import json
+import logging
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, TypeAlias
+
+from charset_normalizer import from_bytes
+
+from neuroabstract.core.errors import InputError
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+logger = logging.getLogger(__name__)
+
+
+class OutputError(OSError):
+    """Output that could not be written. The message is one line with the cause and the fix."""
+
+
+def check_file(path: Path) -> None:
+    """Refuse a path that is not a file with content."""
+    if path.is_symlink() and not path.exists():
+        raise InputError(
+            f"{path} is a link to content that is not here. "
+            "If this is a DataLad dataset, fetch it with `datalad get`."
+        )
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Check the path.")
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a file.")
+    if not path.stat().st_size:
+        raise InputError(f"{path} is empty. Copy or make it again.")
+
+
+@contextmanager
+def reading(path: Path, kind: str) -> Iterator[None]:
+    """Turn whatever a parser raises into one line that names the file."""
+    check_file(path)
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        cause = " ".join(str(error).split())[:200] or type(error).__name__
+        raise InputError(
+            f"{path} cannot be read as {kind} ({cause}). Check that it is whole and of that kind."
+        ) from error
+
+
+@contextmanager
+def concerning(origin: object) -> Iterator[None]:
+    """Put the name of an input in front of the errors that checks on it raise."""
+    try:
+        yield
+    except InputError as error:
+        if not str(origin) or str(error).startswith(str(origin)):
+            raise
+        raise InputError(f"{origin}: {error}") from error
+
+
+def read_text(path: Path) -> str:
+    """Read text in the encodings that editors and spreadsheets write."""
+    check_file(path)
+    match = from_bytes(
+        path.read_bytes(), threshold=1.0, cp_isolation=["utf_8", "utf_16", "cp1252"]
+    ).best()
+    if match is None or "\0" in str(match):
+        raise InputError(f"{path} is not a text file. Save it as TSV or CSV, in UTF-8.")
+    return str(match)
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    """Read a JSON object."""
+    with reading(path, "a JSON object"):
+        return {**json.loads(path.read_bytes())}
+
+
+def write_json(path: Path, content: dict[str, Any]) -> None:
+    """Write a JSON object for people to read too."""
+    text = json.dumps(content, indent=2, ensure_ascii=False, default=_plain)
+    path.write_text(text + "\n", encoding="utf-8")
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's numbers become Python's, and anything else text."""
+    return value.item() if hasattr(value, "item") else str(value)
+
+
+def check_folder(folder: Path) -> None:
+    """Refuse, before any work is done, an output folder that cannot be made or written."""
+    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not existing.is_dir():
+        raise InputError(f"{existing} is a file. Give a folder for the output.")
+    if not os.access(existing, os.W_OK):
+        raise InputError(f"{existing} cannot be written to. Give another folder with --out.")
+
+
+@contextmanager
+def staged(folder: Path, name: str) -> Iterator[Path]:
+    """Yield a scratch folder whose contents move into `folder` only if the block succeeds.
+
+    Each top-level entry arrives by one rename, and a failure leaves `folder` as it was. Jobs that
+    give the same `name` take turns, and each clears away what a killed one left.
+    """
+    check_folder(folder)
+    new = [path for path in (folder, *folder.absolute().parents) if not path.exists()]
+    try:
+        with _turn(folder / f".{name}.lock"):
+            for abandoned in folder.glob(f".{glob.escape(name)}.partial-*"):
+                shutil.rmtree(abandoned, ignore_errors=True)
+            with TemporaryDirectory(
+                prefix=f".{name}.partial-", dir=folder, ignore_cleanup_errors=True
+            ) as scratch:
+                yield Path(scratch)
+                _commit(Path(scratch), folder)
+    except BaseException as error:
+        if new and {path.name for path in folder.glob("*")} <= {f".{name}.lock"}:
+            with suppress(OSError):
+                (folder / f".{name}.lock").unlink(missing_ok=True)
+                for path in new:
+                    path.rmdir()
+        if isinstance(error, OSError):
+            cause = os.strerror(error.errno) if error.errno else " ".join(str(error).split())
+            raise OutputError(
+                f"Cannot write to {folder}: {cause}. What was there is unchanged. "
+                "Free some space or choose another folder, and run the command again."
+            ) from error
+        raise
+
+
+@contextmanager
+def _turn(path: Path) -> Iterator[None]:
+    from filelock import FileLock, Timeout  # It brings in asyncio, which readers do not need.
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(path)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        logger.info("Another job holds %s. Waiting for it to finish.", path)
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _commit(scratch: Path, folder: Path) -> None:
+    entries = sorted(scratch.iterdir())
+    for entry in filter(Path.is_file, entries):
+        with entry.open("r+b") as file:  # A network disk may report that it is full only now.
+            os.fsync(file.fileno())
+    for entry in entries:
+        entry.replace(folder / entry.name)

@@ -1,0 +1,253 @@
+"""Where fMRIPrep and the HCP pipelines keep the files of each run."""
+
+import re
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from neuroabstract.core.errors import InputError, listed
+from neuroabstract.io.bids import (
+    Entities,
+    Tree,
+    entities,
+    run_entities,
+    run_name,
+    with_plain_numbers,
+)
+from neuroabstract.io.files import read_json
+
+_CIFTI, _GIFTI = "*_bold.dtseries.nii", "*_bold.func.gii"
+_VOLUME = "*_desc-preproc_bold.nii*"
+_CONFOUNDS = (
+    "*_desc-confounds_timeseries.tsv",
+    "*_desc-confounds_regressors.tsv",
+    "*_bold_confounds.tsv",
+)
+_SEGMENTATIONS = ("ROIs/wmparc.2.nii.gz", "wmparc.nii.gz", "aparc+aseg.nii.gz")
+
+
+@dataclass(frozen=True)
+class RunFiles:
+    """The preprocessed files of one run.
+
+    Attributes
+    ----------
+    series
+        One file, or one GIFTI file per hemisphere.
+    tissue
+        A volume series and a FreeSurfer segmentation, from which aCompCor can be computed.
+    """
+
+    entities: Entities
+    series: tuple[Path, ...]
+    confounds: Path | None = None
+    sidecars: tuple[Path, ...] = ()
+    mask: Path | None = None
+    tissue: tuple[Path, Path] | None = None
+
+
+class Layout(ABC):
+    """A folder of preprocessed data.
+
+    Attributes
+    ----------
+    warnings
+        What is known to be wrong with it.
+    """
+
+    wanted: str
+    """The files looked for, and what to do if there are none."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.warnings: list[str] = []
+
+    @abstractmethod
+    def subjects(self) -> list[str]:
+        """The labels of the subjects who have a folder."""
+
+    @abstractmethod
+    def tasks(self, subject: str) -> set[str]:
+        """The tasks that a subject's series name. The empty string stands for an unnamed one."""
+
+    @abstractmethod
+    def runs(self, subject: str, task: str) -> list[RunFiles]:
+        """A subject's runs of one task."""
+
+
+class Fmriprep(Layout):
+    """BIDS derivatives. CIFTI is preferred to fsLR GIFTI, and that to a volume."""
+
+    def __init__(self, root: Path, space: str | None) -> None:
+        super().__init__(root)
+        self._tree, self._space = Tree(root), space
+        self.wanted = (
+            f"no preprocessed series in space {space}. Check --space"
+            if space
+            else f"no preprocessed series ({_CIFTI}, fsLR {_GIFTI} or {_VOLUME}). "
+            "Run fMRIPrep with --cifti-output, or point --derivatives at its output"
+        )
+        description = root / "dataset_description.json"
+        about = read_json(description) if description.exists() else {}
+        self.simulated = about.get("Simulated") is True
+        made_by = str(about.get("GeneratedBy") or about.get("PipelineDescription"))
+        if re.search(r"fMRIPrep.*'20\.0\.[012]\b", made_by, re.IGNORECASE):
+            self.warnings.append(
+                "fMRIPrep 20.0.0 to 20.0.2 resampled CIFTI surfaces wrongly. Use a later release."
+            )
+
+    def subjects(self) -> list[str]:
+        return self._tree.subjects()
+
+    def tasks(self, subject: str) -> set[str]:
+        return {entities(path).get("task", "") for kind in self._series(subject) for path in kind}
+
+    def runs(self, subject: str, task: str) -> list[RunFiles]:
+        versions = defaultdict(list)
+        for kind in self._series(subject):
+            if paths := [path for path in kind if entities(path).get("task") == task]:
+                for path in paths:
+                    versions[run_name(run_entities(path))].append(path)
+                break
+        return [self._files(subject, _one_version(paths)) for paths in versions.values()]
+
+    def _series(self, subject: str) -> list[list[Path]]:
+        """The candidate series of each format, the preferred format first."""
+        kinds, denoised = [], []
+        for pattern in (_CIFTI, _GIFTI, _VOLUME):
+            paths = self._tree.functional(subject, pattern)
+            if space := self._space or ("fsLR" if pattern == _GIFTI else None):
+                paths = [p for p in paths if entities(p).get("space", "").lower() == space.lower()]
+            denoised += [path for path in paths if "_desc-denoised" in path.name]
+            kinds.append([p for p in paths if p not in denoised and "echo" not in entities(p)])
+        denoised += self._tree.functional(subject, "*_desc-denoised*_bold.nii*")
+        if denoised and not any(kinds):
+            raise InputError(
+                f"{denoised[0]} is a denoised XCP-D series. Its filtering and censoring remove "
+                "task signal and shift the timing, and XCP-D advises against task models on it. "
+                "Point --derivatives at the fMRIPrep output that it was made from."
+            )
+        return kinds
+
+    def _files(self, subject: str, series: tuple[Path, ...]) -> RunFiles:
+        run = run_entities(series[0])
+
+        def own(*patterns: str) -> list[Path]:
+            paths = (p for pattern in patterns for p in self._tree.functional(subject, pattern))
+            return [path for path in paths if run_entities(path) == run]
+
+        def grid(path: Path) -> list[str | None]:
+            return [entities(path).get(key) for key in ("space", "res")]
+
+        masks = (p for p in own("*_desc-brain_mask.nii*") if grid(p) == grid(series[0]))
+        segmentations = own("*_desc-aseg_dseg.nii*")
+        tissue = ((v, s) for v in own(_VOLUME) for s in segmentations if grid(v) == grid(s))
+        return RunFiles(
+            run,
+            series,
+            confounds=next(iter(own(*_CONFOUNDS)), None),
+            sidecars=tuple(self._tree.inherited(entities(series[0]), "_bold.json")),
+            mask=next(masks, None),
+            tissue=next(tissue, None),
+        )
+
+
+def _one_version(paths: Sequence[Path]) -> tuple[Path, ...]:
+    """Of several versions of a run, take the one on the built-in atlases' mesh."""
+    standard = [path for path in paths if entities(path).get("den") in ("91k", "32k")] or paths
+    sides = {entities(path).get("hemi") for path in standard}
+    if len(standard) > len(sides):
+        raise InputError(
+            f"{standard[0].parent} has several versions of one run: "
+            f"{listed((path.name for path in standard), 3)}. Choose with --space, or keep one."
+        )
+    return tuple(standard)
+
+
+class Hcp(Layout):
+    """`<subject>/MNINonLinear/Results/<run>/`, with run names turned into entities by a pattern."""
+
+    simulated = False
+
+    def __init__(self, root: Path, variant: str | None, run_pattern: str | None) -> None:
+        super().__init__(root)
+        self._folders = {
+            path.parent.parent.name.removeprefix("sub-"): path.parent
+            for path in sorted(root.glob("*/MNINonLinear/Results"))
+        }
+        self._ending = "_Atlas" + (f"_{variant}" if variant else "") + ".dtseries.nii"
+        self._pattern = None if run_pattern is None else _compile(run_pattern)
+        names = sorted({path.name for path in root.glob("*/MNINonLinear/Results/*")})
+        self.wanted = (
+            f"no *{self._ending} in a run folder that can be matched to events (the folders are "
+            f"{listed(names)}). Say how the folders are named, as in --run-pattern 'Task{{run}}'"
+        )
+
+    def subjects(self) -> list[str]:
+        return list(self._folders)
+
+    def tasks(self, subject: str) -> set[str]:
+        return {run.entities.get("task", "") for run in self._runs(subject)}
+
+    def runs(self, subject: str, task: str) -> list[RunFiles]:
+        runs = self._runs(subject)
+        return [run for run in runs if run.entities.get("task", task).lower() == task.lower()]
+
+    def _runs(self, subject: str) -> list[RunFiles]:
+        if subject not in self._folders:
+            return []
+        top, runs = self._folders[subject], []
+        segmentation = next((top / name for name in _SEGMENTATIONS if (top / name).exists()), None)
+        for folder in sorted((top / "Results").iterdir()):
+            found = run_entities(folder)
+            if self._pattern is not None:
+                match = self._pattern.fullmatch(folder.name)
+                found = with_plain_numbers(match.groupdict()) if match else {}
+            series, volume = (folder / (folder.name + end) for end in (self._ending, ".nii.gz"))
+            motion = folder / "Movement_Regressors.txt"
+            if found and (series.exists() or series.is_symlink()):
+                tissue = (volume, segmentation) if segmentation and volume.exists() else None
+                confounds = motion if motion.exists() or motion.is_symlink() else None
+                runs.append(RunFiles(found | {"sub": subject}, (series,), confounds, tissue=tissue))
+        return runs
+
+
+def _compile(run_pattern: str) -> re.Pattern[str]:
+    parts = re.split(r"\{([a-z]+)\}", run_pattern)
+    keys = parts[1::2]
+    if not keys or len(set(keys)) < len(keys):
+        raise InputError(
+            f"--run-pattern is '{run_pattern}'; name each BIDS entity once, in braces, "
+            "as in 'Task{run}' or 'tfMRI_{task}_{dir}'."
+        )
+    parts[0::2] = map(re.escape, parts[0::2])
+    parts[1::2] = [rf"(?P<{key}>\d+)" if key == "run" else rf"(?P<{key}>[^_]+?)" for key in keys]
+    return re.compile("".join(parts), re.IGNORECASE)
+
+
+def open_layout(
+    bids: Path, derivatives: Path | None, space: str | None, run_pattern: str | None
+) -> Fmriprep | Hcp:
+    """Find the preprocessed data, and tell which pipeline laid them out."""
+    root = derivatives or _only_derivatives(bids)
+    if any(root.glob("*/MNINonLinear/Results")):
+        return Hcp(root, space, run_pattern)
+    if run_pattern is not None:
+        raise InputError(f"{root} is not in the HCP pipelines' layout. Leave out --run-pattern.")
+    return Fmriprep(root / "fmriprep" if (root / "fmriprep").is_dir() else root, space)
+
+
+def _only_derivatives(bids: Path) -> Path:
+    if (bids / "derivatives" / "fmriprep").is_dir():
+        return bids / "derivatives" / "fmriprep"
+    marks = ("sub-*/func/*_bold.*ii*", "sub-*/ses-*/func/*_bold.*ii*", "*/MNINonLinear/Results")
+    folders = [f for f in sorted(bids.glob("derivatives/*")) if any(any(f.glob(m)) for m in marks)]
+    if len(folders) != 1:
+        others = f", but it has {listed(folder.name for folder in folders)}" if folders else ""
+        raise InputError(
+            f"{bids.absolute()} has no derivatives/fmriprep{others}. "
+            "Give the BIDS folder, and the preprocessed data with --derivatives."
+        )
+    return folders[0]

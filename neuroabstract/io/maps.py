@@ -1,0 +1,31 @@
+"""Region statistics as brain maps."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from neuroabstract.core.arrays import Floats
+from neuroabstract.core.brain import VOLUME
+from neuroabstract.core.regions import Footprint
+from neuroabstract.io.cifti import write_dscalar, write_pscalar
+from neuroabstract.io.images import write_volumes
+
+
+def write_maps(
+    folder: Path,
+    statistic: str,
+    values: Floats,
+    names: Sequence[str],
+    footprint: Footprint,
+    meta: Mapping[str, str],
+) -> None:
+    """Write (n_maps, n_regions) as dscalar and pscalar, or as NIfTI if the data were volumes."""
+    stem, brain = f"stat-{statistic}_statmap", footprint.brain
+    dense = footprint.paint(values)
+    if brain.structures[0].name == VOLUME:
+        write_volumes(folder / f"{stem}.nii.gz", dense, brain, meta["Description"])
+        return
+    write_dscalar(folder / f"{stem}.dscalar.nii", dense, names, brain, meta)
+    regions = footprint.regions
+    drawn = [r for r, columns in enumerate(regions.members) if len(columns)]
+    parcels = {regions.names[r]: regions.members[r] for r in drawn}
+    write_pscalar(folder / f"{stem}.pscalar.nii", values[:, drawn], names, brain, parcels, meta)

@@ -1,0 +1,65 @@
+"""The JSON record that every output folder carries."""
+
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from neuroabstract.core.errors import InputError
+from neuroabstract.core.version import VERSION
+from neuroabstract.io.files import read_json, staged, write_json
+
+FORMAT_VERSION = 1
+
+_LIBRARIES = ("numpy", "scipy", "pandas", "nibabel", "h5py", "numba")
+
+
+def stamp(command: str) -> dict[str, Any]:
+    """The fields that every record starts with: what made it, when, and with which versions."""
+    return {
+        "format": f"neuroabstract-{command}",
+        "format_version": FORMAT_VERSION,
+        "created": datetime.now(UTC).isoformat(timespec="seconds"),
+        "versions": {"neuroabstract": VERSION, "python": platform.python_version()}
+        | {name: version(name) for name in _LIBRARIES},
+    }
+
+
+def image_metadata(description: str, *, simulated: bool) -> dict[str, str]:
+    """What an image file says about itself."""
+    return {
+        "Description": f"{description} (simulated data)" if simulated else description,
+        "GeneratedBy": f"neuroabstract {VERSION}",
+        "FormatVersion": str(FORMAT_VERSION),
+    }
+
+
+@contextmanager
+def recorded(
+    folder: Path, command: str, record: dict[str, Any], *, replaces: bool = True
+) -> Iterator[Path]:
+    """Stage a command's output, and finish it with `<command>.json`, which lists the files.
+
+    If this run `replaces` an earlier one, files that the earlier record lists and this run does not
+    make are removed, so that the folder never mixes two analyses. Nothing else in it is touched.
+    """
+    name = f"{command}.json"
+    with staged(folder, command) as scratch:
+        earlier = earlier_record(folder, command).get("files", [])
+        yield scratch
+        files = {path.name for path in scratch.iterdir()}
+        old = {path.name for path in folder.iterdir() if path.name in earlier} - files
+        listing = sorted(files if replaces else files | old)
+        write_json(scratch / name, stamp(command) | record | {"files": listing})
+    for stale in old if replaces else ():
+        (folder / stale).unlink(missing_ok=True)
+
+
+def earlier_record(folder: Path, command: str) -> dict[str, Any]:
+    """The record that a command left in a folder, or an empty one."""
+    with suppress(InputError):
+        return read_json(folder / f"{command}.json")
+    return {}

@@ -1,0 +1,204 @@
+"""Text tables, as spreadsheets, R and pandas save them.
+
+Every cell is read as text, so that subject `01` and a level called `NA` or `None` stay what they
+are. Numbers are parsed only where a caller asks for them.
+"""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice, product
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from neuroabstract.core.arrays import Floats
+from neuroabstract.core.errors import InputError, listed
+from neuroabstract.io.files import read_text, reading
+
+UNNAMED = "Unnamed: "
+"""The start of the name given to a column without one, such as a saved index."""
+
+_SEPARATORS = "\t;,| "
+_MISSING = ["", "n/a", "N/A", "N/a", "#N/A", "nan", "NaN"]
+_NO_NUMBER = ["NA", "na", "None", "none", "null", "NULL", "<NA>"]
+_FORMULA = r"[=+\-@\t\r]"
+_HEAD = 40
+
+Row = tuple[int, list[str]]
+
+
+def loose(name: object) -> str:
+    """The form in which names are compared: without case, and with one kind of word break."""
+    return re.sub(r"[\s._-]+", "_", str(name).strip().casefold())
+
+
+def read_table(path: Path, expected: Iterable[str] = ()) -> pd.DataFrame:
+    """Read a table as text, with None for missing cells and line numbers as the index.
+
+    The `expected` column names help to find the header under a title, and take the place of other
+    spellings of themselves. Whether they are all there is for the caller to check.
+    """
+    expected = list(expected)
+    text = read_text(path)
+    with reading(path, "a table"):
+        separator, start = _find_header(text, set(map(loose, expected)))
+        rows = list(islice(_rows(text, separator), start, None))
+    if not rows:
+        raise InputError(f"{path} is empty. Copy or make it again.")
+    header = rows[0][1]
+    body = [(line, cells) for line, cells in rows[1:] if cells != header]
+    if {len(cells) for _, cells in body} == {len(header) + 1} and any(c[-1] for _, c in body):
+        header = _with_row_names(path, header, body)
+    width = max(i for i, name in enumerate(header) if name) + 1
+    for line, cells in body:
+        if len(cells) < width or any(cells[len(header) :]):
+            raise InputError(
+                f"{path}, line {line}: {len(cells)} cells under a header of {width}. "
+                "Give every row a cell per column, with n/a for a missing value."
+            )
+    values = np.array([cells[:width] for _, cells in body], dtype=object).reshape(-1, width)
+    missing = pd.Series(values.ravel(), dtype=object).isin(_MISSING).to_numpy()
+    values[missing.reshape(values.shape)] = None
+    columns = _column_names(path, header[:width], expected)
+    return pd.DataFrame(values, [line for line, _ in body], columns, dtype=object)
+
+
+def require_columns(table: pd.DataFrame, names: Iterable[str], path: Path) -> None:
+    """Refuse a table that lacks one of the columns."""
+    for name in names:
+        if name not in table.columns:
+            raise InputError(
+                f"{path} has no column '{name}'. Its columns are: {listed(table.columns, 20)}."
+            )
+
+
+def numbers(table: pd.DataFrame, path: Path) -> Floats:
+    """Parse every cell of a table from `read_table`. Missing cells become NaN."""
+    try:
+        return table.to_numpy().astype(np.float64)
+    except ValueError:
+        pass
+    cells = pd.Series(table.to_numpy().ravel(), dtype=object)
+    cells = cells.mask(cells.isin(_NO_NUMBER)).str.replace("−", "-")
+
+    def refuse(where: "pd.Series[bool]", problem: str) -> InputError:
+        row, column = divmod(int(where.to_numpy().argmax()), table.shape[1])
+        return InputError(
+            f"{path}, line {table.index[row]}, column '{table.columns[column]}': "
+            f"'{table.iat[row, column]}' {problem}."
+        )
+
+    commas = cells.str.fullmatch(r"[-+]?\d*,\d+([eE][-+]?\d+)?", na=False)
+    if commas.any():
+        grouped = cells.str.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", na=False)
+        if grouped.equals(commas) or cells.str.contains(".", regex=False, na=False).any():
+            fix = "Save numbers with a decimal point and no thousands separator"
+            raise refuse(commas, f"could hold a decimal comma or a thousands separator. {fix}")
+        cells = cells.str.replace(",", ".")
+    wrong = pd.to_numeric(cells, errors="coerce").isna() & cells.notna()
+    if wrong.any():
+        raise refuse(wrong, "is not a number. Write a plain number, or n/a")
+    return cells.to_numpy().astype(np.float64).reshape(table.shape)
+
+
+def as_label(cell: str) -> str:
+    """Undo what saving does to a label: `15.0` for `15`, and the guard of `write_table`."""
+    if whole := re.fullmatch(r"(-?\d+)[.,]0+", cell):
+        return whole[1]
+    return re.sub(f"^'(?={_FORMULA})", "", cell)
+
+
+def labels(column: "pd.Series[str]") -> "pd.Series[str]":
+    """Apply `as_label` to a column from `read_table`."""
+    return column.map(as_label, na_action="ignore").astype(object)
+
+
+def check_spelling(values: Iterable[object], column: str) -> None:
+    """Refuse labels that may be one label typed in two ways."""
+    seen: dict[str, str] = {}
+    for value in sorted({value for value in values if isinstance(value, str)}):
+        key = " ".join(value.casefold().split())
+        other = seen.setdefault((key.lstrip("0") or "0") if key.isdecimal() else key, value)
+        if other != value:
+            raise InputError(
+                f"Column '{column}' has both '{other}' and '{value}'. "
+                "Spell them alike if they are the same, or rename one if they are not."
+            )
+
+
+def write_table(table: pd.DataFrame, path: Path, float_format: str = "%.10g") -> None:
+    """Write a table as TSV, or as CSV if the name says so, with `n/a` for missing values.
+
+    Text that a spreadsheet would run as a formula gets a leading apostrophe.
+    """
+    table = table.copy(deep=False)
+    for name in table.select_dtypes(exclude="number").columns:
+        table[name] = table[name].map({value: _guarded(value) for value in table[name].unique()})
+    table.rename(columns=_guarded).to_csv(
+        path,
+        sep="," if path.suffix.lower() == ".csv" else "\t",
+        index=False,
+        na_rep="n/a",
+        float_format=float_format,
+        lineterminator="\n",
+    )
+
+
+def _guarded(value: object) -> object:
+    if isinstance(value, str) and re.match(_FORMULA, value):
+        return value if re.fullmatch(r"[-+]\d+(\.\d+)?", value) else f"'{value}"
+    return value
+
+
+def _rows(text: str, separator: str) -> Iterator[Row]:
+    """Yield the rows that hold anything, each with its line number."""
+    lines: Iterable[str] = io.StringIO(text, newline="")
+    if separator == " ":
+        lines = (line.strip() + "\n" for line in lines)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    for cells in reader:
+        if any(cells := [cell.strip() for cell in cells]):
+            yield reader.line_num, cells
+
+
+def _find_header(text: str, expected: set[str]) -> tuple[str, int]:
+    """Choose the separator and the row that best name the expected columns and fit the body."""
+    head = "".join(islice(filter(str.strip, io.StringIO(text, newline="")), 2 * _HEAD))
+    # A wrong separator can make a whole line one cell.
+    csv.field_size_limit(max(csv.field_size_limit(), len(head)))
+    samples = {mark: [cells for _, cells in _rows(head, mark)] for mark in _SEPARATORS}
+
+    def merit(candidate: tuple[str, int]) -> tuple[int, ...]:
+        rows = samples[candidate[0]][candidate[1] :]
+        if not rows:
+            return ()
+        header = rows[0]
+        width = Counter(map(len, rows[1:] or rows)).most_common(1)[0][0]
+        fits = abs(len(header) - width) <= 1 and 2 * sum(map(bool, header)) > width
+        named = len(expected.intersection(map(loose, header[:500] + header[-500:])))
+        return named, fits and (named > 0 or width > 1)
+
+    return max(product(_SEPARATORS, range(_HEAD)), key=merit)
+
+
+def _with_row_names(path: Path, header: list[str], body: list[Row]) -> list[str]:
+    """R's `write.table` gives its row names no header cell. They are distinct, which tells."""
+    if len({cells[0] for _, cells in body}) < len(body):
+        raise InputError(f"{path}: every row has one cell more than the header. Name each column.")
+    return ["", *header]
+
+
+def _column_names(path: Path, header: Sequence[str], expected: Sequence[str]) -> list[str]:
+    names = [
+        re.sub(f"^'(?={_FORMULA})", "", name) or f"{UNNAMED}{i}" for i, name in enumerate(header)
+    ]
+    spelling = {loose(name): name for name in expected if name not in names}
+    names = [name if name in expected else spelling.get(loose(name), name) for name in names]
+    repeated = [name for name, count in Counter(names).items() if count > 1]
+    if repeated:
+        raise InputError(f"{path} has two columns named '{repeated[0]}'. Rename or remove one.")
+    return names

@@ -1,0 +1,1 @@
+"""Simulated fMRI studies with known codes."""

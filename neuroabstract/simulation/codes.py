@@ -1,0 +1,70 @@
+"""Which parcels hold which code, and the patterns that follow."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from neuroabstract.core.arrays import Floats
+from neuroabstract.core.regions import Regions
+
+_N_PARCELS = 20
+_HOME_SYSTEMS = {"logic_rule": "association", "sensory_rule": "sensory", "motor_rule": "motor"}
+
+
+def plant(
+    parcels: Sequence[str], systems: Sequence[str], factors: Sequence[str], rng: np.random.Generator
+) -> pd.DataFrame:
+    """Choose 20 parcels with a parallel code for each factor, and 20 with a conjunctive one.
+
+    C-PRO's rules go to the systems in which the paper found them. A conjunctive parcel has an
+    unrelated pattern for every cell, so it is conjunctive for every factor.
+    """
+    codes = pd.DataFrame("none", pd.Index(parcels, name="region"), pd.Index(factors, name="factor"))
+    free = np.ones(len(parcels), dtype=bool)
+    size = min(_N_PARCELS, len(parcels) // (2 * len(factors) + 2))
+    for factor in (*factors, None):
+        home = _HOME_SYSTEMS.get(factor or "")
+        allowed = free if home is None else free & (np.array(systems) == home)
+        chosen = rng.choice(np.flatnonzero(allowed), size, replace=False)
+        free[chosen] = False
+        if factor is None:
+            codes.iloc[chosen] = "conjunctive"
+        else:
+            codes.loc[codes.index[chosen], factor] = "parallel"
+    return codes.melt(ignore_index=False, value_name="code").reset_index()
+
+
+class Codes:
+    """The planted patterns, with SD 1 per vertex.
+
+    Parallel codes are the same in all subjects, and conjunctive ones are drawn anew for each.
+    """
+
+    def __init__(self, truth: pd.DataFrame, parcels: Regions, n_columns: int, seed: int) -> None:
+        self._seed, self._n_columns = seed, n_columns
+        members = dict(zip(parcels.names, parcels.members, strict=True))
+
+        def columns(rows: pd.DataFrame) -> np.ndarray:
+            return np.concatenate([members[name] for name in rows["region"].unique()])
+
+        parallel = truth[truth["code"] == "parallel"]
+        self._parallel = {str(factor): columns(rows) for factor, rows in parallel.groupby("factor")}
+        self._conjunctive = columns(truth[truth["code"] == "conjunctive"])
+
+    def patterns(self, subject: str, conditions: pd.DataFrame) -> Floats:
+        """(n_events, n_columns), given a column per factor."""
+        values = np.zeros((len(conditions), self._n_columns), dtype=np.float32)
+        for event, (_, cell) in enumerate(conditions.iterrows()):
+            for factor, columns in self._parallel.items():
+                values[event, columns] = self._draw(len(columns), factor, cell[factor])
+            values[event, self._conjunctive] = self._draw(len(self._conjunctive), subject, *cell)
+        return values
+
+    def _draw(self, size: int, *name: object) -> Floats:
+        return named_rng(self._seed, "code", *name).standard_normal(size)
+
+
+def named_rng(seed: int, *name: object) -> np.random.Generator:
+    """A random stream of its own for each name, so that nothing depends on what else is drawn."""
+    return np.random.default_rng([seed, *"\0".join(map(str, name)).encode()])

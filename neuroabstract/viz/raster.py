@@ -1,0 +1,74 @@
+"""Views of the inflated cortex as images of vertex numbers.
+
+Drawing 65,000 triangles with Matplotlib takes about a second per view and map. A view is instead
+rasterised once, and any map is then a look-up.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from neuroabstract.core.arrays import Floats, Ints
+from neuroabstract.core.brain import LEFT_CORTEX
+from neuroabstract.io import hcp
+
+_PIXELS_PER_MM = 3.4
+_MARGIN = 8
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """One side of one hemisphere.
+
+    Attributes
+    ----------
+    vertex : (height, width)
+        The nearest vertex at each pixel, and -1 outside the brain.
+    light : (height, width)
+        From 0 at the rim to 1 where the surface faces the viewer.
+    """
+
+    vertex: Ints
+    light: Floats
+
+
+@cache
+def view(structure: str, *, lateral: bool) -> View:
+    """Project a hemisphere along the left-right axis."""
+    points, triangles = hcp.inflated(structure)
+    facing = -1 if (structure == LEFT_CORTEX) == lateral else 1
+    x, y, nearness = facing * points[:, 1], -points[:, 2], facing * points[:, 0]
+    x, y = ((v - v.min()) * _PIXELS_PER_MM + _MARGIN for v in (x, y))
+
+    corners = points[triangles]
+    normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+    summed = np.array([np.bincount(triangles.ravel(), np.repeat(n, 3)) for n in normals.T])
+    light = np.abs(summed[0]) / np.linalg.norm(summed, axis=0)
+
+    corner, row, column, weights = _pixels_inside(triangles[facing * normals[:, 0] > 0], x, y)
+    back_to_front = np.argsort((weights * nearness[corner]).sum(axis=1))
+    corner, weights = corner[back_to_front], weights[back_to_front]
+    row, column = row[back_to_front], column[back_to_front]
+    shape = int(y.max()) + _MARGIN, int(x.max()) + _MARGIN
+    result = View(np.full(shape, -1), np.ones(shape))
+    result.vertex[row, column] = corner[np.arange(len(corner)), weights.argmax(axis=1)]
+    result.light[row, column] = (weights * light[corner]).sum(axis=1)
+    return result
+
+
+def _pixels_inside(triangles: Ints, x: Floats, y: Floats) -> tuple[Ints, Ints, Ints, Floats]:
+    """For each pixel in each triangle: the corners, the row, the column, barycentric weights."""
+    tx, ty = x[triangles], y[triangles]
+    left, top = np.ceil(tx.min(axis=1)).astype(int), np.ceil(ty.min(axis=1)).astype(int)
+    width, height = tx.max(axis=1).astype(int) - left + 1, ty.max(axis=1).astype(int) - top + 1
+    area = width * height
+    owner = np.repeat(np.arange(len(triangles)), area)
+    down, across = np.divmod(np.arange(len(owner)) - (np.cumsum(area) - area)[owner], width[owner])
+    row, column = top[owner] + down, left[owner] + across
+    dx, dy = tx[owner] - column[:, None], ty[owner] - row[:, None]
+    weights = dx[:, [1, 2, 0]] * dy[:, [2, 0, 1]] - dx[:, [2, 0, 1]] * dy[:, [1, 2, 0]]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        weights /= weights.sum(axis=1, keepdims=True)
+    inside = (weights >= -1e-9).all(axis=1)
+    return triangles[owner[inside]], row[inside], column[inside], weights[inside]
