@@ -118,12 +118,12 @@ def summary(folder: Path, table: pd.DataFrame, record: dict[str, Any]) -> str:
         counted(n_subjects, "subject"),
     ]
     lines = [f"{start}: {counts[0]} from {counts[1]} of {counts[2]}, in {folder}"]
-    unselected = int((table["n_events"] - table["n_selected"]).sum())
-    if unselected or table["n_dropped_events"].any():
-        lines.append(
-            f"  Modelled but not kept: {counted(unselected, 'event')} not selected, "
-            f"{table['n_dropped_events'].sum():,} dropped (reasons in {_COMMAND}.json)."
-        )
+    unused = {
+        "not selected": (table["n_events"] - table["n_selected"]).sum(),
+        f"dropped (reasons in {_COMMAND}.json)": table["n_dropped_events"].sum(),
+    }
+    if parts := [f"{counted(int(n), 'event')} {why}" for why, n in unused.items() if n]:
+        lines.append(f"  Modelled but not kept: {listed(parts)}.")
     if n_fitted < n_subjects:
         lines.append(
             f"  Up to date and not fitted again: {counted(n_subjects - n_fitted, 'subject')}."

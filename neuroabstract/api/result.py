@@ -104,7 +104,7 @@ class ParallelismResult:
         subjects = counted(len(self.record["subjects"]), "subject")
         whose = f"the mean patterns of {subjects}"
         title = (
-            f"Parallelism of {whose if self.record['settings']['level'] != 'subject' else subjects}"
+            f"Parallelism in {whose if self.record['settings']['level'] != 'subject' else subjects}"
         )
         return f"Simulated data. {title}" if self.record["simulated"] else title
 

@@ -59,6 +59,9 @@ class BrainAxis:
             for a, b in zip(self.structures, other.structures, strict=True)
         )
 
+    def __hash__(self) -> int:
+        return hash((len(self), self.shape))
+
     def __repr__(self) -> str:
         return f"BrainAxis({len(self):,} columns in {len(self.structures)} structures)"
 

@@ -75,7 +75,7 @@ class Design:
     @property
     def complete(self) -> Bools:
         """Which observations have a value for every factor. Only those are analysed."""
-        return (self.codes >= 0).all(axis=1)
+        return self.codes.min(axis=1) >= 0
 
     def to_table(self) -> pd.DataFrame:
         """A row per observation, with the factors and the run number."""

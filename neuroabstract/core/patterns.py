@@ -87,7 +87,7 @@ def as_matrix(values: Any) -> Floats:
         values = values.numpy()
     try:
         if np.ma.isMaskedArray(values):
-            values = values.astype(np.float64).filled(np.nan)
+            values = np.ma.filled(values.astype(np.float64), np.nan)
         array = np.asarray(values)
         if array.dtype in (np.float32, np.float64):
             return array

@@ -30,7 +30,7 @@ def _run(contexts: Ints, n_trials: int, length: int, rng: np.random.Generator) -
         rules = dict(zip(FACTORS, CONTEXTS[context], strict=True)) | {"task_id": str(context + 1)}
         delay = int(rng.integers(*_DELAYS, endpoint=True))
         parts = [("encoding", _ENCODING), ("delay", delay)]
-        parts += ([("trial", _TRIAL), ("ITI", _GAP)] * n_trials)[:-1]
+        parts += ([("trial", _TRIAL), ("ITI", _GAP)] * n_trials)[:5]  # None after a third trial.
         parts.append(("delay", length - sum(frames for _, frames in parts)))
         for kind, frames in parts:
             described = rules if kind in ("encoding", "trial") else {}

@@ -55,7 +55,8 @@ def p_values(
         scale = 1 / np.where(spread > TIE, spread, np.inf)
     statistic = (observed[family] - centre) * scale
     rising = np.argsort(statistic, kind="stable")
-    family, centre, scale, statistic = (v[rising] for v in (family, centre, scale, statistic))
+    family, statistic = family[rising], statistic[rising]
+    centre, scale = centre[rising], scale[rising]
 
     n_as_large = np.ones(len(family))
     for piece in null:

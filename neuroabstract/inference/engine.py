@@ -27,7 +27,7 @@ from neuroabstract.inference.shuffles import ROUND, Shuffles
 
 CORRECTIONS = ("step-down", "max", "ito2022")
 
-_BLOCK_REGIONS = 64
+_BLOCK_REGIONS = 32
 _BLOCK_VALUES = 1 << 22
 
 
@@ -196,6 +196,5 @@ def _shuffled(grams: Floats, units: Units, factor: int, round_: _Round, scored: 
     if len(remaining):
         from neuroabstract.geometry.relabelled import relabelled_scores
 
-        chosen = grams.take(remaining, axis=2)
-        values[:, remaining] = relabelled_scores(chosen, units, factor, round_.sources)
+        values[:, remaining] = relabelled_scores(grams, remaining, units, factor, round_.sources)
     return values

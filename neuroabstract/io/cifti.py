@@ -175,6 +175,7 @@ def _volume(brain: BrainAxis) -> list[Any]:
     return [cifti2.Cifti2Volume(brain.shape, to_mm)]
 
 
+@lru_cache(maxsize=1)
 def _dense_mapping(brain: BrainAxis) -> Any:
     mapping = cifti2.Cifti2MatrixIndicesMap(
         [1], "CIFTI_INDEX_TYPE_BRAIN_MODELS", maps=_volume(brain)
@@ -197,13 +198,18 @@ def _dense_mapping(brain: BrainAxis) -> Any:
 def _write(
     path: Path, values: Floats, mappings: Sequence[Any], kind: str, meta: Mapping[str, str]
 ) -> None:
-    # `Cifti2Image` would rebuild and check every column's axis entry, at a second per file.
+    # `Cifti2Image` would check each column's axis entry and then write column by column, which
+    # takes over a second for a file that can be written in a tenth.
     matrix = cifti2.Cifti2Matrix()
     matrix.metadata = cifti2.Cifti2MetaData(meta)
     matrix.extend(mappings)
-    data = np.asarray(values, dtype=np.float32)[None, None, None, None]
-    image: Any = nib.Nifti2Image(data, None)
-    image.header.set_intent(_INTENTS[kind], name=_INTENTS[kind])
-    xml = cifti2.Cifti2Header(matrix).to_xml()
-    image.header.extensions.append(cifti2.Cifti2Extension.from_bytes(xml))
-    image.to_filename(path)
+    header = nib.Nifti2Header()
+    header.set_data_shape((1, 1, 1, 1, *values.shape))
+    header.set_data_dtype(np.float32)
+    header.set_intent(_INTENTS[kind], name=_INTENTS[kind])
+    header.extensions.append(
+        cifti2.Cifti2Extension.from_bytes(cifti2.Cifti2Header(matrix).to_xml())
+    )
+    with path.open("wb") as file:
+        header.write_to(file)
+        file.write(np.ascontiguousarray(values.T, dtype=np.float32).data)

@@ -89,7 +89,7 @@ def numbers(table: pd.DataFrame, path: Path) -> Floats:
         row, column = divmod(int(where.to_numpy().argmax()), table.shape[1])
         return InputError(
             f"{path}, line {table.index[row]}, column '{table.columns[column]}': "
-            f"'{table.iat[row, column]}' {problem}."
+            f"'{table.iat[row, column]!s}' {problem}."
         )
 
     commas = cells.str.fullmatch(r"[-+]?\d*,\d+([eE][-+]?\d+)?", na=False)

@@ -88,12 +88,15 @@ def scan(
     loadings = smooth_maps(artefacts.shape[1], rng)
     maps = np.column_stack([responses.T, loadings, np.ones(len(loadings), np.float32)])
     courses = (NOISE_SD * courses.T).astype(np.float32)
-    gain = np.array([NOISE_SD * np.sqrt(1 - _AUTOCORRELATION**2)], np.float32)
+    gain = np.array([NOISE_SD * np.sqrt(12 * (1 - _AUTOCORRELATION**2))], np.float32)
     feedback = np.array([1, -_AUTOCORRELATION], np.float32)
-    series = smooth_maps(n_frames, rng)
+    # Uniform draws cost a tenth of Gaussian ones, and sums over space and time are near Gaussian.
+    white = rng.random((len(maps), n_frames), dtype=np.float32)
+    white -= 0.5
+    series = np.empty_like(white)
     for start in range(0, len(series), 1024):
         slab = slice(start, start + 1024)
-        series[slab] = lfilter(gain, feedback, series[slab])
+        series[slab] = lfilter(gain, feedback, _smoother()[slab] @ white)
         series[slab] += maps[slab] @ courses
     about = {"Method": "aCompCor", "Mask": "combined", "Retained": True}
     masks = {"a": "combined", "w": "WM", "c": "CSF"}

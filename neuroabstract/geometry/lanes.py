@@ -1,0 +1,121 @@
+"""A short vector of doubles for numba kernels, with one region in each lane.
+
+Numba vectorises a plain loop over regions only behind run-time checks, and keeps its sums in
+memory. With this type they stay in registers, which about halves the shuffle kernel's time. LLVM
+maps it onto whatever vector unit the processor has.
+"""
+
+import operator
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.extending import intrinsic, models, overload, register_model
+
+from neuroabstract.core.arrays import Floats
+
+WIDTH = 16
+
+_VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
+_CACHE_LINE = 64
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def compiled(function: F) -> F:
+    """Compile a kernel on first use, and keep it on disk where that is possible."""
+    kernel: Any = numba.njit(nogil=True, error_model="numpy")(function)
+    with suppress(RuntimeError):  # No folder can be written, as in some containers.
+        kernel.enable_caching()
+    return kernel
+
+
+def zeros(*shape: int) -> Floats:
+    """An array of (*shape, WIDTH) whose vectors do not straddle cache lines."""
+    size = int(np.prod(shape)) * WIDTH
+    memory = np.zeros(size + _CACHE_LINE // 8)
+    start = -memory.ctypes.data % _CACHE_LINE // 8
+    return memory[start : start + size].reshape(*shape, WIDTH)
+
+
+class _Lanes(numba.types.Type):
+    def __init__(self) -> None:
+        super().__init__("Lanes")
+
+
+_LANES = _Lanes()
+
+
+@register_model(_Lanes)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: Any) -> None:
+        super().__init__(manager, lanes, _VECTOR)
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    return builder.gep(builder.bitcast(data, _VECTOR.as_pointer()), [arguments[1]])
+
+
+def _load(_: Any, array: Any, index: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, signature, arguments), align=8)
+
+    return _LANES(array, numba.intp), emit
+
+
+def _store(_: Any, array: Any, index: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _address(context, builder, signature, arguments), align=8)
+
+    return numba.none(array, numba.intp, value), emit
+
+
+def _splat(_: Any, number: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = ir.Constant(_VECTOR, None)
+        for lane in range(WIDTH):
+            vector = builder.insert_element(vector, arguments[0], ir.IntType(32)(lane))
+        return vector
+
+    return _LANES(numba.float64), emit
+
+
+def _unless_nan(_: Any, test: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        is_number = builder.fcmp_ordered("==", arguments[0], arguments[0])
+        return builder.select(is_number, arguments[1], ir.Constant(_VECTOR, None))
+
+    return _LANES(test, value), emit
+
+
+load: Any = intrinsic(_load)
+"""`load(array, i)`: vector number i of a C-ordered (..., WIDTH) array. Bounds are not checked."""
+
+store: Any = intrinsic(_store)
+"""`store(array, i, vector)`: the reverse of `load`."""
+
+splat: Any = intrinsic(_splat)
+"""`splat(number)`: the number in every lane."""
+
+unless_nan: Any = intrinsic(_unless_nan)
+"""`unless_nan(test, vector)`: the vector, with 0 in the lanes where `test` is NaN."""
+
+
+def _define(operation: Any, instruction: str) -> None:
+    def typed(_: Any, left: Any, right: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return getattr(builder, instruction)(*arguments, flags=["contract"])
+
+        return _LANES(left, right), emit
+
+    apply: Any = intrinsic(typed)
+    overload(operation)(lambda a, b: (lambda a, b: apply(a, b)) if a == b == _LANES else None)
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")

@@ -1,0 +1,76 @@
+"""Slow definitions, written from the formulas and sharing no code with the package."""
+
+from itertools import combinations, product
+
+import numpy as np
+import pandas as pd
+
+
+def factorial(*n_levels, runs=None):
+    """A full design with factors a, b, c..., and optionally a `run` column."""
+    names = list("abcde"[: len(n_levels)])
+    cells = pd.DataFrame(product(*map(range, n_levels)), columns=names)
+    if runs is None:
+        return cells
+    return pd.concat([cells.assign(run=run) for run in range(runs)], ignore_index=True)
+
+
+def additive(conditions, factors, n_features, rng):
+    """A perfectly parallel code for each of the factors."""
+    return sum(
+        rng.normal(size=(conditions[f].max() + 1, n_features))[conditions[f]] for f in factors
+    )
+
+
+def conjunctive(conditions, factors, n_features, rng):
+    """An unrelated pattern for every cell."""
+    cell = conditions.groupby(list(factors)).ngroup()
+    return rng.normal(size=(cell.max() + 1, n_features))[cell]
+
+
+def coding_vectors(data, conditions, factor, factors):
+    """For each pair of levels, the difference of cell means in each context that has both."""
+    rows = {}
+    contexts = conditions[[f for f in factors if f != factor]].itertuples(index=False)
+    for row, key in enumerate(zip(conditions[factor], contexts, strict=True)):
+        rows.setdefault(key, []).append(row)
+    means = {key: np.asarray(data, float)[which].mean(axis=0) for key, which in rows.items()}
+    return {
+        (a, b): {
+            c: means[a, c] - means[b, c] for level, c in means if level == a and (b, c) in means
+        }
+        for a, b in combinations(sorted(set(conditions[factor])), 2)
+    }
+
+
+def pair_ps(data, conditions, factor, factors):
+    scores = {}
+    for pair, by_context in coding_vectors(data, conditions, factor, factors).items():
+        vectors = list(by_context.values())
+        if len(vectors) >= 2 and all(v.any() for v in vectors):
+            cosines = [u @ v / np.sqrt((u @ u) * (v @ v)) for u, v in combinations(vectors, 2)]
+            scores[pair] = np.mean(cosines)
+    return scores
+
+
+def ps(data, conditions, factor, factors):
+    scores = list(pair_ps(data, conditions, factor, factors).values())
+    return np.mean(scores) if scores else np.nan
+
+
+def corrected(values, step_down):
+    """Family-wise p from (labellings, regions) scores, of which row 0 is the observed one."""
+    if not step_down:
+        return np.array([np.mean(values.max(axis=1) >= v - 1e-9) for v in values[0]])
+    z = (values - values.mean(axis=0)) / values.std(axis=0)
+    p, floor = np.empty(values.shape[1]), 0
+    remaining = list(np.argsort(-z[0]))
+    while remaining:
+        floor = max(floor, np.mean(z[:, remaining].max(axis=1) >= z[0, remaining[0]] - 1e-9))
+        p[remaining.pop(0)] = floor
+    return p
+
+
+def within_sampling_error(n_rejected, n_tests, rate=0.05):
+    """Whether a count is no more than 2.58 standard errors (one-sided p = .005) above a rate."""
+    return n_rejected / n_tests <= rate + 2.58 * np.sqrt(rate * (1 - rate) / n_tests)
