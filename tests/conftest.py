@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
+from studies import Study
 
 from neuroabstract.cli import main
 
@@ -39,6 +40,11 @@ def data():
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
+
+
+@pytest.fixture
+def study(tmp_path, rng):
+    return Study(tmp_path / "study", rng)
 
 
 @dataclass

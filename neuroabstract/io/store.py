@@ -1,9 +1,11 @@
 """The pattern store: one HDF5 file per subject. `docs/files.md` describes the format."""
 
+import io
 import json
 from collections.abc import Iterable, Sequence
+from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import h5py
 import numpy as np
@@ -18,6 +20,43 @@ from neuroabstract.io.files import reading
 FORMAT = "neuroabstract-patterns"
 FORMAT_VERSION = 1
 SUFFIX = "_patterns.h5"
+
+
+class _DeferringFile:
+    """A file that reports a failed write only on closing, and goes on in memory until then.
+
+    HDF5 crashes the process if a write fails, or if it cannot read back what it wrote.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._error: OSError | None = None
+        self._file: BinaryIO = path.open("w+b", buffering=0)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._file, name)
+
+    def write(self, data: Any) -> None:
+        rest = memoryview(data)
+        while rest:
+            rest = rest[self._attempt("write", rest) :]
+
+    def truncate(self, size: int) -> None:
+        self._attempt("truncate", size)
+
+    def close(self) -> None:
+        self._file.close()
+        if self._error:
+            raise self._error
+
+    def _attempt(self, method: str, argument: Any) -> int:
+        try:
+            return getattr(self._file, method)(argument)
+        except OSError as error:
+            with self._file as disk:
+                self._error, self._file = error, io.BytesIO(self._path.read_bytes())
+                self._file.seek(disk.tell())
+            return 0
 
 
 def store_name(subject: str, task: str) -> str:
@@ -38,7 +77,7 @@ def write_store(
 
     `provenance` is written last, so whatever makes the betas can still add to it.
     """
-    with h5py.File(path, "w") as file:
+    with closing(_DeferringFile(path)) as disk, h5py.File(disk, "w") as file:
         start = 0
         for brain, rows in betas:
             dataset = file.require_dataset("betas", (len(observations), len(brain)), np.float32)
