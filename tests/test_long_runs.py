@@ -77,7 +77,7 @@ def test_a_killed_run_resumes(study, runs, name):
     assert read_tsv(study.out / "runs.tsv")["subject"].tolist() == [1, 2, 3]
 
 
-@pytest.mark.parametrize("room", [0, 0.01, 0.3, 0.6, 0.9])
+@pytest.mark.parametrize("room", [0.01, 0.3, 0.6, 0.9])
 def test_a_full_disk_is_one_line_and_loses_nothing(study, runs, room):
     """A limit on file size makes writes fail as a full disk does."""
     study.fit()

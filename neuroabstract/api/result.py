@@ -78,7 +78,7 @@ class ParallelismResult:
     def save(self, out: PathLike) -> None:
         """Write the tables, maps, figures and record into a folder: all of them, or none."""
         factors = list(self.record["factors"])
-        with recorded(Path(out), "ps", self.record) as folder:
+        with recorded(Path(out), "ps", {"summary": str(self)} | self.record) as folder:
             write_table(self.table, folder / "ps.tsv")
             write_table(self.subjects, folder / "ps_subjects.tsv")
             write_table(self.pairs, folder / "ps_pairs.tsv")

@@ -18,7 +18,7 @@ from neuroabstract.core.progress import track
 from neuroabstract.core.workers import check_n_jobs, in_threads
 from neuroabstract.cpro.task import TASK, event_rule
 from neuroabstract.io import bids
-from neuroabstract.io.files import PathLike, check_folder, staged, write_json
+from neuroabstract.io.files import PathLike, check_empty, check_space, staged, write_json
 from neuroabstract.io.filters import as_filters, as_names
 from neuroabstract.io.inputs import GLM_FOLDER
 from neuroabstract.io.record import earlier_record, stamp
@@ -32,6 +32,7 @@ from neuroabstract.simulation.study import (
 EFFECT = 0.3
 
 _DEMO_SUBJECTS = 3
+_KEEP_APART = "simulated data must not mix with other data"
 
 
 def simulate(
@@ -87,8 +88,8 @@ def simulate(
     rule = event_rule(task, as_names(factors), as_filters(select), as_filters(baseline))
     simulation = Simulation(task, rule, schedules, effect, seed)
     folder = Path(out)
-    _check_empty(folder)
-    _check_space(folder, simulation.n_bytes)
+    check_empty(folder, _KEEP_APART)
+    check_space(folder, simulation.n_bytes, "Choose another disk, or fewer subjects")
     settings = {"subjects": subjects, "events": events, "effect": effect, "short": short}
     with staged(folder, "simulate") as scratch:
         simulation.write_events(scratch)
@@ -107,10 +108,10 @@ def demo(folder: Path, seed: int, n_jobs: int) -> tuple[ParallelismResult, pd.Da
     check_count("seed", seed, 0)
     check_n_jobs(n_jobs)
     if not earlier_record(folder, "demo"):
-        _check_empty(folder)
+        check_empty(folder, _KEEP_APART)
     schedules = generated_schedules(_DEMO_SUBJECTS, seed, short=True)
     simulation = Simulation(TASK, event_rule(TASK, (), {}, {}), schedules, EFFECT, seed)
-    _check_space(folder, simulation.n_bytes // _DEMO_SUBJECTS + 200_000_000)
+    check_space(folder, simulation.n_bytes // _DEMO_SUBJECTS + 200_000_000, "Choose another disk")
     with staged(folder, "demo") as scratch:
         study = scratch / "study"
         simulation.write_events(study)
@@ -127,21 +128,3 @@ def demo(folder: Path, seed: int, n_jobs: int) -> tuple[ParallelismResult, pd.Da
     result = parallelism(folder / "study" / GLM_FOLDER, regions="glasser", seed=seed, n_jobs=n_jobs)
     result.save(folder)
     return result, simulation.truth
-
-
-def _check_empty(folder: Path) -> None:
-    check_folder(folder)
-    if any(folder.glob("[!.]*")):
-        raise InputError(
-            f"{folder} is not empty, and simulated data must not mix with other data. "
-            "Give a new folder."
-        )
-
-
-def _check_space(folder: Path, needed: int) -> None:
-    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-    if (free := shutil.disk_usage(existing).free) < needed:
-        raise InputError(
-            f"The simulation needs {needed / 1e9:.1f} GB and {existing} has {free / 1e9:.1f} GB "
-            "free. Choose another disk, or fewer subjects."
-        )

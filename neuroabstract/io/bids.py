@@ -74,13 +74,13 @@ class Tree:
                 tasks.add(task)
         return tasks
 
-    def inherited(self, run: Entities, ending: str) -> list[Path]:
+    def inherited(self, run: Entities, ending: str, kind: str = "func") -> list[Path]:
         """The files that apply to a run by BIDS inheritance, the most specific last."""
         folders = [self.root, self.root / f"sub-{run['sub']}"]
         if "ses" in run:
             folders.append(folders[-1] / f"ses-{run['ses']}")
         found: list[Path] = []
-        for folder in (*folders, folders[-1] / "func"):
+        for folder in (*folders, folders[-1] / kind):
             files = [path for path in self._listing(folder) if f"_{path.name}".endswith(ending)]
             files = [path for path in files if entities(path).items() <= run.items()]
             found += sorted(files, key=lambda path: len(entities(path)))

@@ -95,11 +95,33 @@ def _plain(value: Any) -> Any:
 
 def check_folder(folder: Path) -> None:
     """Refuse, before any work is done, an output folder that cannot be made or written."""
-    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    existing = _nearest(folder)
     if not existing.is_dir():
         raise InputError(f"{existing} is a file. Give a folder for the output.")
     if not os.access(existing, os.W_OK):
         raise InputError(f"{existing} cannot be written to. Give another folder with --out.")
+
+
+def check_empty(folder: Path, why: str) -> None:
+    """Refuse an output folder that holds anything."""
+    check_folder(folder)
+    if any(folder.glob("[!.]*")):
+        raise InputError(f"{folder} is not empty, and {why}. Give a new folder.")
+
+
+def check_space(folder: Path, needed: int, fix: str) -> None:
+    """Refuse a job whose output cannot fit on the disk."""
+    if (free := shutil.disk_usage(_nearest(folder)).free) < needed:
+        raise InputError(f"{folder} needs {sized(needed)} and its disk has {sized(free)}. {fix}.")
+
+
+def sized(n_bytes: int) -> str:
+    """Write a size for people."""
+    return f"{n_bytes / 1e9:,.1f} GB" if n_bytes >= 1e9 else f"{n_bytes / 1e6:.1f} MB"
+
+
+def _nearest(folder: Path) -> Path:
+    return next(path for path in (folder, *folder.absolute().parents) if path.exists())
 
 
 @contextmanager
@@ -112,7 +134,7 @@ def staged(folder: Path, name: str) -> Iterator[Path]:
     check_folder(folder)
     new = [path for path in (folder, *folder.absolute().parents) if not path.exists()]
     try:
-        with _turn(folder / f".{name}.lock"):
+        with taking_turns(folder / f".{name}.lock"):
             for abandoned in folder.glob(f".{glob.escape(name)}.partial-*"):
                 shutil.rmtree(abandoned, ignore_errors=True)
             with TemporaryDirectory(
@@ -136,7 +158,8 @@ def staged(folder: Path, name: str) -> Iterator[Path]:
 
 
 @contextmanager
-def _turn(path: Path) -> Iterator[None]:
+def taking_turns(path: Path) -> Iterator[None]:
+    """Hold a lock file, and wait for any other job that holds it. A killed job lets go."""
     from filelock import FileLock, Timeout  # It brings in asyncio, which readers do not need.
 
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -58,6 +58,13 @@ def recorded(
         (folder / stale).unlink(missing_ok=True)
 
 
+def find_records(folder: Path) -> list[tuple[Path, dict[str, Any]]]:
+    """The records in a folder and in the folders directly inside it."""
+    paths = [*sorted(folder.glob("*.json")), *sorted(folder.glob("[!.]*/*.json"))]
+    records = [(path, earlier_record(path.parent, path.stem)) for path in paths]
+    return [(path, r) for path, r in records if r.get("format") == f"neuroabstract-{path.stem}"]
+
+
 def earlier_record(folder: Path, command: str) -> dict[str, Any]:
     """The record that a command left in a folder, or an empty one."""
     with suppress(InputError):

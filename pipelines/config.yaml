@@ -1,0 +1,25 @@
+# The one file to edit. Paths are relative to the folder that Snakemake runs in.
+# As it stands, it goes from OpenNeuro to the maps of Ito et al. 2022. See docs/cpro.md.
+
+accession: ds003701  # null if bids_dir is already filled
+bids_dir: ds003701
+derivatives: null  # a folder of fMRIPrep or HCP output, to skip the download of images and fMRIPrep
+out: results
+task: cpro
+participants: []  # such as ["013", "014"], in quotes; empty for everyone
+exclude: []
+
+fmriprep:
+  image: fmriprep.sif  # built from `source` if it is not there
+  source: docker://nipreps/fmriprep:25.2.5
+  license: license.txt  # FreeSurfer's
+  templateflow: templateflow  # fill it first if the compute nodes are offline
+  scratch: scratch
+  # sub-081 of ds003701 has no slice times, so ignoring them treats everybody alike.
+  options: --cifti-output 91k --ignore slicetiming --dummy-scans 5 --return-all-components
+
+glm: --preset ito2022  # options of run-glm
+
+analyses:  # a folder in `out` for each, with its command
+  paper: ps --preset ito2022 --region-set glasser
+  subjects: ps --region-set glasser
