@@ -159,3 +159,11 @@ def test_reference_files_read_as_workbench_wrote_them(data):
     assert dense.data.shape == (2, 60_951) and dense.features == scalars.features
     assert 1 < np.median(dense.data[0]) < 2 < np.median(dense.data[1]) < 3.5  # Myelin; mm.
     assert read("sub-RAPIDTIDETEST_cifti.ptseries.nii", 1200).data.shape == (1200, 419)
+
+
+@pytest.mark.parametrize("dtype", [np.int16, np.float64])
+def test_cifti_values_of_any_stored_type(tmp_path, values, dtype):
+    image = cifti2.Cifti2Image(values[0], (cifti2.ScalarAxis(list("abcdefghijkl")), SMALL_BRAIN))
+    image.to_filename(tmp_path / "x.dscalar.nii", dtype=dtype)
+    found = na.read_patterns(tmp_path / "x.dscalar.nii", CONDITIONS)[0].data
+    np.testing.assert_allclose(found, values[0], atol=1e-3)

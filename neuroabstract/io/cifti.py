@@ -10,6 +10,7 @@ from typing import Any
 import nibabel as nib
 import numpy as np
 from nibabel import cifti2
+from nibabel.volumeutils import apply_read_scaling
 
 from neuroabstract.core.arrays import Floats, Ints
 from neuroabstract.core.brain import BrainAxis, Structure
@@ -48,8 +49,13 @@ class Cifti:
 
     def read(self, columns: slice = slice(None)) -> Floats:
         """Read (n_rows, n_columns), for all columns or some."""
+        # Columns are contiguous on disk. nibabel's general slicing would cost more than the read.
+        proxy, n_rows = self.proxy, len(self.rows)
+        start, stop, _ = columns.indices(len(self.columns))
+        offset = proxy.offset + start * n_rows * proxy.dtype.itemsize
         with reading(self.path, "CIFTI"):
-            return np.asarray(self.proxy[:, columns])
+            stored = np.fromfile(self.path, proxy.dtype, (stop - start) * n_rows, offset=offset)
+            return apply_read_scaling(stored.reshape(-1, n_rows).T, proxy.slope, proxy.inter)
 
 
 def open_cifti(path: Path) -> Cifti:

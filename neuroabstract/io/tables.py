@@ -9,6 +9,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import islice, product
 from pathlib import Path
 
@@ -31,6 +32,7 @@ _HEAD = 40
 Row = tuple[int, list[str]]
 
 
+@lru_cache(maxsize=4096, typed=True)
 def loose(name: object) -> str:
     """The form in which names are compared: without case, and with one kind of word break."""
     return re.sub(r"[\s._-]+", "_", str(name).strip().casefold())
