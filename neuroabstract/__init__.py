@@ -10,10 +10,18 @@ from typing import TYPE_CHECKING, Any
 from neuroabstract.core.version import VERSION as __version__
 
 if TYPE_CHECKING:
+    from neuroabstract.api.check import check
+    from neuroabstract.api.codes import codes
+    from neuroabstract.api.compare import compare
+    from neuroabstract.api.contrast import contrast
+    from neuroabstract.api.decoding import ccgp, decode, shatter
+    from neuroabstract.api.exchange import from_nilearn, from_rsatoolbox, to_nilearn, to_rsatoolbox
     from neuroabstract.api.export import export
     from neuroabstract.api.glm import GlmResult, run_glm
     from neuroabstract.api.parallelism import parallelism
-    from neuroabstract.api.result import ParallelismResult
+    from neuroabstract.api.power import power
+    from neuroabstract.api.region_result import RegionResult
+    from neuroabstract.api.result import Result
     from neuroabstract.api.simulate import simulate
     from neuroabstract.api.subjects import read_patterns
     from neuroabstract.core.design import Design
@@ -26,14 +34,27 @@ _HOMES = {
     "Design": "core.design",
     "GlmResult": "api.glm",
     "InputError": "core.errors",
-    "ParallelismResult": "api.result",
     "Patterns": "core.patterns",
+    "RegionResult": "api.region_result",
     "Regions": "core.regions",
+    "Result": "api.result",
+    "ccgp": "api.decoding",
+    "check": "api.check",
+    "codes": "api.codes",
+    "compare": "api.compare",
+    "contrast": "api.contrast",
+    "decode": "api.decoding",
     "export": "api.export",
+    "from_nilearn": "api.exchange",
+    "from_rsatoolbox": "api.exchange",
     "parallelism": "api.parallelism",
+    "power": "api.power",
     "read_patterns": "api.subjects",
     "run_glm": "api.glm",
+    "shatter": "api.decoding",
     "simulate": "api.simulate",
+    "to_nilearn": "api.exchange",
+    "to_rsatoolbox": "api.exchange",
 }
 
 __all__ = [
@@ -41,15 +62,28 @@ __all__ = [
     "Design",
     "GlmResult",
     "InputError",
-    "ParallelismResult",
     "Patterns",
+    "RegionResult",
     "Regions",
+    "Result",
     "__version__",
+    "ccgp",
+    "check",
+    "codes",
+    "compare",
+    "contrast",
+    "decode",
     "export",
+    "from_nilearn",
+    "from_rsatoolbox",
     "parallelism",
+    "power",
     "read_patterns",
     "run_glm",
+    "shatter",
     "simulate",
+    "to_nilearn",
+    "to_rsatoolbox",
 ]
 
 

@@ -1,6 +1,6 @@
 """Slow definitions, written from the formulas and sharing no code with the package."""
 
-from itertools import combinations, product
+from itertools import combinations, permutations, product
 
 import numpy as np
 import pandas as pd
@@ -56,6 +56,29 @@ def pair_ps(data, conditions, factor, factors):
 def ps(data, conditions, factor, factors):
     scores = list(pair_ps(data, conditions, factor, factors).values())
     return np.mean(scores) if scores else np.nan
+
+
+def cross_validated(data, conditions, factor, factors, partition, metric=None):
+    """The numerator and denominator of ps_cv, per feature. `metric(m)` weighs partition m."""
+    parts = {
+        m: coding_vectors(data[partition == m], conditions[partition == m], factor, factors)
+        for m in set(partition)
+    }
+    weights = {m: metric(m) if metric else np.eye(data.shape[1]) for m in parts}
+    top = bottom = 0
+    for pair, contexts in next(iter(parts.values())).items():
+        products = {
+            (i, j): np.mean(
+                [
+                    parts[m][pair][i] @ weights[m] @ parts[n][pair][j]
+                    for m, n in permutations(parts, 2)
+                ]
+            )
+            for i, j in product(contexts, repeat=2)
+        }
+        top += np.mean([value for (i, j), value in products.items() if i != j])
+        bottom += np.mean([products[i, i] for i in contexts])
+    return np.array([top, bottom]) / data.shape[1]
 
 
 def corrected(values, step_down):

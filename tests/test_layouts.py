@@ -107,12 +107,12 @@ def test_volumes_with_a_mask_and_a_label_image(study, cli):
     write_nifti("labels.nii.gz", [labels], (2, 4, 5))
     cli("ps", study.root, "--region-set", "labels.nii.gz", "--null", "within-run", "--out", "ps")
     betas = np.vstack([ols(run.design(), run.series) for run in runs])[:, inside]
-    events = pd.concat([run.events for run in runs])
+    events = pd.concat([run.events.assign(run=i) for i, run in enumerate(runs)])
     direct = na.parallelism(
         betas, events, factors=["a", "b"], regions=labels[inside], permutations=0
     )
     np.testing.assert_allclose(read_tsv("ps/ps.tsv")["ps"], direct.table["ps"], atol=1e-5)
-    assert Path("ps/stat-ps_statmap.nii.gz").exists()
+    assert Path("ps/ps_stat-ps_statmap.nii.gz").exists()
 
 
 def test_several_spaces_need_a_choice(study):

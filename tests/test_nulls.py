@@ -15,7 +15,9 @@ from neuroabstract.geometry.units import Units
 from neuroabstract.inference import null_store
 from neuroabstract.inference.shuffles import Shuffles
 
-pytestmark = pytest.mark.filterwarnings("ignore:p cannot reach|Cells have unequal")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:p cannot reach|Cells have unequal|The null within-run|A random geom"
+)
 
 AB = ["a", "b"]
 LABELS = np.repeat(["small", "middle", "large"], [2, 4, 12])
@@ -112,7 +114,7 @@ def test_sampled_p_values_are_near_the_exact_ones(rng, null, shape):
 
 def test_shared_shuffles_stay_uniform_for_a_subject_with_a_missing_cell():
     design = na.Design.from_table(pd.concat([factorial(4, 5), factorial(4, 5)[1:]]), AB)
-    subjects = [Units.from_design(design[:20]), Units.from_design(design[20:])]
+    subjects = [Units.from_design(design[:20]).keys, Units.from_design(design[20:]).keys]
     shuffles = Shuffles(subjects, 0, null="within", shared=True, permutations=2400, seed=0)
     whole, lacking = shuffles.sources(0, 0), shuffles.sources(1, 0)
     counts = Counter(map(tuple, lacking[:, [4, 9, 14]]))

@@ -35,7 +35,7 @@ def test_in_a_study_the_commands_need_no_arguments_and_maps_read_back(fitted, cl
     table = read_tsv(out / "ps.tsv")
     assert {"region", "factor", "ps", "p", "p_fwe", "n_features"} <= set(table)
     for column in ("ps", "p", "p_fwe"):
-        stem = f"stat-{column.replace('_', '')}_statmap"
+        stem = f"ps_stat-{column.replace('_', '')}_statmap"
         dense, parcels = (nib.load(out / f"{stem}.{kind}.nii") for kind in ("dscalar", "pscalar"))
         assert dense.nifti_header["intent_code"] == 3006
         assert parcels.nifti_header["intent_code"] == 3008
@@ -56,7 +56,7 @@ def test_a_second_analysis_replaces_the_first_and_nothing_else(fitted, cli):
     cli("ps", fitted.out, *TEST, "--out", "out")
     Path("out/notes.txt").write_text("mine")
     cli("ps", fitted.out, "--permutations", "0", "--out", "out")
-    assert not list(Path("out").glob("stat-pfwe*")) and Path("out/notes.txt").exists()
+    assert not list(Path("out").glob("*stat-pfwe*")) and Path("out/notes.txt").exists()
     assert "\tn/a\tn/a\t" in Path("out/ps.tsv").read_text()
 
 

@@ -12,7 +12,7 @@ from scipy.stats import ortho_group
 
 import neuroabstract as na
 
-pytestmark = pytest.mark.filterwarnings("ignore:Cells have unequal|No two levels")
+pytestmark = pytest.mark.filterwarnings("ignore:Cells have unequal|No two levels|There is no `run`")
 
 
 def scores(data, conditions, factors, **options):

@@ -55,6 +55,7 @@ def test_finger_hand(data, cli):
     files = sorted(folder.glob("*.npy"))
     cli("ps", *files, "--conditions", folder / "conditions.tsv", "--factors", "finger,hand")
     np.testing.assert_allclose(ps_of("ps")["all"][["finger", "hand"]], [0.2769, 0.6070], atol=5e-5)
+    np.testing.assert_allclose(read_tsv("ps/ps.tsv")["ps_cv"], [0.588, 0.829], atol=5e-4)
     assert read_tsv("ps/ps_subjects.tsv")["subject"].nunique() == 12
 
 
@@ -65,5 +66,5 @@ def test_hcp_working_memory(data, cli):
     cli(*command, "--region-set", "cabnp")
     np.testing.assert_allclose(ps_of("ps")["Frontoparietal"], [0.390, 0.120], atol=5e-4)
     np.testing.assert_allclose(ps_of("ps")["Visual2"], [0.175, 0.628], atol=5e-4)
-    assert nib.load("ps/stat-ps_statmap.dscalar.nii").shape == (2, 59_412)
+    assert nib.load("ps/ps_stat-ps_statmap.dscalar.nii").shape == (2, 59_412)
     assert Path("ps/ps_load.png").read_bytes().startswith(b"\x89PNG")

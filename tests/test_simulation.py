@@ -28,8 +28,13 @@ def test_demo(cli):
     assert sum(path.stat().st_size for path in Path("demo").rglob("*")) < 200e6
     assert read_json("demo/ps.json")["simulated"]
     assert len(list(Path("demo").glob("ps_*_rule.png"))) == 3
-    image = nib.load("demo/stat-ps_statmap.dscalar.nii")
+    image = nib.load("demo/ps_stat-ps_statmap.dscalar.nii")
     assert "simulated" in image.header.matrix.metadata["Description"]
+    cli("decode", "demo/study", "--permutations", "200", "--out", "demo")
+    cli("codes", "demo")
+    both = read_tsv("demo/codes.tsv").merge(read_tsv("demo/truth.tsv"), on=["region", "factor"])
+    kinds = {"parallel": "abstract", "conjunctive": "decodable only", "none": "neither"}
+    assert (both["code_x"] == both["code_y"].map(kinds)).groupby(both["code_y"]).mean().min() >= 0.9
     cli("export", "demo/study", "--out", "table")
     assert read_tsv("table/activations.tsv").shape == (3 * 128, 5 + 360)
     assert "Simulated data" in cli("ps", "table/activations.tsv", "--region-set", "systems").out

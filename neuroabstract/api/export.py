@@ -13,7 +13,7 @@ from neuroabstract.core.design import RUN, SESSION, SUBJECT
 from neuroabstract.core.errors import InputError, check_choice
 from neuroabstract.core.patterns import Patterns, Subject
 from neuroabstract.core.progress import track
-from neuroabstract.geometry.gram import usable_features
+from neuroabstract.geometry.features import usable_features
 from neuroabstract.io.cifti import write_dscalar
 from neuroabstract.io.files import PathLike, concerning
 from neuroabstract.io.images import write_volumes

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from neuroabstract.core.design import in_natural_order
 from neuroabstract.core.errors import AnalysisWarning, InputError, counted, listed
 from neuroabstract.io import bids, openneuro
 from neuroabstract.io.files import check_folder, check_space, read_json, sized
@@ -70,7 +71,7 @@ def _choose(
     top = [name for name in sizes if "/" not in name and (name[0] != "." or name == ".bidsignore")]
     own = [name for name in sizes if re.match(r"sub-[^/]+/", name) and "/." not in name]
     own = [name for name in own if name.endswith("_events.tsv") or not events_only]
-    known = sorted({name.partition("/")[0] for name in own}, key=bids.in_natural_order)
+    known = sorted({name.partition("/")[0] for name in own}, key=in_natural_order)
     subjects = [f"sub-{label.removeprefix('sub-')}" for label in labels] or known
     if absent := [subject for subject in subjects if subject not in known]:
         raise InputError(f"{accession} has no files for {listed(absent)}. It has {listed(known)}.")

@@ -10,10 +10,10 @@ import pandas as pd
 
 from neuroabstract.api import glm_record
 from neuroabstract.api.glm_stores import StoreJob
-from neuroabstract.core.errors import AnalysisWarning, InputError, check_choice, counted
+from neuroabstract.core.errors import AnalysisWarning, InputError, counted
 from neuroabstract.core.progress import track
 from neuroabstract.core.workers import check_n_jobs
-from neuroabstract.cpro.task import event_rule
+from neuroabstract.cpro.task import event_rule, uses_preset
 from neuroabstract.glm.settings import GlmSettings
 from neuroabstract.io.files import PathLike, check_folder
 from neuroabstract.io.filters import as_filters, as_names
@@ -119,8 +119,7 @@ def run_glm(
         If the input cannot be used. If only some subjects' cannot, after storing all the others.
     """
     check_n_jobs(n_jobs)
-    if preset is not None:
-        check_choice("preset", preset, ["ito2022"])
+    joint = uses_preset(preset)
     study = find_study(
         Path(bids_dir),
         Path(derivatives) if derivatives else None,
@@ -136,7 +135,7 @@ def run_glm(
         method=method,
         noise_model=noise_model,
         censor_fd=censor_fd,
-        joint=preset is not None,
+        joint=joint,
     )
     folder = Path(out) if out else Path(bids_dir) / GLM_FOLDER
     jobs = [

@@ -1,21 +1,14 @@
 """The parallelism score of every region and factor, with corrected p-values."""
 
-import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from typing import Any
 
-from neuroabstract.api import ps_remarks, ps_tables
-from neuroabstract.api.ps_analysis import Settings, analyse
-from neuroabstract.api.result import ParallelismResult
-from neuroabstract.api.sample import Sample
-from neuroabstract.api.subjects import as_subjects
-from neuroabstract.core.errors import AnalysisWarning, check_choice
-from neuroabstract.core.workers import check_n_jobs
+from neuroabstract.api.ps_measure import Parallelism
+from neuroabstract.api.region_result import RegionResult
+from neuroabstract.api.run import run
+from neuroabstract.api.settings import Settings
+from neuroabstract.cpro.task import PRESET, uses_preset
 from neuroabstract.io.files import PathLike
-from neuroabstract.io.filters import as_filters, as_names
-from neuroabstract.regions.atlas import MIN_COVERAGE
-from neuroabstract.regions.choose import region_set
 
 
 def parallelism(
@@ -28,20 +21,26 @@ def parallelism(
     template: PathLike | None = None,
     level: str | None = None,
     null: str | None = None,
-    shuffle: str = "independent",
-    permutations: int = 1000,
+    shuffle: str = Settings.shuffle,
+    permutations: int = Settings.permutations,
+    test: str = Settings.test,
     correction: str | None = None,
-    family: str = "regions",
+    family: str = Settings.family,
+    fdr: bool = False,
+    normalize: str | None = None,
+    remove_mean: bool = False,
     preset: str | None = None,
-    min_coverage: float = MIN_COVERAGE,
-    seed: int = 0,
+    min_coverage: float = Settings.min_coverage,
+    seed: int = Settings.seed,
     n_jobs: int = -1,
-) -> ParallelismResult:
+) -> RegionResult:
     """Measure how parallel each factor's coding vectors are across the other factors' levels.
 
     For two levels of a factor, each combination of the other factors gives a coding vector: the
     difference of the two mean patterns. The parallelism score (PS) is the mean cosine between those
-    vectors, averaged over pairs of levels (Bernardi et al. 2020; Ito et al. 2022).
+    vectors, averaged over pairs of levels (Bernardi et al. 2020; Ito et al. 2022). Noise shrinks
+    it. Where cells are repeated, `ps_cv` gives an estimate that noise does not bias, with a 95%
+    interval.
 
     Parameters
     ----------
@@ -55,8 +54,9 @@ def parallelism(
     factors
         At least two columns. Stores and a `Design` name their own.
     regions
-        A label per feature, `Regions`, a built-in name (`glasser`, `cabnp`, `systems`, `all`) or a
-        file. By default `glasser` for data on its mesh, and otherwise `all`.
+        A label per feature, `Regions`, a built-in name (`glasser`, `cabnp`, `systems`, `all`,
+        `searchlight`), a label image or a file. By default `glasser` for data on its mesh, and
+        otherwise `all`.
     select
         Keep only the observations with these values, as in ``{"accuracy": [1]}``.
     template
@@ -70,11 +70,20 @@ def parallelism(
         Whether subjects get shuffles of their own. A group mean has one for all.
     permutations
         The number of shuffles, or 0 for no test. If fewer labellings exist, each is used once.
+    test : {"permutation", "random-effects", "prevalence"}
+        Whether these subjects' mean is above its null, whether the population's mean is above
+        chance, or what share of the population has the effect (Allefeld et al. 2016).
     correction : {"step-down", "max", "ito2022"}
         The standardised step-down maximum (the default), the raw maximum, or the raw maximum with
         separate shuffles for each region.
     family : {"regions", "regions-and-factors"}
         What the error rate is controlled over. Factors are added by Bonferroni's rule.
+    fdr
+        Add `p_fdr` (Benjamini and Hochberg), and call regions significant by it.
+    normalize : {"feature", "shrinkage"}
+        Divide each feature by the SD of its noise, or also remove the noise's correlations.
+    remove_mean
+        Subtract each pattern's mean over the region, so that amplitude alone cannot score.
     preset : {"ito2022"}
         The published `level`, `null` and `correction`, for those that are not given.
     min_coverage
@@ -90,47 +99,29 @@ def parallelism(
     InputError
         If the input cannot be analysed.
     """
-    check_n_jobs(n_jobs)
-    if preset is not None:
-        check_choice("preset", preset, ["ito2022"])
-    level = level or ("group-mean" if preset else "subject")
-    null = null or ("free" if preset else "within")
-    published = "ito2022" if null == "free" else "max"
-    settings = Settings(
+    if uses_preset(preset):
+        level, null = level or "group-mean", null or "free"
+        correction = correction or (PRESET if null == "free" else "max")
+    return run(
+        Parallelism,
+        {"preset": preset},
+        patterns,
+        conditions,
+        factors=factors,
+        regions=regions,
+        select=select,
+        template=template,
         level=level,
         null=null,
-        shuffle="shared" if (level, shuffle) == ("group-mean", "independent") else shuffle,
+        shuffle=shuffle,
         permutations=permutations,
-        correction=correction or (published if preset else "step-down"),
+        test=test,
+        correction=correction,
         family=family,
+        fdr=fdr,
+        normalize=normalize,
+        remove_mean=remove_mean,
         min_coverage=min_coverage,
         seed=seed,
-    )
-    names, filters = as_names(factors), as_filters(select)
-    chosen = None if regions is None else region_set(regions)
-    subjects = as_subjects(patterns, conditions, names, template)
-    sample = Sample(subjects, names, filters, by_run=null == "within-run")
-    analysis = analyse(sample, chosen, settings, n_jobs)
-
-    assert sample.region_set is not None
-    cautions = ps_remarks.cautions(analysis)
-    record = {
-        "simulated": sample.simulated,
-        "inputs": list(dict.fromkeys(s.origin for s in sample.subjects if s.origin)),
-        "subjects": [subject.name for subject in sample.subjects],
-        "factors": dict(zip(sample.design.factors, map(list, sample.design.levels), strict=True)),
-        "region_set": {"name": sample.region_set.name, **sample.region_set.about},
-        "settings": asdict(settings) | {"preset": preset, "select": filters},
-        "tests": ps_remarks.tests(analysis),
-        "left_out": ps_remarks.left_out(analysis),
-        "warnings": cautions,
-    }
-    for message in cautions:
-        warnings.warn(message, AnalysisWarning, stacklevel=2)
-    return ParallelismResult(
-        ps_tables.main_table(analysis),
-        ps_tables.subject_table(analysis),
-        ps_tables.pair_table(analysis),
-        record,
-        sample.footprint,
+        n_jobs=n_jobs,
     )

@@ -1,7 +1,9 @@
 """The subjects of one analysis: their designs, and their data joined to regions, one at a time."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,14 +20,14 @@ from neuroabstract.cpro import task as cpro
 from neuroabstract.geometry.units import Units
 from neuroabstract.io.files import concerning
 from neuroabstract.io.filters import Filters, comparable, matches
-from neuroabstract.io.tables import check_spelling, labels, loose
+from neuroabstract.io.tables import check_spelling, labels, loose, numbers
 from neuroabstract.regions.atlas import RegionSet
 from neuroabstract.regions.choose import default_region_set
 
 
 @dataclass(frozen=True, eq=False)
 class Loaded:
-    """One subject's used observations (`Units.rows`), with the regions found in their columns."""
+    """One subject's used observations, with the regions found in their columns."""
 
     data: Floats
     features: Features
@@ -37,14 +39,16 @@ class Sample:
 
     Attributes
     ----------
-    subjects, units
+    subjects
         Those who have usable observations.
+    designs, units, onsets
+        For each of them: the design of those observations, its cells, and any `onset` column.
     left_out
         Observations and subjects that are not used, with reasons.
     """
 
     def __init__(
-        self, subjects: Sequence[Subject], factors: Sequence[str], select: Filters, *, by_run: bool
+        self, subjects: Sequence[Subject], factors: Sequence[str], select: Filters
     ) -> None:
         self.left_out: list[dict[str, Any]] = []
         self.warnings = _remarks_on_inputs(subjects)
@@ -61,30 +65,48 @@ class Sample:
             if select:
                 everyone = everyone.assign(**{f: everyone[f].where(selected) for f in factors})
             self.design = Design.from_table(everyone, factors)
-            if by_run and (
-                self.design.runs is None or (self.design.runs[self.design.complete] < 0).any()
-            ):
+            runs = None if self.design.runs is None else self.design.runs[self.design.complete]
+            if runs is not None and runs.min(initial=0) < 0:
                 raise InputError(
-                    "The null within-run needs the run of every observation. "
-                    "Add a `run` column, or choose another null."
+                    "An observation has no run. Fill in every row, or drop the column."
                 )
         self.subjects: list[Subject] = []
+        self.designs: list[Design] = []
         self.units: list[Units] = []
+        self.onsets: list[Floats | None] = []
+        self._rows: list[Ints] = []
         ends = np.cumsum([len(table) for table in tables])
         for subject, table, end in zip(subjects, tables, ends, strict=True):
             rows = slice(end - len(table), end)
-            self._admit(subject, self.design[rows], int((~selected[rows]).sum()), by_run=by_run)
+            self._admit(subject, self.design[rows], int((~selected[rows]).sum()))
         if not self.subjects:
             with concerning(subjects[0].table_origin):
                 raise InputError("No observation has a value for every factor. Check --factors.")
 
+    def units_by_run(self) -> list[Units]:
+        """Each subject's cells, apart in each run."""
+        if self.design.runs is None:
+            raise InputError(
+                "The null within-run needs the run of every observation. "
+                "Add a `run` column, or choose another null."
+            )
+        pairs = zip(self.subjects, self.designs, strict=True)
+        return [_units(subject, design, by_run=True) for subject, design in pairs]
+
+    def column(self, name: str) -> "pd.Series[Any]":
+        """Another column of the conditions, for the used observations of everyone in turn."""
+        pairs = zip(self.subjects, self._rows, strict=True)
+        factors, wanted = self.design.factors, {name: ()}
+        return pd.concat(_key_columns(s, factors, wanted)[name].iloc[rows] for s, rows in pairs)
+
     def load(self, region_set: RegionSet | None, *, aligned: bool) -> Iterator[Loaded]:
         """Read each subject. With `aligned`, all come with the first one's columns."""
         first: Loaded | None = None
-        pairs = zip(self.subjects, self.units, strict=True)
-        for subject, units in track(pairs, len(self.subjects), "Subjects"):
+        pairs = zip(self.subjects, self._rows, strict=True)
+        for subject, rows in track(pairs, len(self.subjects), "Subjects"):
             patterns = subject.load()
-            data, features = _rows(patterns.data, units.rows), patterns.features
+            data, features = patterns.data, patterns.features
+            data = data if len(rows) == len(data) else data[rows]
             self.region_set = region_set = region_set or default_region_set(features)
             with concerning(subject.origin or (f"Subject {subject.name}" if first else "")):
                 if first is not None and (aligned or region_set.uses_position(first.features)):
@@ -103,7 +125,7 @@ class Sample:
         if footprint and (not self.footprint or len(footprint.brain) > len(self.footprint.brain)):
             self.footprint = footprint
 
-    def _admit(self, subject: Subject, design: Design, n_unselected: int, *, by_run: bool) -> None:
+    def _admit(self, subject: Subject, design: Design, n_unselected: int) -> None:
         n_incomplete = int((~design.complete).sum()) - n_unselected
         for count, reason in (
             (n_unselected, "not selected"),
@@ -117,15 +139,33 @@ class Sample:
             self.left_out.append({"subject": subject.name, "reason": "no usable observations"})
             self.warnings.append(f"Subject {subject.name} has no usable observations.")
             return
-        units = Units.from_design(design, by_run=by_run)
-        if len(units) > MAX_CELLS:
-            with concerning(subject.table_origin):
-                raise InputError(
-                    f"The design has {len(units):,} cells{' counted by run' if by_run else ''} and "
-                    f"the limit is {MAX_CELLS:,}. Use fewer factors or levels."
-                )
+        rows = np.flatnonzero(design.complete)
         self.subjects.append(subject)
-        self.units.append(units)
+        self._rows.append(rows)
+        self.designs.append(design[rows])
+        self.units.append(_units(subject, design[rows], by_run=False))
+        self.onsets.append(_onsets(subject.conditions, rows))
+
+
+def _units(subject: Subject, design: Design, *, by_run: bool) -> Units:
+    units = Units.from_design(design, by_run=by_run)
+    if len(units) > MAX_CELLS:
+        with concerning(subject.table_origin):
+            raise InputError(
+                f"The design has {len(units):,} cells{' counted by run' if by_run else ''} and "
+                f"the limit is {MAX_CELLS:,}. Use fewer factors or levels."
+            )
+    return units
+
+
+def _onsets(conditions: pd.DataFrame, rows: Ints) -> Floats | None:
+    """They only serve to check the order, so a column that is not all numbers is passed over."""
+    for name, column in conditions.items():
+        if loose(name) == "onset":
+            with suppress(InputError):
+                times = numbers(column.iloc[rows].astype(object).to_frame(), Path())[:, 0]
+                return times if np.isfinite(times).all() else None
+    return None
 
 
 def _own_factors(subject: Subject) -> tuple[str, ...]:
@@ -143,8 +183,7 @@ def _key_columns(subject: Subject, factors: Sequence[str], select: Filters) -> p
         for column in select:
             if column not in table.columns:
                 raise InputError(
-                    f"There is no column '{column}' to select on. "
-                    f"Choose from {listed(table.columns, 20)}."
+                    f"There is no column '{column}'. Choose from {listed(table.columns, 20)}."
                 )
     table = table.loc[:, table.columns.isin([*factors, *select, SESSION, RUN])]
     if not table.columns.is_unique:
@@ -184,12 +223,8 @@ def _remarks_on_inputs(subjects: Sequence[Subject]) -> list[str]:
     return remarks
 
 
-def _rows(data: Floats, rows: Ints) -> Floats:
-    return data if np.array_equal(rows, np.arange(len(data))) else data[rows]
-
-
 def _aligned(data: Floats, features: Features, first: Loaded, *, needed: bool) -> Floats:
-    why = "A group mean" if needed else "Labels given one per feature"
+    why = "Pooling subjects" if needed else "Labels given one per feature"
     fix = "Use the subject level" if needed else "Use an atlas, or a table with a `feature` column"
     if features is None and needed and data.shape[1] != first.data.shape[1]:
         raise InputError(
@@ -204,5 +239,5 @@ def _aligned(data: Floats, features: Features, first: Loaded, *, needed: bool) -
         return in_order_of(first.features, data, features)
     except InputError as error:
         raise InputError(
-            f"{why} cannot be taken of this subject and the first: {error}. {fix}."
+            f"{why} needs features that correspond to the first subject's, but {error}. {fix}."
         ) from error

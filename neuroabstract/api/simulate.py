@@ -12,7 +12,7 @@ import pandas as pd
 
 from neuroabstract.api.glm import run_glm
 from neuroabstract.api.parallelism import parallelism
-from neuroabstract.api.result import ParallelismResult
+from neuroabstract.api.region_result import RegionResult
 from neuroabstract.core.errors import InputError, check_count
 from neuroabstract.core.progress import track
 from neuroabstract.core.workers import check_n_jobs, in_threads
@@ -100,7 +100,7 @@ def simulate(
     return simulation.truth
 
 
-def demo(folder: Path, seed: int, n_jobs: int) -> tuple[ParallelismResult, pd.DataFrame]:
+def demo(folder: Path, seed: int, n_jobs: int) -> tuple[RegionResult, pd.DataFrame]:
     """Simulate, fit and test a short C-PRO study, and return the result with the truth.
 
     Each subject's series are deleted once fitted. An earlier demo in the folder is written over.

@@ -45,7 +45,7 @@ def as_subjects(
     if not given:
         raise InputError("There are no patterns. Give at least one subject.")
     if all(isinstance(item, str | os.PathLike) for item in given.values()):
-        table = None if conditions is None else _as_table(conditions)
+        table = None if conditions is None else as_table(conditions)
         paths = [Path(item) for item in given.values()]
         subjects = open_inputs(paths, table, factors, Path(template) if template else None)
         if isinstance(patterns, Mapping) and len(subjects) == len(given):
@@ -67,7 +67,8 @@ def _each(patterns: Any) -> list[Any]:
     return list(patterns) if getattr(patterns, "ndim", 0) == 3 else [patterns]
 
 
-def _as_table(conditions: Any) -> pd.DataFrame:
+def as_table(conditions: Any) -> pd.DataFrame:
+    """Take a DataFrame, a dict of columns or a `Design`."""
     if isinstance(conditions, Design):
         return conditions.to_table()
     if isinstance(conditions, Mapping):
@@ -99,9 +100,9 @@ def _with_conditions(
     names: list[str], items: list[Any], conditions: Any, *, named: bool
 ) -> list[Patterns]:
     if isinstance(conditions, list | tuple):
-        tables = [_as_table(table) for table in conditions]
+        tables = [as_table(table) for table in conditions]
     else:
-        table = _as_table(conditions)
+        table = as_table(conditions)
         tables = [table] * len(items)
         if SUBJECT in table.columns and named:
             tables = [conditions_of(name, table) for name in names]

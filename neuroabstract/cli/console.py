@@ -27,8 +27,10 @@ class _Handler(logging.Handler):
             return
         assert isinstance(record.args, tuple)
         label, done, total = record.args
+        if total == 1:
+            return
         self._depth += done == 0
-        if self._depth == 1 and total != 1:
+        if self._depth == 1:
             self._draw(record, str(label), done, total)
         self._depth -= done == total
 

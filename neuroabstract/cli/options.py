@@ -5,6 +5,7 @@ An option that is not given is left out of the call, so that each default stands
 
 import argparse
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NoReturn
 
 
@@ -59,6 +60,30 @@ def add_filter(parser: Any, flag: str, purpose: str) -> None:
     )
 
 
+class _TwoValues(argparse.Action):
+    """Splits `COLUMN` or `COLUMN=A,B` into the column and `values`."""
+
+    def __call__(self, parser: Any, namespace: Any, text: Any, option: str | None = None) -> None:
+        column, _, values = text.partition("=")
+        setattr(namespace, self.dest, column.strip())
+        namespace.values = comma_list(values) or None
+
+
+def add_two_values(parser: Any, flag: str, purpose: str, *, required: bool) -> None:
+    """Add an option that names a column, and perhaps two of its values."""
+    form = "COLUMN[=A,B]"
+    parser.add_argument(flag, action=_TwoValues, metavar=form, required=required, help=purpose)
+
+
+def add_correction(parser: Any) -> None:
+    """Add the options that every corrected test has."""
+    add = parser.add_argument
+    add("--permutations", type=int, metavar="N", help="default: 1000; 0 for none")
+    add("--family", choices=["regions", "regions-and-factors"], help="default: regions")
+    add("--fdr", action="store_true", help="add p_fdr, and call regions significant by it")
+    add_seed(parser)
+
+
 def add_factors(parser: Any, remark: str) -> None:
     """Add `--factors`."""
     words = f"the columns that define a condition ({remark})"
@@ -92,3 +117,14 @@ def add_seed(parser: Any) -> None:
 def add_n_jobs(parser: Any) -> None:
     """Add `--n-jobs`."""
     parser.add_argument("--n-jobs", type=int, metavar="N", help="cores to use (default: all)")
+
+
+def save(analysis: Callable[[], Any], out: Path) -> str:
+    """Check the output folder, run an analysis, save its result, and say so."""
+    from neuroabstract.io.files import check_folder
+
+    check_folder(out)
+    result = analysis()
+    result.save(out)
+    table = out / f"{next(iter(result.tables))}.tsv"
+    return f"{result}\nWrote {table}, with the other files beside it."

@@ -1,7 +1,9 @@
 """The factorial structure of a set of observations."""
 
+import re
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -67,7 +69,7 @@ class Design:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def __getitem__(self, rows: slice) -> "Design":
+    def __getitem__(self, rows: slice | Ints) -> "Design":
         """The design of some of the observations, with the levels of all of them."""
         runs = None if self.runs is None else self.runs[rows]
         return Design(self.factors, self.levels, self.codes[rows], runs)
@@ -113,10 +115,20 @@ def check_factors(conditions: pd.DataFrame, factors: Sequence[str]) -> None:
 
 
 def _runs(conditions: pd.DataFrame, factors: Sequence[str]) -> Ints | None:
-    if RUN not in conditions.columns or RUN in factors:
+    if RUN not in conditions.columns or RUN in factors or conditions[RUN].isna().all():
         return None
-    runs, names = pd.factorize(conditions[RUN], sort=True)
+    runs = _ranks(conditions[RUN])
     if SESSION in conditions.columns:
-        sessions = pd.factorize(conditions[SESSION], sort=True)[0] + 1
-        runs = np.where(runs < 0, -1, runs + sessions * len(names))
+        runs = np.where(runs < 0, -1, runs + (_ranks(conditions[SESSION]) + 1) * (runs.max() + 1))
     return runs
+
+
+def _ranks(column: "pd.Series[Any]") -> Ints:
+    codes, names = pd.factorize(column)
+    order = np.argsort([in_natural_order(str(name)) for name in names])
+    return np.r_[np.argsort(order), -1][codes]
+
+
+def in_natural_order(name: str) -> str:
+    """A sort key under which run 2 comes before run 10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name)

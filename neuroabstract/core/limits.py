@@ -9,6 +9,12 @@ MAX_LEVELS = 256
 MAX_FEATURES = 20_000_000
 """Features of one subject. A 1 mm whole-head volume has about 8,500,000."""
 
+MAX_OBSERVATIONS = 20_000
+"""Observations of one subject that are classified."""
+
+MAX_SPLITS = 10_000
+"""Splits of the cells in shattering."""
+
 MAX_PERMUTATIONS = 1_000_000
 
 MAX_NULL_VALUES = 2_000_000_000

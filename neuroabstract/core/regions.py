@@ -63,16 +63,23 @@ class Regions:
 
 @dataclass(frozen=True, eq=False)
 class Footprint:
-    """Where regions lie in the brain, for maps. Their members are columns of `brain`."""
+    """Where regions lie in the brain, for maps. Their members are columns of `brain`.
+
+    Attributes
+    ----------
+    dense
+        Whether each region is drawn at a single vertex, as a searchlight's are.
+    """
 
     brain: BrainAxis
     regions: Regions
+    dense: bool = False
 
     def paint(self, values: Floats) -> Floats:
         """Spread (..., n_regions) over (..., n_columns), with NaN outside every region."""
         dense = np.full((*values.shape[:-1], len(self.brain)), np.nan)
-        for region, columns in enumerate(self.regions.members):
-            dense[..., columns] = values[..., region, None]
+        members = self.regions.members
+        dense[..., np.concatenate(members)] = values.repeat(list(map(len, members)), axis=-1)
         return dense
 
 

@@ -2,12 +2,16 @@
 
 from itertools import product
 
+from neuroabstract.core.errors import check_choice
 from neuroabstract.glm.events import EventRule
 from neuroabstract.io.filters import Filters
 from neuroabstract.io.tables import loose
 
 TASK = "cpro"
 T_R = 0.785
+
+PRESET = "ito2022"
+"""The name of the published choices."""
 
 RULES = {
     "logic_rule": ("**BOTH**", "NOT*BOTH", "*EITHER*", "NEITHER*"),
@@ -24,6 +28,13 @@ SELECT = {"task_event": ("encoding",)}
 
 BASELINE = {"task_event": ("delay", "ITI")}
 """The rows of an events file tile the run, so with these in the model no baseline would be left."""
+
+
+def uses_preset(preset: str | None) -> bool:
+    """Check the name of a preset, and say whether there is one."""
+    if preset is not None:
+        check_choice("preset", preset, [PRESET])
+    return preset is not None
 
 
 def is_cpro(task: str) -> bool:

@@ -4,7 +4,7 @@ A *cell* is one combination of all factors. A *unit* is what a shuffle moves: th
 or the mean of a cell in one run. A *context* of a factor is one combination of the other factors.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -16,7 +16,7 @@ from neuroabstract.core.design import Design
 
 def number_rows(rows: Ints) -> tuple[Ints, Ints]:
     """Return the distinct rows in sorted order, and the position of each row among them."""
-    order = np.lexsort(rows.T[::-1])
+    order = np.lexsort(rows.T[::-1]) if rows.shape[1] else np.arange(len(rows))
     ordered = rows[order]
     first = np.r_[True, (ordered[1:] != ordered[:-1]).any(axis=1)]
     numbers = np.empty(len(rows), dtype=np.intp)
@@ -87,16 +87,22 @@ class Units:
             grids.append(grid[(grid >= 0).sum(axis=1) >= 2])
         return tuple(grids)
 
-    @cached_property
-    def rows(self) -> Ints:
-        """The observations that are used, sorted by unit."""
-        return np.argsort(self.of_row, kind="stable")[np.count_nonzero(self.of_row < 0) :]
+    def averaged(self) -> "Units":
+        """The same units, for data that are already their `means`."""
+        return replace(self, of_row=np.arange(len(self)))
+
+    def means(self, values: Floats) -> Floats:
+        """Average (n_observations, n) into (n_units, n). It may be `values` itself."""
+        return values if self._averager is None else self._averager @ values
 
     @cached_property
-    def averager(self) -> sparse.csr_array:
-        """(n_units, len(rows)): turns the observations `rows` into unit means."""
-        unit = self.of_row[self.rows]
-        return sparse.csr_array((1 / np.bincount(unit)[unit], (unit, np.arange(len(unit)))))
+    def _averager(self) -> sparse.csr_array | None:
+        if np.array_equal(self.of_row, np.arange(len(self))):
+            return None
+        rows = np.flatnonzero(self.of_row >= 0)
+        unit = self.of_row[rows]
+        entries = 1 / np.bincount(unit)[unit], (unit, rows)
+        return sparse.csr_array(entries, shape=(len(self), len(self.of_row)))
 
     @cached_property
     def shares(self) -> Floats:

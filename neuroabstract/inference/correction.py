@@ -68,3 +68,13 @@ def p_values(
         n_as_large += (highest >= statistic).sum(axis=0)
     p_fwe[family] = np.maximum.accumulate(n_as_large[::-1])[::-1] / n_labellings
     return p, np.maximum(p, p_fwe)
+
+
+def false_discovery_rate(p: Floats) -> Floats:
+    """Adjust one family of p-values as Benjamini and Hochberg 1995 do. NaN stays out of it."""
+    family = np.argsort(p)[: np.count_nonzero(~np.isnan(p))][::-1]
+    adjusted = np.full(len(p), np.nan)
+    adjusted[family] = np.minimum.accumulate(
+        p[family] * len(family) / np.arange(len(family), 0, -1)
+    )
+    return adjusted

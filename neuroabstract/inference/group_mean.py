@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from neuroabstract.core.arrays import Floats
-from neuroabstract.geometry.gram import usable_features
+from neuroabstract.geometry.features import usable_features
 from neuroabstract.geometry.units import Units, number_rows
 
 
@@ -18,20 +18,18 @@ class GroupMean:
 
     def __init__(self, subjects: Sequence[Units]) -> None:
         keys, numbers = number_rows(np.concatenate([units.keys for units in subjects]))
-        weights = np.bincount(numbers, np.concatenate([units.shares for units in subjects])).astype(
-            float
-        )
+        shares = np.concatenate([units.shares for units in subjects])
+        weights = np.bincount(numbers, shares).astype(float)
         self.units = Units(keys, weights, np.arange(len(keys)), subjects[0].n_levels)
         self._subjects = subjects
         self._places = np.split(numbers, np.cumsum([len(units) for units in subjects])[:-1])
         self.data: Floats = np.empty((len(keys), 0))
 
     def add(self, subject: int, data: Floats) -> None:
-        """Add one subject's observations `units.rows`, with features in the group's order."""
+        """Add one subject's observations, with features in the group's order."""
         units, places = self._subjects[subject], self._places[subject]
         if not self.data.size:
             self.data = np.zeros((len(self.units), data.shape[1]))
-        means = units.averager @ data
+        means = units.means(data) * (units.shares / self.units.weights[places])[:, None]
         means[:, ~usable_features(data)] = np.nan
-        means *= (units.shares / self.units.weights[places])[:, None]
         self.data[places] += means

@@ -12,11 +12,9 @@ from math import factorial, prod
 
 import numpy as np
 
-from neuroabstract.core.arrays import Bools, Ints
+from neuroabstract.core.arrays import Ints
 from neuroabstract.core.regions import group_columns
-from neuroabstract.geometry.units import Units, number_rows
-
-NULLS = ("within", "within-run", "free")
+from neuroabstract.geometry.units import number_rows
 
 ROUND = 2_500
 """Shuffles made at a time. It sets the random streams, so changing it changes seeded results."""
@@ -29,17 +27,19 @@ class Blocks:
     Attributes
     ----------
     keys : (n_units, n_factors + 1)
-        As in `Units`.
+        As in `Units`, except that several may be the same.
+    free
+        Whether all units are one block. Otherwise a block agrees in every key but the factor.
     """
 
     keys: Ints
     factor: int
-    null: str
+    free: bool
 
     @cached_property
     def of_unit(self) -> Ints:
         """(n_units,): the block of each unit."""
-        if self.null == "free":
+        if self.free:
             return np.zeros(len(self.keys), dtype=np.intp)
         return number_rows(np.delete(self.keys, self.factor, axis=1))[1]
 
@@ -58,9 +58,9 @@ class Blocks:
         levels = self.keys[:, self.factor]
         others = np.delete(self.keys, self.factor, axis=1)
         place, context = number_rows(others)[1], number_rows(others[:, :-1])[1]
-        present = np.zeros((levels.max() + 1, place.max() + 1), dtype=bool)
-        present[levels, place] = True
-        if self.null == "free":
+        present = np.zeros((levels.max() + 1, place.max() + 1), dtype=int)
+        np.add.at(present, (levels, place), 1)
+        if self.free:
             return _n_swaps(present) * _n_swaps(present.T)
         levels_in_context = np.bincount(number_rows(np.column_stack([context, levels]))[0][:, 0])
         return _n_swaps(present[:, np.unique(place[levels_in_context[context] > 1])])
@@ -71,10 +71,16 @@ class Blocks:
         return prod(factorial(len(block)) for block in self.movable)
 
     @property
+    def n_distinct(self) -> int:
+        """How many labellings can differ in their score."""
+        n_twins = prod(map(factorial, np.bincount(number_rows(self.keys)[1]).tolist()))
+        return self.n_labellings // (n_twins * self.n_equivalent)
+
+    @property
     def can_hold_first(self) -> bool:
         """Whether fixing the first block leaves just one of each set of equivalent labellings."""
         sizes = {factorial(len(block)) for block in self.movable}
-        return self.null != "free" and sizes == {self.n_equivalent}
+        return not self.free and sizes == {self.n_equivalent}
 
     def draw(self, n_shuffles: int, rng: np.random.Generator) -> Ints:
         """Draw (n_shuffles, n_units): the unit whose pattern takes each unit's label."""
@@ -98,6 +104,13 @@ class Shuffles:
     If there are no more other labellings than shuffles asked for, each is used once and the test
     is exact. Either way the observed labelling is not one of the `n_shuffles`.
 
+    Parameters
+    ----------
+    subjects
+        The keys of each subject's units, as for `Blocks`.
+    null
+        The name under which scorers know what the units are.
+
     Attributes
     ----------
     exact
@@ -108,22 +121,23 @@ class Shuffles:
 
     def __init__(
         self,
-        subjects: Sequence[Units],
+        subjects: Sequence[Ints],
         factor: int,
         *,
         null: str,
         shared: bool,
         permutations: int,
         seed: int,
+        free: bool = False,
     ) -> None:
-        self._factor, self._seed, self._shared = factor, seed, shared
+        self.factor, self.null, self._seed, self._shared = factor, null, seed, shared
         if shared:
-            keys, numbers = number_rows(np.concatenate([units.keys for units in subjects]))
-            self._blocks = [Blocks(keys, factor, null)]
+            keys, numbers = number_rows(np.concatenate(subjects))
+            self._blocks = [Blocks(keys, factor, free)]
             self._places = np.split(numbers, np.cumsum([len(units) for units in subjects])[:-1])
             alike = all(len(units) == len(keys) for units in subjects)
         else:
-            self._blocks = [Blocks(units.keys, factor, null) for units in subjects]
+            self._blocks = [Blocks(units, factor, free) for units in subjects]
             alike = True
         self._hold = [alike and blocks.can_hold_first for blocks in self._blocks]
         self._counts = [
@@ -132,8 +146,9 @@ class Shuffles:
         ]
         self.exact = prod(self._counts) - 1 <= permutations
         self.n_shuffles = prod(self._counts) - 1 if self.exact else permutations
-        n_distinct = prod(blocks.n_labellings // blocks.n_equivalent for blocks in self._blocks)
+        n_distinct = prod(blocks.n_distinct for blocks in self._blocks)
         self.smallest_p = 1 / max(1, min(n_distinct, self.n_shuffles + 1))
+        self.n_rounds = -(-self.n_shuffles // ROUND)
 
     def size(self, round_: int) -> int:
         """The number of shuffles in a round. It is 0 past the last one."""
@@ -147,15 +162,15 @@ class Shuffles:
             numbers = (1 + round_ * ROUND + np.arange(size)) // prod(self._counts[:stream])
             sources = blocks.labellings(numbers, hold_first=self._hold[stream])
         else:
-            rng = np.random.default_rng([self._seed, self._factor, stream, round_])
+            rng = np.random.default_rng([self._seed, self.factor, stream, round_])
             sources = blocks.draw(size, rng)
         return _restrict(sources, self._places[subject]) if self._shared else sources
 
 
-def _n_swaps(present: Bools) -> int:
+def _n_swaps(present: Ints) -> int:
     """Count the ways to permute identical rows among themselves, empty rows aside."""
     rows = present[present.any(axis=1)]
-    return prod(map(factorial, np.bincount(number_rows(rows.astype(int))[1]))) if len(rows) else 1
+    return prod(map(factorial, np.bincount(number_rows(rows)[1]))) if len(rows) else 1
 
 
 def _restrict(sources: Ints, places: Ints) -> Ints:

@@ -105,8 +105,3 @@ def choose_task(found: Iterable[str], task: str | None, where: Path) -> str:
         cause = "Say which task" if task is None else f"There is no task '{task}'"
         raise InputError(f"{cause}: {where} has {listed(tasks)}. Choose one with --task.")
     return matches[0]
-
-
-def in_natural_order(name: str) -> str:
-    """A sort key under which run 2 comes before run 10."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name)

@@ -13,6 +13,7 @@ import numpy as np
 
 from neuroabstract.core.arrays import Floats, Ints
 from neuroabstract.core.brain import LEFT_CORTEX, RIGHT_CORTEX, BrainAxis, Structure
+from neuroabstract.core.patterns import Features
 
 N_VERTICES = 32_492
 
@@ -48,8 +49,15 @@ def adjacency() -> Any:
     return sparse.csr_array(sparse.load_npz(data_file("cortical_adjacency.npz")))
 
 
-def inflated(structure: str) -> tuple[Floats, Ints]:
-    """The vertices (mm) and triangles of one hemisphere's inflated surface."""
+def on_fslr(features: Features) -> bool:
+    """Whether the data have cortex on this mesh."""
+    if not isinstance(features, BrainAxis):
+        return False
+    return any(features.meshes.get(side) == N_VERTICES for side in (LEFT_CORTEX, RIGHT_CORTEX))
+
+
+def mesh(structure: str, kind: str) -> tuple[Floats, Ints]:
+    """The vertices (mm) and triangles of one hemisphere's `inflated` or `midthickness` surface."""
     side = "L" if structure == LEFT_CORTEX else "R"
-    mesh: Any = nib.load(data_file(f"S1200.{side}.inflated_MSMAll.32k_fs_LR.surf.gii"))
-    return mesh.agg_data(("pointset", "triangle"))
+    surface: Any = nib.load(data_file(f"S1200.{side}.{kind}_MSMAll.32k_fs_LR.surf.gii"))
+    return surface.agg_data(("pointset", "triangle"))

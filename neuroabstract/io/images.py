@@ -119,12 +119,23 @@ def read_labels(path: Path) -> tuple[Floats, BrainAxis, dict[int, str]]:
     return image.read(), image.columns, {key: name for key, (name, _) in table.items()}
 
 
-def write_volumes(path: Path, values: Floats, brain: BrainAxis, description: str) -> None:
-    """Write (n_maps, n_columns) as a 4-D NIfTI image, with NaN outside the columns."""
+def as_volumes(values: Floats, brain: BrainAxis) -> Any:
+    """Make (n_maps, n_columns) a 4-D NIfTI image, with NaN outside the columns."""
     assert brain.shape is not None
     volumes = np.full((int(np.prod(brain.shape)), len(values)), np.nan, dtype=np.float32)
     volumes[np.concatenate([s.indices for s in brain.structures])] = values.T
-    image: Any = nib.Nifti1Image(volumes.reshape(*brain.shape, -1), brain.affine)
+    return nib.Nifti1Image(volumes.reshape(*brain.shape, -1), brain.affine)
+
+
+def volume_maps(image: Any) -> tuple[Floats, BrainAxis]:
+    """The reverse of `as_volumes`, for all of an image's voxels."""
+    brain = volume_axis(image)
+    return np.asarray(image.dataobj).reshape(len(brain), -1, order="F").T, brain
+
+
+def write_volumes(path: Path, values: Floats, brain: BrainAxis, description: str) -> None:
+    """Write `as_volumes`."""
+    image = as_volumes(values, brain)
     image.header["descrip"] = description
     image.to_filename(path)
 
@@ -145,7 +156,5 @@ def _read_gifti(path: Path) -> tuple[Floats, BrainAxis, dict[int, str]]:
 
 
 def _read_nifti(path: Path) -> tuple[Floats, BrainAxis]:
-    image = open_nifti(path)
-    brain = volume_axis(image)
     with reading(path, "NIfTI"):
-        return np.asarray(image.dataobj).reshape(len(brain), -1, order="F").T, brain
+        return volume_maps(open_nifti(path))

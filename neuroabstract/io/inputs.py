@@ -73,7 +73,7 @@ def conditions_of(subject: str, conditions: pd.DataFrame) -> pd.DataFrame:
     if SUBJECT not in conditions.columns:
         return conditions
     names = conditions[SUBJECT].astype(str)
-    rows = (names.map(_bare) == _bare(subject)).to_numpy()
+    rows = (names.map(bare_subject) == bare_subject(subject)).to_numpy()
     if not rows.any():
         raise InputError(
             f"The conditions table has no rows for subject {subject}, only for "
@@ -82,7 +82,7 @@ def conditions_of(subject: str, conditions: pd.DataFrame) -> pd.DataFrame:
     return conditions[rows]
 
 
-def _bare(subject: str) -> str:
+def bare_subject(subject: str) -> str:
     """`sub-01`, `01` and a spreadsheet's `1` are one subject."""
     label = subject.removeprefix("sub-")
     return str(int(label)) if label.isdecimal() else label

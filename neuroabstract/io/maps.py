@@ -12,19 +12,20 @@ from neuroabstract.io.images import write_volumes
 
 def write_maps(
     folder: Path,
-    statistic: str,
+    stem: str,
     values: Floats,
     names: Sequence[str],
     footprint: Footprint,
     meta: Mapping[str, str],
 ) -> None:
     """Write (n_maps, n_regions) as dscalar and pscalar, or as NIfTI if the data were volumes."""
-    stem, brain = f"stat-{statistic}_statmap", footprint.brain
-    dense = footprint.paint(values)
+    brain, dense = footprint.brain, footprint.paint(values)
     if brain.structures[0].name == VOLUME:
         write_volumes(folder / f"{stem}.nii.gz", dense, brain, meta["Description"])
         return
     write_dscalar(folder / f"{stem}.dscalar.nii", dense, names, brain, meta)
+    if footprint.dense:
+        return
     regions = footprint.regions
     drawn = [r for r, columns in enumerate(regions.members) if len(columns)]
     parcels = {regions.names[r]: regions.members[r] for r in drawn}

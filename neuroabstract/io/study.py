@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from neuroabstract.core.design import in_natural_order
 from neuroabstract.core.errors import InputError, listed
 from neuroabstract.io import bids
 from neuroabstract.io.layouts import Layout, RunFiles, open_layout
@@ -73,7 +74,7 @@ def find_study(
     raw = bids.Tree(root)
     layout = open_layout(root, derivatives, space, run_pattern)
     with_folder = {*raw.subjects(), *layout.subjects()}
-    known = sorted(with_folder | _listed_participants(root), key=bids.in_natural_order)
+    known = sorted(with_folder | _listed_participants(root), key=in_natural_order)
     subjects = list(dict.fromkeys(label.removeprefix("sub-") for label in labels)) or known
     for subject in subjects:
         if subject not in known:
@@ -138,7 +139,7 @@ def _pair(participant: Participant, task: str, raw: bids.Tree, layout: Layout) -
     for path in tables:
         if path not in seen:
             participant.left_out[bids.run_name(bids.entities(path))] = "events but no series"
-    participant.runs.sort(key=lambda run: bids.in_natural_order(run.name))
+    participant.runs.sort(key=lambda run: in_natural_order(run.name))
 
 
 def _completed(run: bids.Entities, tables: Sequence[Path], series: Path) -> bids.Entities:

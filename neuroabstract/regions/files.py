@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from neuroabstract.core.arrays import Floats
+from neuroabstract.core.brain import BrainAxis
 from neuroabstract.core.errors import InputError
 from neuroabstract.core.patterns import Features
 from neuroabstract.core.regions import Regions
@@ -18,11 +20,13 @@ from neuroabstract.regions.atlas import Atlas, ByName, ByPosition, RegionSet, pa
 
 def read_region_set(path: Path) -> RegionSet:
     """Read a label image, or a table with a `region` column."""
-    return _read_atlas(path) if images.is_image(path) else _read_region_table(path)
+    if images.is_image(path):
+        return label_atlas(str(path), *images.read_labels(path))
+    return _read_region_table(path)
 
 
-def _read_atlas(path: Path) -> Atlas:
-    maps, brain, key_names = images.read_labels(path)
+def label_atlas(path: str, maps: Floats, brain: BrainAxis, key_names: dict[int, str]) -> Atlas:
+    """Make a region of each key in the first of (n_maps, n_columns)."""
     values = np.nan_to_num(maps[0])
     if not np.allclose(values, np.rint(values), atol=1e-3):
         raise InputError(f"{path} holds fractions and not labels. Give a whole number per region.")
@@ -41,7 +45,7 @@ def _read_atlas(path: Path) -> Atlas:
     )
     remark = f"{path} has {len(maps)} label maps, and the first was used."
     return Atlas(
-        name=str(path),
+        name=path,
         about={"warning": remark} if len(maps) > 1 else {},
         names=distinct,
         of_name={name: code for code, name in enumerate(distinct)},

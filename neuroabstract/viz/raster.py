@@ -36,7 +36,7 @@ class View:
 @cache
 def view(structure: str, *, lateral: bool) -> View:
     """Project a hemisphere along the left-right axis."""
-    points, triangles = hcp.inflated(structure)
+    points, triangles = hcp.mesh(structure, "inflated")
     facing = -1 if (structure == LEFT_CORTEX) == lateral else 1
     x, y, nearness = facing * points[:, 1], -points[:, 2], facing * points[:, 0]
     x, y = ((v - v.min()) * _PIXELS_PER_MM + _MARGIN for v in (x, y))

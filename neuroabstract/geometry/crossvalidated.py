@@ -1,0 +1,102 @@
+"""The two halves of the cross-validated PS.
+
+With ⟨u, v⟩× the mean inner product of u from one partition and v from another, the numerator is
+the sum over level pairs of the mean ⟨v_i, v_j⟩× of distinct contexts, and the denominator that of
+the mean ⟨v_i, v_i⟩×. Noise is independent between partitions, so it biases neither. Both are linear
+in the cells' cross-validated Gram matrix.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+
+from neuroabstract.core.arrays import Floats, Ints
+from neuroabstract.core.design import Design
+from neuroabstract.geometry.features import whitener
+from neuroabstract.geometry.partitions import partitions
+from neuroabstract.geometry.units import Units, number_rows
+
+
+@dataclass(frozen=True, eq=False)
+class Repeats:
+    """The cells that every partition holds.
+
+    Attributes
+    ----------
+    units
+        Those cells in each partition. Other observations are left out.
+    cell, partition : (n_observations,)
+    """
+
+    units: Units
+    cell: Ints
+    partition: Ints
+
+    @classmethod
+    def from_design(cls, design: Design) -> "Repeats | None":
+        """None if no cell comes in two partitions."""
+        cell, partition = number_rows(design.codes)[1], partitions(design)
+        pairs = number_rows(np.column_stack([cell, partition]))[0]
+        everywhere = np.bincount(pairs[:, 0]) == partition.max() + 1
+        if not (partition.any() and everywhere.any()):
+            return None
+        codes = np.where(everywhere[cell, None], design.codes, -1)
+        units = Units.from_design(replace(design, codes=codes, runs=partition), by_run=True)
+        return cls(units, cell, partition)
+
+    def products(self, values: Floats, normalize: str | None) -> Floats:
+        """Multiply some of a region's features. The results for other features add to these.
+
+        Returns (1 + n_partitions, n_cells, n_cells): the cross-validated Gram matrix, and then for
+        each partition the mean patterns times its deviations from them.
+
+        Each partition meets the others under noise estimated from those others alone. An estimate
+        that had seen both sides of a product would tie their noise together.
+        """
+        n_cells, n = len(self.units.cells), int(self.partition.max()) + 1
+        means = self.units.means(values).reshape(n_cells, n, -1)
+        means = means - means.mean(axis=0)
+        overall = means.mean(axis=1)
+        products = np.zeros((1 + n, n_cells, n_cells))
+        for number in range(n):
+            mean, deviation = overall, means[:, number] - overall
+            if normalize:
+                others = self.partition != number
+                whiten = whitener(values[others], self.cell[others], normalize)
+                mean, deviation = whiten(mean), whiten(deviation)
+            products[0] += (mean + deviation) @ (mean - deviation / (n - 1)).T / n
+            products[1 + number] = mean @ deviation.T
+        return products
+
+    def moments(self, products: Floats) -> Floats:
+        """(5, n_factors): numerator, denominator, their two variances and their covariance.
+
+        The variances are those due to noise that is alike in all cells and independent between
+        them. They err on the large side where there are many partitions and little signal.
+        """
+        n, n_cells = len(products) - 1, products.shape[1]
+        spread = np.hstack(list(products[1:]))
+        spread = spread @ spread.T * (4 / (n * (n - 1) * max(1, n_cells - 1)))
+        forms = self._forms.reshape(5, -1, n_cells**2)
+        return np.vstack([forms[:2] @ products[0].ravel(), forms[2:] @ spread.ravel()])
+
+    @cached_property
+    def _forms(self) -> Floats:
+        """(5, n_factors, n_cells, n_cells): the weights behind each row of `moments`."""
+        n_cells = len(self.units.cells)
+        forms = np.zeros((5, len(self.units.grids), n_cells, n_cells))
+        for grid, (between, own, *squares) in zip(
+            self.units.grids, forms.swapaxes(0, 1), strict=True
+        ):
+            for pair in combinations(range(grid.shape[1]), 2):
+                cells = grid[:, pair][(grid[:, pair] >= 0).all(axis=1)]
+                if (n := len(cells)) >= 2:
+                    where, signs = np.ix_(cells.ravel(), cells.ravel()), [[1, -1], [-1, 1]]
+                    between[where] += np.kron((1 - np.eye(n)) / (n * (n - 1)), signs)
+                    own[where] += np.kron(np.eye(n) / n, signs)
+            squares[0] += between @ between
+            squares[1] += own @ own
+            squares[2] += between @ own
+        return forms

@@ -1,0 +1,78 @@
+"""The null distribution of one factor in a group, built up one subject at a time."""
+
+from pathlib import Path
+
+import numpy as np
+
+from neuroabstract.core.arrays import Bools, Floats
+from neuroabstract.inference.correction import ALPHA, TIE, p_values
+from neuroabstract.inference.null_store import NullStore
+from neuroabstract.inference.shuffles import Shuffles
+
+
+class Null:
+    """Of the mean score over the subjects who have one."""
+
+    def __init__(self, shuffles: Shuffles, n_regions: int, scratch: Path) -> None:
+        self.shuffles, self.factor = shuffles, shuffles.factor
+        self.store = NullStore(shuffles.n_shuffles, n_regions, scratch)
+        self.n_subjects = np.zeros(n_regions)
+
+    def add(self, rows: Floats, span: slice, values: Floats, scored: Bools) -> None:
+        """Take in one subject's shuffled scores, for a round of the store and a span of regions."""
+        values[:, ~scored] = 0
+        rows[:, span] += values
+
+    def close_subject(self, scored: Bools) -> None:
+        """Note which regions the subject just added had a score in."""
+        self.n_subjects += scored
+
+    def columns(self, observed: Floats, *, step_down: bool) -> dict[str, Floats]:
+        """The columns of the test, given the observed mean."""
+        p, p_fwe = p_values(observed, self.store, self.n_subjects, step_down=step_down)
+        return {"p": p, "p_fwe": p_fwe}
+
+
+class MinimumNull(Null):
+    """Of the lowest score among the subjects, for population prevalence (Allefeld et al. 2016).
+
+    Subjects are shuffled independently, so the chance that all reach the observed minimum is the
+    product of their own chances. That resolves far smaller p than the number of shuffles would.
+    """
+
+    _BELOW_ZERO = 2
+    """Scores are stored this much lower, so that an untouched 0 never is the minimum."""
+
+    def __init__(self, shuffles: Shuffles, minimum: Floats, scratch: Path) -> None:
+        super().__init__(shuffles, len(minimum), scratch)
+        self._minimum = minimum
+        self._n_as_large, self._log_p = np.ones(len(minimum)), np.zeros(len(minimum))
+
+    def add(self, rows: Floats, span: slice, values: Floats, scored: Bools) -> None:
+        self._n_as_large[span] += (values >= self._minimum[span] - TIE).sum(axis=0)
+        rows[:, span] = np.minimum(rows[:, span], np.where(scored, values - self._BELOW_ZERO, 0))
+
+    def close_subject(self, scored: Bools) -> None:
+        super().close_subject(scored)
+        self._log_p[scored] += np.log(self._n_as_large[scored] / (1 + self.shuffles.n_shuffles))
+        self._n_as_large[:] = 1
+
+    def columns(self, observed: Floats, *, step_down: bool) -> dict[str, Floats]:
+        """`p` and `p_fwe` test that nobody has the effect, and `p_majority` that at most half do.
+
+        `prevalence` is the largest share of the population that can be rejected as too low.
+        """
+        n = np.where(np.isnan(observed), np.nan, self.n_subjects)
+        lowered = self._minimum - self._BELOW_ZERO
+        _, p_fwe = p_values(lowered, self.store, np.ones(len(n)), step_down=step_down)
+        per_subject = np.exp(self._log_p / n)
+        p_fwe = np.maximum(p_fwe, per_subject**n)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            alpha = np.where(p_fwe < ALPHA, (ALPHA - p_fwe) / (1 - p_fwe), np.nan)
+            bound = (alpha ** (1 / n) - per_subject) / (1 - per_subject)
+        return {
+            "p": per_subject**n,
+            "p_fwe": p_fwe,
+            "p_majority": p_fwe + (1 - p_fwe) * ((per_subject + 1) / 2) ** n,
+            "prevalence": np.where(bound >= 0, bound, np.nan),
+        }
