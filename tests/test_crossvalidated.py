@@ -54,12 +54,13 @@ def test_equals_the_literal_definition(rng, offset):
     np.testing.assert_allclose(table(subjects, conditions)["ps_cv"], expected, atol=1e-8)
 
 
+@pytest.mark.filterwarnings("ignore:invalid value encountered in cast")  # Inside rsatoolbox.
 def test_cross_validated_distances_are_rsatoolboxs(rng):
     conditions = factorial(2, 3, runs=4)
     data = rng.normal(size=(24, 9))
     dataset = na.to_rsatoolbox(na.Patterns(data, conditions.assign(cell=np.arange(24) % 6)))
     expected = calc_rdm(dataset, "crossnobis", "cell", cv_descriptor="run").get_matrices()[0]
-    gram = Repeats.from_design(na.Design.from_table(conditions, AB)).products(data, None)[0] / 9
+    gram = Repeats.from_design(na.Design.from_table(conditions, AB)).products(data, None)[:, 0] / 9
     np.testing.assert_allclose(
         np.diag(gram) + np.diag(gram)[:, None] - gram - gram.T, expected, atol=1e-12
     )
@@ -165,7 +166,7 @@ def test_normalising_keeps_the_partitions_independent(rng, method, runs):
     repeats = Repeats.from_design(na.Design.from_table(factorial(3, 4, runs=runs), AB))
     mixing = np.eye(30) + rng.normal(size=(30, 30)) / 3
     noise = rng.normal(size=(300, 12 * runs, 30)) @ mixing
-    lengths = [repeats.moments(repeats.products(values, method))[1, 0] for values in noise]
+    lengths = [np.trace(repeats.products(values, method)[:, 0]) for values in noise]
     assert abs(np.mean(lengths)) < 3 * np.std(lengths) / np.sqrt(300)
 
 

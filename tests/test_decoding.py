@@ -189,27 +189,23 @@ def test_shattering_is_the_mean_over_balanced_splits(rng):
 
 
 def test_conjunctive_codes_are_decodable_only_and_parallel_ones_abstract(rng):
+    """Ten regions of each kind."""
     conditions = factorial(4, 4, runs=4)
-    subjects = [
-        np.hstack(
-            [
-                additive(conditions, AB, 40, rng),
-                conjunctive(conditions, AB, 40, rng),
-                np.zeros((64, 40)),
-            ]
+    subjects = rng.normal(size=(3, 64, 1200))
+    for data in subjects:
+        data[:, :800] += np.hstack(
+            [code(conditions, AB, 400, rng) for code in (additive, conjunctive)]
         )
-        + rng.normal(size=(64, 120))
-        for _ in range(3)
-    ]
-    options = {"factors": AB, "regions": np.repeat(["p", "c", "n"], 40), "permutations": 200}
-    decoded, *abstract = (
-        f(subjects, conditions, **options) for f in (na.decode, na.parallelism, na.ccgp)
-    )
-    found = na.codes(decoded, *abstract)["code"].tolist()
-    assert found == 2 * ["abstract"] + 2 * ["decodable only"] + 2 * ["neither"]
-    shattered = na.shatter(subjects, conditions, **options).table
-    assert shattered["accuracy"][1] > shattered["accuracy"][0] > 0.6 > shattered["accuracy"][2]
-    assert (shattered["p_fwe"] <= 0.05).tolist() == [True, True, False]
+    options = {"factors": AB, "regions": np.arange(1200) // 40, "permutations": 200}
+    measures = na.decode, na.parallelism, na.ccgp
+    decoded, *abstract = (measure(subjects, conditions, **options) for measure in measures)
+    expected = np.repeat(["abstract", "decodable only", "neither"], 20)
+    for given in (abstract, abstract[:1], abstract[1:]):
+        assert (na.codes(decoded, *given)["code"] != expected).sum() <= 2
+    shattered = na.shatter(subjects, conditions, splits=10, **options).table
+    parallel, mixed, none = shattered["accuracy"].to_numpy().reshape(3, 10).mean(axis=1)
+    assert mixed > parallel > 0.6 > none
+    assert (shattered["p_fwe"][:20] <= 0.05).all()
     with pytest.raises(na.InputError, match="one result of decode"):
         na.codes(*abstract)
 

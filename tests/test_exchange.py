@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from literal import factorial
 from nilearn.image import iter_img
-from nilearn.maskers import NiftiMasker
+from nilearn.masking import apply_mask
 from rsatoolbox.data import Dataset
 
 import neuroabstract as na
@@ -41,11 +41,9 @@ def test_places_survive_a_round_trip_through_rsatoolbox(volume):
     pd.testing.assert_frame_equal(back.conditions, CONDITIONS)
 
 
-def test_volumes_and_a_label_image_agree_with_nilearns_masker(volume, rng):
+def test_volumes_and_a_label_image_agree_with_nilearns_masking(volume, rng):
     mask = nib.Nifti1Image((rng.random((3, 4, 5)) < 0.5).astype(np.int8), volume.affine)
-    expected = literal.ps(
-        NiftiMasker(mask, standardize=None).fit_transform(volume), CONDITIONS, "a", "ab"
-    )
+    expected = literal.ps(apply_mask(volume, mask), CONDITIONS, "a", "ab")
     for given in (volume, list(iter_img(volume))):
         patterns = na.from_nilearn(given, CONDITIONS)
         assert ps_of_a(patterns, mask)["1"] == pytest.approx(expected)

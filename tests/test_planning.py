@@ -48,6 +48,7 @@ def test_each_flaw_is_named(rng):
         assert [other for other in flaws if other in found] == [words]
 
 
+@pytest.mark.filterwarnings("ignore:Factor . is confounded")
 def test_analyses_warn_of_the_same_flaws(rng):
     table = timed(rng, 1).assign(onset=np.tile(rng.random(12), 6))
     with pytest.warns(na.AnalysisWarning, match="order is much the same"):

@@ -113,6 +113,7 @@ class Measure(ABC):
                 permutations=permutations,
                 seed=self.settings.seed,
                 free=null == "free" and self.about_abstraction,
+                pooled=self.settings.level == "across-subjects",
             )
             for f in range(len(self.factors))
         ]

@@ -63,7 +63,8 @@ def simulate(
     task, factors, select, baseline
         How to read those events, as for `run_glm`.
     effect
-        The SD of a planted pattern over vertices, relative to the SD of the noise in one frame.
+        The SD of a parallel pattern over vertices, relative to the SD of the noise in one frame.
+        Conjunctive patterns are four times as strong, so that they are decodable too.
     short
         Generate miniblocks with one trial and less rest.
 

@@ -49,42 +49,58 @@ class Repeats:
     def products(self, values: Floats, normalize: str | None) -> Floats:
         """Multiply some of a region's features. The results for other features add to these.
 
-        Returns (1 + n_partitions, n_cells, n_cells): the cross-validated Gram matrix, and then for
+        Returns (n_cells, 1 + n_partitions, n_cells): the cross-validated Gram matrix, and then for
         each partition the mean patterns times its deviations from them.
 
         Each partition meets the others under noise estimated from those others alone. An estimate
         that had seen both sides of a product would tie their noise together.
         """
-        n_cells, n = len(self.units.cells), int(self.partition.max()) + 1
+        n_cells, n = len(self.units.cells), self.n_partitions
         means = self.units.means(values).reshape(n_cells, n, -1)
-        means = means - means.mean(axis=0)
-        overall = means.mean(axis=1)
-        products = np.zeros((1 + n, n_cells, n_cells))
+        deviations = means - means.mean(axis=0)
+        mean = deviations.mean(axis=1)
+        deviations -= mean[:, None]
+        products = np.zeros((n_cells, 1 + n, n_cells))
+        if not normalize:  # The sum below, with the terms that then cancel left out.
+            flat = deviations.reshape(n_cells, -1)
+            products[:, 0] = mean @ mean.T - flat @ flat.T / (n * (n - 1))
+            products[:, 1:] = (mean @ deviations.transpose(1, 2, 0)).swapaxes(0, 1)
+            return products
         for number in range(n):
-            mean, deviation = overall, means[:, number] - overall
-            if normalize:
-                others = self.partition != number
-                whiten = whitener(values[others], self.cell[others], normalize)
-                mean, deviation = whiten(mean), whiten(deviation)
-            products[0] += (mean + deviation) @ (mean - deviation / (n - 1)).T / n
-            products[1 + number] = mean @ deviation.T
+            others = self.partition != number
+            whiten = whitener(values[others], self.cell[others], normalize)
+            common, own = whiten(mean), whiten(deviations[:, number])
+            products[:, 0] += (common + own) @ (common - own / (n - 1)).T / n
+            products[:, 1 + number] = common @ own.T
         return products
 
-    def moments(self, products: Floats) -> Floats:
-        """(5, n_factors): numerator, denominator, their two variances and their covariance.
+    def condensed(self, products: Floats) -> Floats:
+        """(2, n_cells, n_cells): all that `moments` needs of a whole region's products."""
+        spread = products[:, 1:].reshape(len(products), -1)
+        return np.array([products[:, 0], spread @ spread.T])
+
+    def moments(self, condensed: Floats) -> Floats:
+        """Numerator, denominator, their variances and covariance, and its degrees of freedom.
 
         The variances are those due to noise that is alike in all cells and independent between
         them. They err on the large side where there are many partitions and little signal.
+        Takes (n_regions, 2, n_cells, n_cells), and returns (6, n_factors, n_regions).
         """
-        n, n_cells = len(products) - 1, products.shape[1]
-        spread = np.hstack(list(products[1:]))
-        spread = spread @ spread.T * (4 / (n * (n - 1) * max(1, n_cells - 1)))
+        n, n_cells = self.n_partitions, condensed.shape[-1]
+        gram, spread = condensed.reshape(len(condensed), 2, -1).transpose(1, 2, 0)
         forms = self._forms.reshape(5, -1, n_cells**2)
-        return np.vstack([forms[:2] @ products[0].ravel(), forms[2:] @ spread.ravel()])
+        errors = forms[2:] @ spread * (4 / (n * (n - 1) * max(1, n_cells - 1)))
+        n_free = (n - 1) * (n_cells - 1) * (np.array(self.units.n_levels)[:, None] - 1)
+        return np.vstack([forms[:2] @ gram, errors, [n_free + 0 * errors[0]]])
+
+    @property
+    def n_partitions(self) -> int:
+        """How many partitions there are."""
+        return len(self.units) // len(self.units.cells)
 
     @cached_property
     def _forms(self) -> Floats:
-        """(5, n_factors, n_cells, n_cells): the weights behind each row of `moments`."""
+        """(5, n_factors, n_cells, n_cells): the weights behind the first rows of `moments`."""
         n_cells = len(self.units.cells)
         forms = np.zeros((5, len(self.units.grids), n_cells, n_cells))
         for grid, (between, own, *squares) in zip(

@@ -16,7 +16,7 @@ from neuroabstract.geometry.units import number_rows
 from neuroabstract.inference.engine import Block, Scores, Shuffled
 from neuroabstract.inference.shuffles import Shuffles
 
-_CHUNK = 1 << 17
+_CHUNK = 1 << 16
 """Observations × classes × labellings worked on at a time, so that they stay in the cache."""
 
 _LEAST_COLUMNS = 128

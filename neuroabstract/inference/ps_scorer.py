@@ -63,20 +63,23 @@ class ParallelismScorer:
     def score(self, data: Floats, block: Block) -> tuple[Scores, Shuffled]:
         units, n_regions = self.units, len(block.members)
         grams, n_features = np.zeros((n_regions, len(units), len(units))), np.zeros(n_regions, int)
-        moments = np.full((5, len(units.grids), n_regions), np.nan)
+        n_repeated = len(self.repeats.units.cells) if self.repeats else 0
+        crossed = np.zeros((n_regions, 2, n_repeated, n_repeated))
         for r, columns in enumerate(block.members):
-            n_features[r] = self._read(data, columns, grams[r], moments[..., r])
+            n_features[r] = self._read(data, columns, grams[r], crossed[r])
         sparse_ones = block.too_sparse(n_features)
-        grams[sparse_ones], moments[..., sparse_ones] = 0, np.nan
+        grams[sparse_ones] = crossed[sparse_ones] = 0
         grams = np.ascontiguousarray(grams.transpose(1, 2, 0))
         cells = cell_grams(grams, units)
         pairs = [pair_scores(cells, grid) for grid in units.grids]
-        details = {"pairs": np.vstack(pairs)} | ({"cv": moments} if self.repeats else {})
+        details = {"pairs": np.vstack(pairs)}
+        if self.repeats:
+            details["cv"] = self.repeats.moments(crossed)
         scores = block.scores(np.array(list(map(mean_of_scores, pairs))), n_features, **details)
         return scores, partial(self._shuffled, self._scrambled(grams, block.first))
 
-    def _read(self, data: Floats, columns: Ints, gram: Floats, moments: Floats) -> int:
-        """Fill in one region's Gram matrix and moments, and count its usable features."""
+    def _read(self, data: Floats, columns: Ints, gram: Floats, crossed: Floats) -> int:
+        """Fill in one region's Gram matrices, plain and crossed, and count its usable features."""
         n_features, products, normalize = 0, np.zeros(()), self.cleaning.normalize
         for values in self.cleaning.pieces(data, columns):
             n_features += values.shape[1]
@@ -86,7 +89,7 @@ class ParallelismScorer:
                 values = whitener(values, self.noise_groups, normalize)(values - values[0])
             gram += unit_gram(values, self.units)
         if self.repeats and n_features:
-            moments[:] = self.repeats.moments(products / n_features)
+            crossed[:] = self.repeats.condensed(products / n_features)
         return n_features
 
     def _scrambled(self, grams: Floats, first_region: int) -> Floats:

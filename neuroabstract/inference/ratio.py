@@ -1,7 +1,7 @@
 """The cross-validated PS of a group, with Fieller's interval for a ratio."""
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
+from scipy.special import stdtrit
 
 from neuroabstract.core.arrays import Floats
 from neuroabstract.geometry.parallelism import mean_of_scores
@@ -21,16 +21,16 @@ def ratio(moments: Floats) -> tuple[Floats, Floats, Floats]:
 
     Parameters
     ----------
-    moments : (n_subjects, 5, ...)
-        As `Repeats.moments` gives them, and NaN where a subject has none.
+    moments : (n_subjects, 6, ...)
+        As `Repeats.moments` gives them, with zeros where a subject has none.
     """
     moments = np.where(moments[:, 3:4] + np.abs(moments[:, 1:2]) > 0, moments, np.nan)
     n = np.maximum((~np.isnan(moments[:, 0])).sum(axis=0), 1)
-    top, bottom, *noise = mean_of_scores(moments)
+    top, bottom, *noise, n_free = mean_of_scores(moments)
     up, down = moments[:, 0] - top, moments[:, 1] - bottom
     spread = np.nansum([up * up, down * down, up * down], axis=1) / np.maximum(n - 1, 1)
     enough = n >= LEAST_SUBJECTS
-    critical = np.where(enough, stdtrit(np.maximum(n - 1, 1), 1 - ALPHA / 2), ndtri(1 - ALPHA / 2))
+    critical = stdtrit(np.where(enough, n - 1, n * n_free), 1 - ALPHA / 2)
     top_error, bottom_error, joint_error = critical**2 * np.where(enough, spread, noise) / n
 
     # The ratios r for which top - r * bottom is within its error of 0 lie between two roots.

@@ -110,6 +110,8 @@ class Shuffles:
         The keys of each subject's units, as for `Blocks`.
     null
         The name under which scorers know what the units are.
+    pooled
+        Whether subjects are scored together, so that renaming one's levels changes the score.
 
     Attributes
     ----------
@@ -129,6 +131,7 @@ class Shuffles:
         permutations: int,
         seed: int,
         free: bool = False,
+        pooled: bool = False,
     ) -> None:
         self.factor, self.null, self._seed, self._shared = factor, null, seed, shared
         if shared:
@@ -139,14 +142,16 @@ class Shuffles:
         else:
             self._blocks = [Blocks(units, factor, free) for units in subjects]
             alike = True
-        self._hold = [alike and blocks.can_hold_first for blocks in self._blocks]
+        symmetric = [not (pooled and number) for number in range(len(self._blocks))]
+        streams = list(zip(self._blocks, symmetric, strict=True))
+        self._hold = [alike and own and blocks.can_hold_first for blocks, own in streams]
         self._counts = [
             blocks.n_labellings // (blocks.n_equivalent if hold else 1)
             for blocks, hold in zip(self._blocks, self._hold, strict=True)
         ]
         self.exact = prod(self._counts) - 1 <= permutations
         self.n_shuffles = prod(self._counts) - 1 if self.exact else permutations
-        n_distinct = prod(blocks.n_distinct for blocks in self._blocks)
+        n_distinct = prod(b.n_distinct * (1 if own else b.n_equivalent) for b, own in streams)
         self.smallest_p = 1 / max(1, min(n_distinct, self.n_shuffles + 1))
         self.n_rounds = -(-self.n_shuffles // ROUND)
 

@@ -9,6 +9,9 @@ from neuroabstract.core.arrays import Floats
 from neuroabstract.core.regions import Regions
 
 _N_PARCELS = 20
+_CONJUNCTIVE_SD = 4
+"""A level's mean over C-PRO's 16 contexts is then as strong as a parallel code."""
+
 _HOME_SYSTEMS = {"logic_rule": "association", "sensory_rule": "sensory", "motor_rule": "motor"}
 
 
@@ -36,7 +39,7 @@ def plant(
 
 
 class Codes:
-    """The planted patterns, with SD 1 per vertex.
+    """The planted patterns. A parallel one has SD 1 per vertex.
 
     Parallel codes are the same in all subjects, and conjunctive ones are drawn anew for each.
     """
@@ -58,7 +61,9 @@ class Codes:
         for event, (_, cell) in enumerate(conditions.iterrows()):
             for factor, columns in self._parallel.items():
                 values[event, columns] = self._draw(len(columns), factor, cell[factor])
-            values[event, self._conjunctive] = self._draw(len(self._conjunctive), subject, *cell)
+            values[event, self._conjunctive] = _CONJUNCTIVE_SD * self._draw(
+                len(self._conjunctive), subject, *cell
+            )
         return values
 
     def _draw(self, size: int, *name: object) -> Floats:
