@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from neuroabstract.core.version import VERSION as __version__
 
 if TYPE_CHECKING:
+    from neuroabstract.api.behavior import behavior
     from neuroabstract.api.check import check
     from neuroabstract.api.codes import codes
     from neuroabstract.api.compare import compare
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from neuroabstract.api.exchange import from_nilearn, from_rsatoolbox, to_nilearn, to_rsatoolbox
     from neuroabstract.api.export import export
     from neuroabstract.api.glm import GlmResult, run_glm
+    from neuroabstract.api.layers import layer_patterns
     from neuroabstract.api.parallelism import parallelism
     from neuroabstract.api.power import power
     from neuroabstract.api.region_result import RegionResult
@@ -38,6 +40,7 @@ _HOMES = {
     "RegionResult": "api.region_result",
     "Regions": "core.regions",
     "Result": "api.result",
+    "behavior": "api.behavior",
     "ccgp": "api.decoding",
     "check": "api.check",
     "codes": "api.codes",
@@ -47,6 +50,7 @@ _HOMES = {
     "export": "api.export",
     "from_nilearn": "api.exchange",
     "from_rsatoolbox": "api.exchange",
+    "layer_patterns": "api.layers",
     "parallelism": "api.parallelism",
     "power": "api.power",
     "read_patterns": "api.subjects",
@@ -67,6 +71,7 @@ __all__ = [
     "Regions",
     "Result",
     "__version__",
+    "behavior",
     "ccgp",
     "check",
     "codes",
@@ -76,6 +81,7 @@ __all__ = [
     "export",
     "from_nilearn",
     "from_rsatoolbox",
+    "layer_patterns",
     "parallelism",
     "power",
     "read_patterns",

@@ -71,7 +71,7 @@ def compare(
         if groups:
             side, (first, second) = two_sides(cells, column, values)
             other: Floats = np.where(side < 0, np.nan, 1.0 - side)
-            title = f"{measured.title}, {column} {first} less {second},"
+            title = f"{measured.title} by {column} ({first} less {second})"
             wording = Wording("compare", "difference", title, f"{measured.label}: difference")
         else:
             other = numbers(cells.to_frame(column), Path(origin or "The participants"))[:, 0]

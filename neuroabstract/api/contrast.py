@@ -67,7 +67,7 @@ class _Contrast(Measure):
         else:
             column = sample.column(by)
         side, (first, second) = two_sides(column, by, values)
-        label = f"PS with {by} {first} less {second}"
+        label = f"PS by {by} ({first} less {second})"
         self.wording = Wording("contrast", "difference", label, "Difference in PS")
         sides = np.split(side, np.cumsum(list(map(len, sample.designs)))[:-1])
         self._draws = [

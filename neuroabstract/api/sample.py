@@ -21,7 +21,7 @@ from neuroabstract.geometry.units import Units
 from neuroabstract.io.files import concerning
 from neuroabstract.io.filters import Filters, comparable, matches
 from neuroabstract.io.tables import check_spelling, labels, loose, numbers
-from neuroabstract.regions.atlas import RegionSet
+from neuroabstract.regions.atlas import ByPosition, RegionSet
 from neuroabstract.regions.choose import default_region_set
 
 
@@ -102,19 +102,25 @@ class Sample:
     def load(self, region_set: RegionSet | None, *, aligned: bool) -> Iterator[Loaded]:
         """Read each subject. With `aligned`, all come with the first one's columns."""
         first: Loaded | None = None
+        asked_for = region_set is not None
         pairs = zip(self.subjects, self._rows, strict=True)
         for subject, rows in track(pairs, len(self.subjects), "Subjects"):
             patterns = subject.load()
             data, features = patterns.data, patterns.features
             data = data if len(rows) == len(data) else data[rows]
+            if brings_regions := not asked_for and patterns.regions is not None:
+                region_set = ByPosition(name="their own", regions=patterns.regions)
             self.region_set = region_set = region_set or default_region_set(features)
             with concerning(subject.origin or (f"Subject {subject.name}" if first else "")):
                 if first is not None and (aligned or region_set.uses_position(first.features)):
                     data, features = _aligned(data, features, first, needed=aligned), first.features
                 same = first and features == first.features and data.shape[1] == first.data.shape[1]
-                regions = (
-                    first.regions if first and same else region_set.join(features, data.shape[1])
-                )
+                if first and same and not brings_regions:
+                    regions = first.regions
+                else:
+                    regions = region_set.join(features, data.shape[1])
+                if first and regions.names != first.regions.names:
+                    raise InputError("The regions are not the first subject's. Name them alike.")
             if first is None or not same:
                 self._widen(region_set.footprint(features, regions))
             first = first or Loaded(data[:0].copy(), features, regions)

@@ -11,6 +11,7 @@ from neuroabstract.core.arrays import Floats
 from neuroabstract.core.brain import BrainAxis
 from neuroabstract.core.errors import InputError
 from neuroabstract.core.limits import MAX_FEATURES
+from neuroabstract.core.regions import Regions
 
 Features: TypeAlias = BrainAxis | tuple[str, ...] | None
 """What columns are: places in the brain, names (of parcels, say), or just positions."""
@@ -29,6 +30,8 @@ class Patterns:
     features
         A name per feature, or the brain axis of other `Patterns`. Region sets join on it.
         By default, the column names of a DataFrame.
+    regions
+        The regions to analyse unless others are asked for, such as a network's layers.
     subject
         The name to use in result tables.
     """
@@ -37,6 +40,7 @@ class Patterns:
     conditions: pd.DataFrame = field(repr=False)
     _: KW_ONLY
     features: Features = field(default=None, repr=False)
+    regions: Regions | None = field(default=None, repr=False)
     subject: str | None = None
 
     def __post_init__(self) -> None:

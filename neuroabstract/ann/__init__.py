@@ -1,0 +1,1 @@
+"""Neural networks. Only this layer uses torch."""
