@@ -104,7 +104,7 @@ def unfetch(path):
     ("damage", "which", "message"),
     [
         (truncate, "series_path", "is cut short"),
-        (truncate, "confounds_path", "Use the table|cells under a header"),
+        (truncate, "confounds_path", "Use the table|under a header"),
         (unfetch, "series_path", "datalad get"),
         (unfetch, "events_path", "datalad get"),
         (unfetch, "confounds_path", "datalad get"),

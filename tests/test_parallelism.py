@@ -12,7 +12,9 @@ from scipy.stats import ortho_group
 
 import neuroabstract as na
 
-pytestmark = pytest.mark.filterwarnings("ignore:Cells have unequal|No two levels|There is no `run`")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:Cells have unequal|No two levels|Level |There is no `run`"
+)
 
 
 def scores(data, conditions, factors, **options):

@@ -102,6 +102,7 @@ HEAD = "subject;a;b;x;y\n1;p;p;0.5;0.25\n1;p;q;1.5;2.5\n1;q;p;3.5;1.5\n"
         ("1;q;q;#DIV/0!;2.5", "line 5, column 'x': '#DIV/0!' is not a number"),
         ("1;q;q;2.5", "line 5: 4 cells under a header of 5"),
         ("1;Q;q;1.5;2.5", "has both 'Q' and 'q'"),
+        ("1;q.;q;1.5;2.5", "has both 'q' and 'q.'"),
         ("01;q;q;1.5;2.5", "has both '01' and '1'"),
         (";q;q;1.5;2.5", "line 5: no subject"),
     ],
@@ -110,6 +111,26 @@ def test_doubtful_cells_are_named(tmp_path, last, message):
     (tmp_path / "table.csv").write_text(HEAD + last)
     with pytest.raises(na.InputError, match=f"table.csv.*{message}"):
         na.parallelism(tmp_path / "table.csv", factors=["a", "b"])
+
+
+@pytest.mark.filterwarnings("ignore:Cells have unequal")
+def test_accents_match_however_they_are_encoded_and_a_typo_is_named(tmp_path, rng):
+    rows = pd.concat([CELLS.assign(run=run) for run in "12"], ignore_index=True)
+    rows.loc[1, "Größe"], rows.loc[6, "cue"] = "tre\u0300s petit", "Nome"
+    rows.to_csv(tmp_path / "rows.csv")
+    with pytest.warns(na.AnalysisWarning, match="Level 'Nome' of cue occurs only once"):
+        result = na.parallelism(
+            rng.normal(size=(12, 4)), tmp_path / "rows.csv", factors=FACTORS, permutations=0
+        )
+    assert result.record["factors"]["Größe"] == ["01", "a, b", "très petit"]
+
+
+def test_utf8_is_never_taken_for_another_encoding(tmp_path, values):
+    text = CELLS.assign(subject="01").join(values).to_csv(index=False).replace("-", "−")
+    (tmp_path / "table.csv").write_text(text, encoding="utf-8")
+    assert_result(na.parallelism(tmp_path / "table.csv", factors=FACTORS, permutations=0), values)
+    (tmp_path / "table.csv").write_text(HEAD.replace(";0", ";−0") + "1;q;q;−1.5;−2.5", "utf-8")
+    assert na.read_patterns(tmp_path / "table.csv")[0].data[:, 0].tolist() == [-0.5, 1.5, 3.5, -1.5]
 
 
 def test_a_repeated_column_is_refused(tmp_path):

@@ -67,7 +67,9 @@ def _cells(sample: Sample) -> Iterator[Finding]:
         False,
         f"{counted(len(sample.subjects), 'subject')}, {n_cells:,} cells: {sizes}.",
     )
-    yield from (("design", True, line) for line in sample.warnings)
+    yield from (
+        ("design", True, line) for line in sample.warnings + design_remarks.stray_levels(sample)
+    )
     gaps: dict[str, list[str]] = {}
     for subject, units in zip(sample.subjects, sample.units, strict=True):
         if n_empty := n_cells - len(units.cells):

@@ -18,6 +18,18 @@ def unequal_repeats(sample: Sample) -> list[str]:
     ]
 
 
+def stray_levels(sample: Sample) -> list[str]:
+    """A line for each factor with a level that comes once while others recur, as a typo would."""
+    lines, design = [], sample.design
+    for factor, levels, codes in zip(design.factors, design.levels, design.codes.T, strict=True):
+        counts = np.bincount(codes[design.complete])
+        if counts.max() > 2 and (once := [repr(levels[i]) for i in np.flatnonzero(counts == 1)]):
+            lines.append(
+                f"Level {listed(once, 3)} of {factor} occurs only once. Check its spelling."
+            )
+    return lines
+
+
 def confounds(sample: Sample) -> list[str]:
     """A line for each factor that goes with the run or the order, and for a fixed order."""
     lines = []

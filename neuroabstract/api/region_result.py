@@ -56,6 +56,12 @@ class RegionResult(Result):
         width = max(map(len, self._factors))
         for factor, rows in self.table.groupby("factor", sort=False):
             lines.append(f"  {factor:<{width}}  {self._finding(str(factor), rows)}")
+        lost = {
+            noun: sum(entry.get(f"{noun}s", 0) for entry in self.record["left_out"])
+            for noun in ("observation", "feature")
+        }
+        if parts := [counted(n, noun) for noun, n in lost.items() if n]:
+            lines.append(f"Left out, summed over subjects: {listed(parts)}. The record says why.")
         return "\n".join(lines)
 
     def plot(self, factor: str | None = None) -> "Figure":

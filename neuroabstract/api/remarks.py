@@ -64,7 +64,7 @@ def cautions(analysis: Analysis) -> list[str]:
     """The warnings, one line each."""
     measure, sample = analysis.measure, analysis.measure.sample
     assert sample.region_set is not None
-    lines = [*sample.warnings, *measure.cautions()]
+    lines = [*sample.warnings, *design_remarks.stray_levels(sample), *measure.cautions()]
     if "warning" in sample.region_set.about:
         lines.append(sample.region_set.about["warning"])
     for f, factor in enumerate(measure.factors if measure.about_abstraction else ()):

@@ -5,6 +5,7 @@ import json
 import logging
 import os
 import shutil
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -68,12 +69,14 @@ def concerning(origin: object) -> Iterator[None]:
 def read_text(path: Path) -> str:
     """Read text in the encodings that editors and spreadsheets write."""
     check_file(path)
-    match = from_bytes(
-        path.read_bytes(), threshold=1.0, cp_isolation=["utf_8", "utf_16", "cp1252"]
-    ).best()
+    matches = from_bytes(
+        path.read_bytes(), threshold=99, cp_isolation=["utf_8", "utf_16", "cp1252"]
+    )
+    # Valid UTF-8 wins. The library would rank it by how much it looks like prose.
+    match = min(matches, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
     if match is None or "\0" in str(match):
         raise InputError(f"{path} is not a text file. Save it as TSV or CSV, in UTF-8.")
-    return str(match)
+    return unicodedata.normalize("NFC", str(match))
 
 
 def read_json(path: Path) -> dict[str, Any]:

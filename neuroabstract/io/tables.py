@@ -7,6 +7,7 @@ are. Numbers are parsed only where a caller asks for them.
 import csv
 import io
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
@@ -17,7 +18,7 @@ import numpy as np
 import pandas as pd
 
 from neuroabstract.core.arrays import Floats
-from neuroabstract.core.errors import InputError, listed
+from neuroabstract.core.errors import InputError, counted, listed
 from neuroabstract.io.files import read_text, reading
 
 UNNAMED = "Unnamed: "
@@ -59,7 +60,7 @@ def read_table(path: Path, expected: Iterable[str] = ()) -> pd.DataFrame:
     for line, cells in body:
         if len(cells) < width or any(cells[len(header) :]):
             raise InputError(
-                f"{path}, line {line}: {len(cells)} cells under a header of {width}. "
+                f"{path}, line {line}: {counted(len(cells), 'cell')} under a header of {width}. "
                 "Give every row a cell per column, with n/a for a missing value."
             )
     values = np.array([cells[:width] for _, cells in body], dtype=object).reshape(-1, width)
@@ -123,7 +124,7 @@ def check_spelling(values: Iterable[object], column: str) -> None:
     """Refuse labels that may be one label typed in two ways."""
     seen: dict[str, str] = {}
     for value in sorted({value for value in values if isinstance(value, str)}):
-        key = " ".join(value.casefold().split())
+        key = " ".join(unicodedata.normalize("NFKC", value).casefold().split()).rstrip(".")
         other = seen.setdefault((key.lstrip("0") or "0") if key.isdecimal() else key, value)
         if other != value:
             raise InputError(
