@@ -1,5 +1,7 @@
 """`ps_cv`, its partitions and interval, noise normalisation, and removing the mean."""
 
+from itertools import product
+
 import literal
 import numpy as np
 import pandas as pd
@@ -82,20 +84,19 @@ def test_plain_ps_is_decodandas_with_little_noise(rng, truth):
 
 
 @pytest.mark.parametrize("n_subjects", [1, 8])
-@pytest.mark.parametrize("noise", [0.5, 1, 2])
-@pytest.mark.parametrize("truth", [0, 0.5, 1])
-def test_planted_values_are_recovered_and_covered(truth, noise, n_subjects):
+def test_planted_values_are_recovered_and_covered(rng, n_subjects):
     """Each of 400 regions is a simulated study. One subject's interval is for their own value."""
-    rng, conditions = np.random.default_rng(0), factorial(3, 4, runs=2)
-    signals = [planted(conditions, truth, 400 * 100, rng) for _ in range(n_subjects)]
-    subjects = [signal + noise * rng.normal(size=signal.shape) for signal in signals]
-    regions = np.arange(400).repeat(100)
-    rows = table(subjects, conditions, regions=regions)[::2]
-    target = table(signals, conditions, regions=regions)["ps_cv"][::2] if n_subjects == 1 else truth
-    assert rows["ps_cv"].notna().mean() > 0.9
-    assert rows["ps_cv"].median() == pytest.approx(truth, abs=0.04)
-    missed = ((rows["ps_cv_low"] > target) | (rows["ps_cv_high"] < target)).sum()
-    assert missed >= 8 and literal.within_sampling_error(missed, 400)
+    conditions, regions, missed = factorial(3, 4, runs=2), np.arange(400).repeat(100), 0
+    for truth, noise in product([0, 0.5, 1], [0.5, 1, 2]):
+        signals = [planted(conditions, truth, 400 * 100, rng) for _ in range(n_subjects)]
+        subjects = [signal + noise * rng.normal(size=signal.shape) for signal in signals]
+        rows, target = table(subjects, conditions, regions=regions)[::2], truth
+        if n_subjects == 1:
+            target = table(signals, conditions, regions=regions)["ps_cv"][::2]
+        assert rows["ps_cv"].notna().mean() > 0.9
+        assert rows["ps_cv"].median() == pytest.approx(truth, abs=0.04)
+        missed += ((rows["ps_cv_low"] > target) | (rows["ps_cv_high"] < target)).sum()
+    assert missed > 0.03 * 3600 and literal.within_sampling_error(missed, 3600)
 
 
 @pytest.mark.parametrize("n_subjects", [1, 8])

@@ -19,7 +19,9 @@ import neuroabstract as na
 from neuroabstract.geometry.classifiers import Classifier, Labellings
 from neuroabstract.geometry.partitions import folds
 
-pytestmark = pytest.mark.filterwarnings("ignore:Cells have unequal|A random geometry")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:Cells have unequal|A random geometry|The levels do not"
+)
 
 AB = ["a", "b"]
 
@@ -172,6 +174,16 @@ def test_averaging_and_the_group_mean_classify_means(rng):
     group = na.decode([first, second], once, level="group-mean", **options)
     for result in (averaged, group):
         pd.testing.assert_frame_equal(result.table[["accuracy", "p"]], expected)
+
+
+def test_chance_is_that_of_what_was_classified_and_an_uneven_mix_is_warned_of(rng):
+    whole = factorial(3, 4, runs=2)
+    tables = [whole, whole.query("a < 2 and a + b > 0")]
+    subjects = [rng.normal(size=(len(table), 5)) for table in tables]
+    for level, chance in (("subject", 5 / 12), ("group-mean", 1 / 3)):
+        with pytest.warns(na.AnalysisWarning, match="same mix of contexts"):
+            result = na.decode(subjects, tables, factors=AB, level=level, permutations=0)
+        assert result.table["chance"][0] == pytest.approx(chance)
 
 
 def test_shattering_is_the_mean_over_balanced_splits(rng):

@@ -93,9 +93,15 @@ class Decoding(Measure):
         return {"chance": mean_of_scores(self.chance(each))}
 
     def cautions(self) -> list[str]:
+        lines = []
+        if self.splits is None and not all(map(_is_balanced, self.sample.units)):
+            lines.append(
+                "The levels do not all come with the same mix of contexts, so the other factors' "
+                "codes can move accuracy away from chance. Only the permutation test allows for it."
+            )
         if self._across:
-            return []
-        lines = design_remarks.repeats_without_runs(self.sample)
+            return lines
+        lines += design_remarks.repeats_without_runs(self.sample)
         pairs = zip(self.sample.subjects, self._keys, strict=True)
         single = [subject.name for subject, keys in pairs if not keys[:, -1].any()]
         if single and self.sample.design.runs is not None:
@@ -180,6 +186,13 @@ class Shattering(Decoding):
         each = np.split(cell[:, None], np.cumsum(list(map(len, designs)))[:-1])
         levels = (tuple(range(len(cells))),)
         return [Design(("cells",), levels, c, d.runs) for c, d in zip(each, designs, strict=True)]
+
+
+def _is_balanced(units: Units) -> bool:
+    """Whether each factor is independent of the others in the counts of the cells."""
+    total = units.weights.sum()
+    shares = [np.bincount(levels, units.weights)[levels] / total for levels in units.cells.T]
+    return np.allclose(np.prod(shares, axis=0) * total, units.weights)
 
 
 def _balanced_splits(n_cells: int, most: int, rng: np.random.Generator) -> Ints:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from typing import Any
 
 from neuroabstract.api import remarks, tables
@@ -34,6 +34,8 @@ def run(
 ) -> RegionResult:
     """Run the measure that `build` makes. `recorded` holds its own settings, for the record."""
     check_n_jobs(n_jobs)
+    for name in options.keys() - {field.name for field in fields(Settings)}:
+        raise TypeError(f"There is no option '{name}'. See help(neuroabstract.parallelism).")
     settings = Settings(**{key: value for key, value in options.items() if value is not None})
     names, filters = as_names(factors), as_filters(select)
     chosen = None if regions is None else region_set(regions)

@@ -64,7 +64,11 @@ def _each(patterns: Any) -> list[Any]:
     if isinstance(patterns, list | tuple):
         is_row = patterns and isinstance(patterns[0], list | tuple | np.ndarray)
         return [patterns] if is_row and np.ndim(patterns[0]) == 1 else list(patterns)
-    return list(patterns) if getattr(patterns, "ndim", 0) == 3 else [patterns]
+    return (
+        list(patterns)
+        if getattr(patterns, "ndim", 0) == 3 and hasattr(patterns, "dtype")
+        else [patterns]
+    )
 
 
 def as_table(conditions: Any) -> pd.DataFrame:
@@ -81,6 +85,8 @@ def as_table(conditions: Any) -> pd.DataFrame:
 def _in_memory(given: dict[Any, Any], conditions: Any, *, named: bool) -> list[Subject]:
     names = [str(key) if named else f"{key + 1:02}" for key in given]
     items = list(given.values())
+    if any(hasattr(item, kind) for item in items for kind in ("measurements", "affine", "mesh")):
+        raise InputError("Make `Patterns` of these first, with from_rsatoolbox or from_nilearn.")
     if not all(isinstance(item, Patterns) for item in items):
         items = _with_conditions(names, items, conditions, named=named)
         names = [str(item.subject) for item in items]

@@ -34,7 +34,10 @@ def _main(analysis: Analysis) -> pd.DataFrame:
     measure = analysis.measure
     n_features = np.mean([scores.n_features for scores in analysis.tested], axis=0)
     columns: dict[str, Any] = {measure.wording.column: analysis.values}
-    columns |= measure.columns(analysis.each) | analysis.test
+    columns |= measure.columns(analysis.each)
+    if analysis.tested is not analysis.each:
+        columns |= measure.columns(analysis.tested)
+    columns |= analysis.test
     columns["n_features"] = np.rint(n_features).astype(int)
     columns["n_subjects"] = np.sum([~np.isnan(scores.values) for scores in analysis.each], axis=0)
     return tidy(analysis.regions, measure.factors, columns)
