@@ -3,6 +3,7 @@
 python benchmarks/searchlight.py
 """
 
+import time
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,9 +18,11 @@ if __name__ == "__main__":
         study = Path(folder, "study")
         na.simulate(study, subjects=1, short=True)
         (patterns,) = na.read_patterns(na.run_glm(study).folder)
-        parcels = seconds(partial(na.parallelism, patterns, regions="glasser"))
-        time, memory = process("neuroabstract", "ps", study, "--region-set", "searchlight")
-    print(f"360 parcels, the Python call alone: {parcels / 360 * 1e3:.2f} ms each")
-    print(f"searchlight, the whole command: {time:.1f} s, {memory:.2f} GB")
-    each = time / 59_412
-    print(f"  {each * 1e3:.2f} ms a centre, {each / (parcels / 360):.2f} of a parcel's")
+        parcel = seconds(partial(na.parallelism, patterns, regions="glasser")) / 360
+        start = time.perf_counter()
+        na.parallelism(patterns, regions="searchlight")
+        centre = (time.perf_counter() - start) / 59_412
+        whole, memory = process("neuroabstract", "ps", study, "--region-set", "searchlight")
+    print(f"na.parallelism: {parcel * 1e3:.2f} ms a parcel, {centre * 1e3:.2f} ms a centre")
+    print(f"  a centre costs {centre / parcel:.2f} of a parcel, finding its neighbours included")
+    print(f"ps, with its tables, maps and pictures: {whole:.1f} s, {memory:.2f} GB")

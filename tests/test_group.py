@@ -137,6 +137,15 @@ def test_a_contrast_equalises_counts_so_that_the_rarer_trials_do_not_lose(rng):
         na.contrast(subjects, conditions, by="a", values=[0, 1], **OPTIONS)
 
 
+def test_what_small_designs_cannot_show_is_warned_of(rng):
+    conditions = factorial(2, 3)
+    with pytest.warns(na.AnalysisWarning, match="cannot be ruled out for a"):
+        result = na.parallelism(group(6 * [2], rng, conditions), conditions, **OPTIONS)
+    people = pd.DataFrame({"subject": range(1, 7), "group": list("xxxyyy")})
+    with pytest.warns(na.AnalysisWarning, match=r"cannot fall below 0\.1\."):
+        na.compare(result, people, groups="group")
+
+
 def test_groups_and_scores_from_saved_results(cli, rng):
     strengths = np.linspace(0, 1.2, 14)
     result = na.parallelism(group(strengths, rng), CONDITIONS, permutations=0, **OPTIONS)

@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Sequence
 from dataclasses import asdict
+from math import factorial, prod
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from neuroabstract.api.tables import tidy
 from neuroabstract.core.arrays import Floats
 from neuroabstract.core.design import SUBJECT
 from neuroabstract.core.errors import AnalysisWarning, InputError, listed
+from neuroabstract.inference.correction import ALPHA
 from neuroabstract.inference.second_level import LEAST_SUBJECTS, SecondLevel
 from neuroabstract.io.conditions import read_conditions
 from neuroabstract.io.files import PathLike, concerning
@@ -97,12 +99,25 @@ def compare(
         f"Correction: {'FDR' if fdr else 'step-down'}.",
         "tests": {},
         "left_out": [{"subject": name, "reason": f"no value for {column}"} for name in absent],
-        "warnings": [f"No value for {column} in subject {listed(absent)}."] if absent else [],
+        "warnings": _cautions(column, absent, other[known], permutations),
     }
     for message in record["warnings"]:
         warnings.warn(message, AnalysisWarning, stacklevel=2)
     table = tidy(regions, factors, columns | {"n_subjects": (~np.isnan(scores)).sum(axis=0)})
     return RegionResult({"compare": table}, record, source._footprint)
+
+
+def _cautions(column: str, absent: list[str], other: Floats, permutations: int) -> list[str]:
+    lines = [f"No value for {column} in subject {listed(absent)}."] if absent else []
+    counts = np.unique(other, return_counts=True)[1].tolist()
+    mirrored = np.allclose(np.sort(other - other.mean()), np.sort(other.mean() - other))
+    n_orders = factorial(len(other)) // prod(map(factorial, counts)) // (1 + mirrored)
+    if permutations and (floor := 1 / min(n_orders, permutations + 1)) > ALPHA:
+        lines.append(
+            f"p_fwe cannot reach {ALPHA}: it cannot fall below {floor:.3g}. "
+            "It needs more subjects or permutations."
+        )
+    return lines
 
 
 def _as_array(result: RegionResult, column: str, regions: list[str], factors: list[str]) -> Floats:

@@ -48,7 +48,7 @@ def confounds(sample: Sample) -> list[str]:
         lines.append(
             f"The trial order is much the same in different {' and '.join(between)}. Betas of one "
             "run share noise, and with a fixed order that looks like geometry and makes p too "
-            "small. Rely on ps_cv and its interval, or draw a new order each time."
+            "small. Rely on ps_cv, which it does not bias, or draw a new order each time."
         )
     return lines
 

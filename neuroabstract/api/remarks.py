@@ -102,7 +102,15 @@ def _about_the_test(analysis: Analysis) -> list[str]:
             "them gives p too small. Prefer the permutation test."
         )
     if "p_shared" in test:
-        doubtful = (test.get("p_fdr", test["p_fwe"]) <= ALPHA) & (test["p_shared"] > ALPHA)
+        significant = test.get("p_fdr", test["p_fwe"]) <= ALPHA
+        doubtful = significant & (test["p_shared"] > ALPHA)
+        unchecked = np.flatnonzero((significant & np.isnan(test["p_shared"])).any(axis=1))
+        if len(unchecked):
+            lines.append(
+                "A random geometry that the subjects share cannot be ruled out for "
+                f"{listed(measure.factors[f] for f in unchecked)}, which has too few labellings. "
+                "Its p holds for these very conditions."
+            )
         found = [
             f"{analysis.regions[r]} for {measure.factors[f]}" for f, r in np.argwhere(doubtful)
         ]

@@ -108,7 +108,7 @@ def score_regions(
             if number < null.shuffles.n_rounds
         ]
         parts = []
-        for step in track(steps, len(steps), "Regions"):
+        for step in track(steps, len(steps), "Batches of regions"):
             parts += in_threads(work, step, n_jobs)
     scores = Scores(
         np.hstack([part.values for part in parts]),
