@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from neuroabstract.api.export import export
     from neuroabstract.api.glm import GlmResult, run_glm
     from neuroabstract.api.layers import layer_patterns
+    from neuroabstract.api.networks import run_ann
     from neuroabstract.api.parallelism import parallelism
     from neuroabstract.api.power import power
     from neuroabstract.api.region_result import RegionResult
@@ -54,6 +55,7 @@ _HOMES = {
     "parallelism": "api.parallelism",
     "power": "api.power",
     "read_patterns": "api.subjects",
+    "run_ann": "api.networks",
     "run_glm": "api.glm",
     "shatter": "api.decoding",
     "simulate": "api.simulate",
@@ -85,6 +87,7 @@ __all__ = [
     "parallelism",
     "power",
     "read_patterns",
+    "run_ann",
     "run_glm",
     "shatter",
     "simulate",

@@ -66,7 +66,9 @@ def test_finished_subjects_are_not_fitted_again_unless_something_changed(study, 
 
 @pytest.mark.parametrize("name", ["SIGKILL", "SIGINT"])
 def test_a_killed_run_resumes(study, runs, name):
-    job = start(study, prelude=on_second_subject(f"os.kill(os.getpid(), signal.{name})"))
+    # A process that was started in the background inherits a SIGINT that is ignored.
+    listen = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
+    job = start(study, prelude=listen + on_second_subject(f"os.kill(os.getpid(), signal.{name})"))
     job.communicate()
     assert job.returncode == (-signal.SIGKILL if name == "SIGKILL" else 130)
     before = stores(study)

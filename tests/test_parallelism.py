@@ -90,7 +90,7 @@ def test_tables_hold_each_region_subject_and_pair(rng):
 
 
 def test_group_mean_scores_the_average_of_cell_means(rng):
-    once, twice = factorial(3, 3), factorial(3, 3, runs=2)
+    once, twice = factorial(3, 3).assign(run=0), factorial(3, 3, runs=2)
     first, second = rng.normal(size=(9, 6)), rng.normal(size=(18, 6))
     mean = (first + (second[:9] + second[9:]) / 2) / 2
     found = scores([first, second], [once, twice], ["a", "b"], level="group-mean")

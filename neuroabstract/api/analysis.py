@@ -13,6 +13,7 @@ from neuroabstract.api.settings import Settings
 from neuroabstract.core.arrays import Floats
 from neuroabstract.core.errors import InputError, counted
 from neuroabstract.core.limits import MAX_NULL_VALUES
+from neuroabstract.core.workers import in_threads
 from neuroabstract.geometry.parallelism import mean_of_scores
 from neuroabstract.inference.correction import ALPHA, false_discovery_rate
 from neuroabstract.inference.engine import Scores, score_regions
@@ -20,6 +21,9 @@ from neuroabstract.inference.null import MinimumNull, Null
 from neuroabstract.inference.second_level import LEAST_SUBJECTS, SecondLevel
 from neuroabstract.io.files import check_space
 from neuroabstract.regions.atlas import RegionSet
+
+_MANY_REGIONS = 2_000
+"""With fewer, the correction takes less time than starting threads does."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +66,11 @@ def analyse(measure: Measure, region_set: RegionSet | None, n_jobs: int) -> Anal
         regions, each, tested = _score(measure, region_set, nulls, n_jobs)
         values = mean_of_scores(np.array([scores.values for scores in tested]))
         step_down, n_own = settings.correction == "step-down", len(measure.shuffles)
-        found = [n.columns(values[n.factor], step_down=step_down) for n in nulls(len(regions))]
+        found = in_threads(
+            lambda null: null.columns(values[null.factor], step_down=step_down),
+            nulls(len(regions)),
+            n_jobs if len(regions) > _MANY_REGIONS else 1,
+        )
     rows = found[:n_own]
     if settings.test == "random-effects":
         excess = np.array([scores.values for scores in each]) - measure.chance(each)

@@ -1,13 +1,13 @@
 """Patterns from the layers of a torch model."""
 
 from collections.abc import Sequence
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
+from neuroabstract.ann.settings import check_torch
 from neuroabstract.api.subjects import as_table
-from neuroabstract.core.errors import InputError, check_count
+from neuroabstract.core.errors import check_count
 from neuroabstract.core.patterns import Patterns
 from neuroabstract.core.regions import Regions
 from neuroabstract.io.filters import as_names
@@ -48,8 +48,7 @@ def layer_patterns(
     subject
         The name to use in result tables. Give several networks as a list, like subjects.
     """
-    if find_spec("torch") is None:
-        raise InputError("Networks need torch. Install neuroabstract with the extra [ann].")
+    check_torch()
     from neuroabstract.ann.activations import activations
 
     check_count("batch_size", batch_size, 1)

@@ -3,7 +3,18 @@
 import sys
 from collections.abc import Sequence
 
-from neuroabstract.cli import cpro, export, glm, group, measures, planning, raw, report, simulate
+from neuroabstract.cli import (
+    cpro,
+    export,
+    glm,
+    group,
+    measures,
+    networks,
+    planning,
+    raw,
+    report,
+    simulate,
+)
 from neuroabstract.cli.console import reporting
 from neuroabstract.cli.options import Parser
 from neuroabstract.core.errors import InputError
@@ -19,7 +30,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=f"neuroabstract {VERSION}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (simulate, raw, planning, glm, measures, group, cpro, export, report):
+    for module in (simulate, raw, planning, glm, measures, group, cpro, networks, export, report):
         module.register(commands)
     options = vars(parser.parse_args(argv))
     run = options.pop("run")

@@ -42,6 +42,15 @@ def comma_list(text: str) -> list[str]:
     return [part.strip() for part in text.split(",") if part.strip()]
 
 
+def numbers(kind: type) -> Callable[[str], list[Any]]:
+    """The type of an option such as `4,8,16`."""
+
+    def list_of_numbers(text: str) -> list[Any]:
+        return list(map(kind, comma_list(text)))
+
+    return list_of_numbers
+
+
 class _Filter(argparse.Action):
     """Collects repeated `COLUMN=VALUE,VALUE` into a dict."""
 
@@ -112,6 +121,13 @@ def add_participants(parser: Any) -> None:
 def add_seed(parser: Any) -> None:
     """Add `--seed`."""
     parser.add_argument("--seed", type=int, metavar="N", help="the random seed (default: 0)")
+
+
+def add_seeds(parser: Any, default: str) -> None:
+    """Add the number of networks, and the seed that they count up from."""
+    add = parser.add_argument
+    add("--seeds", type=int, metavar="N", help=f"networks of each kind (default: {default})")
+    add("--seed", type=int, metavar="N", help="the first one's seed (default: 0)")
 
 
 def add_n_jobs(parser: Any) -> None:

@@ -19,3 +19,6 @@ MAX_PERMUTATIONS = 1_000_000
 
 MAX_NULL_VALUES = 2_000_000_000
 """Shuffles × regions × factors. Each takes 8 bytes of scratch disk."""
+
+MAX_SEEDS = 10_000
+"""Networks of one kind in one experiment."""

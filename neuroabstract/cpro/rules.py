@@ -1,7 +1,11 @@
 """What the rules mean: the right answer to any trial."""
 
 from collections.abc import Collection
+from typing import Any
 
+import numpy as np
+
+from neuroabstract.core.arrays import Ints
 from neuroabstract.cpro.task import RULES
 
 _LOGIC, _SENSORY, _MOTOR = RULES.values()
@@ -16,13 +20,23 @@ FINGERS = dict(
 )
 
 
+def holds(logic: str, sensory: str, first: Collection[str], second: Collection[str]) -> bool:
+    """Whether it is true of two stimuli, such as `{"red", "horizontal", "low", "constant"}`."""
+    return sum(FEATURES[sensory] in stimulus for stimulus in (first, second)) in TRUE_COUNTS[logic]
+
+
+def finger(motor: str, is_true: bool) -> str:
+    """The motor rule's finger for true, and the other finger of that hand for false."""
+    return FINGERS[_MOTOR[_MOTOR.index(motor) ^ (not is_true)]]
+
+
 def answer(
     logic: str, sensory: str, motor: str, first: Collection[str], second: Collection[str]
 ) -> str:
-    """The motor rule's finger if the rule is true of the two stimuli, else that hand's other one.
+    """The finger to press."""
+    return finger(motor, holds(logic, sensory, first, second))
 
-    A stimulus is its features, such as `{"red", "horizontal", "low", "constant"}`.
-    """
-    count = sum(FEATURES[sensory] in stimulus for stimulus in (first, second))
-    is_false = count not in TRUE_COUNTS[logic]
-    return FINGERS[_MOTOR[_MOTOR.index(motor) ^ is_false]]
+
+def overlap(contexts: Any, practiced: Any) -> Ints:
+    """The most rules that each context shares with a practised one. Each is a row of rules."""
+    return (np.asarray(contexts)[:, None] == np.asarray(practiced)).sum(axis=2).max(1, initial=0)

@@ -29,6 +29,9 @@ SELECT = {"task_event": ("encoding",)}
 BASELINE = {"task_event": ("delay", "ITI")}
 """The rows of an events file tile the run, so with these in the model no baseline would be left."""
 
+PUBLISHED_ACCURACY = {"practiced": 87.67, "novel": 84.17, "overlap2": 84.86, "overlap1": 83.48}
+"""People's percent correct in Ito et al. 2022."""
+
 
 def uses_preset(preset: str | None) -> bool:
     """Check the name of a preset, and say whether there is one."""

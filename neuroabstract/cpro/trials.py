@@ -9,7 +9,7 @@ import pandas as pd
 from neuroabstract.core.design import SUBJECT, in_natural_order
 from neuroabstract.core.errors import InputError, listed
 from neuroabstract.core.progress import track
-from neuroabstract.cpro.rules import answer
+from neuroabstract.cpro.rules import answer, overlap
 from neuroabstract.cpro.task import FACTORS, RULES, TASK
 from neuroabstract.io import bids
 from neuroabstract.io.tables import loose, numbers, read_table, require_columns
@@ -96,6 +96,5 @@ def _place_in_study(trials: pd.DataFrame) -> pd.DataFrame:
     starts = trials.pop("after_instruction") | (rules != rules.shift()).any(axis=1)
     miniblock = starts.cumsum()
     first = miniblock == miniblock.groupby([rules[factor] for factor in FACTORS]).transform("min")
-    practiced = rules[trials["practiced"]].drop_duplicates().to_numpy()
-    shared = (rules.to_numpy()[:, None] == practiced).sum(axis=2)
-    return trials.assign(first=first, overlap=shared.max(axis=1, initial=0))
+    practiced = rules[trials["practiced"]].drop_duplicates()
+    return trials.assign(first=first, overlap=overlap(rules, practiced))

@@ -15,6 +15,9 @@ from neuroabstract.inference.shuffles import ROUND
 IN_MEMORY = 32 << 20
 """Bytes of one factor's null values that stay in memory. More go to a scratch file."""
 
+_ONE_ROUND = 16
+"""A round is in memory while it is worked on. So a single one may be this many times as large."""
+
 
 class NullStore:
     """An (n_shuffles, n_regions) array of sums, reached one round of shuffles at a time."""
@@ -23,7 +26,7 @@ class NullStore:
         self.n_shuffles, self.n_regions = n_shuffles, n_regions
         self._scratch = scratch
         self._values = None
-        if n_shuffles * n_regions * 8 <= IN_MEMORY:
+        if n_shuffles * n_regions * 8 <= IN_MEMORY * (_ONE_ROUND if n_shuffles <= ROUND else 1):
             self._values = np.zeros((n_shuffles, n_regions))
             return
         # Real zeros, not a sparse file: a full disk is then an error here and not a crash later.

@@ -7,6 +7,7 @@ import pandas as pd
 
 from neuroabstract.core.arrays import Floats
 from neuroabstract.core.regions import Regions
+from neuroabstract.core.seeds import named_rng
 
 _N_PARCELS = 20
 _CONJUNCTIVE_SD = 4
@@ -68,8 +69,3 @@ class Codes:
 
     def _draw(self, size: int, *name: object) -> Floats:
         return named_rng(self._seed, "code", *name).standard_normal(size)
-
-
-def named_rng(seed: int, *name: object) -> np.random.Generator:
-    """A random stream of its own for each name, so that nothing depends on what else is drawn."""
-    return np.random.default_rng([seed, *"\0".join(map(str, name)).encode()])

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from neuroabstract.core.errors import InputError
+from neuroabstract.core.seeds import named_rng
 from neuroabstract.core.version import VERSION
 from neuroabstract.cpro import task as cpro
 from neuroabstract.cpro.timing import subject_events
@@ -19,7 +20,7 @@ from neuroabstract.io.files import write_json
 from neuroabstract.io.record import image_metadata
 from neuroabstract.io.tables import numbers, read_table, write_table
 from neuroabstract.regions.builtin import builtin_atlas
-from neuroabstract.simulation.codes import Codes, named_rng, plant
+from neuroabstract.simulation.codes import Codes, plant
 from neuroabstract.simulation.scanner import grayordinates, scan, smooth_maps
 
 DERIVATIVES = Path("derivatives", "fmriprep")
