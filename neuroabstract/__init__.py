@@ -18,13 +18,16 @@ if TYPE_CHECKING:
     from neuroabstract.api.decoding import ccgp, decode, shatter
     from neuroabstract.api.exchange import from_nilearn, from_rsatoolbox, to_nilearn, to_rsatoolbox
     from neuroabstract.api.export import export
+    from neuroabstract.api.gdln import run_gdln
     from neuroabstract.api.glm import GlmResult, run_glm
+    from neuroabstract.api.hierarchy import hierarchy
     from neuroabstract.api.layers import layer_patterns
     from neuroabstract.api.networks import run_ann
     from neuroabstract.api.parallelism import parallelism
     from neuroabstract.api.power import power
     from neuroabstract.api.region_result import RegionResult
     from neuroabstract.api.result import Result
+    from neuroabstract.api.saved import load
     from neuroabstract.api.simulate import simulate
     from neuroabstract.api.subjects import read_patterns
     from neuroabstract.core.design import Design
@@ -51,11 +54,14 @@ _HOMES = {
     "export": "api.export",
     "from_nilearn": "api.exchange",
     "from_rsatoolbox": "api.exchange",
+    "hierarchy": "api.hierarchy",
     "layer_patterns": "api.layers",
+    "load": "api.saved",
     "parallelism": "api.parallelism",
     "power": "api.power",
     "read_patterns": "api.subjects",
     "run_ann": "api.networks",
+    "run_gdln": "api.gdln",
     "run_glm": "api.glm",
     "shatter": "api.decoding",
     "simulate": "api.simulate",
@@ -83,11 +89,14 @@ __all__ = [
     "export",
     "from_nilearn",
     "from_rsatoolbox",
+    "hierarchy",
     "layer_patterns",
+    "load",
     "parallelism",
     "power",
     "read_patterns",
     "run_ann",
+    "run_gdln",
     "run_glm",
     "shatter",
     "simulate",

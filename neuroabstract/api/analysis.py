@@ -12,7 +12,7 @@ from neuroabstract.api.measure import Measure
 from neuroabstract.api.settings import Settings
 from neuroabstract.core.arrays import Floats
 from neuroabstract.core.errors import InputError, counted
-from neuroabstract.core.limits import MAX_NULL_VALUES
+from neuroabstract.core.limits import MAX_DETAILED_REGIONS, MAX_NULL_VALUES
 from neuroabstract.core.workers import in_threads
 from neuroabstract.geometry.parallelism import mean_of_scores
 from neuroabstract.inference.correction import ALPHA, false_discovery_rate
@@ -39,6 +39,8 @@ class Analysis:
     values : (n_factors, n_regions)
     test
         The columns of the test, in that shape.
+    nulls
+        Those of `values`, where they are kept for figures.
     """
 
     measure: Measure
@@ -47,6 +49,7 @@ class Analysis:
     tested: Sequence[Scores]
     values: Floats
     test: dict[str, Floats]
+    nulls: Sequence[Null]
 
 
 def analyse(measure: Measure, region_set: RegionSet | None, n_jobs: int) -> Analysis:
@@ -71,6 +74,11 @@ def analyse(measure: Measure, region_set: RegionSet | None, n_jobs: int) -> Anal
             nulls(len(regions)),
             n_jobs if len(regions) > _MANY_REGIONS else 1,
         )
+        drawn = minimum is None and len(regions) <= MAX_DETAILED_REGIONS
+        kept = nulls(len(regions))[:n_own] * drawn
+        for null in kept:
+            if not null.store.in_memory:
+                _ = null.histogram  # While its file is there. The others wait until they are drawn.
     rows = found[:n_own]
     if settings.test == "random-effects":
         excess = np.array([scores.values for scores in each]) - measure.chance(each)
@@ -81,7 +89,7 @@ def analyse(measure: Measure, region_set: RegionSet | None, n_jobs: int) -> Anal
     if shared := measure.shared_shuffles:
         can_reject = np.array([[shuffles.smallest_p <= ALPHA] for shuffles in shared])
         test["p_shared"] = np.where(can_reject, [row["p"] for row in found[n_own:]], np.nan)
-    return Analysis(measure, regions, each, tested, values, test)
+    return Analysis(measure, regions, each, tested, values, test, kept)
 
 
 def finish_test(rows: Sequence[dict[str, Floats]], settings: Settings) -> dict[str, Floats]:
@@ -111,9 +119,11 @@ def _score(
             measure.pool(number, data)
         if level != "across-subjects":
             each.append(score(measure.scorer(number), data, regions, own * (level == "subject")))
+            measure.take_in(number, each[-1])
     if level == "subject":
         return regions.names, each, each
     pooled = score(*measure.pooled(), regions, own)
+    measure.take_in(len(measure.sample.subjects), pooled)
     if level == "across-subjects":
         parts = zip(pooled.details["subjects"], pooled.details["chance"], strict=True)
         counts = pooled.n_features, pooled.n_expected

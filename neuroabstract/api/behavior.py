@@ -64,10 +64,12 @@ def behavior(bids_dir: PathLike = ".") -> Result:
         "settings": {"miniblocks": "first", "rt": "mean of correct trials, in ms"},
         "warnings": cautions,
     }
-    return _BehaviorResult(tables, record)
+    return BehaviorResult(tables, record)
 
 
-class _BehaviorResult(Result):
+class BehaviorResult(Result):
+    """See `behavior`."""
+
     def __repr__(self) -> str:
         lines = [f"{self._title()}. As in the paper, each context's first miniblock counts."]
         lines.append(f"  {'':<16}{'first miniblocks':>20}{'all trials':>20}")
@@ -87,11 +89,11 @@ class _BehaviorResult(Result):
         )
         return "\n".join(lines)
 
-    def plot(self) -> "Figure":
+    def _plot(self, kind: str) -> "Figure":
         from neuroabstract.viz.behavior import plot_behavior
 
         return plot_behavior(self.tables, f"{self._title()} (first miniblocks)")
 
     def _title(self) -> str:
-        title = f"C-PRO behaviour of {counted(len(self.record['subjects']), 'subject')}"
-        return f"Simulated data. {title}" if self.record["simulated"] else title
+        subjects = counted(len(self.record["subjects"]), "subject")
+        return f"{self._prefix()}C-PRO behaviour of {subjects}"

@@ -9,7 +9,7 @@ from neuroabstract.api.saved import saved_results
 from neuroabstract.core.errors import InputError, listed
 from neuroabstract.inference.correction import ALPHA
 
-_ABSTRACT = ("ps", "ccgp")
+_MEASURES = ("decode", "ps", "ccgp")
 
 
 def codes(*results: Any) -> pd.DataFrame:
@@ -28,8 +28,7 @@ def codes(*results: Any) -> pd.DataFrame:
     -------
     A row per region and factor, with its `code` and the corrected p of each measure.
     """
-    found = [result for given in results for result in saved_results(given)]
-    found = [r for r in found if r.record["measure"]["name"] in ("decode", *_ABSTRACT)]
+    found = [result for given in results for result in saved_results(given, _MEASURES)]
     names = [result.record["measure"]["name"] for result in found]
     if "decode" not in names or len(set(names)) != len(names) or len(names) < 2:
         raise InputError(

@@ -14,7 +14,7 @@ import pandas as pd
 from neuroabstract.api.analysis import finish_test
 from neuroabstract.api.measure import Wording
 from neuroabstract.api.region_result import RegionResult
-from neuroabstract.api.saved import saved_result
+from neuroabstract.api.saved import one_result
 from neuroabstract.api.settings import Settings
 from neuroabstract.api.tables import tidy
 from neuroabstract.core.arrays import Floats
@@ -27,6 +27,8 @@ from neuroabstract.io.files import PathLike, concerning
 from neuroabstract.io.filters import two_sides
 from neuroabstract.io.inputs import bare_subject
 from neuroabstract.io.tables import numbers
+
+_BY_SUBJECT = ("ps", "decode", "ccgp", "shatter", "contrast")
 
 
 def compare(
@@ -63,7 +65,8 @@ def compare(
     if (groups is None) == (score is None):
         raise InputError("Name one column of the participants table: --groups or --score.")
     settings = Settings(permutations=permutations, family=family, fdr=fdr, seed=seed)
-    source, column = saved_result(result), groups or score or ""
+    source, column = one_result(result, _BY_SUBJECT), groups or score or ""
+    assert isinstance(source, RegionResult)
     if source.record["settings"]["level"] == "across-subjects":
         raise InputError("Scores across subjects depend on each other. Use the subject level.")
     names, measured = source.record["subjects"], Wording(**source.record["measure"])
@@ -104,7 +107,7 @@ def compare(
     for message in record["warnings"]:
         warnings.warn(message, AnalysisWarning, stacklevel=2)
     table = tidy(regions, factors, columns | {"n_subjects": (~np.isnan(scores)).sum(axis=0)})
-    return RegionResult({"compare": table}, record, source._footprint)
+    return RegionResult({"compare": table}, record, source._view.footprint)
 
 
 def _cautions(column: str, absent: list[str], other: Floats, permutations: int) -> list[str]:

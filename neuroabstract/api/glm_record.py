@@ -1,6 +1,6 @@
 """What `run_glm` reports: a table of runs, a record of the folder, and a summary."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -79,14 +79,14 @@ def update(
             subjects[label] |= {"left_out": job.participant.left_out}
             subjects[label] |= {"error": str(job.error)} if job.error else {}
         runs = [(s, report) for s in stores for report in s.provenance["runs"]]
-        write_table(_run_table([(s.name, report) for s, report in runs]), scratch / "runs.tsv")
+        write_table(run_table([(s.name, report) for s, report in runs]), scratch / "runs.tsv")
         record = stamp(_COMMAND) | {"simulated": study.simulated, "settings": jobs[0].settings}
         write_json(
             scratch / f"{_COMMAND}.json", record | {"subjects": dict(sorted(subjects.items()))}
         )
     done = {job.path for job in jobs if job.participant.runs and not job.error}
     reports = [(s.name, report) for s, report in runs if Path(s.origin) in done]
-    return _run_table(reports), record | {
+    return run_table(reports), record | {
         "subjects": {label: subjects[label] for label in ours},
         "fitted": [label for label, job in ours.items() if job.fitted],
         "warnings": study.warnings + _warnings([report for _, report in reports], jobs),
@@ -131,11 +131,23 @@ def summary(folder: Path, table: pd.DataFrame, record: dict[str, Any]) -> str:
     return "\n".join(lines)
 
 
+def left_out(subject: str, entry: dict[str, Any]) -> list[dict[str, Any]]:
+    """What a subject's provenance, or their entry in the record, says was not used, and why."""
+    lost = [{"run": run, "reason": why} for run, why in entry.get("left_out", {}).items()]
+    lost += [{"reason": f"failed: {entry['error']}"}] if "error" in entry else []
+    for report in entry.get("runs", ()):
+        events = Counter(event["reason"] for event in report["dropped_events"])
+        for noun, counts in (("events", events), ("features", report.get("dropped_features", {}))):
+            lost += [{"run": report["name"], noun: n, "reason": r} for r, n in counts.items() if n]
+    return [{"subject": subject} | item for item in lost]
+
+
 def _entry(provenance: dict[str, Any]) -> dict[str, Any]:
     return {key: provenance[key] for key in ("settings", "left_out", "runs") if key in provenance}
 
 
-def _run_table(reports: Sequence[tuple[str, dict[str, Any]]]) -> pd.DataFrame:
+def run_table(reports: Sequence[tuple[str, dict[str, Any]]]) -> pd.DataFrame:
+    """The counts and quality measures in subjects' reports on their runs."""
     return pd.DataFrame(
         {"subject": subject, "run": report["name"]}
         | {key: report.get(key, float("nan")) for key in _MEASURES}

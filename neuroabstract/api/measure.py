@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from neuroabstract.api.sample import Sample
 from neuroabstract.api.settings import Settings
@@ -63,6 +64,17 @@ class Measure(ABC):
     def observations(self, subject: int, data: Floats) -> Floats:
         """The rows that the scorers work on."""
         return data
+
+    def take_in(self, subject: int, scores: Scores) -> None:
+        """Take over those of a subject's details that are too large to keep for everyone.
+
+        The pooled subjects come last, under the next number.
+        """
+        return
+
+    def details(self, regions: Sequence[str]) -> dict[str, pd.DataFrame]:
+        """Further tables for figures, by the endings of their names."""
+        return {}
 
     def pool(self, subject: int, data: Floats) -> None:
         """Above the subject level, take in one subject's observations."""

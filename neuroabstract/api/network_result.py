@@ -37,7 +37,7 @@ class NetworkResult(Result):
     def __repr__(self) -> str:
         return "\n".join([f"{self._title()}. Mean ± SD.", self._means(), *self._findings()])
 
-    def plot(self) -> "Figure":
+    def _plot(self, kind: str) -> "Figure":
         from neuroabstract.viz.networks import plot_experiment
 
         return plot_experiment(self.table, self.record, self._title())

@@ -107,7 +107,7 @@ def power(
                 rows.append((number + 1, factor, rate, error, ps[:simulations].mean()))
     table = pd.DataFrame(rows, columns=["subjects", "factor", "power", "se", "ps"])
     settings = sizes | {"effect": effect, "simulations": simulations, "seed": seed}
-    return _PowerResult({"power": table}, {"simulated": True, "settings": settings, "warnings": []})
+    return PowerResult({"power": table}, {"simulated": True, "settings": settings, "warnings": []})
 
 
 def _cell_means(
@@ -130,7 +130,9 @@ def _rejected(observed: Floats, null: Null, n_coded: int) -> float:
     return float(((highest >= z[0, :n_coded] - 1e-6).mean(axis=0) <= ALPHA).mean())
 
 
-class _PowerResult(Result):
+class PowerResult(Result):
+    """See `power`."""
+
     def __repr__(self) -> str:
         lines = [self._title()]
         width = self.table["factor"].str.len().max()
@@ -143,7 +145,7 @@ class _PowerResult(Result):
             lines.append(f"  {factor:<{width}}  {text}")
         return "\n".join(lines)
 
-    def plot(self) -> "Figure":
+    def _plot(self, kind: str) -> "Figure":
         from neuroabstract.viz.power import plot_power
 
         return plot_power(self.table, self._title(), _WANTED)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
 from neuroabstract.api import design_remarks
 from neuroabstract.api.measure import Measure, Wording, check_crossed
@@ -12,6 +13,7 @@ from neuroabstract.core.arrays import Floats, Ints
 from neuroabstract.core.errors import InputError, check_choice
 from neuroabstract.cpro.task import PRESET
 from neuroabstract.geometry.crossvalidated import Repeats
+from neuroabstract.geometry.embedding import MeanGeometry
 from neuroabstract.inference.engine import Scores
 from neuroabstract.inference.group_mean import GroupMean
 from neuroabstract.inference.ps_scorer import ParallelismScorer
@@ -34,6 +36,7 @@ class Parallelism(Measure):
         check_crossed(sample, "PS")
         self._units = sample.units_by_run() if self.null == "within-run" else sample.units
         self._group = GroupMean(self._units) if settings.level == "group-mean" else None
+        self._geometry = MeanGeometry([units.cells for units in sample.units])
         if settings.normalize and self._group:
             raise InputError("Noise is normalised in each subject. Use the subject level.")
         if settings.normalize and any(units.weights.max() < 2 for units in sample.units):
@@ -55,6 +58,32 @@ class Parallelism(Measure):
 
     def movers(self, factor: int, null: str) -> list[Ints]:
         return [units.keys for units in ([self._group.units] if self._group else self._units)]
+
+    def take_in(self, subject: int, scores: Scores) -> None:
+        distances = scores.details.pop("distances", None)
+        if self._group and subject < len(self.sample.subjects):
+            return
+        if distances is not None:
+            self._geometry.add(
+                (self._group.units if self._group else self._units[subject]).cells, distances
+            )
+
+    def details(self, regions: Sequence[str]) -> dict[str, pd.DataFrame]:
+        if (points := self._geometry.points()) is None:
+            return {}
+        design, cells = self.sample.design, self._geometry.cells
+        levels = [
+            (number, factor, design.levels[f][cell[f]])
+            for number, cell in enumerate(cells.tolist(), start=1)
+            for f, factor in enumerate(design.factors)
+        ]
+        keys = pd.MultiIndex.from_product(
+            [regions, range(1, len(cells) + 1)], names=["region", "cell"]
+        )
+        return {
+            "geometry": pd.DataFrame(points.reshape(-1, 3).round(4), keys, [*"xyz"]).reset_index(),
+            "cells": pd.DataFrame(levels, columns=["cell", "factor", "level"]),
+        }
 
     def pool(self, subject: int, data: Floats) -> None:
         assert self._group is not None

@@ -1,21 +1,25 @@
 """What every analysis returns."""
 
 from abc import ABC, abstractmethod
+from base64 import b64encode
+from html import escape
+from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from neuroabstract.core.errors import check_choice
 from neuroabstract.io.files import PathLike
 from neuroabstract.io.record import recorded
-from neuroabstract.io.tables import write_table
+from neuroabstract.io.result_tables import write_tables
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
 class Result(ABC):
-    """Tidy tables with a figure and a record. Printing it gives a short summary.
+    """Tidy tables with figures and a record. Printing it gives a short summary.
 
     A value that cannot be computed is NaN.
 
@@ -27,25 +31,59 @@ class Result(ABC):
         All of them, by the names of their files.
     record
         The settings, the warnings, and what was left out and why.
+    kinds
+        The figures that `plot` can draw, the main one first.
     """
 
     def __init__(self, tables: dict[str, pd.DataFrame], record: dict[str, Any]) -> None:
-        self.tables, self.record = tables, record
+        self._tables, self.record = tables, record
         self._name, self.table = next(iter(tables.items()))
+
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return self._tables
+
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        return ("summary",)
 
     @abstractmethod
     def __repr__(self) -> str: ...
 
-    @abstractmethod
-    def plot(self) -> "Figure":
-        """Draw the result as a Matplotlib figure."""
+    def plot(self, kind: str | None = None) -> "Figure":
+        """Draw one of `kinds` as a Matplotlib figure, to restyle or to save in any format."""
+        return self._plot(self._kind(kind))
 
     def save(self, out: PathLike) -> None:
         """Write the tables, figures and record into a folder: all of them, or none."""
-        with recorded(Path(out), self._name, {"summary": str(self)} | self.record) as folder:
-            for name, table in self.tables.items():
-                write_table(table, folder / f"{name}.tsv")
-            self._save_pictures(folder)
+        record = {"summary": str(self)} | self.record
+        with recorded(Path(out), self._name, record) as folder:
+            record["tables"] = write_tables(self.tables, folder)
+            self._save_pictures(folder, record)
 
-    def _save_pictures(self, folder: Path) -> None:
-        self.plot().savefig(folder / f"{self._name}.png")
+    def _repr_html_(self) -> str:
+        image = BytesIO()
+        self.plot().savefig(image, format="png", dpi=90)
+        source = f"data:image/png;base64,{b64encode(image.getvalue()).decode()}"
+        return f'<pre>{escape(str(self))}</pre><img alt="{self.kinds[0]}" src="{source}">'
+
+    @abstractmethod
+    def _plot(self, kind: str) -> "Figure": ...
+
+    @abstractmethod
+    def _title(self) -> str: ...
+
+    def _kind(self, kind: str | None) -> str:
+        check_choice("kind", kind := kind or self.kinds[0], self.kinds)
+        return kind
+
+    def _prefix(self) -> str:
+        return "Simulated data. " * self.record["simulated"]
+
+    def _parts(self) -> dict[str, pd.DataFrame]:
+        return {name.removeprefix(f"{self._name}_"): table for name, table in self.tables.items()}
+
+    def _save_pictures(self, folder: Path, record: dict[str, Any]) -> None:
+        for kind in self.kinds:
+            ending = f"_{kind}" * (kind != self.kinds[0])
+            self.plot(kind).savefig(folder / f"{self._name}{ending}.png")

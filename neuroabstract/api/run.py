@@ -3,9 +3,10 @@
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, fields
+from functools import partial
 from typing import Any
 
-from neuroabstract.api import remarks, tables
+from neuroabstract.api import glm_record, remarks, tables
 from neuroabstract.api.analysis import analyse
 from neuroabstract.api.measure import Measure
 from neuroabstract.api.region_result import RegionResult
@@ -58,6 +59,10 @@ def run(
         "left_out": remarks.left_out(analysis),
         "warnings": remarks.cautions(analysis),
     }
+    if fitted := [s for s in sample.subjects if "runs" in s.provenance]:
+        lost = [item for s in fitted for item in glm_record.left_out(s.name, dict(s.provenance))]
+        record["first_level"] = {"settings": fitted[0].provenance["settings"], "left_out": lost}
+    details = partial(tables.details, analysis)
     for message in record["warnings"]:
         warnings.warn(message, AnalysisWarning, stacklevel=3)
-    return RegionResult(tables.of_analysis(analysis), record, sample.footprint)
+    return RegionResult(tables.of_analysis(analysis), record, sample.footprint, details)

@@ -1,56 +1,74 @@
-"""Results of analyses of regions, read back from their folders."""
+"""Results, read back from their folders."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
+from neuroabstract.api.behavior import BehaviorResult
+from neuroabstract.api.gdln_result import GdlnResult
+from neuroabstract.api.hierarchy_result import HierarchyResult
+from neuroabstract.api.network_result import NetworkResult
+from neuroabstract.api.power import PowerResult
 from neuroabstract.api.region_result import RegionResult
+from neuroabstract.api.result import Result
 from neuroabstract.core.errors import InputError, listed
-from neuroabstract.io.record import FORMAT_VERSION, find_records
-from neuroabstract.io.tables import labels, numbers, read_table
-from neuroabstract.regions.choose import builtin_footprint
+from neuroabstract.io.files import PathLike
+from neuroabstract.io.record import check_version, find_records
+from neuroabstract.io.result_tables import read_tables
 
-_KEYS = ["subject", "region", "factor"]
-
-
-def saved_results(given: Any) -> list[RegionResult]:
-    """Take a result, the path of its main table, or a folder of results or of their folders."""
-    if isinstance(given, RegionResult):
-        return [given]
-    path = Path(given)
-    records = find_records(path if path.is_dir() else path.parent)
-    records = [(own, record) for own, record in records if "measure" in record]
-    if path.is_dir():
-        records = [item for item in records if item[0].parent == path] or records
-    else:
-        records = [item for item in records if item[0] == path.with_suffix(".json")]
-    if not records:
-        raise InputError(f"{path} is no result. Give the output folder of ps, decode or ccgp.")
-    return [_read(own, record) for own, record in records]
+_KINDS: dict[str, type[Result]] = {
+    "behavior": BehaviorResult,
+    "gdln": GdlnResult,
+    "hierarchy": HierarchyResult,
+    "power": PowerResult,
+}
 
 
-def saved_result(given: Any) -> RegionResult:
-    """The same, where there must be just one with a score per subject."""
-    results = [result for result in saved_results(given) if len(result.subjects)]
-    if len(results) != 1:
-        names = listed(f"{next(iter(result.tables))}.tsv" for result in results)
-        raise InputError(
-            f"{given} must hold one result by subject, and has {names}. Name its file."
-        )
+def load(path: PathLike) -> Result:
+    """Read a saved result back, to print it, draw it or analyse it further.
+
+    Parameters
+    ----------
+    path
+        Its folder, or its main table if the folder holds several results.
+    """
+    return one_result(path)
+
+
+def one_result(given: Any, names: Sequence[str] = ()) -> Result:
+    """The only result there is, or the only one with one of these names."""
+    results = saved_results(given, names)
+    if len(results) > 1:
+        files = listed(f"{next(iter(result.tables))}.tsv" for result in results)
+        raise InputError(f"{given} holds several results ({files}). Name the file of one.")
     return results[0]
 
 
-def _read(path: Path, record: dict[str, Any]) -> RegionResult:
-    if record["format_version"] > FORMAT_VERSION:
-        raise InputError(f"{path} is from a later release. Upgrade neuroabstract.")
-    tables = {}
-    for name in (path.stem, f"{path.stem}_subjects"):
-        if f"{name}.tsv" in record["files"]:
-            file = path.with_name(f"{name}.tsv")
-            text = read_table(file, _KEYS)
-            keys = text[text.columns.intersection(_KEYS)].apply(labels)
-            rest = text.drop(columns=keys.columns)
-            values = pd.DataFrame(numbers(rest, file), text.index, rest.columns)
-            tables[name] = keys.join(values).reset_index(drop=True)
-    return RegionResult(tables, record, builtin_footprint(record["region_set"]["name"]))
+def saved_results(given: Any, names: Sequence[str] = ()) -> list[Result]:
+    """Take a result, the path of its main table, or a folder of results or of their folders."""
+    if isinstance(given, Result):
+        if names and given._name not in names:
+            raise InputError(f"A result of {given._name} was given. Give one of {listed(names)}.")
+        return [given]
+    path = Path(given)
+    records = find_records(path if path.is_dir() else path.parent)
+    records = [(p, r) for p, r in records if "tables" in r and (not names or p.stem in names)]
+    if path.is_dir():
+        records = [item for item in records if item[0].parent == path] or records
+    else:
+        records = [
+            (p, r) for p, r in records if p.parent == path.parent and path.name in r["files"]
+        ]
+    if not records:
+        source = " or ".join(name.replace("layers", "ann layers") for name in names)
+        raise InputError(f"{path} is no result. Give the output of {source or 'an analysis'}.")
+    return [read_result(own, record) for own, record in records]
+
+
+def read_result(path: Path, record: dict[str, Any]) -> Result:
+    """Read the result that a record belongs to."""
+    check_version(path, record)
+    tables = read_tables(record["tables"], path.parent)
+    if "measure" in record:
+        return RegionResult._from_saved(tables, record, path.parent)
+    return (NetworkResult if "experiment" in record else _KINDS[path.stem])(tables, record)

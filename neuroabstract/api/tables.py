@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from neuroabstract.api.analysis import Analysis
+from neuroabstract.api.glm_record import run_table
 from neuroabstract.geometry.parallelism import mean_of_scores
 
 
@@ -18,6 +19,26 @@ def of_analysis(analysis: Analysis) -> dict[str, pd.DataFrame]:
     if "pairs" in analysis.tested[0].details:
         found[f"{name}_pairs"] = _pairs(analysis)
     return found
+
+
+def details(analysis: Analysis) -> dict[str, pd.DataFrame]:
+    """The tables that only figures and the report need."""
+    measure = analysis.measure
+    found = measure.details(analysis.regions)
+    if analysis.nulls:
+        edges, counts = map(
+            np.array, zip(*(null.histogram for null in analysis.nulls), strict=True)
+        )
+        bins = {"low": edges[..., :-1], "high": edges[..., 1:], "count": counts.astype(int)}
+        table = tidy(
+            analysis.regions, measure.factors, {k: np.moveaxis(v, -1, 0) for k, v in bins.items()}
+        )
+        table = table.iloc[np.arange(len(table)).reshape(counts.shape[-1], -1).T.ravel()]
+        found["null"] = table[table["count"] > 0].dropna().round(6).reset_index(drop=True)
+    subjects = measure.sample.subjects
+    if runs := [(s.name, run) for s in subjects for run in s.provenance.get("runs", ())]:
+        found["runs"] = run_table(runs)
+    return {f"{measure.wording.name}_{end}": table for end, table in found.items() if len(table)}
 
 
 def tidy(

@@ -6,19 +6,22 @@ from collections.abc import Sequence
 from neuroabstract.cli import (
     cpro,
     export,
+    gdln,
     glm,
     group,
     measures,
     networks,
     planning,
     raw,
-    report,
+    show,
     simulate,
 )
 from neuroabstract.cli.console import reporting
 from neuroabstract.cli.options import Parser
 from neuroabstract.core.errors import InputError
 from neuroabstract.core.version import VERSION
+
+_COMMANDS = simulate, raw, planning, glm, measures, group, cpro, networks, gdln, show, export
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -30,7 +33,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=f"neuroabstract {VERSION}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (simulate, raw, planning, glm, measures, group, cpro, networks, export, report):
+    for module in _COMMANDS:
         module.register(commands)
     options = vars(parser.parse_args(argv))
     run = options.pop("run")

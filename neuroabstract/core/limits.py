@@ -20,5 +20,16 @@ MAX_PERMUTATIONS = 1_000_000
 MAX_NULL_VALUES = 2_000_000_000
 """Shuffles × regions × factors. Each takes 8 bytes of scratch disk."""
 
+MAX_DETAILED_REGIONS, MAX_DETAILED_VALUES = 2_000, 10_000_000
+"""Past these regions, or regions × pairs of cells, no null or geometry is kept for figures."""
+
 MAX_SEEDS = 10_000
 """Networks of one kind in one experiment."""
+
+MAX_SPINS = 100_000
+
+MAX_CONTEXTS, MAX_ITEMS, MAX_TARGETS, MAX_WIDTH = 12, 64, 2_000, 5_000
+"""Of the semantic task: its contexts, items and output features, and the ReLU network's units."""
+
+MAX_LOSSES = 10_000_000
+"""Its seeds × steps."""

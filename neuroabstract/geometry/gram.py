@@ -25,3 +25,10 @@ def cell_grams(grams: Floats, units: Units) -> Floats:
     pool = sparse.csr_array((units.shares, (units.cell_of_unit, np.arange(n_units))))
     half = (pool @ grams.reshape(n_units, -1)).reshape(n_cells, n_units, -1).swapaxes(0, 1)
     return (pool @ half.reshape(n_units, -1)).reshape(n_cells, n_cells, -1)
+
+
+def cell_distances(grams: Floats) -> Floats:
+    """Squared distances, (n_pairs, n_regions), with pairs as in `numpy.triu_indices`."""
+    a, b = np.triu_indices(len(grams), 1)
+    lengths = np.einsum("iir->ir", grams)
+    return lengths[a] + lengths[b] - 2 * grams[a, b]

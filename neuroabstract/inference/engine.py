@@ -40,9 +40,10 @@ class Scores:
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """Consecutive regions, starting with number `first`."""
+    """Consecutive regions out of `total`, starting with number `first`."""
 
     first: int
+    total: int
     members: Sequence[Ints]
     sizes: Ints
     min_coverage: float
@@ -94,7 +95,7 @@ def score_regions(
     rounds: list[tuple[Null, Floats, Any]] = []
 
     def work(span: slice) -> Scores:
-        block = Block(span.start, regions.members[span], sizes[span], min_coverage)
+        block = Block(span.start, len(regions), regions.members[span], sizes[span], min_coverage)
         scores, shuffled = scorer.score(data, block)
         for null, rows, prepared in rounds:
             if (scored := ~np.isnan(scores.values[null.factor])).any():

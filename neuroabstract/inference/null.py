@@ -1,5 +1,6 @@
 """The null distribution of one factor in a group, built up one subject at a time."""
 
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,8 @@ from neuroabstract.core.arrays import Bools, Floats
 from neuroabstract.inference.correction import ALPHA, TIE, p_values
 from neuroabstract.inference.null_store import NullStore
 from neuroabstract.inference.shuffles import Shuffles
+
+_N_BINS = 25
 
 
 class Null:
@@ -31,6 +34,20 @@ class Null:
         """The columns of the test, given the observed mean."""
         p, p_fwe = p_values(observed, self.store, self.n_subjects, step_down=step_down)
         return {"p": p, "p_fwe": p_fwe}
+
+    @cached_property
+    def histogram(self) -> tuple[Floats, Floats]:
+        """Once all subjects are in: the bins' edges and counts, with a row per region."""
+        low = np.min([piece.min(axis=0) for piece in self.store], axis=0) - TIE
+        high = np.max([piece.max(axis=0) for piece in self.store], axis=0) + TIE
+        counts, first = np.zeros(len(low) * _N_BINS), _N_BINS * np.arange(len(low))
+        for piece in self.store:
+            bins = ((piece - low) * (_N_BINS / (high - low))).astype(int).clip(0, _N_BINS - 1)
+            counts += np.bincount((first + bins).ravel(), minlength=len(counts))
+        edges = np.linspace(low, high, _N_BINS + 1) / np.where(
+            self.n_subjects, self.n_subjects, np.nan
+        )
+        return edges.T, counts.reshape(len(low), -1)
 
 
 class MinimumNull(Null):

@@ -33,6 +33,11 @@ class NullStore:
         with scratch.open("wb") as file:
             file.writelines([bytes(n_regions * 8)] * n_shuffles)
 
+    @property
+    def in_memory(self) -> bool:
+        """Whether it outlives the scratch folder."""
+        return self._values is not None
+
     def round(self, number: int) -> Floats:
         """The rows of one round, to read or add to. They leave memory when they are let go."""
         start = number * ROUND

@@ -7,9 +7,10 @@ import numpy as np
 from scipy import sparse
 
 from neuroabstract.core.arrays import Bools, Floats, Ints
+from neuroabstract.core.limits import MAX_DETAILED_REGIONS, MAX_DETAILED_VALUES
 from neuroabstract.geometry.crossvalidated import Repeats
 from neuroabstract.geometry.features import Cleaning, whitener
-from neuroabstract.geometry.gram import cell_grams, unit_gram
+from neuroabstract.geometry.gram import cell_distances, cell_grams, unit_gram
 from neuroabstract.geometry.parallelism import mean_of_scores, pair_scores
 from neuroabstract.geometry.reordered import can_tabulate, score_table, table_rows
 from neuroabstract.geometry.units import Units
@@ -29,7 +30,7 @@ class _Round:
 
 @dataclass(frozen=True, eq=False)
 class ParallelismScorer:
-    """Its details are `pairs`, the PS of each factor's level pairs in turn, and `cv`.
+    """Its details are `pairs`, the PS of each factor's level pairs in turn, `cv` and `distances`.
 
     Attributes
     ----------
@@ -73,6 +74,8 @@ class ParallelismScorer:
         cells = cell_grams(grams, units)
         pairs = [pair_scores(cells, grid) for grid in units.grids]
         details = {"pairs": np.vstack(pairs)}
+        if block.total <= min(MAX_DETAILED_REGIONS, 2 * MAX_DETAILED_VALUES / len(cells) ** 2):
+            details["distances"] = cell_distances(cells)
         if self.repeats:
             details["cv"] = self.repeats.moments(crossed)
         scores = block.scores(np.array(list(map(mean_of_scores, pairs))), n_features, **details)

@@ -14,6 +14,7 @@ import numpy as np
 from neuroabstract.core.arrays import Floats, Ints
 from neuroabstract.core.brain import LEFT_CORTEX, RIGHT_CORTEX, BrainAxis, Structure
 from neuroabstract.core.patterns import Features
+from neuroabstract.core.regions import Footprint
 
 N_VERTICES = 32_492
 
@@ -56,8 +57,19 @@ def on_fslr(features: Features) -> bool:
     return any(features.meshes.get(side) == N_VERTICES for side in (LEFT_CORTEX, RIGHT_CORTEX))
 
 
+def regions_of_vertices(footprint: Footprint) -> dict[str, Ints]:
+    """For each hemisphere, the region of each vertex of its mesh, or -1."""
+    numbers = footprint.paint(np.arange(len(footprint.regions), dtype=float))
+    region_at = {side: np.full(N_VERTICES, -1) for side in (LEFT_CORTEX, RIGHT_CORTEX)}
+    for structure, span in footprint.brain.spans():
+        if structure.name in region_at and structure.n_vertices == N_VERTICES:
+            region_at[structure.name][structure.indices] = np.nan_to_num(numbers[span], nan=-1)
+    return region_at
+
+
 def mesh(structure: str, kind: str) -> tuple[Floats, Ints]:
-    """The vertices (mm) and triangles of one hemisphere's `inflated` or `midthickness` surface."""
+    """The vertices (mm) and triangles of a hemisphere: inflated, midthickness, flat or sphere."""
     side = "L" if structure == LEFT_CORTEX else "R"
-    surface: Any = nib.load(data_file(f"S1200.{side}.{kind}_MSMAll.32k_fs_LR.surf.gii"))
+    kind += "_MSMAll" * (kind in ("inflated", "midthickness"))
+    surface: Any = nib.load(data_file(f"S1200.{side}.{kind}.32k_fs_LR.surf.gii"))
     return surface.agg_data(("pointset", "triangle"))

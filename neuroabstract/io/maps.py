@@ -19,14 +19,22 @@ def write_maps(
     meta: Mapping[str, str],
 ) -> None:
     """Write (n_maps, n_regions) as dscalar and pscalar, or as NIfTI if the data were volumes."""
-    brain, dense = footprint.brain, footprint.paint(values)
-    if brain.structures[0].name == VOLUME:
-        write_volumes(folder / f"{stem}.nii.gz", dense, brain, meta["Description"])
+    brain, regions = footprint.brain, footprint.regions
+    write_dense(folder / stem, values, names, footprint, meta)
+    if footprint.dense or brain.structures[0].name == VOLUME:
         return
-    write_dscalar(folder / f"{stem}.dscalar.nii", dense, names, brain, meta)
-    if footprint.dense:
-        return
-    regions = footprint.regions
     drawn = [r for r, columns in enumerate(regions.members) if len(columns)]
     parcels = {regions.names[r]: regions.members[r] for r in drawn}
     write_pscalar(folder / f"{stem}.pscalar.nii", values[:, drawn], names, brain, parcels, meta)
+
+
+def write_dense(
+    stem: Path, values: Floats, names: Sequence[str], footprint: Footprint, meta: Mapping[str, str]
+) -> Path:
+    """Write the dscalar or the NIfTI file alone, and return its path."""
+    brain, dense = footprint.brain, footprint.paint(values)
+    if brain.structures[0].name == VOLUME:
+        write_volumes(path := stem.with_suffix(".nii.gz"), dense, brain, meta["Description"])
+    else:
+        write_dscalar(path := stem.with_suffix(".dscalar.nii"), dense, names, brain, meta)
+    return path

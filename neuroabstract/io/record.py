@@ -58,6 +58,12 @@ def recorded(
         (folder / stale).unlink(missing_ok=True)
 
 
+def check_version(path: Path, record: dict[str, Any]) -> None:
+    """Refuse a record whose format this release does not know."""
+    if record["format_version"] > FORMAT_VERSION:
+        raise InputError(f"{path} is from a later release. Upgrade neuroabstract.")
+
+
 def find_records(folder: Path) -> list[tuple[Path, dict[str, Any]]]:
     """The records in a folder and in the folders directly inside it."""
     paths = [*sorted(folder.glob("*.json")), *sorted(folder.glob("[!.]*/*.json"))]

@@ -6,7 +6,7 @@ from typing import Any
 
 from neuroabstract.core.errors import InputError, listed
 from neuroabstract.core.patterns import Features
-from neuroabstract.core.regions import Footprint, Regions
+from neuroabstract.core.regions import Regions
 from neuroabstract.io import hcp, images
 from neuroabstract.regions import searchlight
 from neuroabstract.regions.atlas import ByPosition, Everything, RegionSet
@@ -36,14 +36,6 @@ def region_set(regions: Any) -> RegionSet:
             f"({listed([*definitions(), 'all', searchlight.NAME])}). Check the name."
         )
     return read_region_set(Path(regions))
-
-
-def builtin_footprint(name: str) -> Footprint | None:
-    """Where the regions of a recorded name lie on the cortex, if it is a built-in one."""
-    if name not in definitions() and name.partition(":")[0] != searchlight.NAME:
-        return None
-    chosen, cortex = region_set(name), hcp.cortex()
-    return chosen.footprint(cortex, chosen.join(cortex, len(cortex)))
 
 
 def default_region_set(features: Features) -> RegionSet:

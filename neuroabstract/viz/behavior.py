@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from neuroabstract.inference.correction import ALPHA
-from neuroabstract.viz.figure import NotebookFigure, legend
+from neuroabstract.viz.figure import COLOURS, blank, dots, legend
 
 _CONDITIONS = {
     "practiced": "Practised",
@@ -17,12 +16,12 @@ _CONDITIONS = {
     "overlap1": "Novel,\n1 rule shared",
 }
 _MEASURES = {"accuracy": "Accuracy (%)", "rt": "Correct reaction time (ms)"}
-_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7")
 
 
 def plot_behavior(tables: Mapping[str, pd.DataFrame], title: str) -> Figure:
     """Draw the tables of `behavior`."""
-    figure = NotebookFigure(figsize=(11, 7.5), dpi=150, layout="constrained")
+    key = f"Above: subjects, and their mean with its standard error. Below: * marks q < {ALPHA}."
+    figure = blank((11, 7.5), title, key)
     grid = figure.add_gridspec(2, 6)
     for number, (measure, label) in enumerate(_MEASURES.items()):
         axes = figure.add_subplot(grid[0, 3 * number : 3 * number + 3], ylabel=label)
@@ -35,24 +34,18 @@ def plot_behavior(tables: Mapping[str, pd.DataFrame], title: str) -> Figure:
         _exposure(axes, effects, tables["exposure_curves"])
     for axes in figure.axes:
         axes.spines[["top", "right"]].set_visible(False)
-    figure.suptitle(title)
-    key = f"Above: subjects, and their mean with its standard error. Below: * marks q < {ALPHA}."
-    figure.supxlabel(key, fontsize="small", color="0.35")
     return figure
 
 
 def _conditions(axes: Axes, subjects: pd.DataFrame, measure: str) -> None:
-    for place, condition in enumerate(_CONDITIONS):
-        values = subjects.loc[subjects["condition"] == condition, measure]
-        axes.plot(place + np.linspace(-0.25, 0.25, len(values)), values, ".", color="0.7", ms=4)
-        mean, error = values.agg(["mean", "sem"])
-        axes.errorbar(place, mean, error, fmt="ko", capsize=5, ms=5, zorder=3)
-    axes.set_xticks(range(len(_CONDITIONS)), list(_CONDITIONS.values()))
+    values = subjects.set_index("condition")[measure]
+    groups = {label: values[values.index == name] for name, label in _CONDITIONS.items()}
+    dots(axes, groups, len(groups) * ["0.6"])
 
 
 def _exposure(axes: Axes, effects: pd.DataFrame, curves: pd.DataFrame) -> None:
     lines = {}
-    for rule, q, colour in zip(effects["rule"], effects["q"], _COLOURS, strict=True):
+    for rule, q, colour in zip(effects["rule"], effects["q"], COLOURS, strict=False):
         curve = curves[curves["rule"] == rule]
         name = rule.replace("*", " ").strip().capitalize() + " *" * bool(q < ALPHA)
         (lines[name],) = axes.plot(curve["exposure"], curve["accuracy"], ".-", color=colour)

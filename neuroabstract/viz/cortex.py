@@ -1,94 +1,87 @@
-"""Region values on the inflated cortex."""
+"""Region values on the inflated or flattened cortex."""
 
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 import pandas as pd
-from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
 from neuroabstract.core.arrays import Bools, Floats, Ints
 from neuroabstract.core.brain import LEFT_CORTEX, RIGHT_CORTEX
 from neuroabstract.core.errors import counted
 from neuroabstract.core.regions import Footprint
-from neuroabstract.inference.correction import ALPHA
-from neuroabstract.io.hcp import N_VERTICES
-from neuroabstract.viz.figure import Caption, NotebookFigure
-from neuroabstract.viz.raster import View, view
+from neuroabstract.io.hcp import regions_of_vertices
+from neuroabstract.viz.figure import Caption, blank, centred_scale, short
+from neuroabstract.viz.raster import View, flat_view, view
 
-_VIEWS = {
-    "Left lateral": (LEFT_CORTEX, True),
-    "Left medial": (LEFT_CORTEX, False),
-    "Right medial": (RIGHT_CORTEX, False),
-    "Right lateral": (RIGHT_CORTEX, True),
-}
 _NO_VALUE = (0.6, 0.6, 0.6)
 
 
 def plot_cortex(
-    table: pd.DataFrame, footprint: Footprint, factors: Sequence[str], caption: Caption
+    table: pd.DataFrame,
+    footprint: Footprint,
+    factors: Sequence[str],
+    caption: Caption,
+    *,
+    flat: bool,
 ) -> Figure:
-    """Draw a row of four views for each factor, with the significant regions outlined.
+    """Draw a row of views for each factor, with the significant regions outlined.
 
-    The table has the columns `value` and the corrected `p`. The colour scale is that of the whole
+    The table has the columns `value` and `significant`. The colour scale is that of the whole
     table, so figures of different factors can be compared.
     """
-    reach = max(float(table["value"].abs().max()), 1e-3)
-    scale = ScalarMappable(Normalize(-reach, reach), "RdBu_r")
-    figure = NotebookFigure(figsize=(12, 0.8 + 2.3 * len(factors)), dpi=150, layout="constrained")
-    grid = figure.add_gridspec(2 * len(factors), 4, height_ratios=[0.06, 1] * len(factors))
-    region_at = _regions_of_vertices(footprint)
+    views, scale = _views(flat=flat), centred_scale(table["value"])
+    key = f"Outlined: {caption.threshold}. " * bool(caption.threshold) + "Grey: no score."
+    size = (10, 0.8 + 4 * len(factors)) if flat else (12, 0.8 + 2.3 * len(factors))
+    figure = blank(size, caption.title, key)
+    grid = figure.add_gridspec(2 * len(factors), len(views), height_ratios=[0.06, 1] * len(factors))
+    region_at = regions_of_vertices(footprint)
     for row, factor in enumerate(factors):
         rows = table[table["factor"] == factor]
-        significant = (rows["p"] <= ALPHA).to_numpy()
+        significant = rows["significant"].to_numpy()
         colours = scale.to_rgba(rows["value"].to_numpy())[:, :3]
         colours[rows["value"].isna().to_numpy()] = _NO_VALUE
-        heading = factor
-        if rows["p"].notna().any():
-            heading += (
-                f": {significant.sum():,} of {counted(rows['value'].count(), 'region')} significant"
-            )
+        heading = short(factor, 60)
+        if caption.threshold:
+            tested = counted(rows["value"].count(), "region")
+            heading += f": {significant.sum():,} of {tested} significant"
         bar = figure.add_subplot(grid[2 * row, :])
         bar.text(0, 0.5, heading, va="center", fontweight="bold", parse_math=False)
         bar.set_axis_off()
-        for column, (name, (structure, lateral)) in enumerate(_VIEWS.items()):
+        for column, (name, (structure, seen)) in enumerate(views.items()):
             axes = figure.add_subplot(grid[2 * row + 1, column])
-            seen = view(structure, lateral=lateral)
             axes.imshow(_painted(seen, region_at[structure], colours, significant, footprint.dense))
             axes.set_title(name, fontsize="small", color="0.35", pad=2)
             axes.set_axis_off()
-    figure.colorbar(
-        scale, ax=figure.axes, label=caption.label, shrink=0.85 / len(factors) ** 0.5, pad=0.015
-    )
-    figure.suptitle(caption.title, parse_math=False)
-    key = f"Outlined: {caption.threshold}. " if table["p"].notna().any() else ""
-    figure.supxlabel(f"{key}Grey: no score.", fontsize="small", color="0.35")
+    shrink = 0.85 / len(factors) ** 0.5
+    figure.colorbar(scale, ax=figure.axes, label=caption.label, shrink=shrink, pad=0.015)
     return figure
 
 
-def _regions_of_vertices(footprint: Footprint) -> dict[str, Ints]:
-    """The region of each vertex of the two meshes, or -1. An extra last entry is for outside."""
-    numbers = footprint.paint(np.arange(len(footprint.regions), dtype=float))
-    region_at = {side: np.full(N_VERTICES + 1, -1) for side in (LEFT_CORTEX, RIGHT_CORTEX)}
-    for structure, span in footprint.brain.spans():
-        if structure.name in region_at and structure.n_vertices == N_VERTICES:
-            region_at[structure.name][structure.indices] = np.nan_to_num(numbers[span], nan=-1)
-    return region_at
+def _views(*, flat: bool) -> dict[str, tuple[str, View]]:
+    sides = {"Left": LEFT_CORTEX, "Right": RIGHT_CORTEX}
+    if flat:
+        return {name: (side, flat_view(side)) for name, side in sides.items()}
+    order = [("Left", "lateral"), ("Left", "medial"), ("Right", "medial"), ("Right", "lateral")]
+    return {
+        f"{name} {face}": (sides[name], view(sides[name], lateral=face == "lateral"))
+        for name, face in order
+    }
 
 
 def _painted(
     seen: View, region_at: Ints, colours: Floats, significant: Bools, dense: bool
 ) -> Floats:
-    region = region_at[seen.vertex]
+    region = np.r_[region_at, -1][seen.vertex]
     image = np.vstack([colours, _NO_VALUE]).astype(np.float32)[region]
     image *= (0.62 + 0.38 * seen.light**0.8)[..., None]
     image[seen.vertex < 0] = 1
-    marked = np.r_[significant, False][region]
-    for axis in (0, 1):
-        for step in (1, -1):
-            border = (marked if dense else region) != np.roll(
-                marked if dense else region, step, axis
-            )
-            image[border & (marked | np.roll(marked, step, axis))] = 0.08
+    marked, inside = np.r_[significant, False][region], seen.vertex >= 0
+    parts = marked if dense else region
+    for step, axis in product((1, -1), (0, 1)):
+        image[inside & ~np.roll(inside, step, axis)] = 0.6
+    for step, axis in product((1, -1), (0, 1)):
+        border = parts != np.roll(parts, step, axis)
+        image[border & (marked | np.roll(marked, step, axis))] = 0.08
     return image.clip(0, 1)

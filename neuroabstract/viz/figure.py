@@ -7,8 +7,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib import colormaps, rc_context
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize, to_hex
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
@@ -22,6 +25,11 @@ SCALE = "RdBu_r"
 class NotebookFigure(Figure):
     """A figure that pyplot does not track, and that shows itself in Jupyter all the same."""
 
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        """Save it. In SVG and PDF its words stay text that can be edited, as journals ask."""
+        with rc_context({"pdf.fonttype": 42, "svg.fonttype": "none"}):
+            super().savefig(*arguments, **options)
+
     def _repr_png_(self) -> bytes:
         image = io.BytesIO()
         self.savefig(image, format="png", dpi=100)
@@ -30,11 +38,30 @@ class NotebookFigure(Figure):
 
 @dataclass(frozen=True)
 class Caption:
-    """The words of a figure of regions: its title, its values' name, and what is significant."""
+    """The words of a figure of regions. `threshold` says what is significant; untested, it is empty."""
 
     title: str
     label: str
     threshold: str
+
+
+def colours(n: int) -> list[str]:
+    """For so many categories: `COLOURS`, or steps of viridis if those are too few."""
+    if n < len(COLOURS):
+        return list(COLOURS[:n])
+    return [to_hex(colour) for colour in colormaps["viridis"](np.linspace(0, 0.95, n))]
+
+
+def centred_scale(values: "pd.Series[float]") -> ScalarMappable:
+    """`SCALE`, out to the largest of the values in size."""
+    reach = float(np.fmax(values.abs().max(), 1e-3))
+    return ScalarMappable(Normalize(-reach, reach), SCALE)
+
+
+def short(label: str, width: int = 32) -> str:
+    """Cut the middle out of a long label: its two ends tell most names apart."""
+    half = (width - 1) // 2
+    return label if len(label) <= width else f"{label[:half]}…{label[-half:]}"
 
 
 def blank(size: tuple[float, float], title: str, key: str = "") -> Figure:
@@ -56,6 +83,21 @@ def panels(
         panel.spines[["top", "right"]].set_visible(False)
         panel.title.set(fontsize="medium", parse_math=False)
     return figure, axes
+
+
+def factor_panels(
+    factors: Sequence[str], each: tuple[float, float], title: str, key: str = "", **options: Any
+) -> tuple[Figure, dict[str, Axes]]:
+    """A titled panel of about so many inches for each factor, in rows of up to four."""
+    down = -(-len(factors) // 4)
+    across = -(-len(factors) // down)
+    size = max(7, 1.5 + each[0] * across), 0.9 + each[1] * down
+    figure, axes = panels(down, across, size, title, key, **options)
+    for panel, factor in zip(axes.flat, factors, strict=False):
+        panel.title.set(text=short(factor), fontweight="bold")
+    for panel in axes.flat[len(factors) :]:
+        panel.remove()
+    return figure, dict(zip(factors, axes.flat, strict=False))
 
 
 def legend(axes: Axes, entries: Mapping[str, Artist], **options: Any) -> None:

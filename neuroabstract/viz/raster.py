@@ -1,4 +1,4 @@
-"""Views of the inflated cortex as images of vertex numbers.
+"""Views of the cortex as images of vertex numbers.
 
 Drawing 65,000 triangles with Matplotlib takes about a second per view and map. A view is instead
 rasterised once, and any map is then a look-up.
@@ -39,18 +39,27 @@ def view(structure: str, *, lateral: bool) -> View:
     points, triangles = hcp.mesh(structure, "inflated")
     facing = -1 if (structure == LEFT_CORTEX) == lateral else 1
     x, y, nearness = facing * points[:, 1], -points[:, 2], facing * points[:, 0]
-    x, y = ((v - v.min()) * _PIXELS_PER_MM + _MARGIN for v in (x, y))
-
     corners = points[triangles]
     normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
     summed = np.array([np.bincount(triangles.ravel(), np.repeat(n, 3)) for n in normals.T])
     light = np.abs(summed[0]) / np.linalg.norm(summed, axis=0)
+    return _drawn(triangles[facing * normals[:, 0] > 0], x, y, nearness, light)
 
-    corner, row, column, weights = _pixels_inside(triangles[facing * normals[:, 0] > 0], x, y)
+
+@cache
+def flat_view(structure: str) -> View:
+    """A hemisphere, cut and flattened."""
+    points, triangles = hcp.mesh(structure, "flat")
+    return _drawn(triangles, 0.6 * points[:, 0], -0.6 * points[:, 1], *np.ones((2, len(points))))
+
+
+def _drawn(triangles: Ints, x: Floats, y: Floats, nearness: Floats, light: Floats) -> View:
+    x, y = ((v - v[triangles].min()) * _PIXELS_PER_MM + _MARGIN for v in (x, y))
+    corner, row, column, weights = _pixels_inside(triangles, x, y)
     back_to_front = np.argsort((weights * nearness[corner]).sum(axis=1))
     corner, weights = corner[back_to_front], weights[back_to_front]
     row, column = row[back_to_front], column[back_to_front]
-    shape = int(y.max()) + _MARGIN, int(x.max()) + _MARGIN
+    shape = row.max() + _MARGIN, column.max() + _MARGIN
     result = View(np.full(shape, -1), np.ones(shape))
     result.vertex[row, column] = corner[np.arange(len(corner)), weights.argmax(axis=1)]
     result.light[row, column] = (weights * light[corner]).sum(axis=1)

@@ -1,0 +1,72 @@
+"""Gates, written with a digit per context: `011` is off in the first one only."""
+
+from collections.abc import Sequence
+from itertools import product
+
+import numpy as np
+
+from neuroabstract.core.arrays import Bools
+from neuroabstract.core.errors import InputError, check_count
+
+_MOST_PATHWAYS = 64
+_MOST_CONTEXTS_FOR_ALL = 4
+
+
+def common(n_contexts: int) -> str:
+    """Always on."""
+    return "1" * n_contexts
+
+
+def off_in_one(n_contexts: int) -> tuple[str, ...]:
+    """One gate that is off in each context."""
+    return tuple(map(written, ~np.eye(n_contexts, dtype=bool)))
+
+
+def on_in_one(n_contexts: int) -> tuple[str, ...]:
+    """One gate that is on in each context."""
+    return tuple(map(written, np.eye(n_contexts, dtype=bool)))
+
+
+def default(n_contexts: int) -> tuple[str, ...]:
+    """The gating that the closed form describes."""
+    return common(n_contexts), *off_in_one(n_contexts)
+
+
+def rivals(n_contexts: int) -> dict[str, tuple[str, ...]]:
+    """Other gatings that could solve the task. In `all`, every gate races the others."""
+    single = on_in_one(n_contexts)
+    every = tuple(map(written, product((1, 0), repeat=n_contexts)))[:-1]
+    if n_contexts > _MOST_CONTEXTS_FOR_ALL:
+        every = default(n_contexts) + single
+    return {
+        "all": every,
+        "one context": (common(n_contexts), *single),
+        "no common": off_in_one(n_contexts),
+    }
+
+
+def checked(gates: Sequence[str], n_contexts: int) -> tuple[str, ...]:
+    """Refuse what is not a set of gates, and put the common one first."""
+    check_count("The number of pathways", len(gates), 1, _MOST_PATHWAYS)
+    for gate in gates:
+        if len(gate) != n_contexts or not {"1"} <= set(gate) <= {"0", "1"} or gates.count(gate) > 1:
+            raise InputError(
+                f"The pathway '{gate}' does not fit {n_contexts} contexts. Name each once, with 1 "
+                f"where it is on and 0 where it is off, as in {','.join(default(n_contexts))}."
+            )
+    return tuple(sorted(gates, key=lambda gate: "0" in gate))
+
+
+def written(on: Sequence[int] | Bools) -> str:
+    """The name of a gate."""
+    return "".join(str(int(state)) for state in on)
+
+
+def states(gate: str) -> Bools:
+    """Whether it is on, for each context."""
+    return np.array(list(gate)) == "1"
+
+
+def label(gate: str) -> str:
+    """For tables: a spreadsheet would make the number 11 of `011`."""
+    return f"on-{gate}"

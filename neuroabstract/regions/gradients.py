@@ -1,0 +1,77 @@
+"""Where each Glasser parcel lies: in a system, on the sphere, and along a gradient."""
+
+import os
+from functools import cache
+from importlib.resources import as_file, files
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from neuroabstract.core.arrays import Floats
+from neuroabstract.core.errors import InputError, check_count, listed
+from neuroabstract.core.patterns import Features
+from neuroabstract.geometry.parallelism import mean_of_scores
+from neuroabstract.io import hcp, images
+from neuroabstract.io.files import PathLike, concerning
+from neuroabstract.io.tables import numbers, read_table, require_columns
+from neuroabstract.regions.atlas import parcel_key
+from neuroabstract.regions.builtin import builtin_atlas
+
+GRADIENTS = ("visual-motor", "principal")
+
+_LEAST_PARCELS = 10
+
+
+@cache
+def parcels() -> pd.DataFrame:
+    """By `parcel_key`: the `system`, and the centre on the unit sphere as `x`, `y` and `z`."""
+    glasser, systems = builtin_atlas("glasser"), builtin_atlas("systems")
+    points = np.vstack([hcp.mesh(s.name, "sphere")[0][s.indices] for s in hcp.cortex().structures])
+    table = pd.DataFrame(points, columns=list("xyz"), dtype=float).groupby(glasser.codes).mean()
+    table = table.div(np.linalg.norm(table, axis=1), axis=0)
+    table["system"] = [systems.names[systems.of_name[name]] for name in glasser.names]
+    return table.set_axis(list(map(parcel_key, glasser.names)))
+
+
+def read_gradient(given: PathLike, number: int | None) -> "pd.Series[float]":
+    """The mean in each of `parcels`, of a built-in gradient, an image's map or a table."""
+    if isinstance(given, str) and given.casefold() in GRADIENTS:
+        with as_file(files("neuroabstract.atlases") / "gradients.tsv") as path:
+            maps, features = _read_table(path, given.casefold())
+    elif not os.path.lexists(given):
+        raise InputError(
+            f"{given} is neither a file nor a built-in gradient ({listed(GRADIENTS)})."
+        )
+    elif images.is_image(Path(given)):
+        maps, features = images.read_maps(Path(given))
+    else:
+        maps, features = _read_table(Path(given), "gradient")
+    with concerning(given):
+        if number is None and len(maps) > 1:
+            raise InputError(f"It has {len(maps)} maps. Choose one with --gradient-map.")
+        check_count("gradient_map", number := 1 if number is None else number, 1, len(maps))
+        values = np.where(np.isfinite(maps[number - 1]), maps[number - 1], np.nan).astype(float)
+        members = builtin_atlas("glasser").join(features, len(values)).members
+        means = pd.Series([mean_of_scores(values[own]) for own in members], parcels().index, float)
+        if means.nunique() < _LEAST_PARCELS:
+            raise InputError(
+                f"It has {means.nunique()} distinct values in the Glasser parcels. "
+                f"Give a continuous map of at least {_LEAST_PARCELS}."
+            )
+    return means
+
+
+def _read_table(path: Path, column: str) -> tuple[Floats, Features]:
+    table = read_table(path, ["region", column])
+    require_columns(table, ["region", column], path)
+    names = table["region"]
+    if names.isna().any() or not names.map(parcel_key).is_unique:
+        raise InputError(f"{path}: column 'region' has a gap or a repeat. List each parcel once.")
+    known = names.map(parcel_key).isin(parcels().index)
+    if not known.all():
+        raise InputError(
+            f"{path}, line {names.index[~known][0]}: '{names[~known].iloc[0]}' is not a Glasser "
+            "parcel. Name them as L_V1 and R_V1 are."
+        )
+    return numbers(table[[column]], path).T, tuple(names)

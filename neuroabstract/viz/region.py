@@ -1,0 +1,102 @@
+"""Single regions: their null distributions, and their cells with the coding vectors between them.
+
+`chosen` gives the region to draw for each factor.
+"""
+
+from collections.abc import Mapping
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from neuroabstract.viz.figure import COLOURS, Caption, colours, factor_panels, legend, short
+
+_MOST_NAMED = 8
+
+
+def plot_null(
+    null: pd.DataFrame, observed: pd.DataFrame, chosen: Mapping[str, str], caption: Caption
+) -> Figure:
+    """Draw the shuffled scores beside the observed one, which has the columns `value` and `p`."""
+    key = "Grey: the score under shuffled labels. Line: as observed."
+    figure, panels = factor_panels(list(chosen), (3.6, 3), caption.title, key)
+    for factor, axes in panels.items():
+        bins, row = (
+            table[(table["factor"] == factor) & (table["region"] == chosen[factor])]
+            for table in (null, observed)
+        )
+        if bins.empty:
+            axes.title.set_text(f"{_heading(factor, chosen)}\nno score")
+            continue
+        width = bins["high"] - bins["low"]
+        axes.bar(bins["low"], bins["count"], width, align="edge", fc="0.65", ec="0.65", lw=0.5)
+        axes.axvline(row["value"].iloc[0], color=COLOURS[5], lw=2)
+        p = f"{caption.threshold.partition(' ≤')[0]} = {row['p'].iloc[0]:.3g}"
+        axes.title.set_text(f"{_heading(factor, chosen)}\n{p}")
+        axes.set(xlabel=caption.label, ylabel="Shuffles")
+        axes.use_sticky_edges = False
+        axes.set_ylim(0, None)
+        axes.locator_params(axis="x", nbins=5)
+        axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+    return figure
+
+
+def plot_geometry(
+    points: pd.DataFrame, cells: pd.DataFrame, chosen: Mapping[str, str], title: str, n_axes: int
+) -> Figure:
+    """Draw the cells by their level, with an arrow to the next level in the same context."""
+    key = "Dots: cells. Arrows: coding vectors, from each level to the next within a context."
+    options = {"subplot_kw": {"projection": "3d"}} if n_axes == 3 else {}
+    figure, panels = factor_panels(list(chosen), (4.4, 4.7), title, key, **options)
+    design = cells.pivot(index="cell", columns="factor", values="level")
+    for factor, panel in panels.items():
+        axes: Any = panel
+        own = points[points["region"] == chosen[factor]].set_index("cell").loc[design.index]
+        places = own[[*"xyz"[:n_axes]]].to_numpy()
+        axes.title.set_text(_heading(factor, chosen) + "\nno score" * bool(np.isnan(places).any()))
+        if np.isnan(places).any():
+            continue
+        level, names = pd.factorize(design[factor])
+        palette, dots = colours(len(names)), {}
+        steps = [
+            step
+            for rows in design.reset_index(drop=True)
+            .groupby([*design.columns.drop(factor)])
+            .groups.values()
+            for step in pairwise(rows)
+        ]
+        start, end = np.array(steps, dtype=int).reshape(-1, 2).T
+        style: dict[str, Any] = {"arrow_length_ratio": 0.07, "linewidth": 0.6}
+        if n_axes == 2:
+            style = {
+                "angles": "xy",
+                "scale_units": "xy",
+                "scale": 1,
+                "width": 0.003,
+                "headwidth": 6,
+            }
+        axes.quiver(*places[start].T, *(places[end] - places[start]).T, color="0.5", **style)
+        for number, (name, colour) in enumerate(zip(names, palette, strict=True)):
+            (dot,) = axes.plot(*places[level == number].T, "o", c=colour, ms=5, mec="w", mew=0.4)
+            if number % -(-len(names) // _MOST_NAMED) == 0:
+                dots[short(str(name), 18)] = dot
+        reach = 1.1 * np.abs(places).max()
+        for number, (axis, share) in enumerate(zip("xyz", (places**2).mean(0), strict=False), 1):
+            label = (
+                f"MDS {number} ({share:.0%} of variance)"
+                if n_axes == 2
+                else f"MDS {number} ({share:.0%})"
+            )
+            axes.set(**{f"{axis}label": label, f"{axis}lim": (-reach, reach), f"{axis}ticks": []})
+            getattr(axes, f"{axis}axis").labelpad = 4 if n_axes == 2 else -10
+        axes.set_aspect("equal")
+        place = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.07)}
+        legend(axes, dots, ncols=2, fontsize="small", **place)
+    return figure
+
+
+def _heading(factor: str, chosen: Mapping[str, str]) -> str:
+    return f"{short(factor, 18)} in {short(chosen[factor], 18)}"
