@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from neuroabstract.api.parallelism import parallelism
     from neuroabstract.api.power import power
     from neuroabstract.api.region_result import RegionResult
+    from neuroabstract.api.report import report
     from neuroabstract.api.result import Result
     from neuroabstract.api.saved import load
     from neuroabstract.api.simulate import simulate
@@ -60,6 +61,7 @@ _HOMES = {
     "parallelism": "api.parallelism",
     "power": "api.power",
     "read_patterns": "api.subjects",
+    "report": "api.report",
     "run_ann": "api.networks",
     "run_gdln": "api.gdln",
     "run_glm": "api.glm",
@@ -95,6 +97,7 @@ __all__ = [
     "parallelism",
     "power",
     "read_patterns",
+    "report",
     "run_ann",
     "run_gdln",
     "run_glm",

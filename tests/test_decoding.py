@@ -213,7 +213,7 @@ def test_conjunctive_codes_are_decodable_only_and_parallel_ones_abstract(rng):
     decoded, *abstract = (measure(subjects, conditions, **options) for measure in measures)
     expected = np.repeat(["abstract", "decodable only", "neither"], 20)
     for given in (abstract, abstract[:1], abstract[1:]):
-        assert (na.codes(decoded, *given)["code"] != expected).sum() <= 2
+        assert (na.codes(decoded, *given).table["code"] != expected).sum() <= 2
     shattered = na.shatter(subjects, conditions, splits=10, **options).table
     parallel, mixed, none = shattered["accuracy"].to_numpy().reshape(3, 10).mean(axis=1)
     assert mixed > parallel > 0.6 > none

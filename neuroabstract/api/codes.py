@@ -1,10 +1,13 @@
 """Which regions are abstract, decodable only, or neither."""
 
+import os
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from neuroabstract.api.codes_result import CODES, CodesResult
+from neuroabstract.api.result import Result
 from neuroabstract.api.saved import saved_results
 from neuroabstract.core.errors import InputError, listed
 from neuroabstract.inference.correction import ALPHA
@@ -12,7 +15,7 @@ from neuroabstract.inference.correction import ALPHA
 _MEASURES = ("decode", "ps", "ccgp")
 
 
-def codes(*results: Any) -> pd.DataFrame:
+def codes(*results: Any) -> Result:
     """Sort regions by the kind of code that they hold for each factor.
 
     A region is `abstract` if it is significant in every measure of abstraction given, otherwise
@@ -26,7 +29,7 @@ def codes(*results: Any) -> pd.DataFrame:
 
     Returns
     -------
-    A row per region and factor, with its `code` and the corrected p of each measure.
+    A `Result` with a row per region and factor: its `code`, and the corrected p of each measure.
     """
     found = [result for given in results for result in saved_results(given, _MEASURES)]
     names = [result.record["measure"]["name"] for result in found]
@@ -46,7 +49,12 @@ def codes(*results: Any) -> pd.DataFrame:
     table = pd.concat(columns, axis=1)
     significant = (table <= ALPHA).set_axis(names, axis=1)
     kinds = [significant.drop(columns="decode").all(axis=1), significant["decode"]]
-    code = pd.Series(np.select(kinds, ["abstract", "decodable only"], "neither"), table.index)
+    code = pd.Series(np.select(kinds, CODES[:2], CODES[2]), table.index)
     table.insert(0, "code", code.where(table.notna().all(axis=1)))
-    table.attrs["simulated"] = any(result.record["simulated"] for result in found)
-    return table.reset_index()
+    record = {
+        "simulated": any(result.record["simulated"] for result in found),
+        "inputs": [str(given) for given in results if isinstance(given, str | os.PathLike)],
+        "settings": {"measures": names},
+        "warnings": [],
+    }
+    return CodesResult({"codes": table.reset_index()}, record)

@@ -28,6 +28,7 @@ from neuroabstract.io.filters import two_sides
 from neuroabstract.io.inputs import bare_subject
 from neuroabstract.io.tables import numbers
 
+_OF_SOURCE = "measure", "settings", "first_level"
 _BY_SUBJECT = ("ps", "decode", "ccgp", "shatter", "contrast")
 
 
@@ -94,6 +95,7 @@ def compare(
         key: source.record[key] for key in ("simulated", "factors", "region_set")
     } | {
         "measure": asdict(wording),
+        "compared": {k: source.record[k] for k in _OF_SOURCE if k in source.record},
         "inputs": [str(x) for x in (result, participants) if isinstance(x, str | os.PathLike)],
         "subjects": [name for name in names if name not in absent],
         "settings": {"level": "subject", "groups": groups, "values": values, "score": score}

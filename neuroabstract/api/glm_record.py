@@ -1,7 +1,7 @@
 """What `run_glm` reports: a table of runs, a record of the folder, and a summary."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -131,8 +131,21 @@ def summary(folder: Path, table: pd.DataFrame, record: dict[str, Any]) -> str:
     return "\n".join(lines)
 
 
-def left_out(subject: str, entry: dict[str, Any]) -> list[dict[str, Any]]:
-    """What a subject's provenance, or their entry in the record, says was not used, and why."""
+def first_level(entries: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
+    """How subjects were fitted, from the provenance of each or their entry in the record."""
+    reports = [report for entry in entries.values() for report in entry.get("runs", ())]
+    used = [entry["settings"] for entry in entries.values() if "settings" in entry]
+    return {
+        "settings": [own for number, own in enumerate(used) if own not in used[:number]],
+        "confounds": sorted(
+            {len(report["confounds"]) for report in reports if "confounds" in report}
+        ),
+        "left_out": [item for name, entry in entries.items() for item in _left_out(name, entry)],
+        "warnings": _warnings(reports, []),
+    }
+
+
+def _left_out(subject: str, entry: Mapping[str, Any]) -> list[dict[str, Any]]:
     lost = [{"run": run, "reason": why} for run, why in entry.get("left_out", {}).items()]
     lost += [{"reason": f"failed: {entry['error']}"}] if "error" in entry else []
     for report in entry.get("runs", ()):

@@ -62,10 +62,13 @@ class Result(ABC):
             self._save_pictures(folder, record)
 
     def _repr_html_(self) -> str:
+        kind = self.kinds[0]
+        return f'<pre>{escape(str(self))}</pre><img alt="{kind}" src="{self._inline(kind)}">'
+
+    def _inline(self, kind: str) -> str:
         image = BytesIO()
-        self.plot().savefig(image, format="png", dpi=90)
-        source = f"data:image/png;base64,{b64encode(image.getvalue()).decode()}"
-        return f'<pre>{escape(str(self))}</pre><img alt="{self.kinds[0]}" src="{source}">'
+        self.plot(kind).savefig(image, format="png", dpi=96)
+        return f"data:image/png;base64,{b64encode(image.getvalue()).decode()}"
 
     @abstractmethod
     def _plot(self, kind: str) -> "Figure": ...

@@ -59,9 +59,8 @@ def run(
         "left_out": remarks.left_out(analysis),
         "warnings": remarks.cautions(analysis),
     }
-    if fitted := [s for s in sample.subjects if "runs" in s.provenance]:
-        lost = [item for s in fitted for item in glm_record.left_out(s.name, dict(s.provenance))]
-        record["first_level"] = {"settings": fitted[0].provenance["settings"], "left_out": lost}
+    if fitted := {s.name: s.provenance for s in sample.subjects if "runs" in s.provenance}:
+        record["first_level"] = glm_record.first_level(fitted)
     details = partial(tables.details, analysis)
     for message in record["warnings"]:
         warnings.warn(message, AnalysisWarning, stacklevel=3)

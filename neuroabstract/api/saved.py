@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from neuroabstract.api.behavior import BehaviorResult
+from neuroabstract.api.codes_result import CodesResult
 from neuroabstract.api.gdln_result import GdlnResult
 from neuroabstract.api.hierarchy_result import HierarchyResult
 from neuroabstract.api.network_result import NetworkResult
@@ -18,6 +19,7 @@ from neuroabstract.io.result_tables import read_tables
 
 _KINDS: dict[str, type[Result]] = {
     "behavior": BehaviorResult,
+    "codes": CodesResult,
     "gdln": GdlnResult,
     "hierarchy": HierarchyResult,
     "power": PowerResult,

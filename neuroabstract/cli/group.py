@@ -42,16 +42,5 @@ def _compare(result: Path, out: Path | None = None, **options: Any) -> str:
 
 def _codes(results: Sequence[Path], out: Path | None = None) -> str:
     from neuroabstract.api.codes import codes
-    from neuroabstract.io.record import recorded
-    from neuroabstract.io.tables import write_table
 
-    table, out = codes(*results), out or _folder(results[0])
-    simulated = table.attrs["simulated"]
-    lines = ["Simulated data."] if simulated else []
-    for factor, rows in table.groupby("factor", sort=False):
-        kinds = ("abstract", "decodable only", "neither")
-        lines.append(f"{factor}: " + ", ".join(f"{(rows['code'] == k).sum()} {k}" for k in kinds))
-    record = {"summary": "\n".join(lines), "inputs": results, "simulated": simulated}
-    with recorded(out, "codes", record) as folder:
-        write_table(table, folder / "codes.tsv")
-    return "\n".join([*lines, f"Wrote {out / 'codes.tsv'}."])
+    return save(partial(codes, *results), out or _folder(results[0]))

@@ -44,6 +44,7 @@ def _simulate(out: str, **options: Any) -> str:
 
 
 def _demo(out: Path = Path("neuroabstract-demo"), seed: int = 0, n_jobs: int = -1) -> str:
+    from neuroabstract.api.report import report
     from neuroabstract.api.simulate import demo
     from neuroabstract.inference.correction import ALPHA
 
@@ -53,6 +54,6 @@ def _demo(out: Path = Path("neuroabstract-demo"), seed: int = 0, n_jobs: int = -
     return (
         f"{result}\nFound {(found & planted).sum()} of the {planted.sum()} planted parallel codes, "
         f"with {(found & ~planted).sum()} false among the other {(~planted).sum():,} tests.\n"
-        f"These data are simulated. The tables, maps and pictures are in {out}; "
-        f"start with {out / 'ps_logic_rule.png'}."
+        f"These data are simulated. The tables, maps and pictures are in {out}.\n"
+        f"Open the report in a browser: {report(out)}"
     )

@@ -38,7 +38,7 @@ class MeanGeometry:
             self._sum = self._sum + distances / np.where(mean > 0, mean, np.inf)
 
     def points(self) -> Floats | None:
-        """Classical MDS, (n_regions, n_cells, 3). An axis's mean square is its share of variance."""
+        """Classical MDS, (n_regions, n_cells, 3). An axis's mean square is its variance share."""
         if not np.ndim(self._sum):
             return None
         n, (a, b) = len(self.cells), np.triu_indices(len(self.cells), 1)

@@ -1,4 +1,4 @@
-"""A result's tables, written with the types of their columns so that they read back as they were."""
+"""A result's tables, with the types of their columns, so that they read back as they were."""
 
 from collections.abc import Mapping
 from pathlib import Path

@@ -1,52 +1,70 @@
-"""One offline page for all the results in a folder, made from their records, tables and figures."""
+"""One offline page for all the results in a folder."""
 
-from base64 import b64encode
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
-from jinja2 import Environment, PackageLoader
 
-from neuroabstract.core.errors import InputError
-from neuroabstract.io.files import staged
-from neuroabstract.io.record import FORMAT_VERSION, find_records
-from neuroabstract.io.tables import read_table
+from neuroabstract.report.checks import checks
+from neuroabstract.report.explorer import Explorer
+from neuroabstract.report.methods import methods
+from neuroabstract.report.published import published
+from neuroabstract.report.templates import render
 
 _MOST_ROWS = 2_000
+_ONLY_DRAWN = "_null", "_geometry", "_cells"
 
 
-def write_report(folder: Path) -> Path:
-    """Write `report.html` into a folder, for the results in it and in its subfolders."""
-    sections = [_section(folder, path, record) for path, record in find_records(folder)]
-    if not (sections := [section for section in sections if section["table"] is not None]):
-        raise InputError(f"{folder} holds no results. Give the output folder of an analysis.")
-    templates = Environment(loader=PackageLoader("neuroabstract.report", ""), autoescape=True)
-    page = templates.get_template("page.html").render(
-        name=folder.resolve().name,
-        sections=sections,
+@dataclass(frozen=True, eq=False)
+class Section:
+    """What one command left.
+
+    Attributes
+    ----------
+    place
+        Its record, relative to the report's folder.
+    pictures
+        The address of each figure, by its kind.
+    """
+
+    command: str
+    place: str
+    title: str
+    record: Mapping[str, Any]
+    tables: Mapping[str, pd.DataFrame]
+    pictures: Mapping[str, str] = field(default_factory=dict)
+
+
+def page(name: str, sections: Sequence[Section], explorer: Explorer | None) -> str:
+    """The whole HTML file."""
+    parts = [vars(section) | _content(section) for section in sections]
+    simulated = any(section.record["simulated"] for section in sections)
+    return render(
+        "page.html",
+        name=name,
+        sections=parts,
+        explorer=explorer,
+        simulated=simulated,
         most_rows=_MOST_ROWS,
-        format_version=FORMAT_VERSION,
     )
-    with staged(folder, "report") as scratch:
-        (scratch / "report.html").write_text(page, encoding="utf-8")
-    return folder / "report.html"
 
 
-def _section(root: Path, path: Path, record: dict[str, Any]) -> dict[str, Any]:
-    table = path.with_name("runs.tsv" if path.stem == "run-glm" else f"{path.stem}.tsv")
-    pictures = [p for p in sorted(path.parent.glob("*.png")) if p.name in record.get("files", [])]
+def _content(section: Section) -> dict[str, Any]:
+    record, tables, command = section.record, dict(section.tables), section.command
+    main = next(iter(tables.values()))
+    if "measure" in record:
+        tables = {name: table for name, table in tables.items() if not name.endswith(_ONLY_DRAWN)}
+        if len(main) > _MOST_ROWS:
+            tables[command] = main.sort_values("p_fwe", kind="stable")
+    fitted = record.get("first_level", {"left_out": []})
+    lost = pd.DataFrame([*fitted["left_out"], *record.get("left_out", ())], dtype=object)
+    text, references = methods(command, record, list(main.dropna(axis=1, how="all")))
     return {
-        "title": path.relative_to(root).with_suffix("").as_posix(),
-        "record": record,
-        "table": _shown(read_table(table)) if table.exists() else None,
-        "table_name": table.name,
-        "pictures": {p.name: b64encode(p.read_bytes()).decode() for p in pictures},
+        "tables": tables,
+        "checks": checks(record, main, tables.get(f"{command}_runs", tables.get("runs"))),
+        "left_out": lost[sorted(lost, key=lambda column: column == "reason")].fillna(""),
+        "published": published(command, record, section.tables),
+        "methods": text,
+        "references": references,
     }
-
-
-def _shown(table: pd.DataFrame) -> pd.DataFrame:
-    """Cut long decimals to four digits. Labels are left as they are."""
-    for name, column in table.items():
-        decimals = column.str.fullmatch(r"-?\d\d*\.\d{5,}(e[-+]\d+)?", na=False)
-        table.loc[decimals, str(name)] = column[decimals].map(lambda cell: f"{float(cell):.4g}")
-    return table.fillna("n/a")

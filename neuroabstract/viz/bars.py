@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from neuroabstract.viz.figure import COLOURS, Caption, factor_panels, short
+from neuroabstract.viz.figure import COLOURS, Caption, blank, factor_panels, short
 
 _MOST_REGIONS = 25
 _SIGNIFICANT, _OTHER = COLOURS[5], "#bbbbbb"
@@ -68,6 +68,22 @@ def plot_networks(
     key["one of its parcels"] = Line2D([], [], c="0.35", marker=".", ms=4, ls="")
     if caption.threshold:
         key[caption.threshold] = Line2D([], [], c=_SIGNIFICANT, marker="o", ms=4, ls="")
+    return _keyed(figure, key)
+
+
+def plot_counts(counts: pd.DataFrame, title: str) -> Figure:
+    """Draw a bar for each factor, in three parts: its regions with each kind of code."""
+    figure = blank((7, 1.6 + 0.5 * len(counts)), title)
+    axes, starts, key = figure.subplots(), counts.cumsum(axis=1) - counts, {}
+    for (code, own), colour in zip(counts.items(), (COLOURS[1], COLOURS[4], _OTHER), strict=True):
+        bars = axes.barh(range(len(counts)), own, 0.7, starts[code], color=colour)
+        fits = own > 0.03 * counts.sum(axis=1).max()
+        axes.bar_label(bars, own.astype(str).where(fits, "").tolist(), label_type="center")
+        key[str(code)] = Patch(fc=colour)
+    axes.set_yticks(range(len(counts)), list(map(short, counts.index)), parse_math=False)
+    axes.set(xlabel="Regions", ylim=(len(counts) - 0.4, -0.6))
+    axes.locator_params(axis="x", integer=True)
+    axes.spines[["top", "right"]].set_visible(False)
     return _keyed(figure, key)
 
 

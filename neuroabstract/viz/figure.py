@@ -38,7 +38,7 @@ class NotebookFigure(Figure):
 
 @dataclass(frozen=True)
 class Caption:
-    """The words of a figure of regions. `threshold` says what is significant; untested, it is empty."""
+    """The words of a figure. `threshold` says what is significant, and is empty with no test."""
 
     title: str
     label: str
@@ -56,6 +56,11 @@ def centred_scale(values: "pd.Series[float]") -> ScalarMappable:
     """`SCALE`, out to the largest of the values in size."""
     reach = float(np.fmax(values.abs().max(), 1e-3))
     return ScalarMappable(Normalize(-reach, reach), SCALE)
+
+
+def scale_colours() -> list[str]:
+    """`SCALE` as colours for a web page, with 0 at the middle one."""
+    return [to_hex(colour) for colour in colormaps[SCALE](np.linspace(0, 1, 129))]
 
 
 def short(label: str, width: int = 32) -> str:

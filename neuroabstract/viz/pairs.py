@@ -28,7 +28,7 @@ def plot_pairs(pairs: pd.DataFrame, title: str) -> Figure:
         for row, factor in zip(axes, factors, strict=True):
             for number in shown:
                 own = group[(group["factor"] == factor) & (group["region"] == columns[number, 1])]
-                _matrix(row[number], own, scale, labelled=number == 0)
+                _matrix(row[number], own, scale, labelled=not number)
             row[0].set_ylabel(short(factor), fontweight="bold", parse_math=False)
         label = f"Parallelism score ({name})" if name else "Parallelism score"
         options = {"location": "bottom", "shrink": 0.7, "aspect": 30, "pad": 0.02}

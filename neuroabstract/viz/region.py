@@ -12,6 +12,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from neuroabstract.core.arrays import Ints
 from neuroabstract.viz.figure import COLOURS, Caption, colours, factor_panels, legend, short
 
 _MOST_NAMED = 8
@@ -61,14 +62,7 @@ def plot_geometry(
             continue
         level, names = pd.factorize(design[factor])
         palette, dots = colours(len(names)), {}
-        steps = [
-            step
-            for rows in design.reset_index(drop=True)
-            .groupby([*design.columns.drop(factor)])
-            .groups.values()
-            for step in pairwise(rows)
-        ]
-        start, end = np.array(steps, dtype=int).reshape(-1, 2).T
+        start, end = coding_steps(design, factor).T
         style: dict[str, Any] = {"arrow_length_ratio": 0.07, "linewidth": 0.6}
         if n_axes == 2:
             style = {
@@ -96,6 +90,12 @@ def plot_geometry(
         place = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.07)}
         legend(axes, dots, ncols=2, fontsize="small", **place)
     return figure
+
+
+def coding_steps(design: pd.DataFrame, factor: str) -> Ints:
+    """(n, 2) row numbers of a table of cells: from each level to the next in the same context."""
+    contexts = design.groupby([*design.columns.drop(factor)]).indices.values()
+    return np.array([s for rows in contexts for s in pairwise(rows)], dtype=int).reshape(-1, 2)
 
 
 def _heading(factor: str, chosen: Mapping[str, str]) -> str:

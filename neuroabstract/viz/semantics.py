@@ -96,7 +96,7 @@ def _induction(axes: Axes, table: pd.DataFrame) -> None:
 
 
 def _embedding(axes: Axes, table: pd.DataFrame) -> None:
-    """Two of the first three axes tell contexts apart in the default task, so one is seen aslant."""
+    """By default two of the first three axes tell contexts apart, so one is seen aslant."""
     lines, palette = {}, colours(table["context"].nunique())
     table = table.assign(across=table["x"] + 0.45 * table["z"], up=table["y"] + 0.45 * table["z"])
     for (context, own), colour in zip(table.groupby("context"), palette, strict=True):

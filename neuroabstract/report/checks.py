@@ -1,0 +1,70 @@
+"""Quality checks, from a result's record and tables."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from neuroabstract.core.errors import counted, listed
+from neuroabstract.glm.subject import HIGH_INFLATION
+from neuroabstract.inference.correction import ALPHA
+
+_HIGH_MOTION = 0.5
+"""Mean framewise displacement in mm: a lenient bar for task fMRI."""
+
+_MANY_FRAMES = 0.25
+
+
+@dataclass(frozen=True)
+class Check:
+    """One line of the report's quality table."""
+
+    name: str
+    passed: bool
+    finding: str
+
+
+def checks(
+    record: Mapping[str, Any], table: pd.DataFrame, runs: pd.DataFrame | None
+) -> list[Check]:
+    """Those that apply, and then every warning. `runs` has the columns of `runs.tsv`."""
+    found = [*_of_regions(record, table)] if "measure" in record else []
+    found += _of_runs(runs) if runs is not None else []
+    first_level = record.get("first_level", {"settings": [], "warnings": []})
+    if len(first_level["settings"]) > 1:
+        found.append(Check("First level", False, "Subjects were fitted with different settings."))
+    found += [Check("First level", False, line) for line in first_level["warnings"]]
+    return found + [Check("Warning", False, line) for line in record.get("warnings", ())]
+
+
+def _of_regions(record: Mapping[str, Any], table: pd.DataFrame) -> Iterator[Check]:
+    scored = table[record["measure"]["column"]].notna()
+    yield Check(
+        "Coverage",
+        bool(scored.all()),
+        f"{scored.sum():,} of {len(table):,} combinations of region and factor have a score.",
+    )
+    if scored.any():
+        least, n_subjects = int(table.loc[scored, "n_subjects"].min()), len(record["subjects"])
+        finding = f"Every score rests on at least {least} of {counted(n_subjects, 'subject')}."
+        yield Check("Subjects", least == n_subjects, finding)
+    if floors := [test["smallest_p"] for test in record["tests"].values()]:
+        finding = f"The shuffles allow p down to {max(floors):.3g} for every factor."
+        yield Check("Resolution of p", max(floors) <= ALPHA, finding)
+
+
+def _of_runs(runs: pd.DataFrame) -> Iterator[Check]:
+    shares = runs["n_censored"] / runs["n_frames"]
+    for name, values, bar, words, form in (
+        ("Head motion", runs["mean_fd"], _HIGH_MOTION, "mean framewise displacement", "{:.2f} mm"),
+        ("Frames", shares, _MANY_FRAMES, "share of frames left out", "{:.0%}"),
+        ("Collinearity", runs["max_vif"], HIGH_INFLATION, "variance inflation", "{:.1f}"),
+    ):
+        if values.isna().all():
+            yield Check(name, False, f"No run has a known {words}.")
+            continue
+        over = runs.loc[values > bar, "run"]
+        finding = f"The highest {words} of a run is {form.format(values.max())}. "
+        finding += f"Runs over {form.format(bar)}: {listed(over, 5)}."
+        yield Check(name, over.empty, finding)

@@ -1,0 +1,40 @@
+"""The HTML templates. Whatever is put into one stays text."""
+
+from typing import Any
+
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from neuroabstract.io.record import FORMAT_VERSION
+
+
+def render(name: str, /, **content: Any) -> str:
+    """Fill in a template of this package."""
+    loader = PackageLoader("neuroabstract.report", "")
+    templates = Environment(
+        loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True
+    )
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    templates.filters["cell"] = _cell
+    templates.tests["numeric"] = pd.api.types.is_numeric_dtype
+    return templates.get_template(name).render(
+        content, format_version=FORMAT_VERSION, plotly=_plotly
+    )
+
+
+def _plotly() -> str:
+    from plotly.offline import get_plotlyjs
+
+    return get_plotlyjs()
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(_cell, value)) or "none"
+    if isinstance(value, dict):
+        return "; ".join(f"{key}: {_cell(item)}" for key, item in value.items()) or "none"
+    if pd.isna(value):
+        return "n/a"
+    if isinstance(value, float):
+        return f"{value:.4g}" if abs(value) < 1e4 else f"{value:.0f}"
+    return str(value)
