@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from neuroabstract.api.parallelism import parallelism
     from neuroabstract.api.power import power
     from neuroabstract.api.region_result import RegionResult
-    from neuroabstract.api.report import report
+    from neuroabstract.api.report import write_report
     from neuroabstract.api.result import Result
     from neuroabstract.api.saved import load
     from neuroabstract.api.simulate import simulate
@@ -61,7 +61,6 @@ _HOMES = {
     "parallelism": "api.parallelism",
     "power": "api.power",
     "read_patterns": "api.subjects",
-    "report": "api.report",
     "run_ann": "api.networks",
     "run_gdln": "api.gdln",
     "run_glm": "api.glm",
@@ -69,6 +68,7 @@ _HOMES = {
     "simulate": "api.simulate",
     "to_nilearn": "api.exchange",
     "to_rsatoolbox": "api.exchange",
+    "write_report": "api.report",
 }
 
 __all__ = [
@@ -97,7 +97,6 @@ __all__ = [
     "parallelism",
     "power",
     "read_patterns",
-    "report",
     "run_ann",
     "run_gdln",
     "run_glm",
@@ -105,6 +104,7 @@ __all__ = [
     "simulate",
     "to_nilearn",
     "to_rsatoolbox",
+    "write_report",
 ]
 
 

@@ -23,3 +23,9 @@ glm: --preset ito2022  # options of run-glm
 analyses:  # a folder in `out` for each, with its command
   paper: ps --preset ito2022 --region-set glasser
   subjects: ps --region-set glasser
+
+# Network experiments, with a job per seed. They need the extra [ann], and none of the keys above
+# but `out`.
+networks: {}
+#  layers: {command: layers, seeds: 40}
+#  curve: {command: "incremental --sizes 4,8,16,32", seeds: 10}

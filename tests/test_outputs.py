@@ -73,7 +73,7 @@ def test_labels_stay_text_in_tables_file_names_and_pictures(tmp_path, rng):
 def test_bars_show_the_tables_values(rng):
     options = {"factors": ["a", "b"], "regions": list("xxyy"), "permutations": 0}
     result = na.parallelism(rng.normal(size=(3, 6, 4)), factorial(2, 3), **options)
-    widths = [bar.get_width() for bar in result.plot("b").axes[0].patches]
+    widths = [bar.get_width() for bar in result.plot(factor="b").axes[0].patches]
     np.testing.assert_allclose(widths, result.table["ps"][1::2])
 
 
@@ -126,14 +126,3 @@ def test_a_store_from_a_later_release_is_neither_read_nor_overwritten(fitted):
         with pytest.raises(na.InputError, match=r"format version 99.*Upgrade"):
             attempt()
     assert path.read_bytes() == before
-
-
-def test_the_report_shows_results_and_keeps_labels_as_text(fitted, cli):
-    write_dlabel("atlas.dlabel.nii", KEYS, {1: "<script>x</script>", 2: "y", 3: "z"})
-    cli("ps", fitted.out, *TEST)
-    cli("report", fitted.out.parent)
-    page = (fitted.out.parent / "report.html").read_text()
-    assert "<script>x" not in page and "&lt;script&gt;x" in page
-    assert f"{read_tsv(fitted.out.parent / 'ps/ps.tsv')['ps'][0]:.4g}" in page
-    assert "sub-02_task-toy_run-2" in page and page.count("data:image/png") == 1
-    assert "holds no results" in cli.fails("report", fitted.root)

@@ -2,6 +2,7 @@
 
 import configparser
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -11,6 +12,7 @@ import pytest
 from literal import factorial
 
 import neuroabstract as na
+from neuroabstract.cli import parser
 
 ROOT = Path(__file__).parents[1]
 
@@ -36,6 +38,20 @@ def test_every_public_name_is_documented():
     manual = (ROOT / "docs/python.md").read_text()
     for name in set(na.__all__) - {"__version__"}:
         assert getattr(na, name).__doc__ and f"`{name}" in manual
+
+
+def test_no_public_name_is_hidden_by_a_subpackage():
+    assert not set(na.__all__) & {path.stem for path in (ROOT / "neuroabstract").iterdir()}
+
+
+def test_every_command_has_an_example_that_it_accepts(cli):
+    commands = re.findall(r"^    ([a-z][\w-]+)", cli("--help").out, re.MULTILINE)
+    assert {"ps", "report", "gdln"} <= set(commands)
+    for command in commands:
+        examples = re.findall(rf"^  neuroabstract ({command}\b.*)", cli(command, "-h").out, re.M)
+        assert examples, command
+        for example in examples:
+            assert callable(parser().parse_args(shlex.split(example)).run)
 
 
 def test_every_subpackage_reaches_the_wheel():

@@ -54,6 +54,14 @@ def test_from_existing_derivatives_to_the_report(study, tmp_path):
     assert said.count("neuroabstract run-glm") == 1 and "--participant-label 03" in said
 
 
+def test_network_seeds_are_jobs_of_their_own(tmp_path):
+    job = {"command": "zero-shot --regimes vanilla", "seeds": 2}
+    status, said = snakemake(tmp_path, {"out": "out", "networks": {"first": job}})
+    assert status == 0 and said.count("--train-only") == 2 and "2 of 2 runs are kept" in said
+    assert read_tsv(tmp_path / "out/first/zero_shot.tsv")["seed"].tolist() == [0, 1]
+    assert "2 ReLU networks" in (tmp_path / "out/report.html").read_text()
+
+
 @pytest.mark.parametrize("profile", ["local", "slurm"])
 def test_the_shipped_config_plans_every_step(tmp_path, profile):
     config = yaml.safe_load((PIPELINES / "config.yaml").read_text())

@@ -23,7 +23,9 @@ def assert_recovers(table, truth):
 
 
 def test_demo(cli):
-    assert "simulated" in cli("demo", "--out", "demo").out
+    said = cli("demo", "--out", "demo").out
+    assert "simulated" in said and said.endswith(" demo/report.html\n")
+    assert Path("demo/report.html").stat().st_size < 15e6
     assert_recovers("demo/ps.tsv", "demo/truth.tsv")
     assert sum(path.stat().st_size for path in Path("demo").rglob("*")) < 200e6
     assert read_json("demo/ps.json")["simulated"]

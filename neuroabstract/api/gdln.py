@@ -154,7 +154,7 @@ def _geometry(training: "Training", study: "Study", n_jobs: int) -> pd.DataFrame
     steps, seeds, tables = training.snapshots, sorted({seed for seed, _ in study.readings}), []
     predicted = study.theory.parallelism(training.time[steps], study.starts)
     for model in MODELS:
-        patterns = {str(seed): np.hstack(study.readings[seed, model].patterns) for seed in seeds}
+        patterns = {str(seed): np.hstack([*study.readings[seed, model].patterns]) for seed in seeds}
         width = study.readings[seeds[0], model].patterns.shape[-1]
         options: Any = {"factors": ["item", "context"], "regions": steps.repeat(width)}
         options |= {"permutations": 0, "min_coverage": 0, "n_jobs": n_jobs}

@@ -105,7 +105,7 @@ def hierarchy(
         "inputs": [str(x) for x in (brain, network, untrained) if isinstance(x, str | os.PathLike)],
         "settings": {"gradient": str(gradient), "gradient_map": gradient_map}
         | {"permutations": permutations, "preset": preset, "seed": seed},
-        "builtin_gradient": gradient in GRADIENTS,
+        "builtin_gradient": str(gradient).casefold() in GRADIENTS,
         "warnings": cautions,
     }
     return HierarchyResult(tables, record)

@@ -18,7 +18,7 @@ _NAME = "report.html"
 _LEFT_TO_THE_EXPLORER = "flat", "null", "geometry", "geometry-3d"
 
 
-def report(folder: PathLike) -> Path:
+def write_report(folder: PathLike) -> Path:
     """Write `report.html` into a folder, for the results in it and in the folders inside it.
 
     The page needs no network. It has the explorer, and for each result its figures, sortable

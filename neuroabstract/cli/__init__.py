@@ -24,8 +24,8 @@ from neuroabstract.core.version import VERSION
 _COMMANDS = simulate, raw, planning, glm, measures, group, cpro, networks, gdln, show, export
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    """Run one command, and return the exit status."""
+def parser() -> Parser:
+    """All commands and their options."""
     parser = Parser(
         prog="neuroabstract",
         description="Measure how abstract a representation is, in brains and in neural networks.",
@@ -35,7 +35,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for module in _COMMANDS:
         module.register(commands)
-    options = vars(parser.parse_args(argv))
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command, and return the exit status."""
+    options = vars(parser().parse_args(argv))
     run = options.pop("run")
     try:
         with reporting():

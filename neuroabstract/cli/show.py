@@ -44,6 +44,6 @@ def _plot(result: Path, out: Path, kind: str | None = None, dpi: int = 300, **ch
 
 
 def _report(folder: Path) -> str:
-    from neuroabstract.api.report import report
+    from neuroabstract.api.report import write_report
 
-    return f"Wrote {report(folder)}."
+    return f"Wrote {write_report(folder)}."

@@ -44,7 +44,7 @@ def _simulate(out: str, **options: Any) -> str:
 
 
 def _demo(out: Path = Path("neuroabstract-demo"), seed: int = 0, n_jobs: int = -1) -> str:
-    from neuroabstract.api.report import report
+    from neuroabstract.api.report import write_report
     from neuroabstract.api.simulate import demo
     from neuroabstract.inference.correction import ALPHA
 
@@ -55,5 +55,5 @@ def _demo(out: Path = Path("neuroabstract-demo"), seed: int = 0, n_jobs: int = -
         f"{result}\nFound {(found & planted).sum()} of the {planted.sum()} planted parallel codes, "
         f"with {(found & ~planted).sum()} false among the other {(~planted).sum():,} tests.\n"
         f"These data are simulated. The tables, maps and pictures are in {out}.\n"
-        f"Open the report in a browser: {report(out)}"
+        f"Open the report in a browser: {write_report(out)}"
     )

@@ -104,7 +104,7 @@ class Phenomena:
         """How much the squared distances between items differ from context to context."""
         contexts = np.split(hidden, self.training.task.n_contexts)
         distances = np.array([pdist(own, "sqeuclidean") for own in contexts])
-        return np.linalg.norm(distances - distances.mean(axis=0)) / np.linalg.norm(distances)
+        return float(np.linalg.norm(distances - distances.mean(0)) / np.linalg.norm(distances))
 
     def _drop(self, run: Run) -> Iterator[Finding]:
         modes = self.theory.pathways[0]

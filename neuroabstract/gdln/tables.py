@@ -1,13 +1,12 @@
 """What is read off a run: gates, pathways, phenomena and the hidden geometry, as tidy tables."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from neuroabstract.core.arrays import Floats
+from neuroabstract.core.arrays import Floats, Ints
 from neuroabstract.gdln import gates
 from neuroabstract.gdln.phenomena import Phenomena
 from neuroabstract.gdln.runs import Run
@@ -60,8 +59,8 @@ def read(phenomena: Phenomena, name: str, run: Run, *, examples: bool) -> Readin
         norms = [np.linalg.norm(values, axis=1) for values in run.singular_values.values()]
         names = list(map(gates.label, run.singular_values))
         tables["race"] = _long(norms, "norm", pathway=names, step=steps)
-    patterns = np.linalg.qr(run.hidden.swapaxes(1, 2), mode="r").swapaxes(1, 2)
-    return Reading(run.loss, patterns, tables)
+    rotated = np.asarray(np.linalg.qr(run.hidden.swapaxes(1, 2), mode="r"))
+    return Reading(run.loss, rotated.swapaxes(1, 2), tables)
 
 
 def _long(values: Any, name: str, **axes: Any) -> pd.DataFrame:
@@ -73,7 +72,7 @@ def _by_sample(task: Task, values: Any, name: str, **axes: Any) -> pd.DataFrame:
     return _long(values, name, **axes, context=range(1, task.n_contexts + 1), item=task.items)
 
 
-def _embedding(task: Task, run: Run, steps: Sequence[int] | Any) -> pd.DataFrame:
+def _embedding(task: Task, run: Run, steps: Ints) -> pd.DataFrame:
     """Classical MDS of the final hidden layer, with the earlier ones on the same axes."""
     centred = run.hidden - run.hidden.mean(axis=1, keepdims=True)
     axes = np.linalg.svd(centred[-1], full_matrices=False)[2][:3]
@@ -105,7 +104,7 @@ def _recovered_gates(task: Task, hidden: Floats, *, examples: bool) -> Tables:
 
 def _pathways(task: Task, run: Run, *, examples: bool) -> Tables:
     """Each pathway's final output, and the loss in each context without it."""
-    parts = {
+    parts: dict[str, Floats] = {
         gates.label(gate): own @ task.inputs[: own.shape[1]] * gates.states(gate)[task.context]
         for gate, own in run.maps.items()
     }
@@ -127,7 +126,7 @@ def _singular_values(phenomena: Phenomena, run: Run) -> pd.DataFrame:
     default = tuple(run.maps) == gates.default(phenomena.training.task.n_contexts)
     known = {m.gate: m for m in phenomena.theory.pathways if default or "0" not in m.gate}
     for gate, simulated in run.singular_values.items():
-        theory = np.full(simulated.shape, np.nan)
+        theory: Floats = np.full(simulated.shape, np.nan)
         if gate in known:
             theory = -np.sort(-known[gate].values(phenomena.training.time[steps], phenomena.starts))
         n = theory.shape[1]

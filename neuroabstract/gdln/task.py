@@ -83,8 +83,9 @@ def build_task(common: Any, blocks: Sequence[Any]) -> Task:
     for block, origin in zip(given, origins, strict=True):
         with concerning(origin):
             tables.append(_checked(_table(block)))
-    named = [table for table in tables if not isinstance(table.columns, pd.RangeIndex)]
-    items = named[0].columns if named else pd.Index(tables[0].columns + 1).astype(str)
+    named = [n for n, table in enumerate(tables) if not isinstance(table.columns, pd.RangeIndex)]
+    first = named[0] if named else 0
+    items = tables[first].columns if named else pd.RangeIndex(1, tables[0].shape[1] + 1).astype(str)
     matrices = []
     for table, origin in zip(tables, origins, strict=True):
         order = pd.RangeIndex(len(items))
@@ -92,8 +93,8 @@ def build_task(common: Any, blocks: Sequence[Any]) -> Task:
             order = table.columns.map(loose).get_indexer(items.map(loose))  # type: ignore[assignment]
         if table.shape[1] != len(items) or min(order) < 0:
             raise InputError(
-                f"{origin} has {table.shape[1]} items, and they are not the {len(items)} of the "
-                f"other blocks ({listed(items, 4)}). Give every block, the common one too, the "
+                f"{origin} has {table.shape[1]} items, and they are not the {len(items)} of "
+                f"{origins[first]} ({listed(items, 4)}). Give every block, the common one too, the "
                 "same columns."
             )
         matrices.append(table.to_numpy(dtype=float)[:, order])

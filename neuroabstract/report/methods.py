@@ -101,11 +101,12 @@ def _hierarchy(record: Record) -> Iterator[str]:
 def _gdln(record: Record) -> Iterator[str]:
     settings, fitted = record["settings"], record["fitted"]
     yield (
-        f"Following Jarvis et al., networks learned the features of items in {settings['contexts']} "
-        f"contexts (blocks {joined(settings['blocks'])}; in common, {settings['common']}) by "
+        "Following Jarvis et al., networks learned the features of items in "
+        f"{settings['contexts']} contexts (blocks {joined(settings['blocks'])}; in common, "
+        f"{settings['common']}) by "
         f"{counted(settings['steps'], 'step')} of full-batch gradient descent at rate "
-        f"{settings['rate']:g}. With {counted(settings['seeds'], 'seed')} we trained a ReLU network "
-        f"of {settings['width']} hidden units, a gated deep linear network with the pathways "
+        f"{settings['rate']:g}. With {counted(settings['seeds'], 'seed')} we trained a ReLU "
+        f"network of {settings['width']} units, a gated deep linear network with the pathways "
         f"{joined(settings['pathways'])}, and a linear control. The two starting values of the "
         f"closed form (after Saxe et al. 2014) were fitted on {fitted['networks']} other ReLU "
         f"networks (a0 = {fitted['a0']:.2g}, b0 = {fitted['b0']:.2g}). The parallelism score and "

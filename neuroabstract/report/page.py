@@ -59,7 +59,7 @@ def _content(section: Section) -> dict[str, Any]:
             tables[command] = main.sort_values("p_fwe", kind="stable")
     fitted = record.get("first_level", {"left_out": []})
     lost = pd.DataFrame([*fitted["left_out"], *record.get("left_out", ())], dtype=object)
-    text, references = methods(command, record, list(main.dropna(axis=1, how="all")))
+    text, references = methods(command, record, main.columns[main.notna().any()].tolist())
     return {
         "tables": tables,
         "checks": checks(record, main, tables.get(f"{command}_runs", tables.get("runs"))),

@@ -66,7 +66,9 @@ def plot_gates(tables: Tables, title: str) -> Figure:
         drawn = race.plot(norms, styles[number % 4], c=COLOURS[number])
         lines[f"on in {n_on}"] = drawn[0]
     race.set(title="The race: these pathways in one network", ylabel="Norm of the pathway's map")
-    legend(race, lines, title="Contexts")
+    race.margins(y=0.2)
+    race.set_ylim(0, None)
+    legend(race, lines, title="Contexts", ncols=4, loc="upper center")
     lines, palette = {}, iter(COLOURS[2:])
     for model, own in tables["rivals"].groupby("model", sort=False):
         name, colour = MODELS.get(str(model)) or (f"gating: {model}", next(palette))
@@ -84,7 +86,8 @@ def plot_pathways(tables: Tables, title: str) -> Figure:
     n_contexts, across = tables["outputs"]["context"].max(), min(len(parts), 6)
     down = -(-len(parts) // across)
     figure = blank((12, 3.6 + 4 * down), f"{title}: the pathways' errors cancel", _NAMES)
-    above, below = figure.subfigures(2, 1, height_ratios=[4 * down, 3])
+    grid = figure.add_gridspec(2, 1, height_ratios=[4 * down, 3])
+    above, below = figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
     scale, axes = centred_scale(tables["outputs"]["output"]), above.subplots(down, across)
     for number, (panel, (name, own)) in enumerate(zip(axes.flat, parts.items(), strict=False)):
         image = own["output"].to_numpy().reshape(own["feature"].max(), -1)

@@ -22,7 +22,7 @@ _AXES = {
 def plot_systems(tables: Mapping[str, pd.DataFrame], gradient: str, title: str) -> Figure:
     """Draw a column per factor, with rows for the systems, the layers and the gradient."""
     values = tables["hierarchy_values"]
-    down, across = 2 + (values["source"] != "brain").any(), values["factor"].nunique()
+    down, across = 2 + int((values["source"] != "brain").any()), values["factor"].nunique()
     key = "Dots: parcels, coloured by system. Bars and bands: standard errors."
     figure, axes = panels(down, across, (max(7, 4 * across), 0.6 + 3 * down), title, key)
     for column, (factor, own) in zip(axes.T, values.groupby("factor", sort=False), strict=True):

@@ -30,9 +30,10 @@ def plot_pairs(pairs: pd.DataFrame, title: str) -> Figure:
                 own = group[(group["factor"] == factor) & (group["region"] == columns[number, 1])]
                 _matrix(row[number], own, scale, labelled=not number)
             row[0].set_ylabel(short(factor), fontweight="bold", parse_math=False)
-        label = f"Parallelism score ({name})" if name else "Parallelism score"
-        options = {"location": "bottom", "shrink": 0.7, "aspect": 30, "pad": 0.02}
-        figure.colorbar(scale, ax=axes[:, shown], label=label, **options)
+        label = f"Parallelism score ({name!s})" if name else "Parallelism score"
+        options: dict[str, Any] = {"location": "bottom", "shrink": 0.7, "aspect": 30, "pad": 0.02}
+        bar = figure.colorbar(scale, ax=axes[:, shown], label=label, **options)
+        bar.ax.locator_params(axis="x", nbins=6)
     for panel, (_, region) in zip(axes[0], columns, strict=True):
         panel.title.set_text(short(region, 24))
     return figure

@@ -51,7 +51,7 @@ def plot_geometry(
     """Draw the cells by their level, with an arrow to the next level in the same context."""
     key = "Dots: cells. Arrows: coding vectors, from each level to the next within a context."
     options = {"subplot_kw": {"projection": "3d"}} if n_axes == 3 else {}
-    figure, panels = factor_panels(list(chosen), (4.4, 4.7), title, key, **options)
+    figure, panels = factor_panels(list(chosen), (4.2, 5.1), title, key, **options)
     design = cells.pivot(index="cell", columns="factor", values="level")
     for factor, panel in panels.items():
         axes: Any = panel

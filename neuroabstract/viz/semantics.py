@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -99,11 +100,13 @@ def _embedding(axes: Axes, table: pd.DataFrame) -> None:
     """By default two of the first three axes tell contexts apart, so one is seen aslant."""
     lines, palette = {}, colours(table["context"].nunique())
     table = table.assign(across=table["x"] + 0.45 * table["z"], up=table["y"] + 0.45 * table["z"])
-    for (context, own), colour in zip(table.groupby("context"), palette, strict=True):
+    sizes = np.linspace(7, 3, len(palette))  # Contexts may coincide on these axes.
+    for (context, own), colour, size in zip(table.groupby("context"), palette, sizes, strict=True):
         for _, path in own.groupby("item"):
             axes.plot(path["across"], path["up"], c=colour, lw=0.7, alpha=0.6)
         last = own[own["step"] == own["step"].max()]
-        (lines[f"context {context}"],) = axes.plot(last["across"], last["up"], "o", c=colour, ms=4)
+        (dots,) = axes.plot(last["across"], last["up"], "o", c=colour, ms=size, zorder=3)
+        lines[f"context {context}"] = dots
     axes.set(title="6. Reorganisation (ReLU)", xlabel="MDS 1, with 3 aslant", ylabel="MDS 2")
     axes.margins(y=0.25)
     legend(axes, lines, ncols=3, fontsize="small", loc="upper center", columnspacing=0.5)

@@ -21,3 +21,7 @@ set-resources:
     runtime: 20
   analysis:
     runtime: 120
+  network_seed:
+    runtime: 120
+  networks:
+    runtime: 10

@@ -1,0 +1,119 @@
+"""`hierarchy` on simulated brains and networks."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from literal import additive, factorial, within_sampling_error
+from scipy import stats
+from studies import read_tsv
+
+import neuroabstract as na
+from neuroabstract.inference.hierarchy import between_systems
+from neuroabstract.inference.spins import spins
+from neuroabstract.regions.builtin import builtin_atlas
+from neuroabstract.regions.gradients import parcels, read_gradient
+
+NAMES = list(builtin_atlas("glasser").names)
+SYSTEM = parcels()["system"].to_numpy()
+HOMES = {"a": "sensory", "b": "association", "c": "motor"}
+CELLS = factorial(3, 3, 3)
+
+
+def planted(rng, names, homes, n_subjects=1):
+    """Each region has a parallel code for the factors whose home it is in."""
+    data = rng.normal(size=(n_subjects, len(CELLS), 12 * len(names)))
+    for factor, home in HOMES.items():
+        data += 0.6 * additive(CELLS, [factor], data.shape[2], rng) * np.repeat(homes == home, 12)
+    options = {"factors": list(HOMES), "regions": np.repeat(names, 12), "permutations": 0}
+    return na.parallelism(data, CELLS, **options)
+
+
+def network(rng, order):
+    return planted(rng, ["first", "second", "third"], np.array(order), n_subjects=8)
+
+
+def test_a_planted_ordering_is_recovered(rng):
+    brain, trained = planted(rng, NAMES, SYSTEM), network(rng, list(HOMES.values()))
+    result = na.hierarchy(brain, trained, untrained=network(rng, 3 * [""]), permutations=200)
+    peaks = result.table.sort_values("normalized").groupby(["source", "factor"])["stage"].last()
+    assert peaks["brain"].to_dict() == HOMES
+    assert peaks["trained"].tolist() == ["first", "second", "third"]
+    tests = result.tables["hierarchy_tests"].query("source == 'brain'")
+    for row in tests.itertuples():
+        ps = brain.table[brain.table["factor"] == row.factor]["ps"].to_numpy()
+        expected = stats.ttest_ind(ps[row.first == SYSTEM], ps[row.second == SYSTEM])
+        assert (row.t, row.p) == pytest.approx((expected.statistic, expected.pvalue))
+        assert row.p_spin <= 0.05 or HOMES[row.factor] not in (row.first, row.second)
+    gradient = result.tables["hierarchy_gradient"].set_index("factor")
+    assert gradient["peak"].is_monotonic_increasing and gradient["r"]["a"] < 0 < gradient["r"]["c"]
+    mean = result.tables["hierarchy_correspondence"].iloc[-1]
+    assert mean["r"] > 0.7 and mean["p_spin"] < 0.01 and mean["p_untrained"] < 0.01
+    backwards = network(rng, ["association", "motor", "sensory"])
+    assert na.hierarchy(brain, backwards).tables["hierarchy_correspondence"]["r"].iloc[-1] < 0
+
+
+def test_shuffled_brains_have_no_ordering(rng):
+    trained, found = network(rng, list(HOMES.values())), []
+    for _ in range(10):
+        result = na.hierarchy(
+            planted(rng, NAMES, rng.permutation(SYSTEM)), trained, permutations=99
+        )
+        found += [*result.tables["hierarchy_tests"]["p_spin"].dropna()]
+        found += [*result.tables["hierarchy_correspondence"]["p_spin"]]
+    assert len(found) == 130 and within_sampling_error(np.sum(np.array(found) <= 0.05), 130)
+
+
+def test_on_smooth_maps_spins_keep_the_rate_that_the_t_test_exceeds(rng):
+    centres = parcels()[[*"xyz"]].to_numpy()
+    on_left = np.char.startswith(NAMES, "L")
+    mirrored = np.where(on_left[:, None], centres, centres * [-1, 1, 1])
+    rows, smoothing = spins(centres, on_left, 199, 0), np.exp(10 * mirrored @ mirrored.T)
+    tests = pd.DataFrame(
+        between_systems(values[rows], SYSTEM == "sensory", SYSTEM == "motor")
+        for values in rng.normal(size=(400, 360)) @ smoothing
+    )
+    assert (tests["p"] <= 0.05).mean() > 0.3
+    assert within_sampling_error((tests["p_spin"] <= 0.05).sum(), 400)
+
+
+def test_the_preset_normalises_as_the_paper_does_and_the_report_has_its_tests(cli, rng):
+    brain = planted(rng, NAMES, SYSTEM)
+    brain.save("brain")
+    cli("hierarchy", "--brain", "brain", "--preset", "ito2022", "--out", "out")
+    values = read_tsv("out/hierarchy_values.tsv").query("factor == 'a'")
+    expected = (values["ps"] - values["ps"].min()) / values["ps"].max()
+    np.testing.assert_allclose(values["normalized"], expected, atol=1e-8)
+    assert Path("out/hierarchy.png").exists()
+    assert "divided by its maximum" in na.write_report("out").read_text()
+
+
+def test_the_default_gradients_run_as_their_names_say():
+    visual_motor, principal = (read_gradient(n, None) for n in ("visual-motor", "principal"))
+    v1, m1, angular = (parcels().index[NAMES.index(n)] for n in ("L_V1", "L_4", "L_PGi"))
+    assert visual_motor[v1] < visual_motor[angular] < visual_motor[m1]
+    assert principal[angular] > max(principal[v1], principal[m1])
+
+
+def test_a_gradient_is_read_from_a_map_or_a_table(cli, data):
+    path = data / "cifti/Conte69.MyelinAndCorrThickness.32k_fs_LR.dscalar.nii"
+    with pytest.raises(na.InputError, match="2 maps"):
+        read_gradient(path, None)
+    means = read_gradient(path, 1)
+    myelin = means.set_axis(NAMES)
+    assert min(myelin["L_V1"], myelin["R_4"]) > myelin.quantile(0.9)
+    table = pd.DataFrame({"Region": NAMES, "Gradient": means.to_numpy()})
+    table[::-1].to_csv("own.csv", sep=";", decimal=",", index=False)
+    np.testing.assert_allclose(read_gradient("own.csv", None), means)
+    table.replace({"L_V1": "V1"}).to_csv("own.csv", index=False)
+    with pytest.raises(na.InputError, match="line 2: 'V1' is not a Glasser parcel"):
+        read_gradient("own.csv", None)
+
+
+def test_inputs_that_do_not_fit_are_refused(cli, rng):
+    planted(rng, NAMES, SYSTEM).save("brain")
+    network(rng, 3 * [""]).save("layers")
+    assert "Glasser parcels of each" in cli.fails("hierarchy", "--brain", "layers")
+    assert "two layers" in cli.fails("hierarchy", "--brain", "brain", "--network", "brain")
+    assert "is no result" in cli.fails("hierarchy", "--brain", "nowhere")

@@ -1,0 +1,110 @@
+"""What the report says, and results read back from their folders."""
+
+import html
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from literal import additive, factorial
+from studies import read_json, read_tsv
+
+import neuroabstract as na
+from neuroabstract.cpro.task import CONTEXTS, FACTORS
+
+pytestmark = pytest.mark.filterwarnings("ignore::neuroabstract.AnalysisWarning")
+
+CELLS = factorial(3, 4, runs=2)
+
+
+def words(path):
+    """What a reader sees."""
+    page = re.sub(r"<(script|style).*?</\1>", "", Path(path).read_text(), flags=re.DOTALL)
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", page)).split())
+
+
+def analysed(rng, analysis=na.parallelism, **options):
+    data = rng.normal(size=(6, len(CELLS), 12)) + additive(CELLS, ["a"], 12, rng)
+    options = {"factors": ["a", "b"], "regions": [*"xxxxxxyyyyyy"], "permutations": 50} | options
+    return analysis(data, CELLS, **options)
+
+
+def test_exclusions_checks_and_methods_come_from_what_ran(study, cli):
+    for subject, run in [("01", "1"), ("01", "2"), ("02", "1"), ("02", "2"), ("02", "3")]:
+        last = study.run(subject, run).write()
+    last.events_path.unlink()
+    cli("run-glm", study.root, "--factors", "a,b", "--method", "lss", "--hrf-model", "glover")
+    cli("ps", study.out, "--null", "within-run", "--permutations", 70, "--fdr", "--remove-mean")
+    cli("report", study.out.parent)
+    text = words(study.out.parent / "report.html")
+    assert text.count("sub-02_task-toy_run-3") >= 2 and "no events" in text
+    assert f"{read_tsv(study.out.parent / 'ps/ps.tsv')['ps'][0]:.4g}" in text
+    assert "Look Warning The null within-run" in text and "Collinearity" in text
+    for said in (
+        "Mumford et al. 2012, Deconvolving",
+        "Glover's",
+        "70 shuffles",
+        "mean over the re",
+    ):
+        assert said in text
+    assert "Benjamini and Hochberg 1995, Controlling" in text
+    for unsaid in ("Rissman", "Westfall", "Allefeld", "simulated", "Beside Ito"):
+        assert unsaid not in text
+    assert "holds no results" in cli.fails("report", study.root)
+
+
+@pytest.mark.parametrize(
+    ("analysis", "options", "said"),
+    [
+        (na.parallelism, {"permutations": 0}, "No test was made"),
+        (na.parallelism, {"test": "prevalence"}, "Allefeld et al. 2016, Valid"),
+        (na.parallelism, {"test": "random-effects", "normalize": "shrinkage"}, "one-sided t-test"),
+        (na.parallelism, {"level": "group-mean", "family": "regions-and-factors"}, "Bonferroni"),
+        (na.decode, {"classifier": "ridge"}, "classifier ridge in held-out partitions"),
+        (na.ccgp, {"level": "across-subjects"}, "contexts of held-out subjects"),
+        (na.shatter, {"splits": 3}, "balanced splits"),
+        (na.contrast, {"by": "half"}, "two-sided t-test"),
+    ],
+)
+def test_the_methods_follow_the_analysis(cli, rng, analysis, options, said):
+    result = analysed(rng, analysis, **options)
+    result.save("out")
+    assert said in words(na.write_report("out"))
+    assert str(na.load("out")) == str(result)
+
+
+def test_results_of_results_and_of_planning_share_a_page(cli, rng):
+    ps, decoding = analysed(rng), analysed(rng, na.decode)
+    people = pd.DataFrame({"subject": ps.record["subjects"], "age": rng.normal(size=6)})
+    na.compare(ps, people, score="age").save("out/age")
+    na.codes(ps, decoding).save("out/codes")
+    na.power(CELLS, factors=["a", "b"], subjects=2, n_regions=2, simulations=5).save("out/power")
+    text = words(na.write_report("out"))
+    for said in ("correlated with age (Pearson", "a: 2 abstract", "estimated from 5 simulations"):
+        assert said in text
+
+
+def test_the_preset_sets_published_values_beside_ours(cli, rng):
+    cells = pd.DataFrame(CONTEXTS, columns=FACTORS)
+    data = rng.normal(size=(2, 64, 40))
+    data[..., :20] += additive(factorial(4, 4, 4), ["c"], 20, rng)
+    options = {"factors": FACTORS, "regions": np.repeat(["x", "y"], 20), "permutations": 100}
+    result = na.parallelism(data, cells, preset="ito2022", **options)
+    result.save("out")
+    ours = result.table.query("region == 'x' and factor == 'motor_rule'")["ps"].item()
+    text = words(na.write_report("out"))
+    assert f"motor_rule 1 {ours:.4g} 0.29 0.392 0.196" in text and "0.75 or 1.5 times" in text
+
+
+def test_a_saved_result_reads_back_whole(cli, rng):
+    result = analysed(rng, regions=np.repeat(["01", "NA", "=1+1"], 4))
+    result.save("out")
+    assert "'=1+1" in Path("out/ps.tsv").read_text()
+    loaded = na.load("out")
+    assert list(loaded.tables) == list(result.tables) and loaded.kinds == result.kinds
+    for name, table in result.tables.items():
+        pd.testing.assert_frame_equal(loaded.tables[name], table, check_dtype=False)
+    Path("out/ps.json").write_text(json.dumps(read_json("out/ps.json") | {"format_version": 99}))
+    assert "later release" in cli.fails("report", "out")
