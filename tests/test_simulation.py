@@ -9,6 +9,7 @@ import pytest
 from literal import within_sampling_error
 from studies import read_json, read_tsv, write_json
 
+import neuroabstract as na
 from neuroabstract.cpro.task import CONTEXTS, FACTORS
 from neuroabstract.cpro.timing import subject_events
 
@@ -37,6 +38,10 @@ def test_demo(cli):
     both = read_tsv("demo/codes.tsv").merge(read_tsv("demo/truth.tsv"), on=["region", "factor"])
     kinds = {"parallel": "abstract", "conjunctive": "decodable only", "none": "neither"}
     assert (both["code_x"] == both["code_y"].map(kinds)).groupby(both["code_y"]).mean().min() >= 0.9
+    assert "Simulated data" in cli("behavior", "demo/study").out
+    assert read_tsv("behavior/behavior.tsv")["accuracy"].iloc[-1] == pytest.approx(84.5, abs=8)
+    in_memory = na.parallelism(na.read_patterns("demo/study"), permutations=0)
+    assert str(in_memory).startswith("Simulated data")
     cli("export", "demo/study", "--out", "table")
     assert read_tsv("table/activations.tsv").shape == (3 * 128, 5 + 360)
     assert "Simulated data" in cli("ps", "table/activations.tsv", "--region-set", "systems").out

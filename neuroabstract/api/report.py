@@ -32,7 +32,7 @@ def write_report(folder: PathLike) -> Path:
     from neuroabstract.report.page import page
 
     root, sections, explored = Path(folder), [], {}
-    records = sorted(find_records(root), key=lambda item: "measure" not in item[1])
+    records = sorted(find_records(root), key=lambda r: (r[0].stem != "ps", "measure" not in r[1]))
     for path, record in records:
         check_version(path, record)
         place = path.relative_to(root).as_posix()

@@ -31,7 +31,8 @@ def read_patterns(
     The arguments are those of `parallelism`, which given the same paths holds only one subject at
     a time. `factors` is needed only if an activation table has factors that are numbers.
     """
-    return [s.load() for s in as_subjects(inputs, conditions, as_names(factors), template)]
+    subjects = as_subjects(inputs, conditions, as_names(factors), template)
+    return [replace(s.load(), simulated=bool(s.provenance.get("simulated"))) for s in subjects]
 
 
 def as_subjects(
@@ -97,7 +98,13 @@ def _in_memory(given: dict[Any, Any], conditions: Any, *, named: bool) -> list[S
     if len(set(names)) < len(names):
         raise InputError("Two of the patterns have the same subject. Give each its own name.")
     return [
-        Subject(name, "", item.conditions, partial(lambda patterns: patterns, item))
+        Subject(
+            name,
+            "",
+            item.conditions,
+            partial(lambda patterns: patterns, item),
+            provenance={"simulated": item.simulated},
+        )
         for name, item in zip(names, items, strict=True)
     ]
 

@@ -34,6 +34,8 @@ class Patterns:
         The regions to analyse unless others are asked for, such as a network's layers.
     subject
         The name to use in result tables.
+    simulated
+        Whether results and figures should say that the data are simulated.
     """
 
     data: Floats = field(repr=False)
@@ -42,6 +44,7 @@ class Patterns:
     features: Features = field(default=None, repr=False)
     regions: Regions | None = field(default=None, repr=False)
     subject: str | None = None
+    simulated: bool = False
 
     def __post_init__(self) -> None:
         given: Any = self.data

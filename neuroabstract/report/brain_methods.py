@@ -74,7 +74,9 @@ def first_level(fitted: Record) -> Iterator[str]:
             yield f"One more regressor modelled reaction time ({settings['rt']})."
         if limit := settings["censor_fd"]:
             yield f"Frames with a framewise displacement over {limit:g} mm were left out."
-    if counts := fitted["confounds"]:
+    if (counts := fitted["confounds"]) == [0]:
+        yield "No confounds were modelled."
+    elif counts:
         names = dict.fromkeys(name for own in fitted["settings"] for name in own["confounds"])
         span = f"{counts[0]} to " * (len(counts) > 1) + counted(counts[-1], "confound regressor")
         yield f"A run had {span} (model: {joined(names)})."

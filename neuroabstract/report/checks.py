@@ -50,7 +50,7 @@ def _of_regions(record: Mapping[str, Any], table: pd.DataFrame) -> Iterator[Chec
         finding = f"Every score rests on at least {least} of {counted(n_subjects, 'subject')}."
         yield Check("Subjects", least == n_subjects, finding)
     if floors := [test["smallest_p"] for test in record["tests"].values()]:
-        finding = f"The shuffles allow p down to {max(floors):.3g} for every factor."
+        finding = f"With the fewest shuffles of any factor, p can fall to {max(floors):.3g}."
         yield Check("Resolution of p", max(floors) <= ALPHA, finding)
 
 

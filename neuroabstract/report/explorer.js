@@ -11,7 +11,7 @@
     "Left medial": { sides: [0], eye: [1, 0, 0] },
     "Right medial": { sides: [1], eye: [-1, 0, 0] },
     "Right lateral": { sides: [1], eye: [1, 0, 0] },
-    "Both, from above": { sides: [0, 1], eye: [0, -0.01, 1.45] },
+    "Both, from above": { sides: [0, 1], eye: [0, -0.01, 1.15] },
   };
 
   const unpack = (text, Type) => new Type(Uint8Array.from(atob(text), (c) => c.charCodeAt(0)).buffer);
@@ -95,13 +95,16 @@
       color: x.map((r) => (factor().significant[r] ? OUTLINE : NO_VALUE)),
       width: x.map((r) => (factor().significant[r] ? 2.5 : 0.5)),
     };
-    const named = x.length <= MOST_TICKS;
+    const named = x.length <= MOST_TICKS, spare = Math.max(0, 4 - x.length) / 2 + 0.6;
     const ticks = named ? { tickvals: x, ticktext: result.regions.map((name) => plain(short(name))) } : {};
     const title = kind === "p" ? `−log10 ${label}` : label + (kind === "accuracy" ? " above chance" : "");
     return [
       [{ type: "bar", x, y: heights, marker: { color: colours, line }, hoverinfo: "none" }],
       {
-        xaxis: { ...ticks, showticklabels: named, title: { text: "Region" }, automargin: true, fixedrange: true },
+        xaxis: {
+          ...ticks, showticklabels: named, range: [-spare, x.length - 1 + spare],
+          title: { text: "Region" }, automargin: true, fixedrange: true,
+        },
         yaxis: { title: { text: plain(title) }, automargin: true, fixedrange: true },
         hovermode: "x", font: FONT, margin: { t: 15, r: 10, l: 60, b: 40 },
       },

@@ -32,7 +32,7 @@ _EXPERIMENTS = {
 
 def methods(command: str, record: Record, columns: Collection[str]) -> tuple[str, list[str]]:
     """The paragraph and its references. `columns` are those of the main table that have values."""
-    sentences = ["All data were simulated."] if record["simulated"] else []
+    sentences = ["The data were simulated."] if record["simulated"] else []
     if "first_level" in record:
         sentences += brain_methods.first_level(record["first_level"])
     if "measure" in record:

@@ -39,7 +39,7 @@ class Section:
 def page(name: str, sections: Sequence[Section], explorer: Explorer | None) -> str:
     """The whole HTML file."""
     parts = [vars(section) | _content(section) for section in sections]
-    simulated = any(section.record["simulated"] for section in sections)
+    simulated = [section.record["simulated"] for section in sections]
     return render(
         "page.html",
         name=name,

@@ -84,9 +84,11 @@ def plot_geometry(
                 if n_axes == 2
                 else f"MDS {number} ({share:.0%})"
             )
-            axes.set(**{f"{axis}label": label, f"{axis}lim": (-reach, reach), f"{axis}ticks": []})
-            getattr(axes, f"{axis}axis").labelpad = 4 if n_axes == 2 else -10
-        axes.set_aspect("equal")
+            axes.set(**{f"{axis}label": label, f"{axis}ticks": []})
+            if n_axes == 3:
+                axes.set(**{f"{axis}lim": (-reach, reach)})
+                getattr(axes, f"{axis}axis").labelpad = -10
+        axes.set_aspect("equal", "datalim" if n_axes == 2 else "box")
         place = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.07)}
         legend(axes, dots, ncols=2, fontsize="small", **place)
     return figure
