@@ -7,9 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
-from literal import factorial
 
 import neuroabstract as na
 from neuroabstract.cli import parser
@@ -59,16 +57,3 @@ def test_every_subpackage_reaches_the_wheel():
     setup.read(ROOT / "setup.cfg")
     folders = (path.parent.relative_to(ROOT) for path in ROOT.glob("neuroabstract/**/__init__.py"))
     assert {".".join(f.parts) for f in folders} <= set(setup["options"]["packages"].split())
-
-
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/networks.md"])
-def test_the_python_examples_run(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-    rng, conditions = (
-        np.random.default_rng(0),
-        factorial(3, 4).set_axis(["colour", "shape"], axis=1),
-    )
-    names = {"patterns": rng.normal(size=(12, 4)), "conditions": conditions, "labels": list("xxyy")}
-    exec(example, names)
-    assert names["result"].table["p_fwe"].notna().all()

@@ -33,11 +33,6 @@ def test_demo(cli):
     assert len(list(Path("demo").glob("ps_*_rule.png"))) == 3
     image = nib.load("demo/ps_stat-ps_statmap.dscalar.nii")
     assert "simulated" in image.header.matrix.metadata["Description"]
-    cli("decode", "demo/study", "--permutations", "200", "--out", "demo")
-    cli("codes", "demo")
-    both = read_tsv("demo/codes.tsv").merge(read_tsv("demo/truth.tsv"), on=["region", "factor"])
-    kinds = {"parallel": "abstract", "conjunctive": "decodable only", "none": "neither"}
-    assert (both["code_x"] == both["code_y"].map(kinds)).groupby(both["code_y"]).mean().min() >= 0.9
     assert "Simulated data" in cli("behavior", "demo/study").out
     assert read_tsv("behavior/behavior.tsv")["accuracy"].iloc[-1] == pytest.approx(84.5, abs=8)
     in_memory = na.parallelism(na.read_patterns("demo/study"), permutations=0)

@@ -1,0 +1,53 @@
+site_name: neuroabstract
+use_directory_urls: false  # so that the built pages open from a folder
+exclude_docs: |
+  hooks.py
+  __pycache__/
+hooks: [docs/hooks.py]
+validation:
+  anchors: warn
+  omitted_files: warn
+theme:
+  name: readthedocs
+  highlightjs: false
+  titles_only: true
+extra_css: [tables.css]
+markdown_extensions:
+  - toc: {permalink: true}
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [.]
+          options:
+            docstring_style: numpy
+            docstring_options: {warnings: false}
+            docstring_section_style: list
+            filters: ["!^_"]
+            separate_signature: true
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+nav:
+  - index.md
+  - tutorial.md
+  - How to:
+      - Fit your own study: glm.md
+      - Draw and share results: figures.md
+      - Work in Python: python.md
+      - Measure any torch model: networks.md
+      - Analyse ds003701: cpro.md
+      - Train the C-PRO networks: experiments.md
+      - Compare brain and network: hierarchy.md
+      - Model semantic learning: gdln.md
+  - Background:
+      - methods.md
+      - validation.md
+      - benchmarks.md
+      - differences.md
+  - Reference:
+      - files.md
+      - commands.md
+      - api.md
+  - contributing.md
