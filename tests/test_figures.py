@@ -1,5 +1,6 @@
 """Figures: what they hold, and that every kind is drawn in every format."""
 
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -55,3 +56,11 @@ def test_a_three_dimensional_geometry_is_drawn_as_it_is(rng, null):
     found = na.parallelism(data, cells, null=null, **OPTIONS).tables["ps_geometry"]
     ratios = pdist(found[[*"xyz"]]) / pdist(points)
     np.testing.assert_allclose(ratios, ratios.mean(), rtol=2e-3)
+
+
+def test_a_fit_draws_a_dot_for_every_run(study):
+    for subject, run in product(("01", "02"), "12"):
+        study.run(subject, run).write()
+    fit = study.fit()
+    np.testing.assert_allclose(fit.plot().axes[2].lines[0].get_ydata(), fit.table["max_vif"])
+    assert "<img" in fit._repr_html_() and study.fit(dry_run=True)._repr_html_() is None

@@ -168,6 +168,7 @@ def test_own_tables_match_by_item_name_in_any_order_and_separator(cli, rng):
     [
         ("feature,a,b,c\nflies,1,,0\nswims,0,1,1", "no number for item 'b'"),
         ("feature,a,b,c\nflies,1,yes,0\nswims,0,1,1", "yes"),
+        ("feature,a,b,c\nflies,1,0,0\nTotal,1,0,0", "'Total' looks like"),
         ("feature,a,b,c\nflies,0,0,0", "No item has any feature"),
         ("feature,a,b,c\nflies,1,0,0", "same columns"),
     ],

@@ -108,3 +108,10 @@ def test_a_saved_result_reads_back_whole(cli, rng):
         pd.testing.assert_frame_equal(loaded.tables[name], table, check_dtype=False)
     Path("out/ps.json").write_text(json.dumps(read_json("out/ps.json") | {"format_version": 99}))
     assert "later release" in cli.fails("report", "out")
+
+
+def test_a_failed_subject_is_named_with_the_cause(study, cli):
+    study.run().write().series_path.write_text("damaged")
+    study.run("02").write()
+    assert cli.attempt("run-glm", study.root, "--factors", "a,b").status == 1
+    assert re.search("01 failed: .* cannot be read", words(na.write_report(study.out)))

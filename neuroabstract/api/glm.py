@@ -4,12 +4,13 @@ import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from neuroabstract.api import glm_record
 from neuroabstract.api.glm_stores import StoreJob
+from neuroabstract.api.result import as_html
 from neuroabstract.core.errors import AnalysisWarning, InputError, counted
 from neuroabstract.core.progress import track
 from neuroabstract.core.workers import check_n_jobs
@@ -19,6 +20,9 @@ from neuroabstract.io.files import PathLike, check_folder
 from neuroabstract.io.filters import as_filters, as_names
 from neuroabstract.io.inputs import GLM_FOLDER
 from neuroabstract.io.study import find_study
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,6 +45,17 @@ class GlmResult:
 
     def __repr__(self) -> str:
         return glm_record.summary(self.folder, self.table, self.record)
+
+    def plot(self) -> "Figure":
+        """Draw each run's motion, lost frames and collinearity as a Matplotlib figure."""
+        from neuroabstract.viz.runs import plot_runs
+
+        if self.record.get("dry_run"):
+            raise InputError("A dry run has nothing to draw. Fit the runs first.")
+        return plot_runs(self.table, glm_record.title(self.record))
+
+    def _repr_html_(self) -> str | None:
+        return None if self.record.get("dry_run") else as_html(str(self), self.plot())
 
 
 def run_glm(

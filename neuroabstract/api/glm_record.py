@@ -93,6 +93,12 @@ def update(
     }
 
 
+def title(record: dict[str, Any]) -> str:
+    """For figures and the report."""
+    subjects = counted(len(record["subjects"]), "subject")
+    return "Simulated data. " * record["simulated"] + f"First-level models of {subjects}"
+
+
 def summary(folder: Path, table: pd.DataFrame, record: dict[str, Any]) -> str:
     """A few lines on what was done, or a line per run on what would be."""
     start = "Simulated data. " if record["simulated"] else ""

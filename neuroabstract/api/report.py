@@ -7,7 +7,7 @@ from neuroabstract.api import glm_record
 from neuroabstract.api.region_result import RegionResult
 from neuroabstract.api.result import Result
 from neuroabstract.api.saved import read_result
-from neuroabstract.core.errors import InputError, counted
+from neuroabstract.core.errors import InputError
 from neuroabstract.io.files import PathLike, staged
 from neuroabstract.io.record import check_version, find_records
 
@@ -53,20 +53,23 @@ def write_report(folder: PathLike) -> Path:
 
 def _section(command: str, place: str, result: Result) -> "Section":
     from neuroabstract.report.page import Section
+    from neuroabstract.viz.figure import inline
 
     kinds = result.kinds
     if isinstance(result, RegionResult):
         kinds = tuple(kind for kind in kinds if kind not in _LEFT_TO_THE_EXPLORER)
-    pictures = {kind: result._inline(kind) for kind in kinds}
+    pictures = {kind: inline(result.plot(kind)) for kind in kinds}
     return Section(command, place, result._title(), result.record, result.tables, pictures)
 
 
 def _first_level(path: Path, place: str, record: dict[str, Any]) -> "Section":
     from neuroabstract.report.page import Section
+    from neuroabstract.viz.figure import inline
+    from neuroabstract.viz.runs import plot_runs
 
     entries = record["subjects"]
     runs = [(name, run) for name, entry in entries.items() for run in entry.get("runs", ())]
-    title = "Simulated data. " * record["simulated"]
-    title += f"First-level models of {counted(len(entries), 'subject')}"
+    title, table = glm_record.title(record), glm_record.run_table(runs)
+    pictures = {"runs": inline(plot_runs(table, title))} if runs else {}
     record = record | {"first_level": glm_record.first_level(entries)}
-    return Section(path.stem, place, title, record, {"runs": glm_record.run_table(runs)})
+    return Section(path.stem, place, title, record, {"runs": table}, pictures)

@@ -1,9 +1,7 @@
 """What every analysis returns."""
 
 from abc import ABC, abstractmethod
-from base64 import b64encode
 from html import escape
-from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -62,13 +60,7 @@ class Result(ABC):
             self._save_pictures(folder, record)
 
     def _repr_html_(self) -> str:
-        kind = self.kinds[0]
-        return f'<pre>{escape(str(self))}</pre><img alt="{kind}" src="{self._inline(kind)}">'
-
-    def _inline(self, kind: str) -> str:
-        image = BytesIO()
-        self.plot(kind).savefig(image, format="png", dpi=96)
-        return f"data:image/png;base64,{b64encode(image.getvalue()).decode()}"
+        return as_html(str(self), self.plot())
 
     @abstractmethod
     def _plot(self, kind: str) -> "Figure": ...
@@ -90,3 +82,10 @@ class Result(ABC):
         for kind in self.kinds:
             ending = f"_{kind}" * (kind != self.kinds[0])
             self.plot(kind).savefig(folder / f"{self._name}{ending}.png")
+
+
+def as_html(summary: str, figure: "Figure") -> str:
+    """A result as a notebook shows it."""
+    from neuroabstract.viz.figure import inline
+
+    return f'<pre>{escape(summary)}</pre><img alt="The main figure" src="{inline(figure)}">'

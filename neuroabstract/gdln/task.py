@@ -19,6 +19,7 @@ from neuroabstract.io.tables import UNNAMED, labels, loose, numbers, read_table
 
 BLOCKS = ("tree", "ring", "cross")
 
+_SUMMARIES = "total", "totals", "grand_total", "sum", "mean", "average"
 _N_ITEMS = 8
 _RING = (0, 0.33, 0.66, 1, 1, 0.66, 0.33, 0)
 
@@ -120,6 +121,9 @@ def _table(block: Any) -> pd.DataFrame:
             f"{block} has no column 'feature'. Give a row per feature, with its name in that "
             "column and then a column per item."
         )
+    for name in (*text.columns, *text.get("feature", text.iloc[:, 0])):
+        if loose(name) in _SUMMARIES:
+            raise InputError(f"'{name}' looks like a spreadsheet's summary. Remove or rename it.")
     text = text.drop(columns=[c for c in text.columns if c == "feature" or c.startswith(UNNAMED)])
     return pd.DataFrame(numbers(text, Path(block)), columns=labels(text.columns.to_series()))
 

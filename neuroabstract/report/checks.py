@@ -30,7 +30,7 @@ def checks(
 ) -> list[Check]:
     """Those that apply, and then every warning. `runs` has the columns of `runs.tsv`."""
     found = [*_of_regions(record, table)] if "measure" in record else []
-    found += _of_runs(runs) if runs is not None else []
+    found += _of_runs(runs) if runs is not None and len(runs) else []
     first_level = record.get("first_level", {"settings": [], "warnings": []})
     if len(first_level["settings"]) > 1:
         found.append(Check("First level", False, "Subjects were fitted with different settings."))

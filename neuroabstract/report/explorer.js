@@ -105,7 +105,7 @@
           ...ticks, showticklabels: named, range: [-spare, x.length - 1 + spare],
           title: { text: "Region" }, automargin: true, fixedrange: true,
         },
-        yaxis: { title: { text: plain(title) }, automargin: true, fixedrange: true },
+        yaxis: { title: { text: plain(title) }, automargin: true, fixedrange: true, exponentformat: "none" },
         hovermode: "x", font: FONT, margin: { t: 15, r: 10, l: 60, b: 40 },
       },
     ];
@@ -125,7 +125,7 @@
     .filter(([column, all]) => all[r] !== null || !/_(low|high)$/.test(column))
     .map(([column, all]) => `${column} ${number(all[r])}`);
   const fullName = (r) => result.regions[r] + (result.networks ? ` (${result.networks[r]})` : "");
-  const axis = (text, more) => ({ title: { text, standoff: 4 }, fixedrange: true, zeroline: false, showgrid: false, ...more });
+  const axis = (text, more) => ({ title: { text, standoff: 4 }, fixedrange: true, zeroline: false, showgrid: false, exponentformat: "none", ...more });
 
   function drawGeometry() {
     const places = result.geometry?.[region], { levels, level, steps, colours } = factor();
@@ -155,9 +155,9 @@
     const bins = factor().nulls?.[region], { column, label } = result.measures[0];
     $("null").hidden = !bins;
     if (!bins) return;
-    const observed = factor().values[column][region], top = 1.05 * Math.max(...bins.count);
+    const observed = factor().values[column][region], top = 1.05 * Math.max(...bins.count), grey = "#a6a6a6";
     const traces = [
-      { type: "bar", x: bins.low, y: bins.count, offset: 0, width: bins.width, marker: { color: "#a6a6a6" } },
+      { type: "bar", x: bins.low, y: bins.count, offset: 0, width: bins.width, marker: { color: grey, line: { color: grey, width: 1 } } },
       { x: [observed, observed], y: [0, top], mode: "lines", line: { color: "#d55e00", width: 2 } },
     ];
     Plotly.react($("null"), traces, {

@@ -1,6 +1,7 @@
 """What all figures share."""
 
 import io
+from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -31,9 +32,18 @@ class NotebookFigure(Figure):
             super().savefig(*arguments, **options)
 
     def _repr_png_(self) -> bytes:
-        image = io.BytesIO()
-        self.savefig(image, format="png", dpi=100)
-        return image.getvalue()
+        return _png(self)
+
+
+def inline(figure: Figure) -> str:
+    """The figure as an address that a web page can show without a file."""
+    return f"data:image/png;base64,{b64encode(_png(figure)).decode()}"
+
+
+def _png(figure: Figure) -> bytes:
+    image = io.BytesIO()
+    figure.savefig(image, format="png", dpi=96)
+    return image.getvalue()
 
 
 @dataclass(frozen=True)
