@@ -35,7 +35,7 @@ def _answered(run: pd.DataFrame, practiced: Any, rng: np.random.Generator) -> pd
     """Add responses that are right as often as people's were, by overlap. Nothing is learned."""
     shared = pd.Series(overlap(run[list(FACTORS)], practiced))
     groups = shared.map({3: "practiced", 2: "overlap2", 1: "overlap1"})
-    right = 100 * rng.random(len(run)) < groups.map(PUBLISHED_ACCURACY)
+    right = groups.map(PUBLISHED_ACCURACY) > 100 * rng.random(len(run))
     trial = run["task_event"] == "trial"
     return run.assign(
         task_novelty=shared.map({3: "Prac", 2: "Novel", 1: "Novel"}),

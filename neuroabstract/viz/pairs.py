@@ -57,6 +57,4 @@ def _matrix(axes: Axes, pairs: pd.DataFrame, scale: Any, *, labelled: bool) -> N
     style: dict[str, Any] = {"parse_math": False, "fontsize": "x-small"}
     axes.set_xticks(places, names[:-1:step], rotation=40, ha="right", **style)
     axes.set_yticks(places if labelled else [], names[1::step] * labelled, **style)
-    if len(matrix) == 1:
-        axes.set(xlim=(-0.5, 1), ylim=(0.5, -1))
     axes.spines[:].set_visible(False)
