@@ -124,10 +124,10 @@ def test_labels_stay_text_in_the_report_and_in_a_notebook(browser, tmp_path, rng
     )
     for path in (tmp_path / "cell.html", na.write_report(tmp_path / "out")):
         with opened(browser, path) as page:
-            frame = page.frames[-1]
+            frame = page if path.name == "report.html" else page.frame_locator("iframe")
             expect(frame.locator("#levels")).to_contain_text(HOSTILE)
             expect(frame.locator("#map .xtick").last).to_have_text("<i>x</i>")
-            assert hover(page, frame, 0.3, 0.4)[0] == HOSTILE
+            assert hover(page, frame, 0.42, 0.4)[0] == HOSTILE
             page.mouse.down()
             page.mouse.up()
             expect(frame.locator("#chosen")).to_have_text(HOSTILE)
