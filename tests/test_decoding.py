@@ -95,7 +95,7 @@ def test_accuracy_is_balanced_over_held_out_runs_and_contexts(uneven, classifier
         classifier, classifier
     )
     options = {"factors": AB, "classifier": classifier, "permutations": 0}
-    offset = 1e7 if classifier == "nearest-mean" else 0
+    offset = 1e7 if isinstance(classifier, str) else 0
     decoded, general = (f(data + offset, conditions, **options).table for f in (na.decode, na.ccgp))
     for row, (factor, other) in enumerate(["ab", "ba"]):
         y, runs = conditions[factor], conditions["run"]

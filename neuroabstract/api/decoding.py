@@ -93,9 +93,14 @@ def _rule(classifier: Any) -> Any:
             return classifier
         from sklearn.linear_model import LogisticRegression
         from sklearn.multiclass import OneVsRestClassifier
+        from sklearn.pipeline import make_pipeline
+        from sklearn.preprocessing import StandardScaler
         from sklearn.svm import SVC
 
+        # Centring leaves the SVM's solution as it is. With a large offset, libsvm's
+        # single-precision kernel loses the digits that it needs to converge.
+        svm = make_pipeline(StandardScaler(with_std=False), SVC(kernel="linear"))
         logistic = OneVsRestClassifier(LogisticRegression(solver="liblinear", random_state=0))
-        classifier = SVC(kernel="linear") if classifier == "svm" else logistic
+        classifier = svm if classifier == "svm" else logistic
     logger.info("This classifier is fitted anew for every shuffle. Ridge is far quicker.")
     return classifier
