@@ -1,6 +1,5 @@
 """Which regions are abstract, decodable only, or neither."""
 
-import os
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from neuroabstract.api.result import Result
 from neuroabstract.api.saved import saved_results
 from neuroabstract.core.errors import InputError, listed
 from neuroabstract.inference.correction import ALPHA
+from neuroabstract.io.record import paths_among
 
 _MEASURES = ("decode", "ps", "ccgp")
 
@@ -53,7 +53,7 @@ def codes(*results: Any) -> Result:
     table.insert(0, "code", code.where(table.notna().all(axis=1)))
     record = {
         "simulated": any(result.record["simulated"] for result in found),
-        "inputs": [str(given) for given in results if isinstance(given, str | os.PathLike)],
+        "inputs": paths_among(*results),
         "settings": {"measures": names},
         "warnings": [],
     }

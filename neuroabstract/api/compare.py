@@ -26,6 +26,7 @@ from neuroabstract.io.conditions import read_conditions
 from neuroabstract.io.files import PathLike, concerning
 from neuroabstract.io.filters import two_sides
 from neuroabstract.io.inputs import bare_subject
+from neuroabstract.io.record import paths_among
 from neuroabstract.io.tables import numbers
 
 _OF_SOURCE = "measure", "settings", "first_level"
@@ -96,7 +97,7 @@ def compare(
     } | {
         "measure": asdict(wording),
         "compared": {k: source.record[k] for k in _OF_SOURCE if k in source.record},
-        "inputs": [str(x) for x in (result, participants) if isinstance(x, str | os.PathLike)],
+        "inputs": paths_among(result, participants),
         "subjects": [name for name in names if name not in absent],
         "settings": {"level": "subject", "groups": groups, "values": values, "score": score}
         | {"permutations": permutations, "family": family, "fdr": fdr, "seed": seed},

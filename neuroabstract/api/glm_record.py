@@ -12,7 +12,7 @@ from neuroabstract.api.glm_stores import StoreJob
 from neuroabstract.core.errors import InputError, counted, listed
 from neuroabstract.io import store
 from neuroabstract.io.files import staged, write_json
-from neuroabstract.io.record import earlier_record, stamp
+from neuroabstract.io.record import earlier_record, simulated_prefix, stamp
 from neuroabstract.io.study import Study
 from neuroabstract.io.tables import write_table
 
@@ -96,13 +96,12 @@ def update(
 def title(record: dict[str, Any]) -> str:
     """For figures and the report."""
     subjects = counted(len(record["subjects"]), "subject")
-    return "Simulated data. " * record["simulated"] + f"First-level models of {subjects}"
+    return simulated_prefix(record) + f"First-level models of {subjects}"
 
 
 def summary(folder: Path, table: pd.DataFrame, record: dict[str, Any]) -> str:
     """A few lines on what was done, or a line per run on what would be."""
-    start = "Simulated data. " if record["simulated"] else ""
-    start += f"Task {record['settings']['task']}"
+    start = simulated_prefix(record) + f"Task {record['settings']['task']}"
     if record.get("dry_run"):
         paired = table.dropna(subset="series")
         kinds = table[["series", "events", "confounds"]].notna()

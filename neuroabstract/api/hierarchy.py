@@ -1,6 +1,5 @@
 """The depth of a network beside the hierarchy of the cortex."""
 
-import os
 import warnings
 from collections.abc import Iterator
 from itertools import combinations
@@ -16,6 +15,7 @@ from neuroabstract.core.errors import AnalysisWarning, InputError, check_count, 
 from neuroabstract.core.limits import MAX_SPINS
 from neuroabstract.cpro.task import uses_preset
 from neuroabstract.io.files import PathLike
+from neuroabstract.io.record import paths_among
 from neuroabstract.regions.gradients import GRADIENTS, read_gradient
 
 if TYPE_CHECKING:
@@ -102,7 +102,7 @@ def hierarchy(
         warnings.warn(message, AnalysisWarning, stacklevel=2)
     record = {
         "simulated": any(source.simulated for source in sources),
-        "inputs": [str(x) for x in (brain, network, untrained) if isinstance(x, str | os.PathLike)],
+        "inputs": paths_among(brain, network, untrained),
         "settings": {"gradient": str(gradient), "gradient_map": gradient_map}
         | {"permutations": permutations, "preset": preset, "seed": seed},
         "builtin_gradient": str(gradient).casefold() in GRADIENTS,

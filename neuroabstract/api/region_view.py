@@ -11,6 +11,7 @@ from neuroabstract.core.errors import InputError, counted, listed
 from neuroabstract.core.regions import Footprint
 from neuroabstract.inference.correction import ALPHA
 from neuroabstract.io.hcp import on_fslr
+from neuroabstract.io.record import simulated_prefix
 from neuroabstract.regions.atlas import parcel_key
 from neuroabstract.regions.builtin import builtin_atlas
 
@@ -60,7 +61,7 @@ class RegionView:
     def title(self) -> str:
         subjects = counted(len(self.record["subjects"]), "subject")
         title = f"{self.wording.title} {_WHOSE[self.record['settings']['level']]} {subjects}"
-        return "Simulated data. " * self.record["simulated"] + title
+        return simulated_prefix(self.record) + title
 
     @property
     def label(self) -> str:

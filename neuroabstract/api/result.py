@@ -9,7 +9,7 @@ import pandas as pd
 
 from neuroabstract.core.errors import check_choice
 from neuroabstract.io.files import PathLike
-from neuroabstract.io.record import recorded
+from neuroabstract.io.record import recorded, simulated_prefix
 from neuroabstract.io.result_tables import write_tables
 
 if TYPE_CHECKING:
@@ -73,7 +73,7 @@ class Result(ABC):
         return kind
 
     def _prefix(self) -> str:
-        return "Simulated data. " * self.record["simulated"]
+        return simulated_prefix(self.record)
 
     def _parts(self) -> dict[str, pd.DataFrame]:
         return {name.removeprefix(f"{self._name}_"): table for name, table in self.tables.items()}

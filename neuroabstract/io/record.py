@@ -1,7 +1,8 @@
 """The JSON record that every output folder carries."""
 
+import os
 import platform
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -26,6 +27,16 @@ def stamp(command: str) -> dict[str, Any]:
         "versions": {"neuroabstract": VERSION, "python": platform.python_version()}
         | {name: version(name) for name in _LIBRARIES},
     }
+
+
+def paths_among(*inputs: object) -> list[str]:
+    """The inputs that a record can name: paths, and not data in memory."""
+    return [str(given) for given in inputs if isinstance(given, str | os.PathLike)]
+
+
+def simulated_prefix(record: Mapping[str, Any]) -> str:
+    """What titles and summaries start with. Empty unless the data are simulated."""
+    return "Simulated data. " if record["simulated"] else ""
 
 
 def image_metadata(description: str, *, simulated: bool) -> dict[str, str]:
