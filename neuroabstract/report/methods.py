@@ -1,14 +1,11 @@
 """A methods paragraph, written from the record of what ran."""
 
-from collections.abc import Collection, Iterator, Mapping
-from typing import Any
+from collections.abc import Collection, Iterator
 
 from neuroabstract.core.errors import counted
 from neuroabstract.report import brain_methods
-from neuroabstract.report.brain_methods import joined
+from neuroabstract.report.brain_methods import Record, joined
 from neuroabstract.report.references import cited_in
-
-Record = Mapping[str, Any]
 
 _PRETRAINING = {
     "vanilla": "none",

@@ -1,7 +1,7 @@
 """One offline page for all the results in a folder."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
@@ -33,7 +33,7 @@ class Section:
     title: str
     record: Mapping[str, Any]
     tables: Mapping[str, pd.DataFrame]
-    pictures: Mapping[str, str] = field(default_factory=dict)
+    pictures: Mapping[str, str]
 
 
 def page(name: str, sections: Sequence[Section], explorer: Explorer | None) -> str:

@@ -63,10 +63,10 @@ def _means(table: pd.DataFrame, ours: str) -> pd.DataFrame:
     theirs = pd.Series(_MEAN_PS).rename_axis("factor")
     columns = {
         f"{ours}: significant regions": significant.count().reindex(theirs.index, fill_value=0),
-        "Their mean PS": significant.mean().reindex(theirs.index),
+        f"{ours}: mean PS in them": significant.mean().reindex(theirs.index),
         "Published": theirs.round(2),
         "Plain PS if × 0.75": (theirs / 0.75).round(3),
         "Plain PS if × 1.5": (theirs / 1.5).round(3),
     }
-    found = pd.DataFrame(columns).rename(columns={"Their mean PS": f"{ours}: mean PS in them"})
+    found = pd.DataFrame(columns)
     return found[found.index.isin(table["factor"])].reset_index()
