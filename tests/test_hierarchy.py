@@ -96,6 +96,15 @@ def test_the_default_gradients_run_as_their_names_say():
     assert principal[angular] > max(principal[v1], principal[m1])
 
 
+def test_a_file_named_like_a_built_in_gradient_is_recorded_as_a_file(tmp_path, monkeypatch, rng):
+    monkeypatch.chdir(tmp_path)
+    pd.DataFrame({"region": NAMES, "gradient": range(360)}).to_csv("principal", index=False)
+    brain = planted(rng, NAMES, SYSTEM)
+    for given, builtin in (("Principal", True), (Path("principal"), False)):
+        result = na.hierarchy(brain, gradient=given, permutations=20)
+        assert result.record["builtin_gradient"] is builtin
+
+
 def test_a_gradient_is_read_from_a_map_or_a_table(cli, data):
     path = data / "cifti/Conte69.MyelinAndCorrThickness.32k_fs_LR.dscalar.nii"
     with pytest.raises(na.InputError, match="2 maps"):

@@ -16,7 +16,7 @@ from neuroabstract.core.limits import MAX_SPINS
 from neuroabstract.cpro.task import uses_preset
 from neuroabstract.io.files import PathLike
 from neuroabstract.io.record import paths_among
-from neuroabstract.regions.gradients import GRADIENTS, read_gradient
+from neuroabstract.regions.gradients import GRADIENTS, is_builtin, read_gradient
 
 if TYPE_CHECKING:
     from neuroabstract.core.arrays import Floats
@@ -105,7 +105,7 @@ def hierarchy(
         "inputs": paths_among(brain, network, untrained),
         "settings": {"gradient": str(gradient), "gradient_map": gradient_map}
         | {"permutations": permutations, "preset": preset, "seed": seed},
-        "builtin_gradient": str(gradient).casefold() in GRADIENTS,
+        "builtin_gradient": is_builtin(gradient),
         "warnings": cautions,
     }
     return HierarchyResult(tables, record)

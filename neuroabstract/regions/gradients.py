@@ -34,11 +34,16 @@ def parcels() -> pd.DataFrame:
     return table.set_axis(list(map(parcel_key, glasser.names)))
 
 
+def is_builtin(given: PathLike) -> bool:
+    """Whether this names one of `GRADIENTS`. A `Path` is always a file, whatever its name."""
+    return isinstance(given, str) and given.casefold() in GRADIENTS
+
+
 def read_gradient(given: PathLike, number: int | None) -> "pd.Series[float]":
     """The mean in each of `parcels`, of a built-in gradient, an image's map or a table."""
-    if isinstance(given, str) and given.casefold() in GRADIENTS:
+    if is_builtin(given):
         with as_file(files("neuroabstract.atlases") / "gradients.tsv") as path:
-            maps, features = _read_table(path, given.casefold())
+            maps, features = _read_table(path, str(given).casefold())
     elif not os.path.lexists(given):
         raise InputError(
             f"{given} is neither a file nor a built-in gradient ({listed(GRADIENTS)})."
