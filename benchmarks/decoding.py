@@ -20,7 +20,7 @@ from sklearn.neighbors import NearestCentroid
 from threadpoolctl import threadpool_limits
 
 import neuroabstract as na
-from neuroabstract.geometry.partitions import folds
+from neuroabstract.decoding.folds import folds
 
 FACTORS, N_FEATURES, N_REGIONS, FEW = ["a", "b", "c"], 165, 24, 20
 PEERS = {"nearest-mean": NearestCentroid(), "ridge": RidgeClassifier()}

@@ -13,7 +13,7 @@ import pandas as pd
 from measure import cpu_seconds, describe_machine, gflops
 
 import neuroabstract as na
-from neuroabstract.geometry.lanes import load, splat, store, zeros
+from neuroabstract.core.lanes import load, splat, store, zeros
 
 FACTORS = ["logic", "sensory", "motor"]
 CONDITIONS = pd.DataFrame(itertools.product(range(4), repeat=3), columns=FACTORS)

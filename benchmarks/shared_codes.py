@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 
 from neuroabstract.analysis.loop import analyse
+from neuroabstract.analysis.measure import measure_named
 from neuroabstract.analysis.sample import Sample
-from neuroabstract.core.measure import measure_named
 from neuroabstract.io.subjects import as_subjects
 
 N_SUBJECTS, N_FEATURES, PER_CALL, N_CALLS = 6, 10, 250, 4

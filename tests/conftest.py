@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from bids_study import Study
 from filelock import FileLock
 from hypothesis import HealthCheck, settings
-from studies import Study
 
 from neuroabstract.cli import main
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from neuroabstract.core.design import Design
+from neuroabstract.geometry.cells import Cells
 from neuroabstract.geometry.crossvalidated import Repeats
 from neuroabstract.geometry.features import Cleaning
-from neuroabstract.geometry.units import Units
 from neuroabstract.inference.engine import Scorer, Scores
 from neuroabstract.inference.group_geometry import GroupGeometry
 from neuroabstract.inference.ps_scorer import ParallelismScorer
@@ -25,7 +25,7 @@ class Beside:
 
     def __init__(self, designs: Sequence[Design], *, remove_mean: bool, watches: bool) -> None:
         self._designs, self._cleaning, self._watches = designs, Cleaning(remove_mean), watches
-        self._units = list(map(Units.from_design, designs))
+        self._units = list(map(Cells.from_design, designs))
         self.geometry = GroupGeometry(self._units)
 
     def around(self, scorer: Scorer, subject: int) -> Scorer:

@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from neuroabstract.analysis.beside import Beside
+from neuroabstract.analysis.measure import Measure
+from neuroabstract.analysis.options import Options
 from neuroabstract.analysis.sample import Sample
 from neuroabstract.analysis.scoring import Scoring
-from neuroabstract.core.arrays import Floats, Ints
+from neuroabstract.core.arrays import Floats, Ints, mean_of_scores
 from neuroabstract.core.errors import InputError, named
-from neuroabstract.core.measure import Measure
-from neuroabstract.core.options import Options
-from neuroabstract.geometry.parallelism import mean_of_scores
-from neuroabstract.geometry.units import Units
+from neuroabstract.geometry.cells import Cells
 from neuroabstract.inference.engine import Scorer, Scores
 from neuroabstract.inference.gram_scorer import GramScorer, Statistic
 from neuroabstract.inference.group_mean import GroupMean
@@ -72,5 +71,5 @@ class CellScoring(Scoring):
         assert self.group is not None
         return self._scorer(self.group.units, 0, None), self.group.data
 
-    def _scorer(self, units: Units, subject: int, noise_groups: Ints | None) -> Scorer:
+    def _scorer(self, units: Cells, subject: int, noise_groups: Ints | None) -> Scorer:
         return GramScorer(self.statistic, units, subject, self.cleaning, noise_groups)

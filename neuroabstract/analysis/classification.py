@@ -13,20 +13,20 @@ import numpy as np
 
 from neuroabstract.analysis import design_remarks
 from neuroabstract.analysis.beside import Beside
+from neuroabstract.analysis.measure import Measure
+from neuroabstract.analysis.options import Options
 from neuroabstract.analysis.sample import Sample
 from neuroabstract.analysis.scoring import Scoring, check_crossed
-from neuroabstract.core.arrays import Bools, Floats, Ints
+from neuroabstract.core.arrays import Bools, Floats, Ints, number_rows
 from neuroabstract.core.declared import option, revised
 from neuroabstract.core.design import Design
 from neuroabstract.core.errors import InputError, check_choice, listed, named
 from neuroabstract.core.limits import MAX_OBSERVATIONS
-from neuroabstract.core.measure import Measure
-from neuroabstract.core.options import Options
-from neuroabstract.geometry.classifiers import FAST, Classifier
+from neuroabstract.decoding import stack
+from neuroabstract.decoding.classifiers import FAST, Classifier
+from neuroabstract.geometry.cells import Cells
 from neuroabstract.geometry.features import usable_features
 from neuroabstract.geometry.partitions import partitions
-from neuroabstract.geometry.units import Units, number_rows
-from neuroabstract.inference import stack
 from neuroabstract.inference.decoding_scorer import DecodingScorer, Trials, shuffled_keys
 from neuroabstract.inference.engine import Scorer, Scores
 from neuroabstract.inference.group_mean import GroupMean
@@ -110,7 +110,7 @@ class Classification(Scoring):
             replace(design, runs=None if self._across else divide(design))
             for design in designs or sample.designs
         ]
-        each = [Units.from_design(design, by_run=True) for design in designs]
+        each = [Cells.from_design(design, by_run=True) for design in designs]
         self._averaged = each if options.average else None
         self._keys = [
             units.keys
@@ -274,10 +274,10 @@ def checked_rule(classifier: Any) -> Any:
     return classifier
 
 
-def _is_balanced(units: Units) -> bool:
+def _is_balanced(units: Cells) -> bool:
     """Whether each factor is independent of the others in the counts of the cells."""
     total = units.weights.sum()
-    shares = [np.bincount(levels, units.weights)[levels] / total for levels in units.cells.T]
+    shares = [np.bincount(levels, units.weights)[levels] / total for levels in units.levels.T]
     return np.allclose(np.prod(shares, axis=0) * total, units.weights)
 
 

@@ -6,7 +6,7 @@ from neuroabstract.analysis.sample import Sample
 from neuroabstract.core.design import Design
 from neuroabstract.core.errors import listed
 from neuroabstract.core.patterns import OVER_TIME
-from neuroabstract.geometry.units import Units
+from neuroabstract.geometry.cells import Cells
 from neuroabstract.inference import design_checks
 
 
@@ -21,7 +21,7 @@ def unequal_repeats(sample: Sample) -> list[str]:
     ]
 
 
-def runs_are_alike(design: Design, units: Units) -> bool:
+def runs_are_alike(design: Design, units: Cells) -> bool:
     """Whether every run holds the cells in the same proportions."""
     assert design.runs is not None
     counts = np.zeros((len(units), design.runs.max() + 1))

@@ -14,13 +14,12 @@ import pandas as pd
 from neuroabstract.analysis.checkpoint import Checkpoint
 from neuroabstract.analysis.clusters import clustering
 from neuroabstract.analysis.scoring import Scoring
-from neuroabstract.core.arrays import Floats, Ints
+from neuroabstract.core.arrays import Floats, Ints, mean_of_scores
 from neuroabstract.core.errors import InputError, counted
 from neuroabstract.core.limits import MAX_DETAILED_REGIONS, MAX_NULL_VALUES
 from neuroabstract.core.options import CorrectionOptions
 from neuroabstract.core.regions import Regions
 from neuroabstract.core.workers import in_threads
-from neuroabstract.geometry.parallelism import mean_of_scores
 from neuroabstract.inference.correction import ALPHA, false_discovery_rate
 from neuroabstract.inference.engine import Scores
 from neuroabstract.inference.null import MinimumNull, Null

@@ -12,13 +12,14 @@ from neuroabstract.analysis.sample import Sample
 from neuroabstract.core.declared import option
 from neuroabstract.core.design import RUN, in_natural_order
 from neuroabstract.core.errors import InputError, errors_in
-from neuroabstract.core.options import EventOptions, InputOptions
+from neuroabstract.core.options import EventOptions
 from neuroabstract.core.patterns import Subject
 from neuroabstract.glm.events import COLUMN_OPTIONS, EventRule, event_rule, read_events
 from neuroabstract.io import bids
 from neuroabstract.io.columns import Added, check_matched
 from neuroabstract.io.conditions import tables_by_subject
 from neuroabstract.io.folders import holds_subjects
+from neuroabstract.io.options import InputOptions
 from neuroabstract.io.subjects import as_subjects
 
 

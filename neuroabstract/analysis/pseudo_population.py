@@ -11,19 +11,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from neuroabstract.analysis.measure import Measure
+from neuroabstract.analysis.options import Options
 from neuroabstract.analysis.sample import Sample
-from neuroabstract.core.arrays import Floats
+from neuroabstract.core.arrays import Floats, number_rows
 from neuroabstract.core.design import RUN
 from neuroabstract.core.errors import InputError, counted, errors_in, listed, named
-from neuroabstract.core.measure import Measure
-from neuroabstract.core.options import Options
 from neuroabstract.core.order import usual_order
 from neuroabstract.core.patterns import Patterns, Subject
 from neuroabstract.core.record import RegionRecord
 from neuroabstract.core.regions import group_columns
 from neuroabstract.core.seeds import named_rng
 from neuroabstract.core.times import check_same_times
-from neuroabstract.geometry.units import number_rows
 from neuroabstract.regions.side_by_side import SideBySide
 
 _MOST_AVERAGES, _MOST_FOLDS = 10, 20
@@ -43,7 +42,7 @@ class PseudoPopulation:
     """
 
     def __init__(self, measure: Measure, sample: Sample, options: Options) -> None:
-        cells = number_rows(np.vstack([units.cells for units in sample.units]))[0]
+        cells = number_rows(np.vstack([units.levels for units in sample.units]))[0]
         fewest = [int(u.weights.min()) if len(u) == len(cells) else 0 for u in sample.units]
         self._sample, self._options, self._averages = sample, options, measure.averages_runs
         self._regions = SideBySide(options, sample.subjects)

@@ -7,12 +7,12 @@ from pathlib import Path
 from neuroabstract.analysis import remarks, tables
 from neuroabstract.analysis.checkpoint import ChangedError
 from neuroabstract.analysis.loop import Analysis, analyse, scores_in_turn
+from neuroabstract.analysis.measure import Measure
+from neuroabstract.analysis.options import Options
 from neuroabstract.analysis.pseudo_population import PseudoPopulation
 from neuroabstract.analysis.sample import MissingObservationsError, Sample
 from neuroabstract.analysis.scoring import Scoring
 from neuroabstract.core.errors import warn
-from neuroabstract.core.measure import Measure
-from neuroabstract.core.options import Options
 from neuroabstract.core.record import RegionRecord
 from neuroabstract.glm.record import first_level
 from neuroabstract.glm.stale import stale_stores

@@ -18,7 +18,7 @@ from neuroabstract.core.limits import MAX_CELLS
 from neuroabstract.core.order import usual_order
 from neuroabstract.core.patterns import Patterns, Subject
 from neuroabstract.core.progress import track
-from neuroabstract.geometry.units import Units
+from neuroabstract.geometry.cells import Cells
 from neuroabstract.io.filters import Filters, comparable, matches
 from neuroabstract.io.tables import check_spelling, labels, loose, numbers
 
@@ -88,7 +88,7 @@ class Sample:
             )
         self.subjects: list[Subject] = []
         self.designs: list[Design] = []
-        self.units: list[Units] = []
+        self.units: list[Cells] = []
         self.onsets: list[Floats | None] = []
         self._rows: list[Ints] = []
         for subject, table, end in zip(subjects, tables, ends, strict=True):
@@ -100,7 +100,7 @@ class Sample:
                     f"No observation has a value for every factor. Check {named('factors')}."
                 )
 
-    def units_by_run(self) -> list[Units]:
+    def units_by_run(self) -> list[Cells]:
         """Each subject's cells, apart in each run."""
         if self.design.runs is None:
             raise InputError(
@@ -190,8 +190,8 @@ class Sample:
         self.onsets.append(_onsets(subject.conditions, rows))
 
 
-def _units(subject: Subject, design: Design, *, by_run: bool) -> Units:
-    units = Units.from_design(design, by_run=by_run)
+def _units(subject: Subject, design: Design, *, by_run: bool) -> Cells:
+    units = Cells.from_design(design, by_run=by_run)
     if len(units) > MAX_CELLS:
         with errors_in(subject.table_origin):
             raise InputError(

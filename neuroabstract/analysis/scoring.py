@@ -9,14 +9,15 @@ import numpy as np
 import pandas as pd
 
 from neuroabstract.analysis.clusters import second_level
+from neuroabstract.analysis.measure import Measure
+from neuroabstract.analysis.options import Options
 from neuroabstract.analysis.sample import Sample
-from neuroabstract.core.arrays import Bools, Floats, Ints
+from neuroabstract.core.arrays import Bools, Floats, Ints, mean_of_scores
 from neuroabstract.core.errors import InputError, check_choice, errors_in, listed, named
-from neuroabstract.core.measure import NO_FACTOR, Measure
-from neuroabstract.core.options import Options
+from neuroabstract.core.measure import NO_FACTOR
 from neuroabstract.core.regions import Regions
 from neuroabstract.geometry.features import Cleaning
-from neuroabstract.geometry.parallelism import has_pair, mean_of_scores
+from neuroabstract.geometry.parallelism import has_pair
 from neuroabstract.inference.correction import ALPHA
 from neuroabstract.inference.engine import Scorer, Scores
 from neuroabstract.inference.shuffles import Shuffles

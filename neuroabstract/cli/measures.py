@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from neuroabstract.analysis.checkpoint import forget
+from neuroabstract.analysis.measure import measure_named
 from neuroabstract.analysis.run import run
 from neuroabstract.cli.options import Parser, save
-from neuroabstract.core.measure import measure_named
 from neuroabstract.io.inputs import beside_stores
 from neuroabstract.workflows.compare import CompareOptions
 

@@ -1,7 +1,7 @@
 """The Gram matrices of a block of regions, in one compiled call.
 
 The plain references are `unit_gram`, and `Repeats.products` and `Repeats.condensed`.
-`tests/test_kernels.py` holds this to them.
+`tests/geometry/test_kernels.py` holds this to them.
 """
 
 from collections.abc import Sequence
@@ -9,17 +9,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from neuroabstract.core.arrays import Floats, Ints
+from neuroabstract.core.lanes import WIDTH, compiled, helper
+from neuroabstract.geometry.cells import Cells
 from neuroabstract.geometry.crossvalidated import Repeats
 from neuroabstract.geometry.kernels import add_gram, end_to_end, multiply, pack, region_values
-from neuroabstract.geometry.lanes import WIDTH, compiled, helper
-from neuroabstract.geometry.units import Units
 
 
 def block_grams(
-    data: Floats, members: Sequence[Ints], units: Units, repeats: Repeats | None, remove_mean: bool
+    data: Floats, members: Sequence[Ints], units: Cells, repeats: Repeats | None, remove_mean: bool
 ) -> tuple[Floats, Floats, Ints]:
     """Each region's Gram matrix of units, its condensed products, and its usable features."""
-    n_cells = len(repeats.units.cells) if repeats else 0
+    n_cells = len(repeats.units.levels) if repeats else 0
     grams = np.zeros((len(members), len(units), len(units)))
     crossed = np.zeros((len(members), 2, n_cells, n_cells))
     n_features = np.zeros(len(members), int)
@@ -31,7 +31,7 @@ def block_grams(
     return grams, crossed, n_features
 
 
-def _is_balanced(units: Units, repeats: Repeats) -> bool:
+def _is_balanced(units: Cells, repeats: Repeats) -> bool:
     """Whether each unit is a cell, and its mean is the plain mean of its partitions' means."""
     weights = repeats.units.weights.reshape(-1, repeats.n_partitions)
     is_cell = np.array_equal(units.of_row, repeats.units.of_row // repeats.n_partitions)

@@ -12,12 +12,12 @@ from itertools import combinations
 
 import numpy as np
 
-from neuroabstract.core.arrays import Floats, Ints
+from neuroabstract.core.arrays import Floats, Ints, number_rows
 from neuroabstract.core.design import Design
+from neuroabstract.geometry.cells import Cells
 from neuroabstract.geometry.features import whitener
 from neuroabstract.geometry.parallelism import has_pair
 from neuroabstract.geometry.partitions import partitions
-from neuroabstract.geometry.units import Units, number_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +31,7 @@ class Repeats:
     cell, partition : (n_observations,)
     """
 
-    units: Units
+    units: Cells
     cell: Ints
     partition: Ints
 
@@ -47,7 +47,7 @@ class Repeats:
         if not (partition.max() and everywhere.any()):
             return None
         codes = np.where(everywhere[cell, None], design.codes, -1)
-        units = Units.from_design(replace(design, codes=codes, runs=partition), by_run=True)
+        units = Cells.from_design(replace(design, codes=codes, runs=partition), by_run=True)
         return cls(units, cell, partition)
 
     def products(self, values: Floats, normalize: str | None) -> Floats:
@@ -59,7 +59,7 @@ class Repeats:
         Each partition meets the others under noise estimated from those others alone. An estimate
         that had seen both sides of a product would tie their noise together.
         """
-        n_cells, n = len(self.units.cells), self.n_partitions
+        n_cells, n = len(self.units.levels), self.n_partitions
         means = self.units.means(values).reshape(n_cells, n, -1)
         deviations = means - means.mean(axis=0)
         mean = deviations.mean(axis=1)
@@ -100,19 +100,19 @@ class Repeats:
     @property
     def n_partitions(self) -> int:
         """How many partitions there are."""
-        return len(self.units) // len(self.units.cells)
+        return len(self.units) // len(self.units.levels)
 
     @property
-    def cell_units(self) -> Units:
+    def cell_units(self) -> Cells:
         """The same observations, with the partitions pooled."""
         units, n = self.units, self.n_partitions
         weights = units.weights.reshape(-1, n).sum(axis=1)
-        return Units(units.keys[::n], weights, units.of_row // n, units.n_levels)
+        return Cells(units.keys[::n], weights, units.of_row // n, units.n_levels)
 
     @cached_property
     def _forms(self) -> Floats:
         """(5, n_factors, n_cells, n_cells): the weights behind the first rows of `moments`."""
-        n_cells = len(self.units.cells)
+        n_cells = len(self.units.levels)
         forms = np.zeros((5, len(self.units.grids), n_cells, n_cells))
         for grid, (between, within, *squares) in zip(
             self.units.grids, forms.swapaxes(0, 1), strict=True

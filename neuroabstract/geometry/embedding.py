@@ -5,8 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from neuroabstract.core.arrays import Floats, Ints
-from neuroabstract.geometry.units import number_rows
+from neuroabstract.core.arrays import Floats, Ints, number_rows
 
 _MOST_FOR_ALL_AXES = 512
 """With more cells, only the axes that are drawn are computed."""

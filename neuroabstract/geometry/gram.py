@@ -4,10 +4,10 @@ import numpy as np
 from scipy import sparse
 
 from neuroabstract.core.arrays import Floats
-from neuroabstract.geometry.units import Units
+from neuroabstract.geometry.cells import Cells
 
 
-def unit_gram(values: Floats, units: Units) -> Floats:
+def unit_gram(values: Floats, units: Cells) -> Floats:
     """Compute the inner products of unit means, from (n_observations, n_features) in float64.
 
     One pattern is subtracted from all of them first. That changes no difference between patterns,
@@ -17,9 +17,9 @@ def unit_gram(values: Floats, units: Units) -> Floats:
     return means @ means.T
 
 
-def cell_grams(grams: Floats, units: Units) -> Floats:
+def cell_grams(grams: Floats, units: Cells) -> Floats:
     """Turn (n_units, n_units, n_regions) into the Gram matrices of cell means."""
-    n_units, n_cells = len(units), len(units.cells)
+    n_units, n_cells = len(units), len(units.levels)
     if n_units == n_cells:
         return grams
     pool = sparse.csr_array((units.shares, (units.cell_of_unit, np.arange(n_units))))

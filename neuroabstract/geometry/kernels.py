@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from neuroabstract.core.arrays import Floats, Ints
-from neuroabstract.geometry.lanes import WIDTH, helper, load, splat, store
+from neuroabstract.core.lanes import WIDTH, helper, load, splat, store
 
 ROWS = 6
 """Rows that `multiply` takes at a time: as many sums as the 16 registers of AVX2 have room for."""

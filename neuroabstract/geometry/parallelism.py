@@ -5,7 +5,7 @@ the two cell means. The pair's PS is the mean cosine over all pairs of distinct 
 factor's PS is the mean over its level pairs. A pair with fewer than two contexts, or with a coding
 vector of length zero, has no score. Contexts are matched as in Ito et al. 2022.
 
-`tests/test_parallelism.py` holds this to a literal definition on the features.
+`tests/measures/test_parallelism.py` holds this to a literal definition on the features.
 """
 
 import numpy as np
@@ -56,9 +56,3 @@ def pair_scores(grams: Floats, grid: Ints) -> Floats:
         inner[np.arange(n), np.arange(n)] = 0
         scores[number] = np.einsum("ijr,ir,jr->r", inner, weight, weight) / (n * (n - 1))
     return np.clip(scores, -1, 1)
-
-
-def mean_of_scores(scores: Floats, axis: int = 0) -> Floats:
-    """Average the scores that exist. The mean of none is NaN."""
-    count = np.count_nonzero(~np.isnan(scores), axis=axis)
-    return np.nansum(scores, axis=axis) / np.where(count > 0, count, np.nan)

@@ -1,13 +1,9 @@
-"""Independent repeats of a design, and the folds that keep them apart."""
-
-from dataclasses import dataclass
-from typing import NamedTuple
+"""The independent repeats of a design."""
 
 import numpy as np
 
-from neuroabstract.core.arrays import Bools, Ints
+from neuroabstract.core.arrays import Bools, Ints, number_rows
 from neuroabstract.core.design import Design
-from neuroabstract.geometry.units import number_rows
 
 _MOST_WITHOUT_RUNS = 10
 
@@ -55,66 +51,3 @@ def _halves(holds: Bools) -> Ints:
         return int(common.sum()), -abs(2 * cut - len(holds))
 
     return (np.arange(len(holds)) >= max(range(1, len(holds)), key=merit)).astype(int)
-
-
-@dataclass(frozen=True, eq=False)
-class Fold:
-    """The observations to train and to test on, and the partition that is held out."""
-
-    train: Ints
-    test: Ints
-    partition: int
-
-
-def folds(partition: Ints, context: Ints | None = None) -> list[Fold]:
-    """Hold out each partition. With contexts, test one of its contexts and train on the others.
-
-    If there is only one partition, only contexts are held out.
-    """
-    found = []
-    for number in np.unique(partition).tolist():
-        inside = partition == number
-        outside = inside if inside.all() and context is not None else ~inside
-        if context is None:
-            splits = [(outside, inside)]
-        else:
-            splits = [(outside & (context != c), inside & (context == c)) for c in set(context)]
-        found += [
-            Fold(np.flatnonzero(train), np.flatnonzero(test), number)
-            for train, test in splits
-            if train.any() and test.any()
-        ]
-    return found
-
-
-class Parts(NamedTuple):
-    """The same folds for a compiled kernel. A *part* is one context of one partition.
-
-    Attributes
-    ----------
-    order, bounds
-        Part number k is `order[bounds[k] : bounds[k + 1]]`, with the partition changing fastest.
-    tested : (n_contexts, n_partitions)
-        Whether a fold tests the part.
-    """
-
-    order: Ints
-    bounds: Ints
-    tested: Bools
-    holds_out_partitions: bool
-    holds_out_contexts: bool
-
-
-def parts(partition: Ints, context: Ints | None = None) -> Parts:
-    """Arrange the observations as `folds` holds them out."""
-    column = np.unique(partition, return_inverse=True)[1]
-    row = 0 * column if context is None else np.unique(context, return_inverse=True)[1]
-    shape = row.max() + 1, column.max() + 1
-    part = np.ravel_multi_index((row, column), shape)
-    sizes = np.bincount(part, minlength=shape[0] * shape[1]).reshape(shape)
-    holds_out = bool(context is None or column.any())
-    n_trained = sizes.sum(axis=1, keepdims=True) - (sizes if holds_out else 0)
-    if context is not None:
-        n_trained = n_trained.sum(axis=0) - n_trained
-    order, bounds = np.argsort(part, kind="stable"), np.r_[0, np.cumsum(sizes)]
-    return Parts(order, bounds, (sizes > 0) & (n_trained > 0), holds_out, context is not None)

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from neuroabstract.core.arrays import Floats, Ints
-from neuroabstract.geometry.lanes import (
+from neuroabstract.core.lanes import (
     WIDTH,
     compiled,
     helper,
@@ -20,15 +20,15 @@ from neuroabstract.geometry.lanes import (
     unless_nan,
     zeros,
 )
+from neuroabstract.geometry.cells import Cells
 from neuroabstract.geometry.parallelism import ZERO
 from neuroabstract.geometry.reordered import can_tabulate, level_pairs
-from neuroabstract.geometry.units import Units
 
 MOST_UNITS = 512
 """With more, a tile of Gram matrices is far past any cache, and only takes memory."""
 
 
-def relabelled_scores(grams: Floats, units: Units, factor: int, sources: Ints) -> Floats:
+def relabelled_scores(grams: Floats, units: Cells, factor: int, sources: Ints) -> Floats:
     """Compute the factor's PS in some regions after each relabelling.
 
     Parameters
@@ -41,7 +41,7 @@ def relabelled_scores(grams: Floats, units: Units, factor: int, sources: Ints) -
     -------
     (n_shuffles, n_regions), and 0 where a relabelling leaves no pair with a score.
     """
-    grid, n_cells = units.grids[factor], len(units.cells)
+    grid, n_cells = units.grids[factor], len(units.levels)
     if len(units) > MOST_UNITS:
         return np.array([[plain_score(gram, units, grid, s) for gram in grams] for s in sources])
     pairs, tiles = level_pairs(grid.shape[1]), tiled(grams)
@@ -63,9 +63,9 @@ def relabelled_scores(grams: Floats, units: Units, factor: int, sources: Ints) -
     return scores.reshape(len(sources), -1)[:, : len(grams)]
 
 
-def plain_score(gram: Floats, units: Units, grid: Ints, source: Ints) -> float:
+def plain_score(gram: Floats, units: Cells, grid: Ints, source: Ints) -> float:
     """The same for one region and one relabelling, with no lanes."""
-    if len(units) == len(units.cells):
+    if len(units) == len(units.levels):
         return _plain_score(gram, np.where(grid < 0, -1, source[grid]))
     cell, repeats = units.cell_of_unit, units.weights[source]
     shares = repeats / np.bincount(cell, repeats)[cell]

@@ -1,13 +1,13 @@
 """PS of many regions, as observed and with the levels reordered, as compiled kernels.
 
 They work on tiles of `WIDTH` regions. The plain references are `pair_scores` and the table of
-`reordered.py`, and `tests/test_kernels.py` holds these to them.
+`reordered.py`, and `tests/geometry/test_kernels.py` holds these to them.
 """
 
 import numpy as np
 
 from neuroabstract.core.arrays import Floats, Ints
-from neuroabstract.geometry.lanes import WIDTH, compiled, helper, load, splat, store, zeros
+from neuroabstract.core.lanes import WIDTH, compiled, helper, load, splat, store, zeros
 from neuroabstract.geometry.parallelism import ZERO
 from neuroabstract.geometry.reordered import GROUP, level_pairs, orders_of
 

@@ -1,4 +1,4 @@
-"""Event and drift regressors. `tests/test_glm.py` holds them to nilearn's."""
+"""Event and drift regressors. `tests/glm/test_glm.py` holds them to nilearn's."""
 
 from math import gamma
 

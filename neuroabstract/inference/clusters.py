@@ -52,7 +52,7 @@ class Clustering:
 
     def enhanced(self, values: Floats) -> Floats:
         """The mass of each region's cluster, or its TFCE. Only positive values count."""
-        from neuroabstract.geometry.clusters import integrated_extent
+        from neuroabstract.inference.components import integrated_extent
 
         if self.threshold is not None:
             label = self._components(values > self.threshold)
@@ -66,6 +66,6 @@ class Clustering:
         return integrated_extent(height, order, self.neighbours.indptr, self.neighbours.indices)
 
     def _components(self, inside: Bools) -> Ints:
-        from neuroabstract.geometry.clusters import components
+        from neuroabstract.inference.components import components
 
         return components(inside, self.neighbours.indptr, self.neighbours.indices)

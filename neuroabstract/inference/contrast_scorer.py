@@ -6,14 +6,12 @@ from typing import NoReturn
 
 import numpy as np
 
-from neuroabstract.core.arrays import Bools, Floats, Ints
+from neuroabstract.core.arrays import Bools, Floats, Ints, mean_of_scores, number_rows
 from neuroabstract.core.design import Design
 from neuroabstract.core.regions import Regions
 from neuroabstract.geometry.crossvalidated import Repeats
 from neuroabstract.geometry.features import columns_of, usable_features
-from neuroabstract.geometry.parallelism import mean_of_scores
 from neuroabstract.geometry.partitions import repeat_numbers
-from neuroabstract.geometry.units import number_rows
 from neuroabstract.inference.engine import Block, Scorer, Scores, Shuffled
 from neuroabstract.inference.signal_scorer import SignalScorer
 

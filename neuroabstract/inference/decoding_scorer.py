@@ -8,13 +8,11 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from neuroabstract.core.arrays import Bools, Floats, Ints
+from neuroabstract.core.arrays import Bools, Floats, Ints, mean_of_scores, number_rows
 from neuroabstract.core.regions import group_columns
-from neuroabstract.geometry.classifiers import Classifier, Labellings, Model, correctness
+from neuroabstract.decoding.classifiers import Classifier, Labellings, Model, correctness
+from neuroabstract.decoding.folds import Fold, Parts, folds, parts
 from neuroabstract.geometry.features import Cleaning, columns_of, usable_features
-from neuroabstract.geometry.parallelism import mean_of_scores
-from neuroabstract.geometry.partitions import Fold, Parts, folds, parts
-from neuroabstract.geometry.units import number_rows
 from neuroabstract.inference.engine import Block, Scores, Shuffled
 from neuroabstract.inference.shuffles import Shuffles
 
@@ -51,7 +49,7 @@ _Accuracy: TypeAlias = Callable[[_Round], Floats]
 
 
 def shuffled_keys(codes: Ints, partition: Ints, factor: int, null: str) -> tuple[Ints, Ints]:
-    """What a null moves: keys as in `Units`, and the key that each observation goes with.
+    """What a null moves: keys as in `Cells`, and the key that each observation goes with.
 
     `within-run` moves observations inside a context and partition, and `free` inside a partition.
     `within` moves whole cells inside a context, and `whole-subject` whole levels.
@@ -172,7 +170,7 @@ class DecodingScorer:
 
     def _by_kernel(self, data: Floats, block: Block) -> tuple[Ints, _Accuracy]:
         """The same as `_by_models`."""
-        from neuroabstract.geometry.class_means import ClassMeans
+        from neuroabstract.decoding.class_means import ClassMeans
 
         columns, place = np.unique(np.concatenate(block.members), return_inverse=True)
         values, sizes = columns_of(data, columns), list(map(len, block.members))

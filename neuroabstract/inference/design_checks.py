@@ -5,9 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from neuroabstract.core.arrays import Floats, Ints
+from neuroabstract.core.arrays import Floats, Ints, number_rows
 from neuroabstract.core.design import Design
-from neuroabstract.geometry.units import number_rows
 
 _MOST_EXPLAINED = 0.2
 _MOST_AGREEMENT = 0.4

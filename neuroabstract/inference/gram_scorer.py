@@ -7,9 +7,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from neuroabstract.core.arrays import Bools, Floats, Ints
+from neuroabstract.geometry.cells import Cells
 from neuroabstract.geometry.features import Cleaning
 from neuroabstract.geometry.gram import cell_grams, unit_gram
-from neuroabstract.geometry.units import Units
 from neuroabstract.inference.engine import Block, Scores, Shuffled
 from neuroabstract.inference.shuffles import Shuffles
 
@@ -23,7 +23,7 @@ class GramScorer:
     """It calls the statistic once for each region and shuffle."""
 
     statistic: Statistic
-    units: Units
+    units: Cells
     subject: int
     cleaning: Cleaning
     noise_groups: Ints | None
@@ -50,9 +50,9 @@ class GramScorer:
 
     def _value(self, gram: Floats, source: Ints) -> Floats:
         units = self.units
-        if len(units) > len(units.cells):
+        if len(units) > len(units.levels):
             units = replace(units, weights=units.weights[source])
         gram = cell_grams(gram[source[:, None], source, None], units)[..., 0]
         gram = gram - gram.mean(axis=0) - gram.mean(axis=1, keepdims=True) + gram.mean()
         with np.errstate(divide="ignore", invalid="ignore"):
-            return np.array(self.statistic(gram, self.units.cells), dtype=float, ndmin=1)
+            return np.array(self.statistic(gram, self.units.levels), dtype=float, ndmin=1)

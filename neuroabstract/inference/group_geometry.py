@@ -11,11 +11,10 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import fdtrc, stdtr
 
-from neuroabstract.core.arrays import Bools, Floats, Ints
+from neuroabstract.core.arrays import Bools, Floats, Ints, mean_of_scores, number_rows
 from neuroabstract.core.limits import MAX_DETAILED_VALUES
+from neuroabstract.geometry.cells import Cells
 from neuroabstract.geometry.cosines import context_cosines, square
-from neuroabstract.geometry.parallelism import mean_of_scores
-from neuroabstract.geometry.units import Units, number_rows
 from neuroabstract.inference.correction import ALPHA, false_discovery_rate
 
 
@@ -51,16 +50,16 @@ class GroupGeometry:
         The cells that anyone has.
     """
 
-    def __init__(self, each: Sequence[Units]) -> None:
-        cells = number_rows(np.vstack([units.cells for units in each]))[0]
+    def __init__(self, each: Sequence[Cells]) -> None:
+        cells = number_rows(np.vstack([units.levels for units in each]))[0]
         keys, rows = np.column_stack([cells, 0 * cells[:, 0]]), np.arange(len(cells))
-        self.units = Units(keys, np.ones(len(cells)), rows, each[0].n_levels)
+        self.units = Cells(keys, np.ones(len(cells)), rows, each[0].n_levels)
         self.n_subjects = 0
-        self._waiting: list[tuple[Units, Floats]] = []
+        self._waiting: list[tuple[Cells, Floats]] = []
         self._distances = _Sum()
         self._sums = [(_Sum(), _Sum(), _Sum()) for _ in self.units.grids]
 
-    def add(self, units: Units, distances: Floats) -> None:
+    def add(self, units: Cells, distances: Floats) -> None:
         """Take in one subject's squared distances, (n_pairs, n_regions) for their own cells."""
         if len(self.units) ** 2 * distances.shape[1] <= 2 * MAX_DETAILED_VALUES:
             self.n_subjects += 1
@@ -121,7 +120,7 @@ class GroupGeometry:
     def _catch_up(self) -> None:
         n = len(self.units)
         for units, values in self._waiting:
-            places = number_rows(np.vstack([self.units.cells, units.cells]))[1][n:]
+            places = number_rows(np.vstack([self.units.levels, units.levels]))[1][n:]
             distances = square(values, places, n)
             self._distances.add(distances[np.triu_indices(n, 1)])
             for grid, (means, deviations, squares) in zip(

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from neuroabstract.core.arrays import Floats
+from neuroabstract.core.arrays import Floats, number_rows
+from neuroabstract.geometry.cells import Cells
 from neuroabstract.geometry.features import usable_features
-from neuroabstract.geometry.units import Units, number_rows
 
 
 class GroupMean:
@@ -16,11 +16,11 @@ class GroupMean:
     that is unusable in one subject is unusable in the mean.
     """
 
-    def __init__(self, subjects: Sequence[Units]) -> None:
+    def __init__(self, subjects: Sequence[Cells]) -> None:
         keys, numbers = number_rows(np.concatenate([units.keys for units in subjects]))
         shares = np.concatenate([units.shares for units in subjects])
         weights = np.bincount(numbers, shares).astype(float)
-        self.units = Units(keys, weights, np.arange(len(keys)), subjects[0].n_levels)
+        self.units = Cells(keys, weights, np.arange(len(keys)), subjects[0].n_levels)
         self._subjects = subjects
         self._places = np.split(numbers, np.cumsum([len(units) for units in subjects])[:-1])
         self.data: Floats = np.empty((len(keys), 0))

@@ -6,14 +6,14 @@ from functools import cached_property, partial
 import numpy as np
 from scipy import sparse
 
-from neuroabstract.core.arrays import Bools, Floats, Ints
+from neuroabstract.core.arrays import Bools, Floats, Ints, mean_of_scores
 from neuroabstract.core.limits import MAX_DETAILED_REGIONS, MAX_DETAILED_VALUES
+from neuroabstract.geometry.cells import Cells
 from neuroabstract.geometry.crossvalidated import Repeats
 from neuroabstract.geometry.features import Cleaning
 from neuroabstract.geometry.gram import cell_distances, cell_grams, unit_gram
-from neuroabstract.geometry.parallelism import mean_of_scores, pair_scores
+from neuroabstract.geometry.parallelism import pair_scores
 from neuroabstract.geometry.reordered import can_tabulate, grouped_rows, score_table, table_rows
-from neuroabstract.geometry.units import Units
 from neuroabstract.inference.engine import Block, Scores, Shuffled
 from neuroabstract.inference.shuffles import Shuffles
 
@@ -59,7 +59,7 @@ class ParallelismScorer:
         no longer share them.
     """
 
-    units: Units
+    units: Cells
     subject: int = 0
     cleaning: Cleaning = Cleaning()
     repeats: Repeats | None = None
@@ -68,7 +68,7 @@ class ParallelismScorer:
 
     @property
     def block_width(self) -> int:
-        n_values = max(len(self.units), len(self.repeats.units.cells) if self.repeats else 0) ** 2
+        n_values = max(len(self.units), len(self.repeats.units.levels) if self.repeats else 0) ** 2
         return max(1, min(_BLOCK_VALUES // n_values, 256 if n_values <= 256 else 32))
 
     def prepare(self, shuffles: Shuffles, round_: int) -> _Round:
@@ -87,7 +87,7 @@ class ParallelismScorer:
             MAX_DETAILED_REGIONS, 2 * MAX_DETAILED_VALUES / len(cells) ** 2
         )
         if many:
-            from neuroabstract.geometry.lanes import tiled
+            from neuroabstract.core.lanes import tiled
             from neuroabstract.geometry.tabulated import tiled_distances, tiled_pair_scores
 
             tiles = tiled(cells.transpose(2, 0, 1))
@@ -111,7 +111,7 @@ class ParallelismScorer:
             from neuroabstract.geometry.block_grams import block_grams
 
             return block_grams(data, members, units, self.repeats, cleaning.remove_mean)
-        n_repeated = len(self.repeats.units.cells) if self.repeats else 0
+        n_repeated = len(self.repeats.units.levels) if self.repeats else 0
         grams = np.zeros((len(members), len(units), len(units)))
         crossed = np.zeros((len(members), 2, n_repeated, n_repeated))
         n_features = [self._read(data, *one) for one in zip(members, grams, crossed, strict=True)]

@@ -6,8 +6,7 @@ from functools import partial
 import numpy as np
 from scipy.special import fdtri, stdtrit
 
-from neuroabstract.core.arrays import Bools, Floats
-from neuroabstract.geometry.parallelism import mean_of_scores
+from neuroabstract.core.arrays import Bools, Floats, mean_of_scores
 from neuroabstract.inference.correction import ALPHA
 
 LEAST_SUBJECTS = 5

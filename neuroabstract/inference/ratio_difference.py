@@ -13,8 +13,7 @@ from typing import TypeAlias
 import numpy as np
 from scipy.special import stdtrit
 
-from neuroabstract.core.arrays import Floats
-from neuroabstract.geometry.parallelism import mean_of_scores
+from neuroabstract.core.arrays import Floats, mean_of_scores
 from neuroabstract.inference.correction import ALPHA
 from neuroabstract.inference.second_level import SecondLevel
 

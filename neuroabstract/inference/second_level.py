@@ -11,8 +11,7 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 from scipy.special import fdtrc, ndtri, stdtr, stdtrit
 
-from neuroabstract.core.arrays import Floats
-from neuroabstract.geometry.parallelism import mean_of_scores
+from neuroabstract.core.arrays import Floats, mean_of_scores
 from neuroabstract.inference.correction import ALPHA, p_values
 from neuroabstract.inference.linear import Fit, Model
 

@@ -12,9 +12,8 @@ from math import factorial, prod
 
 import numpy as np
 
-from neuroabstract.core.arrays import Ints
+from neuroabstract.core.arrays import Ints, number_rows
 from neuroabstract.core.regions import group_columns
-from neuroabstract.geometry.units import number_rows
 
 ROUND = 2_500
 """Shuffles made at a time. It sets the random streams, so changing it changes seeded results."""
@@ -27,7 +26,7 @@ class Blocks:
     Attributes
     ----------
     keys : (n_units, n_factors + 1)
-        As in `Units`, except that several may be the same.
+        As in `Cells`, except that several may be the same.
     free
         Whether all units are one block. Otherwise a block agrees in every key but the factor.
     """

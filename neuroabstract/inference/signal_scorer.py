@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from neuroabstract.core.arrays import Floats
+from neuroabstract.core.arrays import Floats, mean_of_scores
 from neuroabstract.geometry.crossvalidated import Repeats
 from neuroabstract.geometry.features import Cleaning
-from neuroabstract.geometry.parallelism import mean_of_scores
 from neuroabstract.inference.engine import Block, Scorer, Scores, Shuffled
 from neuroabstract.inference.ps_scorer import ParallelismScorer
 from neuroabstract.inference.ratio import halves

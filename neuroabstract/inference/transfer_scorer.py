@@ -10,12 +10,11 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from neuroabstract.core.arrays import Bools, Floats, Ints
+from neuroabstract.core.arrays import Bools, Floats, Ints, number_rows
 from neuroabstract.core.regions import group_columns
-from neuroabstract.geometry.classifiers import Classifier
+from neuroabstract.decoding.classifiers import Classifier
+from neuroabstract.decoding.linear_rules import LinearRule, coding_cosines, slow_evidence
 from neuroabstract.geometry.features import usable_features
-from neuroabstract.geometry.transfer import LinearRule, coding_cosines, slow_evidence
-from neuroabstract.geometry.units import number_rows
 from neuroabstract.inference.engine import Block, Scores, Shuffled
 from neuroabstract.inference.shuffles import Blocks, Shuffles
 

@@ -12,7 +12,6 @@ from neuroabstract.core.arrays import Floats
 from neuroabstract.core.brain import VOLUME, BrainAxis
 from neuroabstract.core.design import SUBJECT
 from neuroabstract.core.errors import InputError, errors_in, listed, named, warn
-from neuroabstract.core.options.inputs import InputOptions
 from neuroabstract.core.patterns import MATCHED, STACKED, Features, Patterns, Subject
 from neuroabstract.io import images
 from neuroabstract.io.conditions import with_key_names, with_subjects
@@ -34,6 +33,7 @@ from neuroabstract.io.names import (
     label_of,
     stem,
 )
+from neuroabstract.io.options import InputOptions
 from neuroabstract.io.readers import Reader, reader_of, readers, spm
 from neuroabstract.io.record import earlier_record
 from neuroabstract.io.stacks import by_hemisphere, read_stack, says_simulated

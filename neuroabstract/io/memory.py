@@ -10,13 +10,13 @@ import pandas as pd
 
 from neuroabstract.core.design import SUBJECT
 from neuroabstract.core.errors import InputError, errors_in, listed, named
-from neuroabstract.core.options.inputs import InputOptions
 from neuroabstract.core.patterns import OVER_TIME, STACKED, Patterns, Subject
 from neuroabstract.io.conditions import open_conditions, rows_by_subject
 from neuroabstract.io.distances import FROM_DISTANCES
 from neuroabstract.io.doubts import DISTANCES, is_distances
 from neuroabstract.io.features import unlike_activity
 from neuroabstract.io.names import conditions_of
+from neuroabstract.io.options import InputOptions
 from neuroabstract.io.readers.activations import activations
 from neuroabstract.io.readers.listed import file_column, listed_files
 

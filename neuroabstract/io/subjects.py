@@ -12,7 +12,7 @@ import pandas as pd
 from neuroabstract.core.arrays import Ints
 from neuroabstract.core.design import SUBJECT, Design, in_natural_order
 from neuroabstract.core.errors import InputError, errors_in
-from neuroabstract.core.options import InputOptions, PathLike
+from neuroabstract.core.options import PathLike
 from neuroabstract.core.patterns import MATCHED, OVER_TIME, STACKED, Patterns, Subject
 from neuroabstract.io import distances
 from neuroabstract.io.conditions import as_table as as_table
@@ -22,6 +22,7 @@ from neuroabstract.io.features import with_features
 from neuroabstract.io.inputs import open_inputs
 from neuroabstract.io.matching import matched
 from neuroabstract.io.memory import each_subject, in_memory
+from neuroabstract.io.options import InputOptions
 from neuroabstract.io.windows import in_windows
 
 _CARRIED = ("warnings", "left_out_of_input", "features", OVER_TIME)

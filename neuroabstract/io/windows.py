@@ -6,9 +6,9 @@ import numpy as np
 
 from neuroabstract.core.arrays import Floats
 from neuroabstract.core.errors import InputError, errors_in, named
-from neuroabstract.core.options.inputs import InputOptions
 from neuroabstract.core.patterns import Patterns, Subject
 from neuroabstract.core.times import as_pair, as_times, described, sliding_starts, span_of, within
+from neuroabstract.io.options import InputOptions
 
 
 def in_windows(subjects: list[Subject], options: InputOptions) -> list[Subject]:

@@ -11,17 +11,17 @@ import numpy as np
 from neuroabstract.analysis import design_remarks
 from neuroabstract.analysis.classification import ClassifierOptions
 from neuroabstract.analysis.clusters import second_level
+from neuroabstract.analysis.measure import Measure, measure_named
+from neuroabstract.analysis.options import Options
 from neuroabstract.analysis.run import run
 from neuroabstract.analysis.sample import Sample
 from neuroabstract.analysis.scoring import Scoring, check_crossed
-from neuroabstract.core.arrays import Bools, Floats
+from neuroabstract.core.arrays import Bools, Floats, mean_of_scores
 from neuroabstract.core.declared import declarations, option, revised
 from neuroabstract.core.errors import InputError, counted, listed, named
-from neuroabstract.core.measure import Measure, measure_named
-from neuroabstract.core.options import Options
 from neuroabstract.core.record import RegionRecord
-from neuroabstract.geometry.parallelism import has_pair, mean_of_scores
-from neuroabstract.geometry.units import Units
+from neuroabstract.geometry.cells import Cells
+from neuroabstract.geometry.parallelism import has_pair
 from neuroabstract.inference.contrast_scorer import (
     ContrastScorer,
     OfRows,
@@ -189,7 +189,7 @@ class _Contrast(Scoring):
         designs = self.sample.designs
         if self._inner is PS:
             units = [
-                [[Units.from_design(only(design, rows)) for rows in pair] for pair in splits]
+                [[Cells.from_design(only(design, rows)) for rows in pair] for pair in splits]
                 for design, splits in zip(designs, draws, strict=True)
             ]
             return [
@@ -216,7 +216,7 @@ class _Contrast(Scoring):
         options, inner, sample = self.options, self._inner, copy(self.sample)
         sample.subjects = [sample.subjects[number] for number in rows]
         sample.designs = [sample.designs[n][np.flatnonzero(kept)] for n, kept in rows.items()]
-        sample.units = list(map(Units.from_design, sample.designs))
+        sample.units = list(map(Cells.from_design, sample.designs))
         names = declarations(inner.options).keys() & {*_OF_MEASURES, "remove_mean", "seed"}
         chosen = inner.options(options.patterns, **{key: getattr(options, key) for key in names})
         try:

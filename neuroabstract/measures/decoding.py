@@ -1,8 +1,8 @@
 """Decoding: the accuracy with which a factor's levels are classified in held-out data."""
 
 from neuroabstract.analysis.classification import SUBJECT_FOLDS, Classification, ClassifierOptions
+from neuroabstract.analysis.measure import Measure
 from neuroabstract.analysis.run import run
-from neuroabstract.core.measure import Measure
 from neuroabstract.core.record import RegionRecord
 from neuroabstract.results.region_result import RegionResult
 

@@ -1,10 +1,10 @@
 """The participation ratio: how many dimensions a region's cell means fill."""
 
 from neuroabstract.analysis.cells import CellScoring
+from neuroabstract.analysis.measure import Measure
+from neuroabstract.analysis.options import Options
 from neuroabstract.analysis.run import run
 from neuroabstract.core.arrays import Floats, Ints
-from neuroabstract.core.measure import Measure
-from neuroabstract.core.options import Options
 from neuroabstract.results.region_result import RegionResult
 
 

@@ -27,7 +27,7 @@ def geometry_tables(
         cosines = np.vstack([means.cosines(f) for f in range(len(design.factors))])
         tables["cosines"] = _table(regions, pd.concat(pairs), "cosine", cosines)
     if means.n_subjects and n_rows["distances"] <= MOST_ROWS:
-        cells = means.units.cells
+        cells = means.units.levels
         levels = {
             f"{factor}_{end}": np.array(design.levels[f], dtype=object)[cells[places, f]]
             for end, places in zip("ab", np.triu_indices(len(cells), 1), strict=True)
@@ -62,7 +62,7 @@ def _n_rows(means: GroupGeometry, n_regions: int) -> dict[str, int]:
 
 def _context_pairs(means: GroupGeometry, design: Design, factor: int) -> pd.DataFrame:
     """A context is named by its levels of the other factors, in their order."""
-    cells = means.units.cells[means.units.grids[factor].max(axis=1)]
+    cells = means.units.levels[means.units.grids[factor].max(axis=1)]
     names = [
         ", ".join(str(design.levels[f][level]) for f, level in enumerate(cell) if f != factor)
         for cell in cells.tolist()

@@ -10,19 +10,19 @@ import pandas as pd
 
 from neuroabstract.analysis import design_remarks
 from neuroabstract.analysis.cells import CellScoring
+from neuroabstract.analysis.measure import Measure
+from neuroabstract.analysis.options import Options
 from neuroabstract.analysis.run import run
 from neuroabstract.analysis.sample import Sample
 from neuroabstract.analysis.scoring import check_crossed
 from neuroabstract.analysis.tables import crossed
-from neuroabstract.core.arrays import Bools, Floats, Ints
+from neuroabstract.core.arrays import Bools, Floats, Ints, mean_of_scores
 from neuroabstract.core.errors import InputError
-from neuroabstract.core.measure import Measure
-from neuroabstract.core.options import CORRECTIONS, Options
+from neuroabstract.core.options import CORRECTIONS
 from neuroabstract.core.regions import Regions
+from neuroabstract.geometry.cells import Cells
 from neuroabstract.geometry.crossvalidated import Repeats
 from neuroabstract.geometry.embedding import MeanGeometry
-from neuroabstract.geometry.parallelism import mean_of_scores
-from neuroabstract.geometry.units import Units
 from neuroabstract.inference.engine import Scores
 from neuroabstract.inference.group_geometry import GroupGeometry
 from neuroabstract.inference.ps_scorer import ParallelismScorer
@@ -40,7 +40,7 @@ class _Parallelism(CellScoring):
         self._scrambles = options.correction == "ito2022"
         if self._scrambles and self.null != "free":
             raise InputError("The correction ito2022 goes with the null `free`. Try `max` instead.")
-        self._geometry = MeanGeometry([units.cells for units in sample.units])
+        self._geometry = MeanGeometry([units.levels for units in sample.units])
         self._means = GroupGeometry([self.group.units] if self.group else sample.units)
         self._moments: list[Floats] = []
 
@@ -50,7 +50,7 @@ class _Parallelism(CellScoring):
         repeated = len(self.sample.units[subject]) < len(design)
         return replace(scorer, repeats=Repeats.from_design(design)) if repeated else scorer
 
-    def _scorer(self, units: Units, subject: int, noise_groups: Ints | None) -> ParallelismScorer:
+    def _scorer(self, units: Cells, subject: int, noise_groups: Ints | None) -> ParallelismScorer:
         sampled = self.shuffles and not self.shuffles[0].exact
         seed = self.options.seed if self._scrambles and sampled else None
         return ParallelismScorer(units, subject, self.cleaning, None, noise_groups, seed)
@@ -60,7 +60,7 @@ class _Parallelism(CellScoring):
         is_tested = not self.group or subject == len(self.units)
         if distances is not None and is_tested:
             units = self.group.units if self.group else self.units[subject]
-            self._geometry.add(units.cells, distances)
+            self._geometry.add(units.levels, distances)
             self._means.add(units, distances / np.maximum(scores.n_features, 1))
         if "cv" in scores.details:
             self._moments.append(scores.details["cv"])
@@ -73,7 +73,7 @@ class _Parallelism(CellScoring):
 
     def tables(self, regions: Regions, tested: Sequence[Scores]) -> dict[str, pd.DataFrame]:
         design = self.sample.design
-        used = list(map(set, self._means.units.cells.T.tolist()))
+        used = list(map(set, self._means.units.levels.T.tolist()))
         pairs = pd.DataFrame(
             (design.factors[f], levels[a], levels[b], {a, b} <= used[f])
             for f, levels in enumerate(design.levels)

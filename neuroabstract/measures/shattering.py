@@ -7,15 +7,14 @@ from math import comb
 import numpy as np
 
 from neuroabstract.analysis.classification import Classification, ClassifierOptions
+from neuroabstract.analysis.measure import Measure
 from neuroabstract.analysis.run import run
 from neuroabstract.analysis.sample import Sample
-from neuroabstract.core.arrays import Ints
+from neuroabstract.core.arrays import Ints, number_rows
 from neuroabstract.core.declared import option, revised
 from neuroabstract.core.design import Design
 from neuroabstract.core.limits import MAX_SPLITS
-from neuroabstract.core.measure import Measure
 from neuroabstract.core.record import RegionRecord
-from neuroabstract.geometry.units import number_rows
 from neuroabstract.measures.decoding import DECODE, classifier_in_words, held_out
 from neuroabstract.results.region_result import RegionResult
 

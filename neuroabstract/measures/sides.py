@@ -37,7 +37,7 @@ def empty_cells(sample: Sample, sides: Sequence[Ints]) -> dict[tuple[str, int], 
     for number, subject in enumerate(sample.subjects):
         counts = cell_counts(sample.designs[number], sides[number])
         for side, cell in np.argwhere((counts == 0) & (counts[::-1] > 0)).tolist():
-            codes = enumerate(sample.units[number].cells[cell])
+            codes = enumerate(sample.units[number].levels[cell])
             name = ", ".join(f"{factors[f]}={levels[f][code]}" for f, code in codes)
             found.setdefault((name, side), []).append(subject.name)
     return found

@@ -11,18 +11,17 @@ from scipy import sparse
 
 from neuroabstract.analysis import design_remarks
 from neuroabstract.analysis.classification import ClassifierOptions, checked_rule, runs_in_sets
+from neuroabstract.analysis.measure import Measure
 from neuroabstract.analysis.run import run
 from neuroabstract.analysis.sample import Sample
 from neuroabstract.analysis.scoring import Scoring
-from neuroabstract.core.arrays import Floats, Ints
+from neuroabstract.core.arrays import Floats, Ints, mean_of_scores
 from neuroabstract.core.declared import REQUIRED, option
 from neuroabstract.core.errors import InputError, check_choice, named
 from neuroabstract.core.limits import MAX_TRANSFERS
-from neuroabstract.core.measure import Measure
 from neuroabstract.core.record import RegionRecord
 from neuroabstract.core.regions import TIME, Regions, region_names
-from neuroabstract.geometry.classifiers import Classifier
-from neuroabstract.geometry.parallelism import mean_of_scores
+from neuroabstract.decoding.classifiers import Classifier
 from neuroabstract.geometry.partitions import partitions
 from neuroabstract.inference.engine import Scores
 from neuroabstract.inference.transfer_scorer import TransferScorer

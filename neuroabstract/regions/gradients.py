@@ -8,11 +8,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from neuroabstract.core.arrays import Floats
+from neuroabstract.core.arrays import Floats, mean_of_scores
 from neuroabstract.core.errors import InputError, check_count, errors_in, listed, named
 from neuroabstract.core.options import PathLike
 from neuroabstract.core.patterns import Features
-from neuroabstract.geometry.parallelism import mean_of_scores
 from neuroabstract.io import hcp, images
 from neuroabstract.io.tables import numbers, read_table, require_columns
 from neuroabstract.regions.atlas import parcel_key

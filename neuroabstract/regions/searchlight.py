@@ -91,7 +91,7 @@ class Searchlight(RegionSet):
 
         Coverage is judged against the members that are usual, in that most subjects have them.
         """
-        from neuroabstract.geometry.neighbours import along_edges, within_radius
+        from neuroabstract.regions.neighbours import along_edges, within_radius
 
         surfaces = self._mesh(space).measured if space.meshes else {}
         points, edges = _positions(space, surfaces), adjacency(space, surfaces)
@@ -154,7 +154,7 @@ class Searchlight(RegionSet):
 
 def adjacency(brain: BrainAxis, surfaces: Mapping[str, Surface]) -> Any:
     """A sparse array of which columns share an edge of their mesh, or a face of their voxels."""
-    from neuroabstract.geometry.neighbours import sharing_a_face, sharing_an_edge
+    from neuroabstract.regions.neighbours import sharing_a_face, sharing_an_edge
 
     blocks = [
         sharing_an_edge(surfaces[s.name][1], s.n_vertices)[s.indices][:, s.indices]

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from typing import cast
 
 from neuroabstract.core.errors import counted, joined
-from neuroabstract.core.measure import Measure
+from neuroabstract.core.measure import Description
 from neuroabstract.core.options import CORRECTIONS, NULLS, OVER_NEIGHBOURS, SHUFFLES
 from neuroabstract.core.record import RegionRecord, Shuffling
 from neuroabstract.glm.methods import first_level_sentences
@@ -12,7 +12,7 @@ from neuroabstract.inference.correction import ALPHA
 
 
 def region_sentences(
-    record: RegionRecord, measure: Measure, columns: Collection[str]
+    record: RegionRecord, measure: Description, columns: Collection[str]
 ) -> Iterator[str]:
     """From series to corrected p-values. `columns` are those of the main table that have values."""
     measured, settings = record.get("compared", record), record["settings"]
@@ -72,7 +72,7 @@ def unit_of(record: RegionRecord) -> str:
     return "session" if record["settings"]["level"] == "pseudo-population" else "subject"
 
 
-def _pseudo_population(record: RegionRecord, measure: Measure) -> str:
+def _pseudo_population(record: RegionRecord, measure: Description) -> str:
     n, seed = record["pseudo_trials"], record["settings"]["seed"]
     how = f"{counted(n, 'trial')} of each condition were drawn once, without replacement"
     if measure.averages_runs:
@@ -83,7 +83,7 @@ def _pseudo_population(record: RegionRecord, measure: Measure) -> str:
     )
 
 
-def _test(record: RegionRecord, measure: Measure) -> str:
+def _test(record: RegionRecord, measure: Description) -> str:
     settings = record["settings"]
     if "compared" in record and settings["groups"]:
         sides = record["measure"]["title"].rpartition(" by ")[2]

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from neuroabstract.core.limits import MAX_MAPPED_TRANSFERS
-from neuroabstract.core.measure import measure_named
+from neuroabstract.core.measure import described
 from neuroabstract.core.options import CorrectionOptions
 from neuroabstract.core.record import RegionRecord
 from neuroabstract.core.regions import TIME, Footprint, Regions
@@ -58,7 +58,7 @@ class RegionResult(Result):
     @classmethod
     def _from_saved(cls, tables: dict[str, pd.DataFrame], record: Any, folder: Path) -> Self:
         measured = record.get("compared", record)
-        options = measure_named(measured["measure"]["name"]).options
+        options = described(measured["measure"]["name"]).options
         measured["settings"] = options.completed(measured["settings"])
         record["settings"] = CorrectionOptions.completed(record["settings"])
         return cls(tables, record, read_footprint(record["region_set"], folder))

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from neuroabstract.core.errors import InputError, counted, listed, named
-from neuroabstract.core.measure import NO_FACTOR, Measure, measure_named
+from neuroabstract.core.measure import NO_FACTOR, Description, described
 from neuroabstract.core.record import RegionRecord, simulated_prefix
 from neuroabstract.core.regions import TIME, Footprint, region_names
 from neuroabstract.inference.correction import ALPHA
@@ -65,9 +65,9 @@ class RegionView:
     footprint: Footprint | None
 
     @property
-    def measure(self) -> Measure:
+    def measure(self) -> Description:
         """What was measured, or what the compared scores are of."""
-        return measure_named(self.record.get("compared", self.record)["measure"]["name"])
+        return described(self.record.get("compared", self.record)["measure"]["name"])
 
     @property
     def column(self) -> str:

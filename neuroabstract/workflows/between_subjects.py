@@ -7,11 +7,10 @@ from math import factorial, prod
 import numpy as np
 import pandas as pd
 
-from neuroabstract.core.arrays import Floats
+from neuroabstract.core.arrays import Floats, mean_of_scores
 from neuroabstract.core.errors import joined
 from neuroabstract.core.options import CorrectionOptions
 from neuroabstract.core.record import Naming
-from neuroabstract.geometry.parallelism import mean_of_scores
 from neuroabstract.inference.correction import ALPHA
 from neuroabstract.inference.linear import Model
 from neuroabstract.inference.second_level import SecondLevel

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 
 from neuroabstract.analysis import design_remarks
+from neuroabstract.analysis.measure import Measure
 from neuroabstract.analysis.planned import DesignOptions, planned_sample
 from neuroabstract.analysis.sample import Sample
 from neuroabstract.core.declared import takes
 from neuroabstract.core.errors import InputError, counted, listed, named
 from neuroabstract.core.limits import MAX_PERMUTATIONS
-from neuroabstract.core.measure import Measure
 from neuroabstract.geometry.parallelism import has_pair
 from neuroabstract.geometry.partitions import partitions
 from neuroabstract.inference.correction import ALPHA
@@ -54,7 +54,7 @@ def check(options: DesignOptions) -> pd.DataFrame:
 def _cells(sample: Sample) -> Iterator[Finding]:
     factors = sample.design.factors
     # A level is no part of the design if all its rows lack another factor.
-    used = [np.unique(codes).tolist() for codes in np.vstack([u.cells for u in sample.units]).T]
+    used = [np.unique(codes).tolist() for codes in np.vstack([u.levels for u in sample.units]).T]
     n_cells = prod(map(len, used))
     sizes = " × ".join(f"{f} ({len(names)})" for f, names in zip(factors, used, strict=True))
     yield (
@@ -68,8 +68,8 @@ def _cells(sample: Sample) -> Iterator[Finding]:
     gaps: dict[str, list[str]] = {}
     levels = sample.design.levels
     for subject, units in zip(sample.subjects, sample.units, strict=True):
-        if n_empty := n_cells - len(units.cells):
-            held = set(map(tuple, units.cells.tolist()))
+        if n_empty := n_cells - len(units.levels):
+            held = set(map(tuple, units.levels.tolist()))
             empty = (cell for cell in product(*used) if cell not in held)
             names = [
                 " ".join(f"{f}={its[c]}" for f, its, c in zip(factors, levels, cell, strict=True))

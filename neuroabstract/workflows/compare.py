@@ -13,7 +13,7 @@ import pandas as pd
 from neuroabstract.analysis.clusters import cluster_table, regions_of, second_level
 from neuroabstract.analysis.loop import finish_test
 from neuroabstract.analysis.tables import tidy
-from neuroabstract.core.arrays import Floats
+from neuroabstract.core.arrays import Floats, mean_of_scores
 from neuroabstract.core.catalogue import MEASURES
 from neuroabstract.core.declared import REQUIRED, option, takes
 from neuroabstract.core.design import SUBJECT
@@ -21,7 +21,6 @@ from neuroabstract.core.errors import InputError, errors_in, listed, named, warn
 from neuroabstract.core.options import CorrectionOptions
 from neuroabstract.core.record import Compared, Naming, RegionRecord
 from neuroabstract.core.regions import Regions
-from neuroabstract.geometry.parallelism import mean_of_scores
 from neuroabstract.inference.ratio_difference import Ratios
 from neuroabstract.io.inputs import bare_subject
 from neuroabstract.io.record import paths_among

@@ -10,13 +10,14 @@ import pandas as pd
 from neuroabstract.core.brain import VOLUME, BrainAxis
 from neuroabstract.core.design import RUN, SESSION, SUBJECT
 from neuroabstract.core.errors import InputError, check_choice, errors_in
-from neuroabstract.core.options import InputOptions, PathLike
+from neuroabstract.core.options import PathLike
 from neuroabstract.core.options.regions import MIN_COVERAGE
 from neuroabstract.core.patterns import Patterns, Subject
 from neuroabstract.core.progress import track
 from neuroabstract.geometry.features import usable_features
 from neuroabstract.io.cifti import write_dscalar
 from neuroabstract.io.images import write_volumes
+from neuroabstract.io.options import InputOptions
 from neuroabstract.io.record import image_metadata, recorded
 from neuroabstract.io.subjects import as_subjects
 from neuroabstract.io.tables import write_table

@@ -9,17 +9,17 @@ import numpy as np
 import pandas as pd
 
 from neuroabstract.analysis.loop import open_nulls, scores_in_turn
+from neuroabstract.analysis.options import Options
 from neuroabstract.analysis.planned import DesignOptions, planned_sample
 from neuroabstract.analysis.sample import Sample
 from neuroabstract.analysis.scoring import check_crossed
-from neuroabstract.core.arrays import Floats
+from neuroabstract.core.arrays import Floats, mean_of_scores
 from neuroabstract.core.declared import option, takes
 from neuroabstract.core.errors import InputError, counted
-from neuroabstract.core.options import CoresOption, Options, SeedOption
+from neuroabstract.core.options import CoresOption, SeedOption
 from neuroabstract.core.patterns import Patterns, Subject
 from neuroabstract.core.record import Record
-from neuroabstract.geometry.parallelism import mean_of_scores
-from neuroabstract.geometry.units import Units
+from neuroabstract.geometry.cells import Cells
 from neuroabstract.inference.correction import ALPHA, TIE
 from neuroabstract.inference.null import Null
 from neuroabstract.measures.parallelism import PS
@@ -71,7 +71,7 @@ def power(options: PowerOptions) -> Result:
     rng, subjects, rows, scores = np.random.default_rng(options.seed), [], [], []
     for number in range(options.subjects):
         units = planned.units[number % len(planned.units)]
-        cells = pd.DataFrame(units.cells, columns=factors)
+        cells = pd.DataFrame(units.levels, columns=factors)
         load = partial(_cell_means, units, cells, options, n_regions, rng)
         subjects.append(Subject(str(number), "", cells, load))
     labels = np.arange(n_regions).repeat(options.features)
@@ -91,12 +91,12 @@ def power(options: PowerOptions) -> Result:
 
 
 def _cell_means(
-    units: Units, cells: pd.DataFrame, options: PowerOptions, n: int, rng: np.random.Generator
+    units: Cells, cells: pd.DataFrame, options: PowerOptions, n: int, rng: np.random.Generator
 ) -> Patterns:
     data = rng.standard_normal((len(units), n * options.features), dtype=np.float32)
     data /= np.sqrt(units.weights)[:, None]
     n_coded = options.simulations * options.features
-    for levels, n_levels in zip(units.cells.T, units.n_levels, strict=True):
+    for levels, n_levels in zip(units.levels.T, units.n_levels, strict=True):
         data[:, :n_coded] += options.effect * rng.standard_normal((n_levels, n_coded))[levels]
     return Patterns(data, cells)
 

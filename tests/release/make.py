@@ -14,8 +14,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from bids_study import Study, write_dlabel, write_json, write_nifti, write_tsv
 from literal import additive, factorial
-from studies import Study, write_dlabel, write_json, write_nifti, write_tsv
 
 import neuroabstract as na
 from release import FILES, INTERFACE, interface, run

@@ -4,13 +4,11 @@ from dataclasses import dataclass
 from numbers import Integral
 
 from neuroabstract.core.catalogue import PRESETS
-from neuroabstract.core.declared import Declared, option, revised
+from neuroabstract.core.declared import Declared, option
 from neuroabstract.core.errors import InputError, named, refusal
 from neuroabstract.core.limits import MAX_PERMUTATIONS
 from neuroabstract.core.options.inputs import EventOptions as EventOptions
-from neuroabstract.core.options.inputs import InputOptions
 from neuroabstract.core.options.inputs import PathLike as PathLike
-from neuroabstract.core.options.regions import RegionOptions
 
 NULLS = {
     "within": "a factor's levels within each context",
@@ -30,7 +28,7 @@ CORRECTIONS = {
 }
 OVER_NEIGHBOURS = ("cluster", "tfce")
 
-_TEST = "the test"
+TEST = "the test"
 _CLUSTER_THRESHOLD = 2.3
 
 
@@ -73,26 +71,26 @@ class CorrectionOptions(SeedOption):
         1000,
         "The number of shuffles, or 0 for none. If fewer labellings exist, each is used once.",
         span=(0, MAX_PERMUTATIONS),
-        section=_TEST,
+        section=TEST,
     )
     family: str = option(
         "regions",
         "What the error rate is controlled over. Factors are added by Bonferroni's rule.",
         choices=("regions", "regions-and-factors"),
-        section=_TEST,
+        section=TEST,
     )
-    fdr: bool = option(False, "Add p_fdr, and call regions significant by it.", section=_TEST)
+    fdr: bool = option(False, "Add p_fdr, and call regions significant by it.", section=TEST)
     correction: str = option(
         "step-down",
         "The step-down maximum, or cluster mass or TFCE over neighbours in space or time.",
         choices=("step-down", *OVER_NEIGHBOURS),
-        section=_TEST,
+        section=TEST,
     )
     cluster_threshold: float = option(
         _CLUSTER_THRESHOLD,
         "For cluster mass: the z, or in a test over subjects the t, that joins a cluster.",
         span=(0,),
-        section=_TEST,
+        section=TEST,
     )
 
     def __post_init__(self) -> None:
@@ -106,92 +104,3 @@ class CorrectionOptions(SeedOption):
     def clusters(self) -> bool:
         """Whether the correction pools neighbours."""
         return self.correction in OVER_NEIGHBOURS and self.permutations > 0
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Options(CoresOption, PresetOption, CorrectionOptions, RegionOptions, InputOptions):
-    """Those of every measure. Which levels, nulls and corrections it has is for each to say."""
-
-    centre_runs: bool = option(
-        False,
-        "Subtract each run's mean pattern, where baselines differ between runs.",
-        methods="Each run's mean pattern was subtracted from its observations.",
-    )
-    remove_mean: bool = option(
-        False,
-        "Subtract each pattern's mean over the region, so that amplitude alone cannot score.",
-        methods="Each pattern's mean over the region was removed.",
-    )
-    normalize: str | None = option(
-        None,
-        "Divide each feature by the SD of its noise, or also remove the noise's correlations.",
-        choices=("feature", "shrinkage"),
-        methods={
-            "feature": "Each feature was divided by the SD of its noise.",
-            "shrinkage": "Patterns were whitened by a shrunk estimate of the noise covariance "
-            "(Chen et al. 2010).",
-        },
-    )
-    level: str = option(
-        "subject",
-        "Score each subject and average, or score the subjects together. A pseudo-population "
-        "sets the features of separately recorded sessions side by side.",
-        choices=("subject", "across-subjects", "group-mean", "pseudo-population"),
-        methods={"group-mean": "Patterns were averaged over subjects first."},
-        section=_TEST,
-    )
-    pseudo_trials: int | None = option(
-        None,
-        "For a pseudo-population: the trials of each cell. Sessions with fewer are left out. By "
-        "default the fewest that any has.",
-        span=(1,),
-        section=_TEST,
-    )
-    null: str | None = option(
-        None,
-        "Where levels are shuffled: inside each context (within), inside each context and run, "
-        "freely, or for a whole subject at once. By default the first that suits the level.",
-        section=_TEST,
-    )
-    shuffle: str = option(
-        "independent",
-        "Whether subjects get shuffles of their own. A group mean has one for all.",
-        choices=SHUFFLES,
-        section=_TEST,
-    )
-    test: str = option(
-        "permutation",
-        "Whether these subjects' mean is above its null, whether the population's mean is above "
-        "chance, or what share of the population has the effect.",
-        choices=("permutation", "random-effects", "prevalence"),
-        section=_TEST,
-    )
-    correction: str = revised(
-        CorrectionOptions,
-        "correction",
-        help="The standardised step-down maximum, the raw maximum (for ito2022, with separate "
-        "shuffles in each region), or cluster mass or TFCE over neighbours in space or time.",
-        choices=CORRECTIONS,
-    )
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.test != "permutation" and self.level in ("group-mean", "pseudo-population"):
-            raise InputError(f"The test {self.test} needs a score per subject. Use their level.")
-        if self.pseudo_trials and self.level != "pseudo-population":
-            raise InputError(
-                f"{named('pseudo_trials')} needs {named('level', 'pseudo-population')}."
-            )
-        if self.test == "prevalence" and self.clusters:
-            raise InputError(
-                "Prevalence bounds each region alone, so it has no cluster correction."
-            )
-        if self.test == "prevalence" and not (
-            (self.level, self.shuffle) == ("subject", "independent") and self.permutations
-        ):
-            raise InputError("Prevalence needs the subject level, and independent shuffles.")
-
-    @property
-    def shared(self) -> bool:
-        """Whether one shuffle serves all subjects."""
-        return self.shuffle == "shared" or self.level == "group-mean"

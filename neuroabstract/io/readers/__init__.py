@@ -7,8 +7,8 @@ from importlib import import_module
 from pathlib import Path
 
 from neuroabstract.core.arrays import Floats
-from neuroabstract.core.options.inputs import InputOptions
 from neuroabstract.core.patterns import Features, Subject
+from neuroabstract.io.options import InputOptions
 
 _FILES = ("stores", "activations", "maps", "npy", "spm", "epochs", "glmsingle")
 

@@ -13,11 +13,11 @@ import pandas as pd
 from neuroabstract.core.arrays import Floats
 from neuroabstract.core.design import RUN, SESSION, SUBJECT
 from neuroabstract.core.errors import InputError, counted, errors_in, listed, named
-from neuroabstract.core.options.inputs import InputOptions
 from neuroabstract.core.patterns import MATCHED, Patterns, Subject, as_matrix
 from neuroabstract.io.columns import lookup_columns
 from neuroabstract.io.conditions import open_conditions, rows_by_subject
 from neuroabstract.io.features import chosen, in_a_line, unlike_activity
+from neuroabstract.io.options import InputOptions
 from neuroabstract.io.readers import Reader
 from neuroabstract.io.readers.listed import file_column, listed_files
 from neuroabstract.io.tables import UNNAMED, loose, numbers, require_columns

@@ -10,13 +10,13 @@ import pandas as pd
 
 from neuroabstract.core.design import RUN, SESSION, SUBJECT, in_natural_order, ranks
 from neuroabstract.core.errors import InputError, errors_in, named
-from neuroabstract.core.options.inputs import InputOptions
 from neuroabstract.core.patterns import MATCHED, Patterns, Subject
 from neuroabstract.io import images
 from neuroabstract.io.columns import find_column
 from neuroabstract.io.conditions import rows_by_subject
 from neuroabstract.io.files import check_file
 from neuroabstract.io.names import bids_subject
+from neuroabstract.io.options import InputOptions
 from neuroabstract.io.stacks import Map, by_hemisphere, read_stack, says_simulated
 from neuroabstract.io.tables import as_label
 

@@ -14,8 +14,7 @@ from itertools import combinations, product
 import numpy as np
 from scipy.optimize import minimize
 
-from neuroabstract.core.arrays import Floats
-from neuroabstract.geometry.parallelism import mean_of_scores
+from neuroabstract.core.arrays import Floats, mean_of_scores
 from neuroabstract.studies.semantics import gates
 from neuroabstract.studies.semantics.task import Task
 

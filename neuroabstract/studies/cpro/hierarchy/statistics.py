@@ -13,8 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from neuroabstract.core.arrays import Bools, Floats
-from neuroabstract.geometry.parallelism import mean_of_scores
+from neuroabstract.core.arrays import Bools, Floats, mean_of_scores
 from neuroabstract.inference.spins import spin_p, spins
 from neuroabstract.studies.cpro.hierarchy.sources import Source
 

@@ -9,10 +9,9 @@ import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
-from neuroabstract.core.arrays import Floats, Ints
+from neuroabstract.core.arrays import Floats, Ints, mean_of_scores
 from neuroabstract.core.errors import InputError
 from neuroabstract.core.seeds import named_rng
-from neuroabstract.geometry.parallelism import mean_of_scores
 from neuroabstract.studies.cpro.networks.learner import DESIGN, Learner
 from neuroabstract.studies.cpro.networks.settings import Plan
 from neuroabstract.studies.cpro.rules import overlap

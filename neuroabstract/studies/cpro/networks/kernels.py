@@ -13,7 +13,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, overload
 
 from neuroabstract.core.arrays import Floats, Ints
-from neuroabstract.geometry.lanes import compiled
+from neuroabstract.core.lanes import compiled
 
 BLOCK = 64
 """Columns whose sums stay in registers."""

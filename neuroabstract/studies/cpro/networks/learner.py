@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from neuroabstract.core.arrays import Floats, Ints
+from neuroabstract.core.arrays import Floats, Ints, mean_of_scores
 from neuroabstract.core.design import Design
 from neuroabstract.core.seeds import named_rng
+from neuroabstract.geometry.cells import Cells
 from neuroabstract.geometry.gram import unit_gram
-from neuroabstract.geometry.parallelism import mean_of_scores, pair_scores
-from neuroabstract.geometry.units import Units
+from neuroabstract.geometry.parallelism import pair_scores
 from neuroabstract.studies.cpro.networks import tasks
 from neuroabstract.studies.cpro.networks.modules import ModuleNetwork
 from neuroabstract.studies.cpro.networks.network import Batch, Network, check_finite
@@ -22,7 +22,7 @@ from neuroabstract.studies.cpro.task import CONTEXTS, FACTORS
 
 DESIGN = Design.from_table(pd.DataFrame(CONTEXTS, columns=list(FACTORS)), FACTORS)
 
-_UNITS = Units.from_design(DESIGN)
+_UNITS = Cells.from_design(DESIGN)
 _MASTERED, _PRACTISED = 0.99, 0.9
 
 

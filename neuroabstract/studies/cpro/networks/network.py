@@ -1,7 +1,7 @@
 """A fully connected ReLU network with dropout, and its training step on the CPU.
 
 At this size autograd and `torch.nn.Dropout` cost more than the matrix products. So the gradients
-are written out, into buffers that fit the processor's cache. `tests/test_network.py` holds them to
+are written out, into buffers that fit the processor's cache. Tests hold them to
 autograd.
 
 Activations are (trials, units) and end in a constant column, so each bias is a row of weights.

@@ -1,0 +1,105 @@
+"""The options of every measure."""
+
+from dataclasses import dataclass
+
+from neuroabstract.core.declared import option, revised
+from neuroabstract.core.errors import InputError, named
+from neuroabstract.core.options import (
+    CORRECTIONS,
+    SHUFFLES,
+    TEST,
+    CoresOption,
+    CorrectionOptions,
+    PresetOption,
+)
+from neuroabstract.core.options.regions import RegionOptions
+from neuroabstract.io.options import InputOptions
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Options(CoresOption, PresetOption, CorrectionOptions, RegionOptions, InputOptions):
+    """Those of every measure. Which levels, nulls and corrections it has is for each to say."""
+
+    centre_runs: bool = option(
+        False,
+        "Subtract each run's mean pattern, where baselines differ between runs.",
+        methods="Each run's mean pattern was subtracted from its observations.",
+    )
+    remove_mean: bool = option(
+        False,
+        "Subtract each pattern's mean over the region, so that amplitude alone cannot score.",
+        methods="Each pattern's mean over the region was removed.",
+    )
+    normalize: str | None = option(
+        None,
+        "Divide each feature by the SD of its noise, or also remove the noise's correlations.",
+        choices=("feature", "shrinkage"),
+        methods={
+            "feature": "Each feature was divided by the SD of its noise.",
+            "shrinkage": "Patterns were whitened by a shrunk estimate of the noise covariance "
+            "(Chen et al. 2010).",
+        },
+    )
+    level: str = option(
+        "subject",
+        "Score each subject and average, or score the subjects together. A pseudo-population "
+        "sets the features of separately recorded sessions side by side.",
+        choices=("subject", "across-subjects", "group-mean", "pseudo-population"),
+        methods={"group-mean": "Patterns were averaged over subjects first."},
+        section=TEST,
+    )
+    pseudo_trials: int | None = option(
+        None,
+        "For a pseudo-population: the trials of each cell. Sessions with fewer are left out. By "
+        "default the fewest that any has.",
+        span=(1,),
+        section=TEST,
+    )
+    null: str | None = option(
+        None,
+        "Where levels are shuffled: inside each context (within), inside each context and run, "
+        "freely, or for a whole subject at once. By default the first that suits the level.",
+        section=TEST,
+    )
+    shuffle: str = option(
+        "independent",
+        "Whether subjects get shuffles of their own. A group mean has one for all.",
+        choices=SHUFFLES,
+        section=TEST,
+    )
+    test: str = option(
+        "permutation",
+        "Whether these subjects' mean is above its null, whether the population's mean is above "
+        "chance, or what share of the population has the effect.",
+        choices=("permutation", "random-effects", "prevalence"),
+        section=TEST,
+    )
+    correction: str = revised(
+        CorrectionOptions,
+        "correction",
+        help="The standardised step-down maximum, the raw maximum (for ito2022, with separate "
+        "shuffles in each region), or cluster mass or TFCE over neighbours in space or time.",
+        choices=CORRECTIONS,
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.test != "permutation" and self.level in ("group-mean", "pseudo-population"):
+            raise InputError(f"The test {self.test} needs a score per subject. Use their level.")
+        if self.pseudo_trials and self.level != "pseudo-population":
+            raise InputError(
+                f"{named('pseudo_trials')} needs {named('level', 'pseudo-population')}."
+            )
+        if self.test == "prevalence" and self.clusters:
+            raise InputError(
+                "Prevalence bounds each region alone, so it has no cluster correction."
+            )
+        if self.test == "prevalence" and not (
+            (self.level, self.shuffle) == ("subject", "independent") and self.permutations
+        ):
+            raise InputError("Prevalence needs the subject level, and independent shuffles.")
+
+    @property
+    def shared(self) -> bool:
+        """Whether one shuffle serves all subjects."""
+        return self.shuffle == "shared" or self.level == "group-mean"

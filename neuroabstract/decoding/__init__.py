@@ -1,0 +1,1 @@
+"""Folds, pseudo-trials and classifiers: what needs single observations."""

@@ -1,0 +1,385 @@
+"""Cross-validated accuracy of the nearest mean and of correlation, as a compiled kernel.
+
+It is for many regions or many observations. Three things keep a labelling cheap:
+
+- Observations that always share a label are summed once, into *bundles*.
+- A fold's class sums are those of everything, less the held-out partition and context.
+- Only differences between classes decide, so k classes take k - 1 products with each pattern.
+
+The plain reference is `Classifier.model`, and `tests/geometry/test_kernels.py` holds this to it.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numba.typed import List
+
+from neuroabstract.core.arrays import Floats, Ints
+from neuroabstract.core.lanes import (
+    WIDTH,
+    compiled,
+    helper,
+    is_equal,
+    larger,
+    load,
+    splat,
+    store,
+    sum_of_lanes,
+)
+from neuroabstract.decoding.folds import Parts
+from neuroabstract.geometry.features import Cleaning
+from neuroabstract.geometry.kernels import centre, end_to_end, multiply, region_values
+
+_SUMS, _SUMS_IF_LARGE = 64, 128
+"""Labellings × classes worked on at a time: more where the patterns do not stay in the cache."""
+
+_LARGE = 1024
+
+_CONSTANT = 1e-12
+"""A feature whose SD is below this share of its mean differs by rounding alone."""
+
+
+class _Region(NamedTuple):
+    """What does not depend on the labels: the patterns, and for each part what its fold needs."""
+
+    x: Floats
+    shift: Floats
+    scale: Floats
+    probes: Floats
+    first_probe: Ints
+
+
+class _Labels(NamedTuple):
+    """As the arguments of `accuracies`, but with `levels` by bundle, and the rest by part."""
+
+    levels: Ints
+    splits: Ints
+    subject: Ints
+    bundle: Ints
+    bundle_bounds: Ints
+    step: int
+
+
+class ClassMeans:
+    """Some regions, prepared for any labelling. Each must have a usable feature.
+
+    The `normalize` of `cleaning` is None, or `feature` to z-score by each fold's training data.
+    """
+
+    def __init__(
+        self,
+        data: Floats,
+        members: Sequence[Ints],
+        parts: Parts,
+        cleaning: Cleaning,
+        *,
+        correlate: bool,
+    ) -> None:
+        self._parts, self._correlate, self._n_regions = parts, correlate, len(members)
+        steps = cleaning.remove_mean, bool(cleaning.normalize), correlate
+        self._regions = _prepare(data, *end_to_end(members, data.shape[1]), parts, *steps)
+
+    def accuracies(self, subject: Ints, bundle: Ints, levels: Ints, splits: Ints) -> Floats:
+        """Compute the mean recall of the classes, as (n_subjects, n_shuffles, n_regions).
+
+        Parameters
+        ----------
+        subject, bundle : (n_observations,)
+            Both count from 0. A bundle lies in one partition, and they are numbered by partition.
+        levels : (n_bundles, n_shuffles)
+        splits : (n_splits, n_levels)
+            The class of each level. Accuracy is the mean over the splits.
+        """
+        parts, n_partitions = self._parts, self._parts.tested.shape[1]
+        bundle = bundle[parts.order]
+        first = np.unique(bundle, return_index=True)[1]
+        partition = (np.searchsorted(parts.bounds, first, "right") - 1) % n_partitions
+        bounds = np.searchsorted(partition, np.arange(n_partitions + 1))
+        step = max(1, (_SUMS_IF_LARGE if len(bundle) > _LARGE else _SUMS) // int(splits.max() + 1))
+        labels = _Labels(levels, splits, subject[parts.order], bundle, bounds, step)
+        out = np.zeros((self._n_regions, levels.shape[1], subject.max() + 1))
+        _classify(self._regions, parts, labels, self._correlate, out)
+        return out.T / len(splits)
+
+
+@compiled
+def _prepare(
+    data: Floats,
+    columns: Ints,
+    starts: Ints,
+    parts: Parts,
+    remove_mean: bool,
+    z_score: bool,
+    correlate: bool,
+) -> Sequence[_Region]:
+    regions, bounds = List(), parts.bounds
+    first = np.zeros(len(bounds), np.intp)
+    for k in range(len(bounds) - 1):
+        first[k + 1] = first[k] - (bounds[k] - bounds[k + 1]) // WIDTH
+    for r in range(len(starts) - 1):
+        values = region_values(data, columns[starts[r] : starts[r + 1]], remove_mean)
+        x = _arranged(values, parts.order, correlate and not z_score)
+        shift, scale = _scaling(x, parts, z_score)
+        probes, seen = np.zeros((first[-1], values.shape[1], WIDTH)), np.empty(values.shape[1])
+        for k in range(len(bounds) - 1):  # The test patterns as each fold sees them, packed.
+            for i in range(bounds[k + 1] - bounds[k]):
+                source, lane = x[bounds[k] + i], probes[first[k] + i // WIDTH, :, i % WIDTH]
+                for f in range(len(seen)):
+                    seen[f] = (source[f] - shift[k, f]) * scale[k, f]
+                if correlate:
+                    centre(seen)
+                for f in range(len(seen)):
+                    lane[f] = seen[f]
+        regions.append(_Region(x, shift, scale, probes, first))
+    return regions
+
+
+@compiled
+def _classify(
+    regions: Sequence[_Region], parts: Parts, labels: _Labels, correlate: bool, out: Floats
+) -> None:
+    for r in range(len(out)):
+        _classify_region(regions[r], parts, labels, correlate, out[r])
+
+
+@helper
+def _classify_region(
+    region: _Region, parts: Parts, labels: _Labels, correlate: bool, out: Floats
+) -> None:
+    x, shift, scale, probes, first = region
+    n, n_features, (n_contexts, n_partitions) = len(x), probes.shape[1], parts.tested.shape
+    bundles = np.zeros((len(labels.levels), x.shape[1]))
+    for row in range(n):
+        for f in range(x.shape[1]):
+            bundles[labels.bundle[row], f] += x[row, f]
+
+    n_splits, n_classes = len(labels.splits), labels.splits.max() + 1
+    n_labellings, each = len(out) * n_splits, np.arange(len(bundles))
+    # Class sums in each partition, and last in all: of none, all, and the contexts that train.
+    shape = n_partitions + 1, min(labels.step, n_labellings) * n_classes, x.shape[1]
+    nothing, whole, rest = np.zeros(shape), np.empty(shape), np.empty(shape)
+    weights = np.empty(shape[1:])
+    for start in range(0, n_labellings, labels.step):
+        m = min(labels.step, n_labellings - start)
+        classes, hits = _classes(labels, start, m), np.zeros((out.shape[1], m, n_classes, 2))
+        _sum(nothing, 1.0, bundles, classes, each, labels.bundle_bounds, n_classes, whole)
+        bias, used = np.empty((m, n_classes)), weights[: m * (n_classes - 1)]
+        for context in range(n_contexts):
+            bounds = parts.bounds[context * n_partitions : (context + 1) * n_partitions + 1]
+            if parts.holds_out_contexts:
+                _sum(whole, -1.0, x, classes, labels.bundle, bounds, n_classes, rest)
+            sums = rest if parts.holds_out_contexts else whole
+            for p in range(n_partitions):
+                if parts.tested[context, p]:
+                    k, test = context * n_partitions + p, slice(bounds[p], bounds[p + 1])
+                    less = sums[p] if parts.holds_out_partitions else nothing[p]
+                    _rule(sums[-1], less, shift[k], scale[k], n_features, correlate, used, bias)
+                    panels, bundle = probes[first[k] : first[k + 1]], labels.bundle[test]
+                    _test(used, bias, panels, classes, bundle, labels.subject[test], hits)
+        for j in range(m):
+            _add_recall(hits, j, out[(start + j) // n_splits])
+
+
+@helper
+def _arranged(values: Floats, order: Ints, centre_rows: bool) -> Floats:
+    """In the parts' order, padded to whole vectors, and without an offset that costs digits.
+
+    The last column is 1, so that a sum of rows says how many they were.
+    """
+    n, n_features = values.shape
+    x, mean = np.zeros((n, (n_features // WIDTH + 1) * WIDTH)), np.zeros(n_features)
+    for row in range(0 if centre_rows else n):
+        for f in range(n_features):
+            mean[f] += values[row, f] * (1 / n)
+    for row in range(n):
+        source, x[row, -1] = values[order[row]], 1
+        for f in range(n_features):
+            x[row, f] = source[f] - mean[f]
+        if centre_rows:
+            centre(x[row, :n_features])
+    return x
+
+
+@helper
+def _scaling(x: Floats, parts: Parts, z_score: bool) -> tuple[Floats, Floats]:
+    """For each part, the mean and one over the SD of what its fold trains on; or 0 and 1."""
+    n_parts, n_partitions, width = parts.tested.size, parts.tested.shape[1], x.shape[1]
+    shift, scale = np.zeros((n_parts, width)), np.ones((n_parts, width))
+    for k in range(n_parts):
+        scale[k, -1] = 0
+    if not z_score:
+        return shift, scale
+    means, squares = np.zeros((n_parts, width)), np.zeros((n_parts, width))
+    for k in range(n_parts):
+        part = x[parts.bounds[k] : parts.bounds[k + 1]]
+        for row in range(len(part)):
+            for f in range(width):
+                means[k, f] += part[row, f] * (1 / len(part))
+        for row in range(len(part)):
+            for f in range(width):
+                squares[k, f] += (part[row, f] - means[k, f]) ** 2
+    for k in range(n_parts):
+        count, mean, square = 0, shift[k], np.zeros(width)
+        for other in range(n_parts):
+            size = parts.bounds[other + 1] - parts.bounds[other]
+            same_partition = other % n_partitions == k % n_partitions
+            same_context = other // n_partitions == k // n_partitions
+            if not size or (same_partition and parts.holds_out_partitions):
+                continue
+            if same_context and parts.holds_out_contexts:
+                continue
+            share, count = size / (count + size), count + size
+            for f in range(width):  # Chan, Golub and LeVeque 1979.
+                step = means[other, f] - mean[f]
+                mean[f] += step * share
+                square[f] += squares[other, f] + step * step * (share * (count - size))
+        for f in range(width):
+            spread = np.sqrt(square[f] / max(1, count - 1))
+            scale[k, f] = 1 / spread if spread > _CONSTANT * abs(mean[f]) else 0
+    return shift, scale
+
+
+@helper
+def _classes(labels: _Labels, start: int, m: int) -> Ints:
+    """(n_bundles, m), for the labellings from `start` on. The split changes fastest."""
+    classes = np.empty((len(labels.levels), m), np.uint16)
+    for j in range(m):
+        shuffle, split = divmod(start + j, len(labels.splits))
+        for b in range(len(classes)):
+            classes[b, j] = labels.splits[split, np.uint16(labels.levels[b, shuffle])]
+    return classes
+
+
+@helper
+def _sum(
+    base: Floats,
+    sign: float,
+    x: Floats,
+    classes: Ints,
+    bundle: Ints,
+    bounds: Ints,
+    n_classes: int,
+    out: Floats,
+) -> None:
+    """out = base + sign * the sums of each labelling's classes, by partition and last in all.
+
+    Partition p holds `x[bounds[p] : bounds[p + 1]]`, and `x[i]` has the classes of `bundle[i]`.
+    """
+    n_sums, n, times = classes.shape[1] * n_classes, x.shape[1] // WIDTH, splat(sign)
+    total = out[-1]
+    for v in range(n_sums * n):
+        store(total, v, splat(0.0))
+    for p in range(len(bounds) - 1):
+        members = np.empty((n_sums, bounds[p + 1] - bounds[p]), np.intp)
+        found, before, after = np.zeros(n_sums, np.uintp), base[p], out[p]
+        for i in range(bounds[p], bounds[p + 1]):
+            for j in range(classes.shape[1]):
+                q = np.uintp(j * n_classes + classes[bundle[i], j])
+                members[q, found[q]] = i * n
+                found[q] += np.uintp(1)
+        for k in range(n_sums):
+            for v0 in range(0, n, 3):  # Three sums at a time do not wait for each other.
+                v1, v2 = min(v0 + 1, n - 1), min(v0 + 2, n - 1)
+                sum0 = sum1 = sum2 = splat(0.0)
+                for member in range(found[k]):
+                    at = members[k, member]
+                    sum0 = sum0 + load(x, at + v0)
+                    sum1 = sum1 + load(x, at + v1)
+                    sum2 = sum2 + load(x, at + v2)
+                store(after, k * n + v0, load(before, k * n + v0) + sum0 * times)
+                store(after, k * n + v1, load(before, k * n + v1) + sum1 * times)
+                store(after, k * n + v2, load(before, k * n + v2) + sum2 * times)
+            for v in range(k * n, (k + 1) * n):
+                store(total, v, load(total, v) + load(after, v))
+
+
+@helper
+def _rule(
+    every: Floats,
+    less: Floats,
+    shift: Floats,
+    scale: Floats,
+    n_features: int,
+    correlate: bool,
+    weights: Floats,
+    bias: Floats,
+) -> None:
+    """Fill in the weights and the bias. A class's evidence is weights @ pattern + bias.
+
+    The training sums are `every - less`. The first class's weights are taken off the others', and
+    are left out.
+    """
+    (m, n_classes), n = bias.shape, len(shift) // WIDTH
+    means, gains = np.empty((n_classes, len(shift))), np.empty(n_classes)
+    for j in range(m):
+        for c in range(n_classes):
+            q = j * n_classes + c
+            count = every[q, -1] - less[q, -1]
+            share, total, squares = splat(1 / max(count, 1)), splat(0.0), splat(0.0)
+            for v in range(n):
+                mean = load(every, q * n + v) - load(less, q * n + v)
+                mean = (mean * share - load(shift, v)) * load(scale, v)
+                store(means, c * n + v, mean)
+                total, squares = total + mean, squares + mean * mean
+            gains[c], bias[j, c] = 2, -sum_of_lanes(squares)
+            if correlate:
+                squared = sum_of_lanes(squares) - sum_of_lanes(total) ** 2 / n_features
+                gains[c], bias[j, c] = 1 / np.sqrt(squared) if squared > 0 else 0, 0
+            if not count:
+                gains[c], bias[j, c] = 0, -np.inf
+        for v in range(n):
+            store(means, v, load(means, v) * splat(gains[0]))
+        for c in range(1, n_classes):
+            q, gain = j * (n_classes - 1) + c - 1, splat(gains[c])
+            for v in range(n):
+                store(weights, q * n + v, load(means, c * n + v) * gain - load(means, v))
+
+
+@helper
+def _test(
+    weights: Floats,
+    bias: Floats,
+    probes: Floats,
+    classes: Ints,
+    bundle: Ints,
+    subject: Ints,
+    hits: Floats,
+) -> None:
+    """Add to `hits`, (n_subjects, m, n_classes, 2), how many were right and how many were tested.
+
+    Tied classes share the hit.
+    """
+    m, n_classes = bias.shape
+    products, evidence = np.empty((len(weights), WIDTH)), np.empty((n_classes, WIDTH))
+    for panel in range(len(probes)):
+        multiply(weights, probes[panel], products, 0)
+        for j in range(m):
+            best = splat(bias[j, 0])
+            store(evidence, 0, best)
+            for c in range(1, n_classes):
+                of_class = load(products, j * (n_classes - 1) + c - 1) + splat(bias[j, c])
+                store(evidence, c, of_class)
+                best = larger(best, of_class)
+            n_wins = splat(0.0)
+            for c in range(n_classes):
+                n_wins = n_wins + is_equal(load(evidence, c), best)
+            share = splat(1.0) / n_wins
+            for c in range(n_classes):
+                store(evidence, c, is_equal(load(evidence, c), best) * share)
+            for lane in range(min(WIDTH, len(bundle) - panel * WIDTH)):
+                row = np.uintp(panel * WIDTH + lane)
+                who, c = np.uintp(subject[row]), classes[np.uintp(bundle[row]), j]
+                hits[who, j, c, 0] += evidence[c, lane]
+                hits[who, j, c, 1] += 1
+
+
+@helper
+def _add_recall(hits: Floats, j: int, out: Floats) -> None:
+    """Add each subject's mean recall of the classes that were tested."""
+    for who in range(len(hits)):
+        total, n_tested = 0.0, 0
+        for c in range(hits.shape[2]):
+            total += hits[who, j, c, 0] / max(hits[who, j, c, 1], 1)
+            n_tested += hits[who, j, c, 1] > 0
+        out[who] += total / max(n_tested, 1)

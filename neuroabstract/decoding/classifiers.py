@@ -1,0 +1,259 @@
+"""Cross-validated classification under many labellings at once.
+
+What the built-in classifiers learn is linear in the one-hot labels, apart from the length of each
+class mean. So everything that depends on the features is prepared once, and thousands of labellings
+are a few matrix products. Tests hold them to scikit-learn's predictions.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy.linalg import lapack
+
+from neuroabstract.core.arrays import Floats, Ints
+from neuroabstract.decoding.folds import Fold
+from neuroabstract.geometry.features import whitener
+
+FAST = ("nearest-mean", "correlation", "ridge")
+
+_MOST_CONDITION = 1e6
+
+
+@dataclass(frozen=True, eq=False)
+class Labellings:
+    """Many ways to label the same observations, with what all regions share of them.
+
+    Attributes
+    ----------
+    classes : (n_observations, n_labellings)
+    """
+
+    classes: Ints
+    n_classes: int
+    folds: Sequence[Fold]
+
+    @cached_property
+    def one_hot(self) -> Floats:
+        """(n_observations, n_classes * n_labellings), with the labelling changing fastest."""
+        same = self.classes[:, None] == np.arange(self.n_classes)[:, None]
+        return same.reshape(len(same), -1).astype(np.float64)
+
+    @cached_property
+    def counts(self) -> Floats:
+        """(n_folds, n_classes * n_labellings): the size of each class in training."""
+        return _membership([fold.train for fold in self.folds], len(self.classes)) @ self.one_hot
+
+
+Model: TypeAlias = Callable[[Labellings], Floats]
+"""Gives each observation's evidence for each class, laid out like `one_hot`, from its own fold."""
+
+
+@dataclass(frozen=True)
+class Classifier:
+    """One of `FAST`, or a scikit-learn estimator, with how to normalise its input.
+
+    Attributes
+    ----------
+    alpha
+        The penalty of `ridge`.
+    normalize
+        Centre and normalise by all variation in the training data. Labels play no part, so one
+        estimate holds for every shuffle.
+    """
+
+    rule: Any
+    alpha: float = 1.0
+    normalize: str | None = None
+
+    def model(self, values: Floats, folds: Sequence[Fold]) -> Model:
+        """Prepare one region's (n_observations, n_features) for any labelling."""
+        if not isinstance(self.rule, str):
+            return self._slow(values, folds)
+        if self.rule != "correlation":  # The others ignore an offset, which would cost digits.
+            values = values - values.mean(axis=0)
+        n, n_features = values.shape
+        n_grams = len(folds) if self.normalize else len({fold.partition for fold in folds})
+        if n * n * n_grams > (4 * n + 40 * len(folds)) * n_features and n_features <= 4 * n:
+            return self._from_features(values, folds)
+        if self.rule == "ridge":
+            return self._ridge_from_gram(values, folds)
+        return self._means_from_gram(values, folds)
+
+    def _transform(self, values: Floats, train: Ints) -> Callable[[Floats], Floats]:
+        """The affine map from patterns to what the classifier sees."""
+        if self.normalize:
+            mean, whiten = values[train].mean(axis=0), whitener(values[train], None, self.normalize)
+
+        def transform(patterns: Floats) -> Floats:
+            patterns = whiten(patterns - mean) if self.normalize else patterns
+            centre = isinstance(self.rule, str) and self.rule == "correlation"
+            return patterns - patterns.mean(axis=1, keepdims=True) if centre else patterns
+
+        return transform
+
+    def _evidence(self, inner: Floats, squared: Floats, counts: Floats) -> Floats:
+        """From products with each class's sum of patterns, and that sum's squared length."""
+        absent = np.where(counts > 0, 0, -np.inf)
+        if self.rule == "correlation":
+            return inner / np.sqrt(np.maximum(squared, 1e-300)) + absent
+        counts = np.maximum(counts, 1)
+        return inner * (2 / counts) + (absent - squared / counts**2)
+
+    def _means_from_gram(self, values: Floats, folds: Sequence[Fold]) -> Model:
+        """Folds that hold out one partition share a product, and take their own context off it."""
+        pools = []
+        keys = range(len(folds)) if self.normalize else [fold.partition for fold in folds]
+        for _, group in groupby(range(len(folds)), keys.__getitem__):
+            numbers = list(group)
+            pool = np.unique(np.concatenate([folds[f].train for f in numbers]))
+            seen = self._transform(values, pool)(values)
+            gram, steps = seen @ seen[pool].T, []
+            for f in numbers:
+                test, unused = folds[f].test, ~np.isin(pool, folds[f].train)
+                across = gram[:, unused]
+                steps.append((f, test, pool[unused], across[test], across[pool[unused]]))
+            pools.append((pool, gram, steps))
+
+        def model(labellings: Labellings) -> Floats:
+            y = labellings.one_hot
+            evidence = np.zeros_like(y)
+            for pool, gram, steps in pools:
+                pooled = y[pool]
+                inner = gram @ pooled
+                squared = np.einsum("nq,nq->q", pooled, inner[pool])
+                for f, test, unused, with_test, with_unused in steps:
+                    with_class, length = inner[test], squared
+                    if len(unused):
+                        out = y[unused]
+                        with_class -= with_test @ out
+                        excess = 2 * inner[unused] - with_unused @ out
+                        length = squared - np.einsum("nq,nq->q", out, excess)
+                    evidence[test] = self._evidence(with_class, length, labellings.counts[f])
+            return evidence
+
+        return model
+
+    def _ridge_from_gram(self, values: Floats, folds: Sequence[Fold]) -> Model:
+        hat, gram = np.zeros((len(values), len(values))), values @ values.T
+        if not self.normalize and (at_once := _ridge_at_once(gram, self.alpha, folds)) is not None:
+            return lambda labellings: at_once @ labellings.one_hot
+        for fold in folds:
+            if self.normalize:
+                seen = self._transform(values, fold.train)(values)
+                gram = seen @ seen.T
+            inner = gram[:, fold.train] - gram[:, fold.train].mean(axis=1, keepdims=True)
+            inner -= inner[fold.train].mean(axis=0)
+            weights = _solve(inner[fold.train], self.alpha, inner[fold.test])
+            weights += 1 / len(fold.train) - weights.mean(axis=1, keepdims=True)
+            hat[np.ix_(fold.test, fold.train)] = weights
+        return lambda labellings: hat @ labellings.one_hot
+
+    def _from_features(self, values: Floats, folds: Sequence[Fold]) -> Model:
+        """For far more observations than features. A training set is a union of test sets."""
+        tests = [fold.test for fold in folds]
+        tests.append(np.setdiff1d(np.arange(len(values)), np.concatenate(tests)))
+        parts = [values[test] for test in tests]
+        trains = _membership([fold.train for fold in folds], len(values))
+        uses = np.column_stack([trains[:, test].any(axis=1) for test in tests]).astype(float)
+        steps = []
+        for fold, part in zip(folds, parts, strict=False):
+            transform = self._transform(values, fold.train)
+            seen, centre = transform(part), np.zeros(values.shape[1])
+            if self.rule == "ridge":
+                train = transform(values[fold.train])
+                centre = train.mean(axis=0)
+                seen = _solve((train - centre).T @ (train - centre), self.alpha, seen - centre)
+            steps.append((fold, transform, seen, centre))
+
+        def model(labellings: Labellings) -> Floats:
+            y = labellings.one_hot
+            evidence = np.zeros_like(y)
+            sums = np.array([y[test].T @ part for test, part in zip(tests, parts, strict=True)])
+            sums = np.tensordot(uses, sums, axes=1)
+            for step, total, counts in zip(steps, sums, labellings.counts, strict=True):
+                fold, transform, seen, centre = step
+                total = (transform(total / np.maximum(counts, 1)[:, None]) - centre) * counts[
+                    :, None
+                ]
+                if self.rule == "ridge":
+                    evidence[fold.test] = seen @ total.T + counts / len(fold.train)
+                else:
+                    squared = np.einsum("qf,qf->q", total, total)
+                    evidence[fold.test] = self._evidence(seen @ total.T, squared, counts)
+            return evidence
+
+        return model
+
+    def _slow(self, values: Floats, folds: Sequence[Fold]) -> Model:
+        from sklearn.base import clone
+
+        def model(labellings: Labellings) -> Floats:
+            predicted = np.zeros_like(labellings.classes)
+            for fold in folds:
+                seen = self._transform(values, fold.train)(values)
+                for number, classes in enumerate(labellings.classes[fold.train].T):
+                    guess = classes[0]
+                    if (classes != guess).any():
+                        fitted = clone(self.rule).fit(seen[fold.train], classes)
+                        guess = fitted.predict(seen[fold.test])
+                    predicted[fold.test, number] = guess
+            return Labellings(predicted, labellings.n_classes, folds).one_hot
+
+        return model
+
+
+def correctness(evidence: Floats, labellings: Labellings) -> Floats:
+    """(n_observations, n_labellings): 1 where the true class wins. Tied classes share the 1."""
+    evidence = evidence.reshape(len(evidence), labellings.n_classes, -1)
+    wins = evidence == evidence.max(axis=1, keepdims=True)
+    is_true = (
+        labellings.classes[:, None] == np.arange(labellings.n_classes, dtype=np.int16)[:, None]
+    )
+    return (wins & is_true).any(axis=1) / wins.sum(axis=1, dtype=np.int16)
+
+
+def _membership(sets: Sequence[Ints], size: int) -> Floats:
+    matrix = np.zeros((len(sets), size))
+    for row, members in zip(matrix, sets, strict=True):
+        row[members] = 1
+    return matrix
+
+
+def _ridge_at_once(gram: Floats, alpha: float, folds: Sequence[Fold]) -> Floats | None:
+    """The weights of all folds from one inverse, given the Gram matrix of centred patterns.
+
+    With H the inverse of the penalised matrix, less the intercept's part, the errors on a held-out
+    set T are inverse(H[T, T]) @ H[T] @ labels. None unless there are several folds that each train
+    on all they do not test, or if the inverse would cost too many digits.
+    """
+    n, size = len(gram), gram.trace()
+    if len(folds) < 3 or any(len(fold.train) + len(fold.test) < n for fold in folds):
+        return None
+    if size * _MOST_CONDITION < alpha:  # Next to no variation: ties must stay exact.
+        return None
+    held_out = np.empty(n, int)
+    for number, fold in enumerate(folds):
+        held_out[fold.test] = number
+    # Centring left the constant direction empty. It is filled here, and then taken out again.
+    penalised = gram + size / n**2
+    penalised.flat[:: n + 1] += alpha
+    root, failed = lapack.dpotrf(penalised.T, overwrite_a=True)
+    if failed:
+        return None
+    half = lapack.dtrtri(root, overwrite_c=True)[0]
+    inverse = half @ half.T - 1 / (size + n * alpha)
+    if size * inverse.diagonal().max() > _MOST_CONDITION:
+        return None
+    together = held_out[:, None] == held_out
+    errors = lapack.dposv((inverse * together).T, inverse.T, overwrite_a=True)[1]
+    return np.where(together, 0, -errors)
+
+
+def _solve(gram: Floats, alpha: float, rows: Floats) -> Floats:
+    """rows @ inverse(gram + alpha I). The penalty is kept above the matrix's rounding error."""
+    penalty = max(alpha, 1e-12 * np.trace(gram))
+    return np.linalg.solve(gram + penalty * np.eye(len(gram)), rows.T).T

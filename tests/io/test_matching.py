@@ -1,0 +1,348 @@
+"""Rows, features and subjects are joined by their names, and odd input is doubted."""
+
+import shutil
+from pathlib import Path
+
+import h5py
+import literal
+import nibabel as nib
+import numpy as np
+import pandas as pd
+import pytest
+from bids_study import SMALL_BRAIN, write_tsv
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from literal import factorial
+from scipy.spatial.distance import pdist, squareform
+
+import neuroabstract as na
+
+CONDITIONS = factorial(2, 3, runs=4)
+PLAIN = {"factors": ["a", "b"], "permutations": 0}
+
+
+def ps(*given, **options):
+    return na.parallelism(*given, **PLAIN | options).table["ps"][0]
+
+
+def right(values):
+    return pytest.approx(literal.ps(values, CONDITIONS, "a", "ab"), abs=1e-6)
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def noise(rng):
+    np.save("sub-01.npy", values := rng.normal(size=(24, 40)))
+    return values
+
+
+@pytest.fixture
+def coded(rng, noise):
+    np.save("sub-01.npy", values := noise + literal.additive(CONDITIONS, "ab", 40, rng))
+    return values
+
+
+@pytest.mark.parametrize(("column", "first"), [("volume", 0), ("Beta index", 1)])
+def test_a_sorted_table_is_joined_by_its_numbers(noise, column, first):
+    table = CONDITIONS.assign(**{column: range(first, first + 24)}).sort_values("b")
+    write_tsv(table, "rows.tsv")
+    assert ps("sub-01.npy", "rows.tsv") == right(noise)
+    assert ps(noise, table) == right(noise)
+    assert ps(na.Patterns(noise, table)) == right(noise)
+
+
+def test_numbers_may_skip_patterns_that_were_not_kept(noise):
+    assert ps(noise, CONDITIONS.assign(volume=range(0, 72, 3)).sort_values("b")) == right(noise)
+
+
+def test_a_table_sorted_alone_is_caught_by_any_count_of_its_rows(coded):
+    order = np.argsort(CONDITIONS["b"].to_numpy(), kind="stable")
+    table = CONDITIONS.assign(frame=range(24)).iloc[order].reset_index(drop=True)
+    with pytest.raises(na.InputError, match="not in order of 'frame'"):
+        ps(coded, table)
+    assert ps(coded[order], table) == right(coded)
+    everyone = pd.concat([CONDITIONS.assign(subject=name) for name in "yx"])
+    stacked = np.vstack([coded, coded + 1])
+    assert ps(stacked, everyone) == right(coded)
+    with pytest.raises(na.InputError, match="index of the conditions is out of order"):
+        ps(stacked, everyone.sort_values("b"))
+
+
+@pytest.mark.parametrize("form", ["{}", "{}.0", "beta_{:04}.nii"])
+def test_a_count_out_of_order_is_doubted_where_the_data_cannot_tell(noise, form):
+    counts = [form.format(row) for row in range(24)]
+    for table in (CONDITIONS.assign(order=counts).set_axis(counts), CONDITIONS.set_axis(counts)):
+        assert ps(noise, table) == right(noise)
+        with pytest.warns(na.AnalysisWarning, match="not in order of its index"):
+            ps(noise, table.sort_values("b"))
+    write_tsv(CONDITIONS.assign(order=counts).sort_values("b"), "rows.tsv")
+    with pytest.warns(na.AnalysisWarning, match="not in order of 'order'"):
+        ps("sub-01.npy", "rows.tsv")
+
+
+def test_indexes_that_agree_only_in_part_are_refused(noise):
+    names = [f"trial {row}" for row in range(25)]
+    with pytest.raises(na.InputError, match=r"does not name \(trial 0\)"):
+        ps(pd.DataFrame(noise, names[:-1]), CONDITIONS.set_axis(names[1:]))
+
+
+def test_an_index_made_of_the_conditions_joins_them_or_stands_for_them(noise):
+    frame = pd.DataFrame(noise, pd.MultiIndex.from_frame(CONDITIONS)).sort_index()
+    assert ps(frame, CONDITIONS) == right(noise) and ps(frame) == right(noise)
+    with pytest.raises(na.InputError, match="does not tell the rows apart"):
+        ps(frame.droplevel("run"), CONDITIONS)
+
+
+def test_numbers_that_the_data_contradict_or_that_restart_are_refused(coded, rng):
+    order = rng.permutation(24)
+    with pytest.raises(na.InputError, match="plainly fit the rows as they stand"):
+        ps(coded[order], CONDITIONS.assign(volume=range(24)).iloc[order])
+    with pytest.raises(na.InputError, match="starts again"):
+        ps(coded, CONDITIONS.assign(volume=[*range(6)] * 4).sort_values("b"))
+
+
+def test_a_saved_index_out_of_order_is_refused(noise):
+    CONDITIONS.sort_values("b").to_csv("rows.csv")
+    with pytest.raises(na.InputError, match=r"rows.csv: Its saved index is out of order.*`volume`"):
+        ps("sub-01.npy", "rows.csv")
+
+
+def test_an_index_out_of_order_is_refused_if_the_data_follow_it_and_else_doubted(coded, noise, rng):
+    for table in (CONDITIONS.sort_values("b"), CONDITIONS.sample(frac=1, random_state=0)):
+        with pytest.raises(na.InputError, match=r"plainly follow it.*sort_index"):
+            ps(coded, table)
+    with pytest.warns(na.AnalysisWarning, match="matched by position"):
+        ps(noise, CONDITIONS.sort_values(["run", "b"]))
+    order = rng.permutation(24)
+    for values in (coded, noise):
+        assert ps(values[order], CONDITIONS.iloc[order]) == right(values)
+
+
+def test_volumes_without_a_template_do_not_meet_flat_labels_in_silence(noise):
+    np.save("sub-01.npy", noise.reshape(24, 2, 4, 5))
+    assert ps("sub-01.npy", CONDITIONS) == right(noise)
+    with pytest.warns(na.AnalysisWarning, match="first axis fastest"):
+        ps("sub-01.npy", CONDITIONS, regions=[*"xy"] * 20)
+
+
+def test_gaps_repeats_and_a_table_sorted_into_time_raise_no_doubt(noise):
+    for index in (np.arange(24) * 3, [*range(6)] * 4):
+        assert ps(noise, CONDITIONS.set_axis(index)) == right(noise)
+    timed = CONDITIONS.assign(onset=np.arange(24) * 30.0).set_axis(range(24, 0, -1))
+    assert na.dimension(noise, timed, factors=["a", "b"]).record["warnings"] == []
+
+
+def test_a_table_out_of_time_order_is_refused_for_patterns_in_it(coded):
+    table = CONDITIONS.assign(trial=[*range(6)] * 4).sort_values("b", ignore_index=True)
+    with pytest.raises(na.InputError, match="not in order of time"):
+        ps(coded, table)
+    with h5py.File("TYPED.hdf5", "w") as file:
+        file["betasmd"] = coded.T
+    with pytest.raises(na.InputError, match="run after run"):
+        ps("TYPED.hdf5", table.drop(columns="trial"))
+
+
+def test_two_dataframes_are_joined_by_their_indexes(noise, coded, rng):
+    names = [f"trial {i}" for i in range(24)]
+    frame, order = pd.DataFrame(noise, names), rng.permutation(24)
+    assert ps(frame.iloc[order], CONDITIONS.set_axis(names)) == right(noise)
+    assert ps(frame.iloc[order], CONDITIONS.assign(name=names)) == right(noise)
+    assert ps(pd.DataFrame(noise).iloc[order], CONDITIONS.iloc[order]) == right(noise)
+    assert ps(pd.DataFrame(coded), CONDITIONS.iloc[order]) == right(coded)
+    with pytest.warns(na.AnalysisWarning, match="matched by position, which plainly"):
+        assert ps(pd.DataFrame(coded[order]), CONDITIONS.iloc[order]) == right(coded)
+
+
+def test_the_names_of_cifti_maps_join_or_contradict_the_table(noise):
+    table = CONDITIONS.assign(a=CONDITIONS["a"].map({0: "face", 1: "house"}))
+    names = [f"{a}_{b}_run-{run}" for a, b, run in table.to_numpy()]
+    axes = nib.cifti2.ScalarAxis(names), SMALL_BRAIN
+    nib.Cifti2Image(noise, axes).to_filename("sub-01.dscalar.nii")
+    assert ps("sub-01.dscalar.nii", table) == right(noise)
+    resorted = table.assign(name=names).sort_values("b", ignore_index=True)
+    assert ps("sub-01.dscalar.nii", resorted) == right(noise)
+    with pytest.raises(na.InputError, match=r"is named 'face_1_run-0', but that row"):
+        ps("sub-01.dscalar.nii", resorted.drop(columns="name"))
+
+
+def activation_table(values, names=None):
+    frames = [pd.DataFrame(own, columns=names) for own in values]
+    frames = frames if names else [frame.add_prefix("v") for frame in frames]
+    tables = [CONDITIONS.assign(subject=f"0{n}").join(f) for n, f in enumerate(frames, start=1)]
+    return pd.concat(tables, ignore_index=True)
+
+
+PARCELS = ["V1", "ACC", "Rt_amygdala", "Lt_amygdala", "MT", "FFC", "PIT", "TE"]
+
+
+@pytest.mark.parametrize(
+    ("name", "scale", "parcels"),
+    [
+        *((name, 1, PARCELS) for name in ("rt_ms", "RT (ms)", "onset_time", "mean_fd", "respTime")),
+        ("Reaktionszeit", 200, PARCELS),
+        ("luminance", 1, None),
+    ],
+)
+def test_behaviour_is_not_taken_for_activity(rng, name, scale, parcels):
+    values = rng.normal(size=(1, 24, 8))
+    table = activation_table(values, parcels)
+    write_tsv(table.assign(**{name: scale * rng.gamma(2, size=24)}), "table.tsv")
+    with pytest.warns(na.AnalysisWarning, match="went unused") as caught:
+        result = na.parallelism("table.tsv", **PLAIN)
+    assert f"unused: {name}. " in str(caught[0].message)
+    assert result.table["ps"][0] == right(values[0]) and "Features: 8 columns" in str(result)
+
+
+def test_a_column_on_another_level_is_set_apart_only_from_centred_ones(rng):
+    values = rng.normal(size=(1, 24, 8))
+    table = activation_table(values, PARCELS).assign(brightness=rng.normal(900, 2, 24))
+    with pytest.warns(na.AnalysisWarning, match="unused: brightness"):
+        assert ps(table) == right(values[0])
+    raw = values + rng.uniform(100, 9000, 8)
+    assert ps(activation_table(raw, PARCELS)) == right(values[0])
+
+
+def test_features_can_be_chosen_in_a_table_or_a_dataframe(rng):
+    values = rng.normal(size=(1, 24, 8))
+    table = activation_table(values, PARCELS).assign(rt=rng.random(24))
+    write_tsv(table, "table.tsv")
+    for inputs in (["table.tsv"], [table], [table[[*PARCELS, "rt"]], CONDITIONS]):
+        assert ps(*inputs, features=["*_amygdala", "MT"]) == right(values[0, :, 2:5])
+        with pytest.raises(na.InputError, match="No feature is named 'V9'"):
+            ps(*inputs, features="V9")
+    with pytest.warns(na.AnalysisWarning, match="taken as features: a, rt"):
+        ps(table[["a", *PARCELS, "rt"]], CONDITIONS)
+
+
+@pytest.mark.parametrize("column", ["participant_id", "Subject", "subjID"])
+def test_stacked_subjects_are_never_pooled(rng, column):
+    values = rng.normal(size=(3, 24, 8))
+    table = pd.concat([CONDITIONS.assign(**{column: n}) for n in "xyz"], ignore_index=True)
+    np.save("everyone.npy", stacked := np.vstack(values))
+    for inputs in ([stacked, table], [na.Patterns(stacked, table)], ["everyone.npy", table]):
+        assert ps(*inputs) == pytest.approx(ps(values, CONDITIONS))
+
+
+def test_a_column_that_may_be_the_subjects_is_pointed_to(rng):
+    values = rng.normal(size=(2, 24, 8))
+    table = pd.concat([CONDITIONS.assign(monkey=name) for name in "xy"], ignore_index=True)
+    with pytest.warns(na.AnalysisWarning, match="pooled.*subject_column='monkey'"):
+        ps(np.vstack(values), table)
+    found = ps(np.vstack(values), table, subject_column="monkey")
+    assert found == pytest.approx(ps(values, CONDITIONS))
+    assert ps(values[0], CONDITIONS.assign(id=[*range(6)] * 4)) == right(values[0])
+
+
+def test_dicts_of_patterns_and_of_conditions_are_joined_by_subject(rng):
+    values, order = rng.normal(size=(2, 24, 8)), rng.permutation(24)
+    tables = {"sub-2": CONDITIONS.iloc[order].reset_index(drop=True), "sub-1": CONDITIONS}
+    found = ps({"01": values[0], "02": values[1, order]}, tables)
+    assert found == pytest.approx(ps(values, CONDITIONS))
+
+
+def test_one_subject_does_not_count_twice(noise, rng):
+    np.save("01.npy", rng.normal(size=(24, 40)))
+    shutil.copy("sub-01.npy", "sub-02.npy")
+    table = activation_table(rng.normal(size=(2, 24, 8)))
+    write_tsv(table.replace({"subject": {"02": "sub-01"}}), "table.tsv")
+    for inputs, message in [
+        ((["sub-01.npy", "01.npy"], CONDITIONS), "Subject sub-01 or 01 is in"),
+        ((["sub-01.npy", "sub-02.npy"], CONDITIONS), "02 has the same patterns as subject 01"),
+        (("table.tsv",), "has both 01 and sub-01"),
+        (({"sub-01": noise, "1": -noise}, CONDITIONS), "the same subject"),
+    ]:
+        with pytest.raises(na.InputError, match=message):
+            ps(*inputs)
+
+
+@pytest.mark.parametrize("names", [("sub-07/first", "sub-07/last"), ("run1", "run2")])
+def test_the_runs_of_one_subject_do_not_count_as_subjects_in_silence(noise, names):
+    Path("sub-07").mkdir()
+    for name, values in zip(names, (noise, -noise), strict=True):
+        np.save(name, values)
+    with pytest.warns(na.AnalysisWarning, match="Each of these counted as a subject"):
+        ps([f"{name}.npy" for name in names], CONDITIONS)
+
+
+def test_a_table_in_long_form_or_with_rows_twice_is_not_taken_for_repeats(rng):
+    table = activation_table(values := rng.normal(size=(1, 24, 8)))
+    with pytest.raises(na.InputError, match=r"values of 'ROI'.*pivot"):
+        ps(table.melt(["subject", *CONDITIONS], var_name="ROI"))
+    with pytest.warns(na.AnalysisWarning, match="24 rows with just the activity"):
+        assert ps(pd.concat([table, table])) == right(values[0])
+    ps(activation_table(rng.poisson(0.3, size=(1, 24, 8)) / 7))
+
+
+def test_distances_are_not_patterns(noise):
+    np.save("rdm.npy", distances := squareform(pdist(noise)))
+    with pytest.raises(na.InputError, match="symmetric matrix"):
+        ps(activation_table([distances]))
+    for matrix in (distances, np.triu(distances), np.corrcoef(noise), np.cov(noise), "rdm.npy"):
+        with pytest.raises(na.InputError, match=r"symmetric matrix.*from_rsatoolbox"):
+            ps(matrix, CONDITIONS)
+
+
+@pytest.mark.filterwarnings("ignore:.*labellings")
+@pytest.mark.parametrize("name", ["parallelism", "ccgp", "decode"])
+@settings(max_examples=3)
+@given(seed=st.integers(0, 2**32))
+def test_reordering_rows_features_or_files_changes_no_result(tmp_path_factory, name, seed):
+    rng, folder = np.random.default_rng(seed), tmp_path_factory.mktemp("orders")
+    values, names = rng.normal(size=(3, 24, 8)), [f"v{i}" for i in range(8)]
+    table, numbered = activation_table(values), CONDITIONS.assign(volume=range(24))
+    files = [Path(folder, f"sub-0{n}.npy") for n in (1, 2, 3)]
+    for file, own in zip(files, values, strict=True):
+        np.save(file, own)
+    mixed = table.iloc[rng.permutation(72), rng.permutation(table.shape[1])]
+    write_tsv(mixed, folder / "table.tsv")
+    write_tsv(numbered.iloc[rng.permutation(24)], folder / "rows.tsv")
+    frames = {
+        f"0{n + 1}": pd.DataFrame(values[n], numbered.index + 1, names).iloc[
+            rng.permutation(24), rng.permutation(8)
+        ]
+        for n in rng.permutation(3)
+    }
+
+    def results(*inputs):
+        result = getattr(na, name)(*inputs, factors=["a", "b"], permutations=30)
+        # A seed's shuffles of single observations go by row, as they did in the first release.
+        drawn = ["p", "p_fwe"] if name == "decode" else []
+        return [
+            found.drop(columns=drawn, errors="ignore") for found in (result.table, result.subjects)
+        ]
+
+    expected = results(values, CONDITIONS)
+    for inputs in (
+        [mixed],
+        [folder / "table.tsv"],
+        [list(rng.permutation(files)), folder / "rows.tsv"],
+        [frames, CONDITIONS.set_axis(numbered.index + 1)],
+    ):
+        for found, wanted in zip(results(*inputs), expected, strict=True):
+            pd.testing.assert_frame_equal(found, wanted, rtol=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore:.*labellings")
+@pytest.mark.parametrize("key", ["run", "trial"])
+def test_the_order_of_rows_changes_no_pseudo_population(rng, key):
+    table = activation_table(rng.normal(size=(2, 24, 8)))
+    if key == "trial":
+        table = table.drop(columns="run").assign(trial=[*range(24)] * 2)
+    options = PLAIN | {"level": "pseudo-population", "features": ["*[0-9]"]}
+    first, second = (na.decode(own, **options).table for own in (table, table[::-1]))
+    pd.testing.assert_frame_equal(first, second)
+
+
+def test_baselines_of_runs_do_not_make_a_right_order_look_wrong(rng):
+    """The rows are sorted by cell, with their onsets, and the features share their noise."""
+    cells, subjects = factorial(3, 4, runs=2), []
+    for _ in range(200):
+        onsets = np.concatenate([rng.permutation(12), rng.permutation(12)])
+        noise = rng.normal(size=(24, 1)) + 0.3 * rng.normal(size=(24, 6))
+        baselines = rng.normal(size=(2, 6))[cells["run"].factorize()[0]]
+        subjects.append(na.Patterns(noise + baselines, cells.assign(onset=onsets)))
+    assert len(na.parallelism(subjects, factors=["a", "b"], permutations=0).subjects) == 400

@@ -1,0 +1,152 @@
+"""What the release stored still opens, and its commands still give its values."""
+
+import shutil
+import zipfile
+from pathlib import Path
+
+import h5py
+import nibabel as nib
+import numpy as np
+import pandas as pd
+import pytest
+from bids_study import read_json, read_tsv
+from literal import factorial
+
+import neuroabstract as na
+from release import FILES, run
+from release.commands import COMMANDS
+
+STORES = [name for name, command in COMMANDS.items() if command.startswith("run-glm")]
+RESULTS = [name for name in COMMANDS if not name.startswith(("glm", "export", "check"))]
+
+# These say when and from which files a run was made, or are prose.
+NOT_REPRODUCED = {"created", "versions", "fingerprint", "files", "summary", "warnings"}
+
+
+@pytest.fixture(scope="module")
+def frozen(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("release")
+    with zipfile.ZipFile(FILES) as archive:
+        archive.extractall(folder)
+    return folder
+
+
+def assert_has_columns(now, before, tolerance=1e-5):
+    options = {"check_dtype": False, "rtol": tolerance, "atol": tolerance}
+    pd.testing.assert_frame_equal(now[list(before)], before, **options)
+
+
+def assert_has_entries(now, before, place="record"):
+    """Every key is still there, with its value unless that is a sentence."""
+    if isinstance(before, dict):
+        assert set(before) <= set(now), place
+        for key in before.keys() - NOT_REPRODUCED:
+            assert_has_entries(now[key], before[key], f"{place}/{key}")
+    elif isinstance(before, list):
+        assert len(now) == len(before), place
+        for number, pair in enumerate(zip(now, before, strict=True)):
+            assert_has_entries(*pair, f"{place}/{number}")
+    elif isinstance(before, float):
+        assert now == pytest.approx(before, rel=1e-3, abs=1e-6), place
+    elif not (isinstance(before, str) and " " in before):
+        assert now == before, place
+
+
+def assert_same_image(now, before):
+    np.testing.assert_allclose(now.get_fdata(), before.get_fdata(), rtol=1e-5, atol=1e-5)
+    if isinstance(before, nib.Cifti2Image):
+        assert now.header.get_axis(1) == before.header.get_axis(1)
+        assert list(now.header.get_axis(0).name) == list(before.header.get_axis(0).name)
+    else:
+        np.testing.assert_array_equal(now.affine, before.affine)
+
+
+def assert_same_patterns(now, before):
+    """`before` is read with h5py alone, as docs/files.md describes a store."""
+    (patterns,) = na.read_patterns(now)
+    with h5py.File(before) as file:
+        assert patterns.subject == file.attrs["subject"]
+        np.testing.assert_allclose(patterns.data, file["betas"], atol=1e-5)
+        cells = patterns.conditions[list(file["columns"].asstr())].fillna("")
+        assert cells.to_numpy().tolist() == file["observations"].asstr()[()].tolist()
+        places = [(s.name, s.indices.tolist()) for s in patterns.features.structures]
+        assert places == [(name, indices[()].tolist()) for name, indices in file["brain"].items()]
+
+
+@pytest.mark.parametrize("name", STORES)
+def test_a_store_opens_whole(name, frozen):
+    paths = sorted((frozen / name).glob("*.h5"))
+    assert len(na.read_patterns(frozen / name)) == len(paths) > 1
+    for path in paths:
+        assert_same_patterns(path, path)
+
+
+@pytest.mark.parametrize("name", RESULTS)
+def test_a_result_opens_whole_and_prints(name, frozen):
+    result = na.load(frozen / name)
+    tables = {path.stem: read_tsv(path) for path in (frozen / name).glob("*.tsv")}
+    assert set(tables) <= set(result.tables)
+    for key, table in tables.items():
+        assert set(table) <= set(result.tables[key]) and len(table) == len(result.tables[key])
+        numbers = table.select_dtypes(float).dropna(axis=1, how="all")
+        assert_has_columns(result.tables[key], numbers, tolerance=1e-9)
+    (record,) = map(read_json, (frozen / name).glob("*.json"))
+    assert_has_entries(result.record, record)
+    assert str(result).count("\n") > 0
+
+
+@pytest.mark.parametrize("name", RESULTS)
+def test_a_result_is_drawn(name, frozen):
+    assert any(axes.has_data() for axes in na.load(frozen / name).plot().axes)
+
+
+@pytest.mark.usefixtures("blank_pictures")
+def test_all_folders_are_reported(frozen, tmp_path):
+    page = na.write_report(shutil.copytree(frozen, tmp_path / "all")).read_text(encoding="utf-8")
+    assert [name for name in STORES + RESULTS if f"{name}/" not in page] == []
+
+
+@pytest.mark.usefixtures("blank_pictures")
+@pytest.mark.parametrize("name", COMMANDS)
+def test_a_command_gives_what_it_gave(name, frozen, tmp_path, monkeypatch):
+    """Its inputs are the release's files, so this also analyses old stores and old results."""
+    monkeypatch.chdir(frozen)
+    run(COMMANDS[name], out := tmp_path / name)
+    for before in Path(name).iterdir():
+        now = out / before.name
+        if before.name == "gdln_embedding.tsv":  # Axes of equal variance turn with the rounding.
+            assert set(read_tsv(before)) <= set(read_tsv(now))
+        elif before.name == "ps_subjects.tsv" and "ps_cv" in read_tsv(before):
+            # The release chose which subjects' own ps_cv to give by a bar that biased them.
+            tables = read_tsv(now), read_tsv(before)
+            withheld = tables[0]["ps_cv"].isna() | tables[1]["ps_cv"].isna()
+            for table in tables:
+                table.loc[withheld, table.columns.str.startswith("ps_cv")] = np.nan
+            assert_has_columns(*tables)
+        elif before.suffix == ".tsv":
+            # Training in single precision magnifies the rounding, which differs between processors.
+            tolerance = 1e-2 if name.startswith(("ann", "gdln")) else 1e-5
+            # The release had no word for a region that is significant in only one of PS and CCGP.
+            table = read_tsv(now).replace({"code": {"partly abstract": "neither"}})
+            assert_has_columns(table, read_tsv(before), tolerance)
+        elif before.suffix == ".json":
+            assert_has_entries(read_json(now), read_json(before))
+        elif before.suffix == ".h5":
+            assert_same_patterns(now, before)
+        elif before.suffix in (".nii", ".gz"):
+            assert_same_image(nib.load(now), nib.load(before))
+        elif before.suffix == ".txt":
+            assert verdicts(before) <= verdicts(now)
+        else:
+            assert before.name == "seeds"
+
+
+def verdicts(path):
+    """The lines of `check`, without their explanations."""
+    return {tuple(line.split(":")[0].split()) for line in path.read_text("utf-8").splitlines()}
+
+
+def test_a_seed_gives_the_releases_p_whatever_the_order_of_trials(rng):
+    conditions = factorial(3, 4, runs=3).sample(frac=1, random_state=0, ignore_index=True)
+    found = na.decode(rng.normal(size=(2, 36, 6)), conditions, factors=["a", "b"], permutations=999)
+    np.testing.assert_allclose(1000 * found.table["p"], [617, 557])  # From d7966b9.
