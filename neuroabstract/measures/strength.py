@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from neuroabstract.analysis.measure import Measure
 from neuroabstract.analysis.remarks import in_places
 from neuroabstract.core.arrays import Bools, Floats
 from neuroabstract.core.errors import named
+from neuroabstract.core.measure import Description
 from neuroabstract.inference.correction import ALPHA
 from neuroabstract.inference.ratio_difference import Question, Ratios
 from neuroabstract.inference.second_level import SecondLevel
@@ -61,7 +61,7 @@ class Comparison:
         The second is for contributions to ratios, whose variance goes with the signal.
     """
 
-    measure: Measure
+    measure: Description
     quantity: str
     statistic: str
     question: Question
