@@ -15,8 +15,10 @@ from .measures.decoding import decode as decode
 from .measures.dimension import dimension as dimension
 from .measures.generalisation import ccgp as ccgp
 from .measures.parallelism import parallelism as parallelism
+from .measures.score import score as score
 from .measures.shattering import shatter as shatter
 from .measures.transfer import transfer as transfer
+from .results.geometry import Geometry as Geometry
 from .results.region_result import RegionResult as RegionResult
 from .results.result import Result as Result
 from .results.saved import load as load
@@ -30,6 +32,7 @@ from .workflows.check import check as check
 from .workflows.codes import codes as codes
 from .workflows.compare import compare as compare
 from .workflows.export import export as export
+from .workflows.geometry import read_geometry as read_geometry
 from .workflows.power import power as power
 from .workflows.report import write_report as write_report
 from .workflows.run_glm import GlmResult as GlmResult

@@ -1,45 +1,57 @@
-"""What the cell means tell about a measure other than PS: its signal, and its geometry."""
+"""What the cell means tell beside any measure: the signal, and the group's geometry."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from math import comb
 
 import numpy as np
 
-from neuroabstract.core.design import Design
-from neuroabstract.geometry.cells import Cells
-from neuroabstract.geometry.crossvalidated import Repeats
-from neuroabstract.geometry.features import Cleaning
-from neuroabstract.inference.engine import Scorer, Scores
-from neuroabstract.inference.group_geometry import GroupGeometry
-from neuroabstract.inference.ps_scorer import ParallelismScorer
-from neuroabstract.inference.signal_scorer import WithGeometry
+from neuroabstract.core.arrays import Floats, Ints, mean_of_scores
+from neuroabstract.core.axes import FACTOR, Axis
+from neuroabstract.geometry.grams import Grams, SubjectGrams
+from neuroabstract.geometry.group import GroupGeometry
+from neuroabstract.geometry.parallelism import has_pair
+from neuroabstract.inference.engine import Scores
+from neuroabstract.inference.ratio import halves
 
 MOST_CELLS = 128
-"""With more, the pairs of cells would cost more than the measure itself."""
+"""With more, the pairs of cells would cost more than a measure that does not need them."""
 
 
-class Beside:
-    """Adds `signal` to each subject's scores, and if it `watches`, gathers the group's geometry.
+def with_signal(scores: Scores, grams: Grams, targets: Axis) -> Scores:
+    """Add the denominator of the cross-validated PS and, for factors in contexts, its numerator."""
+    if grams.moments is None or grams.repeated is None:
+        return scores
+    top, bottom = halves(grams.moments)
+    columns = {"signal": bottom}
+    if list(targets.keys) != [FACTOR]:
+        columns = {"signal": np.tile(mean_of_scores(bottom), (len(targets), 1))}
+    elif any(map(has_pair, grams.repeated.cells.grids)):
+        columns["parallel_signal"] = top
+    return replace(scores, columns=scores.columns | columns)
 
-    `designs` describe the rows that the subjects' scorers get.
-    """
 
-    def __init__(self, designs: Sequence[Design], *, remove_mean: bool, watches: bool) -> None:
-        self._designs, self._cleaning, self._watches = designs, Cleaning(remove_mean), watches
-        self._units = list(map(Cells.from_design, designs))
-        self.geometry = GroupGeometry(self._units)
+@contextmanager
+def watched(grams: SubjectGrams, group: GroupGeometry | None) -> Iterator[Callable[[Ints], Grams]]:
+    """Give what reads blocks of a subject's geometry. At the end their distances join the group."""
+    if group is None or not group.has_room_for(len(grams)):
+        yield grams.__getitem__
+        return
+    distances = np.empty((comb(len(grams.cells.levels), 2), len(grams)))
+    unseen = np.ones(len(grams), bool)
 
-    def around(self, scorer: Scorer, subject: int) -> Scorer:
-        """The scorer as it is, where there is nothing to add."""
-        design, units = self._designs[subject], self._units[subject]
-        if len(self.geometry.units) > MOST_CELLS:
-            return scorer
-        repeats = Repeats.from_design(design) if len(units) < len(design) else None
-        if not (repeats or self._watches):
-            return scorer
-        return WithGeometry(scorer, ParallelismScorer(units, subject, self._cleaning, repeats))
+    def read(regions: Ints) -> Grams:
+        block, span = grams[regions], slice(regions[0], regions[-1] + 1)
+        distances[:, span], unseen[span] = block.distances, False
+        return block
 
-    def take_in(self, subject: int, scores: Scores) -> None:
-        """Take the distances out of the scores."""
-        distances = scores.details.pop("distances", None)
-        if self._watches and distances is not None:
-            self.geometry.add(self._units[subject], distances / np.maximum(scores.n_features, 1))
+    yield read
+    if unseen.any():  # They were scored by an earlier run.
+        distances[:, unseen] = distances_in(grams, np.flatnonzero(unseen))
+    group.add(grams.cells, distances)
+
+
+def distances_in(grams: SubjectGrams, regions: Ints) -> Floats:
+    """(n_pairs, n_regions): `Grams.distances` in any number of regions."""
+    return np.hstack(grams.in_blocks(lambda block: grams[block].distances, regions, 1))

@@ -10,7 +10,7 @@ import logging
 import time
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property, lru_cache, partial
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -18,25 +18,25 @@ from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
-from neuroabstract.analysis.scoring import Scoring
+from neuroabstract.analysis.options import Options
+from neuroabstract.analysis.sources import Source
 from neuroabstract.core.arrays import Floats
-from neuroabstract.core.regions import Regions
 from neuroabstract.core.version import VERSION
-from neuroabstract.inference.engine import Headway, Scorer, Scores, score_regions, side_by_side
+from neuroabstract.geometry.block import Block
+from neuroabstract.geometry.subject import Held
+from neuroabstract.inference.engine import Headway, Job, Scores, carry_out, side_by_side
 from neuroabstract.inference.null import Null
 from neuroabstract.io.files import OutputError, staged
 
 logger = logging.getLogger(__name__)
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 SECONDS = 15.0
 """The least time between two saves."""
 
 WORK_PER_SAVE = 30
 """If saving is slow, it is put off until the work has taken this many times as long."""
-
-_FIELDS = ("values", "n_features", "n_expected")
 
 
 class ChangedError(Exception):
@@ -45,68 +45,59 @@ class ChangedError(Exception):
 
 def forget(folder: Path, measure: str) -> None:
     """Remove what unfinished runs of a measure have saved."""
-    for path in _unfinished(folder, measure):
+    for path in folder.glob(f".{measure}.unfinished-*.npz"):
         path.unlink(missing_ok=True)
 
 
 class Checkpoint:
-    """Scores the regions of one analysis, in the same order each time.
+    """Carries out the jobs of one analysis, in the same order each time.
 
-    With no folder, it only scores.
+    With no folder, it saves nothing.
     """
 
-    def __init__(self, scoring: Scoring, folder: Path | None = None) -> None:
-        self._scoring, self._folder = scoring, folder
-        coverage, n_jobs = scoring.options.min_coverage, scoring.options.n_jobs
-        self._score = partial(score_regions, min_coverage=coverage, n_jobs=n_jobs)
-        self._mark_of_regions = lru_cache(1)(_mark_of_regions)
+    def __init__(self, measure: str, source: Source, options: Options, folder: Path | None) -> None:
+        self._measure, self._folder, self._n_jobs = measure, folder, options.n_jobs
         self._marks: list[int] = []
-        self._finished: list[tuple[Scores, set[str]]] = []
+        self._finished: list[Scores] = []
         self._due = time.monotonic() + SECONDS
         self._saved: Any = None
-        if folder and _unfinished(folder, scoring.measure.name) and _is_whole(self._path):
-            self._saved = np.load(self._path)
+        if folder:
+            sample, source.notice = source.sample, self._notice
+            names = [subject.name for subject in sample.subjects]
+            words = [FORMAT_VERSION, VERSION, options.settings(), sample.design.factors, names]
+            designs = (part for design in sample.designs for part in (design.codes, design.runs))
+            tables = (subject.conditions.to_csv() for subject in sample.subjects)
+            mark = _mark([json.dumps(words, default=str), *tables, *designs])
+            self._path = folder / f".{measure}.unfinished-{mark:08x}.npz"
+            self._saved = np.load(self._path) if _is_whole(self._path) else None
 
-    def notice(self, data: Floats, regions: Regions) -> None:
+    def carry_out(self, job: Job, nulls: Sequence[Null]) -> Scores:
+        """As the engine does, but what an earlier run has done is not done again."""
+        number, headway = len(self._finished), Headway()
+        if self._saved and number < self._saved["n_finished"]:
+            scores = self._read(str(number))
+        else:
+            if self._saved:
+                self._restore(headway, nulls)
+            headway.after_step = partial(self._save_if_due, headway, nulls)
+            scores = carry_out(job, nulls, self._n_jobs, headway)
+            headway.parts.clear()
+        self._finished.append(scores)
+        return scores
+
+    def _notice(self, held: Held) -> None:
         """Take note of a subject who has been read, and check them against what was saved."""
-        if not self._folder:
-            return
-        layout = data.dtype.str, data.shape, data.flags.f_contiguous, self._mark_of_regions(regions)
-        self._marks.append(_mark([str(layout), data.T if data.flags.f_contiguous else data]))
+        if isinstance(held, Block):
+            data = held.data.T if held.data.flags.f_contiguous else held.data
+            values = [str((data.dtype, held.data.strides)), data, np.concatenate(held.members)]
+        else:
+            values = [held.matrices["plain"], held.n_features]
+        self._marks.append(_mark([*values, held.coverage.sizes, held.coverage.n_expected]))
         if self._saved and self._saved["marks"][: len(self._marks)].tolist() != self._marks:
             logger.info("The input has changed since an unfinished run, so this one starts afresh.")
             self._saved.close()
             self._path.unlink(missing_ok=True)
             raise ChangedError
-
-    def score(
-        self, scorer: Scorer, data: Floats, regions: Regions, nulls: Sequence[Null]
-    ) -> Scores:
-        """As `score_regions`, but what an earlier run has done is not done again."""
-        if not self._folder:
-            return self._score(scorer, data, regions, nulls)
-        number, headway = len(self._finished), Headway()
-        if self._saved and number < self._saved["n_finished"]:
-            is_kept = f"{number}/values" in self._saved
-            scores = self._read(str(number)) if is_kept else self._score(scorer, data, regions)
-        else:
-            if self._saved:
-                self._restore(headway, nulls)
-            headway.after_step = partial(self._save_if_due, headway, nulls)
-            scores = self._score(scorer, data, regions, nulls, headway=headway)
-            headway.parts.clear()
-        self._finished.append((scores, set(scores.details)))
-        return scores
-
-    @cached_property
-    def _path(self) -> Path:
-        assert self._folder is not None
-        scoring, sample = self._scoring, self._scoring.sample
-        words = [FORMAT_VERSION, VERSION, scoring.options.settings(), sample.design.factors]
-        words += [[subject.name, subject.conditions.to_csv()] for subject in sample.subjects]
-        designs = (part for design in sample.designs for part in (design.codes, design.runs))
-        mark = _mark([json.dumps(words, default=str), *designs])
-        return self._folder / f".{scoring.measure.name}.unfinished-{mark:08x}.npz"
 
     def _restore(self, headway: Headway, nulls: Sequence[Null]) -> None:
         logger.info("Going on from where an unfinished run stopped.")
@@ -117,11 +108,14 @@ class Checkpoint:
         self._saved, self._due = None, time.monotonic() + SECONDS
 
     def _read(self, name: str) -> Scores:
-        start = f"{name}/details/"
-        keys = [key for key in self._saved if key.startswith(start)]
-        values, n_features, n_expected = (self._saved[f"{name}/{field}"] for field in _FIELDS)
-        details = {key.removeprefix(start): self._saved[key] for key in keys}
-        return Scores(values, n_features, n_expected, details)
+        def part(start: str) -> dict[str, Floats]:
+            return {
+                k.removeprefix(start): self._saved[k] for k in self._saved if k.startswith(start)
+            }
+
+        return Scores(
+            self._saved[f"{name}/values"], part(f"{name}/columns/"), part(f"{name}/details/")
+        )
 
     def _save_if_due(self, headway: Headway, nulls: Sequence[Null]) -> None:
         if not self._folder or time.monotonic() < self._due:
@@ -129,7 +123,7 @@ class Checkpoint:
         path, start = self._path, time.monotonic()
         try:
             with (
-                staged(self._folder, self._scoring.measure.name) as scratch,
+                staged(self._folder, self._measure) as scratch,
                 ZipFile(scratch / path.name, "w") as archive,
             ):
                 for name, array in chain(self._so_far(headway), _of_nulls(nulls)):
@@ -146,19 +140,10 @@ class Checkpoint:
         yield "marks", self._marks
         yield "n_finished", len(self._finished)
         yield "n_done", headway.n_done
-        # Where the measure has taken details over, they are scored again without shuffles.
-        whole = {
-            str(number): scores
-            for number, (scores, details) in enumerate(self._finished)
-            if details == set(scores.details)
-        }
-        for name, scores in (whole | {"current": side_by_side(headway.parts)}).items():
-            yield from ((f"{name}/{field}", getattr(scores, field)) for field in _FIELDS)
+        for name, scores in (*enumerate(self._finished), ("current", side_by_side(headway.parts))):
+            yield f"{name}/values", scores.values
+            yield from ((f"{name}/columns/{key}", array) for key, array in scores.columns.items())
             yield from ((f"{name}/details/{key}", array) for key, array in scores.details.items())
-
-
-def _unfinished(folder: Path, measure: str) -> list[Path]:
-    return list(folder.glob(f".{measure}.unfinished-*.npz"))
 
 
 def _is_whole(path: Path) -> bool:
@@ -176,10 +161,6 @@ def _of_nulls(nulls: Sequence[Null]) -> Iterator[tuple[str, Floats]]:
         for name, array in chain(vars(null).items(), enumerate(null.store)):
             if isinstance(array, np.ndarray):
                 yield f"nulls/{number}/{name}", array
-
-
-def _mark_of_regions(regions: Regions) -> int:
-    return _mark([list(map(len, regions.members)), regions.sizes, *regions.members])
 
 
 def _mark(parts: Iterable[Any]) -> int:

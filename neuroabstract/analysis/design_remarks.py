@@ -2,18 +2,18 @@
 
 import numpy as np
 
+from neuroabstract.analysis import design_checks
 from neuroabstract.analysis.sample import Sample
 from neuroabstract.core.design import Design
 from neuroabstract.core.errors import listed
 from neuroabstract.core.patterns import OVER_TIME
 from neuroabstract.geometry.cells import Cells
-from neuroabstract.inference import design_checks
 
 
 def unequal_repeats(sample: Sample) -> list[str]:
     """A line if some subject has more of one cell than of another."""
-    pairs = zip(sample.subjects, sample.units, strict=True)
-    if not (uneven := [subject.name for subject, units in pairs if np.ptp(units.weights)]):
+    pairs = zip(sample.subjects, sample.cells, strict=True)
+    if not (uneven := [subject.name for subject, cells in pairs if np.ptp(cells.weights)]):
         return []
     return [
         f"Cells have unequal numbers of repeats (subject {listed(uneven, 3)}). That makes some "
@@ -21,11 +21,11 @@ def unequal_repeats(sample: Sample) -> list[str]:
     ]
 
 
-def runs_are_alike(design: Design, units: Cells) -> bool:
+def runs_are_alike(design: Design, cells: Cells) -> bool:
     """Whether every run holds the cells in the same proportions."""
     assert design.runs is not None
-    counts = np.zeros((len(units), design.runs.max() + 1))
-    np.add.at(counts, (units.of_row, design.runs), 1)
+    counts = np.zeros((len(cells), design.runs.max() + 1))
+    np.add.at(counts, (cells.of_row, design.runs), 1)
     return bool(np.linalg.matrix_rank(counts) == 1)
 
 

@@ -1,198 +1,138 @@
-"""Feeding a sample to a measure and its test, one subject at a time."""
+"""The one loop: score each subject in turn, while the nulls grow, and then test."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cache, lru_cache, partial
+from dataclasses import dataclass, field
+from functools import cache, cached_property, partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
+from neuroabstract.analysis import testing
 from neuroabstract.analysis.checkpoint import Checkpoint
-from neuroabstract.analysis.clusters import clustering
-from neuroabstract.analysis.scoring import Scoring
+from neuroabstract.analysis.measure import Measure
+from neuroabstract.analysis.options import Options
+from neuroabstract.analysis.plan import Plan
+from neuroabstract.analysis.sources import Source
 from neuroabstract.core.arrays import Floats, Ints, mean_of_scores
-from neuroabstract.core.errors import InputError, counted
-from neuroabstract.core.limits import MAX_DETAILED_REGIONS, MAX_NULL_VALUES
-from neuroabstract.core.options import CorrectionOptions
-from neuroabstract.core.regions import Regions
-from neuroabstract.core.workers import in_threads
-from neuroabstract.inference.correction import ALPHA, false_discovery_rate
+from neuroabstract.core.limits import MAX_DETAILED_REGIONS
+from neuroabstract.core.regions import Places
 from neuroabstract.inference.engine import Scores
-from neuroabstract.inference.null import MinimumNull, Null
-from neuroabstract.inference.second_level import LEAST_SUBJECTS
+from neuroabstract.inference.null import Null
+from neuroabstract.inference.second_level import SecondLevel
 from neuroabstract.inference.shuffles import Shuffles
-from neuroabstract.io.files import check_space
-
-Nulls: TypeAlias = Callable[[int], list[Null]]
-"""Gives the nulls for a number of regions, which is known only once a subject has been read."""
-
-_MANY_REGIONS = 2_000
-"""With fewer, the correction takes less time than starting threads does."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Analysis:
-    """The numbers of a finished analysis.
+    """The numbers of an analysis. A measure's `conclude` may add to the last five.
 
     Attributes
     ----------
     each
         The scores of every subject.
     tested
-        The scores whose mean was tested: every subject's, or the one of the pooled subjects.
-    values : (n_factors, n_regions)
-    test
-        The columns of the test, in that shape. Empty for a measure that has none.
-    detailed
-        The regions that have figures of their own: all, or of very many the strongest.
+        The scores whose mean is tested: every subject's, or the one of the pooled subjects.
     histograms
-        For each factor that was shuffled, what gives the histograms of those regions' nulls.
+        For each target that was shuffled, what gives the histograms of the `detailed` sites' nulls.
+    test
+        The (n_targets, n_sites) columns of the test. Empty for a measure that has none.
+    tables, record, warnings, not_computed
+        Further tables by the endings of their names, and what else the record should say.
     """
 
-    scoring: Scoring
-    regions: Regions
-    each: Sequence[Scores]
-    tested: Sequence[Scores]
-    values: Floats
-    test: dict[str, Floats]
-    detailed: Ints
-    histograms: Sequence[Callable[[], tuple[Floats, Floats]]]
+    measure: Measure
+    options: Options
+    source: Source
+    plan: Plan
+    places: Places
+    each: list[Scores]
+    tested: list[Scores]
+    shuffles: Sequence[Shuffles]
+    histograms: list[Callable[[], tuple[Floats, ...]]] = field(default_factory=list)
+    test: dict[str, Floats] = field(default_factory=dict)
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    record: dict[str, object] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    not_computed: list[dict[str, object]] = field(default_factory=list)
+
+    @cached_property
+    def values(self) -> Floats:
+        """(n_targets, n_sites): the mean of the tested scores."""
+        return mean_of_scores(np.array([scores.values for scores in self.tested]))
+
+    @cached_property
+    def detailed(self) -> Ints:
+        """The sites that have figures of their own: all, or the highest of each target in turn."""
+        size = np.abs(self.values) if self.measure.two_sided else self.values
+        by_rank = np.argsort(-np.nan_to_num(size, nan=-np.inf), axis=1, kind="stable").T.ravel()
+        return np.sort(pd.unique(by_rank)[:MAX_DETAILED_REGIONS])
 
 
-def analyse(scoring: Scoring, folder: Path | None = None) -> Analysis:
-    """Score and test every region and factor. Only prevalence reads the subjects twice.
+def analyse(measure: Measure, source: Source, options: Options, folder: Path | None) -> Analysis:
+    """Score and test every site and target. Only prevalence reads the subjects twice.
 
     With a folder, progress is saved there, and the work goes on from what it finds.
     """
-    options, n_subjects = scoring.options, len(scoring.sample.subjects)
-    if options.test != "permutation" and n_subjects < LEAST_SUBJECTS:
-        raise InputError(
-            f"A test over subjects needs at least {LEAST_SUBJECTS}, and the input has "
-            f"{counted(n_subjects, 'subject')}."
-        )
-    minimum, in_turn = None, partial(scores_in_turn, scoring, kept=Checkpoint(scoring, folder))
+    plan, n_subjects = measure.planned(source.sample, options), len(source.sample.subjects)
+    shuffles = testing.shuffles(plan, options, n_subjects)
+    shared = testing.shared_shuffles(plan, options, n_subjects) if measure.about_abstraction else []
+    kept, minimum = Checkpoint(measure.name, source, options, folder), None
+
+    def in_turn(nulls: testing.Nulls) -> Iterator[tuple[int | None, bool, Scores]]:
+        if plan.group:
+            plan.group.clear()
+        for number, job in enumerate(plan.jobs(source)):
+            if not number:  # So that a refusal comes before the work.
+                testing.clustering(plan.places(source.places).sites, options)
+            growing = nulls(job.n_sites) if job.tested else []
+            yield job.subject, job.tested, kept.carry_out(job, growing)
+
     if options.test == "prevalence":
-        minimum = np.fmin.reduce([s.values for s in in_turn(lambda _: [])])
-    n_tested, shared = len(scoring.shuffles), scoring.shared_shuffles
-    with open_nulls(scoring.shuffles, minimum) as nulls, open_nulls(shared) as shared_nulls:
-        found = list(in_turn(lambda n: nulls(n) + shared_nulls(n)))
-        regions = scoring.scored_regions(scoring.joining.regions)
-        each, tested = _each_and_tested(scoring, found)
-        values = mean_of_scores(np.array([scores.values for scores in tested]))
-        correct = clustering(regions, options)
-
-        def columns(null: Null) -> dict[str, Floats]:
-            found = null.columns(values[null.factor], step_down=options.correction == "step-down")
-            if null.shuffles in shared:
-                return found
-            if correct:
-                found |= correct(*null.standardised(values[null.factor]))
-            return scoring.qualified(found)
-
-        n_jobs = options.n_jobs if correct or len(regions) > _MANY_REGIONS else 1
-        rows = in_threads(columns, nulls(len(regions)) + shared_nulls(len(regions)), n_jobs)
-        detailed = _strongest(scoring, values)
-        histograms: list[Callable[[], Any]] = []
-        for null in nulls(len(regions)) if minimum is None else ():
-            histograms.append(cache(partial(null.histogram, detailed)))
-            if not null.store.in_memory or len(detailed) < len(regions):
-                # While its file is there, or to let it go. The others wait until they are drawn.
-                histograms[-1] = partial(tuple, histograms[-1]())
-    rows, shared_rows = rows[:n_tested], rows[n_tested:]
+        minimum = np.fmin.reduce([scores.values for *_, scores in in_turn(lambda n_sites: [])])
+    with testing.open_nulls(shuffles, minimum) as nulls, testing.open_nulls(shared) as checks:
+        found = list(in_turn(lambda n_sites: nulls(n_sites) + checks(n_sites)))
+        tested = [scores for _, is_tested, scores in found if is_tested]
+        each = [scores for subject, _, scores in found if subject is not None] or _apart(tested[0])
+        places = plan.places(source.places)
+        analysis = Analysis(measure, options, source, plan, places, each, tested, shuffles)
+        n_sites = analysis.values.shape[1]
+        rows = testing.permutation_test(nulls(n_sites), analysis.values, places.sites, options)
+        beside = testing.shared_test(checks(n_sites), analysis.values)
+        if minimum is None:
+            analysis.histograms = [_histogram(null, analysis.detailed) for null in nulls(n_sites)]
+    rows = [plan.qualify(columns, places) for columns in rows]
     if options.test == "random-effects":
-        rows = scoring.test(each)
-    untested = [{"p": row * np.nan, "p_fwe": row * np.nan} for row in values]
-    test = finish_test(rows or untested, options) if scoring.measure.tests else {}
-    if shared:
-        can_reject = np.array([[shuffles.smallest_p <= ALPHA] for shuffles in shared])
-        test["p_shared"] = np.where(can_reject, [row["p"] for row in shared_rows], np.nan)
-    return Analysis(scoring, regions, each, tested, values, test, detailed, histograms)
+        tests = testing.second_level(places.sites, options)
+        rows = (plan.over_subjects or partial(_against_chance, measure))(tests, each)
+    if measure.tests:
+        untested = [{"p": row * np.nan, "p_fwe": row * np.nan} for row in analysis.values]
+        analysis.test = testing.finished(rows or untested, options) | beside
+    source.notice = lambda held: None
+    measure.conclude(analysis)
+    return analysis
 
 
-def scores_in_turn(
-    scoring: Scoring, nulls: Nulls, only: Ints | None = None, kept: Checkpoint | None = None
-) -> Iterator[Scores]:
-    """Score each subject who is scored alone, and then any pool. The nulls grow meanwhile."""
-    options, sample, kept = scoring.options, scoring.sample, kept or Checkpoint(scoring)
-    pooled, scored_regions = options.level != "subject", lru_cache(1)(scoring.scored_regions)
-    for number, loaded in enumerate(sample.load(centre_runs=options.centre_runs)):
-        data, regions = scoring.joining.join(*loaded)
-        kept.notice(data, regions)
-        regions = scored_regions(regions)
-        if not number:
-            clustering(regions, options)  # So that a refusal comes before the work.
-        regions = regions if only is None else _some(regions, only)
-        data, growing = scoring.observations(number, data), nulls(len(regions))
-        if pooled:
-            scoring.pool(number, data)
-        if options.level != "across-subjects":
-            scores = kept.score(scoring.scorer(number), data, regions, [] if pooled else growing)
-            scoring.take_in(number, scores)
-            yield scores
-    if pooled:
-        scores = kept.score(*scoring.pooled(), regions, growing)
-        scoring.take_in(len(sample.subjects), scores)
-        yield scores
+def _against_chance(
+    measure: Measure, tests: SecondLevel, each: list[Scores]
+) -> list[dict[str, Floats]]:
+    excess = np.array(
+        [s.values - np.asarray(s.columns.get("chance", measure.chance)) for s in each]
+    )
+    return [tests.one_sample(x, two_sided=measure.two_sided) for x in excess.swapaxes(0, 1)]
 
 
-@contextmanager
-def open_nulls(shuffles: Sequence[Shuffles], minimum: Floats | None = None) -> Iterator[Nulls]:
-    """A null for each factor: of the mean score or, given the observed one, of the lowest."""
-
-    def nulls(n_regions: int) -> list[Null]:
-        size = n_regions * sum(factor.n_shuffles for factor in shuffles)
-        if size > MAX_NULL_VALUES:
-            raise InputError(
-                f"Shuffles × regions × factors is {size:,} and the limit is {MAX_NULL_VALUES:,}. "
-                "Ask for fewer permutations."
-            )
-        fix = "Set TMPDIR to a larger disk, or ask for fewer permutations"
-        check_space(Path(scratch), 8 * size, fix)
-        return [
-            Null(factor, n_regions, Path(scratch, str(f)))
-            if minimum is None
-            else MinimumNull(factor, minimum[f], Path(scratch, str(f)))
-            for f, factor in enumerate(shuffles)
-        ]
-
-    with TemporaryDirectory(prefix="neuroabstract-") as scratch:
-        yield cache(nulls)
+def _apart(pooled: Scores) -> list[Scores]:
+    """The scores of each subject, where they were classified together."""
+    pairs = zip(pooled.details["accuracies"], pooled.details["chances"], strict=True)
+    return [Scores(values, {"chance": chance}, pooled.details) for values, chance in pairs]
 
 
-def finish_test(rows: Sequence[dict[str, Floats]], options: CorrectionOptions) -> dict[str, Floats]:
-    """Stack the factors' columns, extend the family over them if asked to, and add the FDR."""
-    test = {key: np.array([row[key] for row in rows]) for key in rows[0]}
-    families = test["p"]
-    if options.family == "regions-and-factors":
-        n_factors = (~np.isnan(families)).any(axis=1).sum()
-        test["p_fwe"], families = np.minimum(test["p_fwe"] * n_factors, 1), families.reshape(1, -1)
-    if options.fdr:
-        test["p_fdr"] = np.reshape(list(map(false_discovery_rate, families)), test["p"].shape)
-    return test
-
-
-def _strongest(scoring: Scoring, values: Floats) -> Ints:
-    """All regions if they are few enough, and otherwise the highest of each factor in turn."""
-    size = np.nan_to_num(np.abs(values) if scoring.measure.two_sided else values, nan=-np.inf)
-    by_rank = np.argsort(-size, axis=1, kind="stable").T.ravel()
-    return np.sort(pd.unique(by_rank)[:MAX_DETAILED_REGIONS])
-
-
-def _some(regions: Regions, chosen: Ints) -> Regions:
-    sizes = None if regions.sizes is None else regions.sizes[chosen]
-    return Regions(list(map(str, chosen)), [regions.members[r] for r in chosen], sizes=sizes)
-
-
-def _each_and_tested(scoring: Scoring, found: list[Scores]) -> tuple[list[Scores], list[Scores]]:
-    if scoring.options.level == "subject":
-        return found, found
-    *each, pooled = found
-    if not each:
-        parts = zip(pooled.details["subjects"], pooled.details["chance"], strict=True)
-        counts = pooled.n_features, pooled.n_expected
-        each = [Scores(values, *counts, {"chance": chance[None]}) for values, chance in parts]
-    return each, [pooled]
+def _histogram(null: Null, sites: Ints) -> Callable[[], tuple[Floats, ...]]:
+    """It waits until it is drawn, unless the null is large or is about to lose its file."""
+    make = cache(partial(null.histogram, sites))
+    return (
+        make
+        if null.store.in_memory and len(sites) == null.store.n_regions
+        else partial(tuple, make())
+    )

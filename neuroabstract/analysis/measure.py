@@ -1,14 +1,22 @@
 """The declaration of a measure, from which its command, tables, figures and report follow."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
-from neuroabstract.analysis.options import Options
+from neuroabstract.analysis.options import Options, TestOptions
+from neuroabstract.analysis.plan import Plan, check_crossed
+from neuroabstract.analysis.sample import Sample
 from neuroabstract.core import catalogue
+from neuroabstract.core.arrays import Floats
 from neuroabstract.core.declared import Option, P, R, T, declarations, takes
+from neuroabstract.core.errors import InputError, check_choice, named
 from neuroabstract.core.measure import Description, described
 from neuroabstract.core.options import OVER_NEIGHBOURS, CorrectionOptions
+from neuroabstract.inference.engine import Scores
+
+if TYPE_CHECKING:
+    from neuroabstract.analysis.loop import Analysis
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -17,16 +25,28 @@ class Measure(Description):
 
     Attributes
     ----------
-    bind
-        Sets it up for one sample: `bind(measure, sample, options)` gives a `Scoring`.
+    plan
+        Sets it up for one sample: `on_geometry(function)`, or `on_folds()` for a classifier.
+    pooled
+        From some subjects' scores to the columns that are not plain means of theirs.
+    conclude
+        Adds to a finished analysis what is particular to this measure.
+    shows_geometry
+        Whether its result has the group's geometry, as tables and figures.
+    beside
+        Whether the signal and the group's geometry are gathered beside it.
     nulls, nulls_across_subjects
         How its labels can be shuffled, the default first.
     refuses
         Options that it has no use for, with the reason.
     """
 
-    bind: Callable[..., Any]
-    nulls: tuple[str, ...]
+    plan: Callable[["Measure", Sample, Any], Plan]
+    pooled: Callable[[Sequence[Scores]], dict[str, Floats]] = lambda each: {}
+    conclude: Callable[["Analysis"], None] = lambda analysis: None
+    shows_geometry: bool = False
+    beside: bool = True
+    nulls: tuple[str, ...] = ()
     nulls_across_subjects: tuple[str, ...] = ()
     levels: tuple[str, ...] = ("subject", "group-mean", "pseudo-population")
     corrections: tuple[str, ...] = ("step-down", "max", *OVER_NEIGHBOURS)
@@ -37,6 +57,27 @@ class Measure(Description):
     def public(self, options: Callable[P, T]) -> Callable[[Callable[[T], R]], Callable[P, R]]:
         """Give its public function the keywords. Naming their class again shows them to mypy."""
         return takes(options, self.name, self.offered)
+
+    def planned(self, sample: Sample, options: Options) -> Plan:
+        """Check that the design and the options suit it, and set it up."""
+        if options.test == "random-effects" and self.chance is None:
+            raise InputError(
+                f"{self.name} has no chance level for a t-test to compare it with. "
+                f"Leave out {named('test')}."
+            )
+        check_choice("level", options.level, self.levels)
+        check_choice("correction", options.correction, self.corrections)
+        if self.about_abstraction:
+            check_crossed(sample, self.name.upper())
+        return self.plan(self, sample, options)
+
+    def null(self, options: TestOptions) -> str:
+        """The null that was asked for, or else the default at that level."""
+        nulls = self.nulls_across_subjects if options.level == "across-subjects" else self.nulls
+        if not nulls:
+            return "sign flips" if self.tests else "none"
+        check_choice("null", null := options.null or nulls[0], nulls)
+        return null
 
     @property
     def tests(self) -> tuple[str, ...]:

@@ -13,12 +13,13 @@ from neuroabstract.core.options import (
     PresetOption,
 )
 from neuroabstract.core.options.regions import RegionOptions
+from neuroabstract.geometry.features import Cleaning
 from neuroabstract.io.options import InputOptions
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Options(CoresOption, PresetOption, CorrectionOptions, RegionOptions, InputOptions):
-    """Those of every measure. Which levels, nulls and corrections it has is for each to say."""
+class GeometryOptions(CoresOption, RegionOptions, InputOptions):
+    """Which patterns are read, in which regions, and what is done to them before any measure."""
 
     centre_runs: bool = option(
         False,
@@ -40,6 +41,17 @@ class Options(CoresOption, PresetOption, CorrectionOptions, RegionOptions, Input
             "(Chen et al. 2010).",
         },
     )
+
+    @property
+    def cleaning(self) -> Cleaning:
+        """What is done in each region."""
+        return Cleaning(self.remove_mean, self.normalize)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TestOptions(CoresOption, CorrectionOptions):
+    """How a measure is tested. Which levels, nulls and corrections it has is for each to say."""
+
     level: str = option(
         "subject",
         "Score each subject and average, or score the subjects together. A pseudo-population "
@@ -103,3 +115,8 @@ class Options(CoresOption, PresetOption, CorrectionOptions, RegionOptions, Input
     def shared(self) -> bool:
         """Whether one shuffle serves all subjects."""
         return self.shuffle == "shared" or self.level == "group-mean"
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Options(PresetOption, TestOptions, GeometryOptions):
+    """Those of every measure."""

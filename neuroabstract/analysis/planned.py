@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import pandas as pd
 
@@ -91,8 +91,4 @@ def _planned(name: str, origin: str, table: pd.DataFrame, added: Sequence[Added]
         "left_out_of_input": [entry for part in added for entry in part.left_out],
         "warnings": list(dict.fromkeys(line for part in added for line in part.warnings)),
     }
-    return Subject(name, origin, table, _no_data, provenance=provenance, table_origin=origin)
-
-
-def _no_data() -> NoReturn:
-    raise NotImplementedError("A planned sample has only a design.")
+    return Subject.without_data(name, origin, table, **provenance)

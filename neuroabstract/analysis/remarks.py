@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from neuroabstract.analysis import design_remarks
+from neuroabstract.analysis import design_remarks, geometry_tables
 from neuroabstract.analysis.loop import Analysis
-from neuroabstract.analysis.scoring import Scoring
-from neuroabstract.core.arrays import Bools
+from neuroabstract.core.arrays import Bools, Floats
 from neuroabstract.core.errors import counted, joined, listed, named
 from neuroabstract.core.record import Shuffling
 from neuroabstract.geometry.parallelism import has_pair
@@ -17,9 +16,9 @@ from neuroabstract.inference.correction import ALPHA
 _LARGE_BASELINE = 1
 
 
-def method(scoring: Scoring) -> str:
+def method(analysis: Analysis) -> str:
     """One line on the test."""
-    options = scoring.options
+    options = analysis.options
     correction = f"Correction: {'FDR' if options.fdr else options.correction}."
     if options.test == "random-effects" and (options.fdr or not options.permutations):
         return (
@@ -28,104 +27,138 @@ def method(scoring: Scoring) -> str:
     if options.test == "random-effects":
         rule = options.correction if options.clusters else "step-down"
         return f"Random-effects t-test over subjects, seed {options.seed}. Correction: {rule}."
-    if not scoring.shuffles:
+    if not analysis.shuffles:
         return "Not tested."
     of = "Minimum over subjects (prevalence). " if options.test == "prevalence" else ""
     kind = "shared" if options.shared else "independent"
-    return f"{of}Null: {scoring.null}, {kind} shuffles, seed {options.seed}. {correction}"
+    return f"{of}Null: {analysis.plan.null}, {kind} shuffles, seed {options.seed}. {correction}"
 
 
 def tests(analysis: Analysis) -> dict[str, Shuffling]:
-    """For each factor that was shuffled, its shuffles and the size of its family."""
+    """For each target that was shuffled, its shuffles and the size of its family."""
     return {
-        analysis.scoring.factors[shuffles.factor]: {
+        analysis.plan.targets.names[shuffles.target]: {
             "shuffles": shuffles.n_shuffles,
             "exact": shuffles.exact,
             "smallest_p": shuffles.smallest_p,
-            "regions_in_family": int((~np.isnan(analysis.values[shuffles.factor])).sum()),
+            "regions_in_family": int((~np.isnan(analysis.values[shuffles.target])).sum()),
         }
-        for shuffles in analysis.scoring.shuffles
+        for shuffles in analysis.shuffles
     }
 
 
 def scored_subjects(analysis: Analysis) -> list[str]:
     """Those who have a score anywhere, or everyone if nobody has."""
-    names = [subject.name for subject in analysis.scoring.sample.subjects]
+    names = [subject.name for subject in analysis.source.sample.subjects]
     pairs = zip(names, analysis.each, strict=True)
     return [name for name, scores in pairs if not np.isnan(scores.values).all()] or names
 
 
+def region_set(analysis: Analysis) -> dict[str, str]:
+    """What the record says of the regions, with their sentences for the methods."""
+    places, options = analysis.places, analysis.options
+    sentences = [places.about.get("methods"), places.neighbours_in_words * options.clusters]
+    if (
+        options.min_coverage
+        and places.about["name"] != "all"
+        and options.level != "pseudo-population"
+    ):
+        sentences.append(
+            f"A region had no score in a subject where less than {100 * options.min_coverage:g}% "
+            "of its features were usable."
+        )
+    methods = " ".join(filter(None, sentences))
+    return dict(places.about) | ({"methods": methods} if methods else {})
+
+
 def left_out(analysis: Analysis) -> list[dict[str, Any]]:
     """Observations, features and regions that did not count, by subject and with reasons."""
-    sample = analysis.scoring.sample
+    sample, outer = analysis.source.sample, analysis.places.outer
     entries = list(sample.left_out)
     # Spheres and times hold a feature many times over, and it is counted in each.
-    what = "features" if analysis.regions.keys is None else "features_in_regions"
+    what = "features" if len(outer.keys.columns) == 1 else "features_in_regions"
+    step = len(analysis.places.inner)
     for subject, scores in zip(sample.subjects, analysis.each, strict=True):
-        if n_lost := int((scores.n_expected - scores.n_features).sum()):
+        n_features, n_expected = (
+            scores.details[key][::step] for key in ("n_features", "n_expected")
+        )
+        if n_lost := int((n_expected - n_features).sum()):
             reason = "absent, not finite, or zero in every observation"
             entries.append({"subject": subject.name, what: n_lost, "reason": reason})
-        empty = np.isnan(scores.values).all(axis=0) & np.logical_not(analysis.scoring.undefined)
-        uncovered = scores.n_features == 0
-        sparse = scores.n_features < analysis.scoring.options.min_coverage * scores.n_expected
+        empty, uncovered = _unscored(scores.values, len(outer)), n_features == 0
+        sparse = n_features < analysis.options.min_coverage * n_expected
         for which, reason in (
             (uncovered, "not covered by the data"),
             (empty & ~uncovered & sparse, "too few usable features (see min_coverage)"),
             (empty & ~uncovered & ~sparse, "zero coding vectors, or too few contexts or runs"),
         ):
             if which.any():
-                regions = np.array(analysis.regions.names)[which].tolist()
+                regions = np.array(outer.names)[which].tolist()
                 entries.append({"subject": subject.name, "regions": regions, "reason": reason})
     return entries
 
 
+def not_computed(analysis: Analysis) -> list[dict[str, Any]]:
+    """The values and tables that are absent, with reasons."""
+    reason = f"the design has too few labellings for it to reach {ALPHA}"
+    shared = zip(analysis.plan.targets.names, analysis.test.get("p_shared", ()), strict=False)
+    entries = [
+        {"column": "p_shared", "factor": target, "reason": reason}
+        for target, p in shared
+        if np.isnan(p).all()
+    ]
+    tables = geometry_tables.left_out(analysis) if analysis.measure.shows_geometry else ()
+    return [*entries, *analysis.not_computed, *tables]
+
+
 def cautions(analysis: Analysis) -> list[str]:
     """The warnings, one line each."""
-    scoring, sample = analysis.scoring, analysis.scoring.sample
-    lines = [*sample.warnings, *design_remarks.stray_levels(sample), *scoring.cautions()]
-    lines += scoring.joining.warnings
-    if warning := scoring.joining.region_set.about.get("warning"):
-        lines.append(warning)
-    for f, factor in enumerate(sample.design.factors if scoring.measure.about_abstraction else ()):
-        if not any(has_pair(units.grids[f]) for units in sample.units):
+    sample, places, measure = analysis.source.sample, analysis.places, analysis.measure
+    lines = [*sample.warnings, *design_remarks.stray_levels(sample), *analysis.plan.warnings]
+    lines += places.warnings
+    for f, factor in enumerate(sample.design.factors if measure.about_abstraction else ()):
+        if not any(has_pair(cells.grids[f]) for cells in sample.cells):
             lines.append(f"No two levels of {factor} share two contexts, so it has no score.")
-    lines += (
-        _about_subjects(analysis) + _about_baselines(scoring) + scoring.cautions_after(analysis)
-    )
-    unscored = np.isnan(analysis.values).all(axis=0) & np.logical_not(scoring.undefined)
-    if unscored.any():
+    lines += _about_subjects(analysis) + _about_baselines(analysis) + analysis.warnings
+    if (unscored := _unscored(analysis.values, len(places.outer))).any():
         lines.append(
             f"No score in {counted(int(unscored.sum()), 'region')} "
-            f"({listed(np.array(analysis.regions.names)[unscored], 4)}): too few usable features, "
+            f"({listed(np.array(places.outer.names)[unscored], 4)}): too few usable features, "
             "or zero coding vectors. The record's left_out has the details."
         )
-    if single := int(((analysis.tested[0].n_features == 1) & ~unscored).sum()):
+    n_features = analysis.tested[0].details["n_features"][:: len(places.inner)]
+    if single := int(((n_features == 1) & ~unscored).sum()):
         fix = "For parcel data, use cabnp, systems or all"
-        if (footprint := scoring.joining.footprint) and footprint.dense:
+        if places.footprint and places.footprint.dense:
             fix = f"Widen the searchlight, or leave lone places out with {named('mask')}"
         lines.append(
             f"There is only one feature in {counted(single, 'region')}, which leaves no geometry "
             f"to measure. {fix}."
         )
-    if scoring.measure.about_abstraction:
+    if measure.about_abstraction:
         lines += design_remarks.unequal_repeats(sample)
     if analysis.test and not np.isnan(analysis.test["p"]).all():
         lines += design_remarks.confounds(sample) + _about_the_test(analysis)
     return lines + _unreachable(analysis)
 
 
-def in_places(which: Bools, regions: Sequence[str], factors: Sequence[str]) -> str:
-    """The marked (n_factors, n_regions), as `for colour in regions V1, V2 and for size in ...`."""
+def _unscored(values: Floats, n_regions: int) -> Bools:
+    """The regions, at each time, that have no score for any target."""
+    return np.array(np.isnan(values).reshape(len(values), n_regions, -1).all(axis=(0, 2)))
+
+
+def in_places(which: Bools, sites: Sequence[str], targets: Sequence[str]) -> str:
+    """The marked (n_targets, n_sites), as `for colour in regions V1, V2 and for size in ...`."""
     return joined(
-        f"{f'for {factor} ' if factor else ''}in region{'s' if row.sum() > 1 else ''} "
-        f"{listed(np.array(regions)[row], 5)}"
-        for factor, row in zip(factors, which, strict=True)
+        f"{f'for {target} ' if target else ''}in region{'s' if row.sum() > 1 else ''} "
+        f"{listed(np.array(sites)[row], 5)}"
+        for target, row in zip(targets, which, strict=True)
         if row.any()
     )
 
 
 def _about_subjects(analysis: Analysis) -> list[str]:
-    scored, subjects = scored_subjects(analysis), analysis.scoring.sample.subjects
+    scored, subjects = scored_subjects(analysis), analysis.source.sample.subjects
     if not (lacking := [subject.name for subject in subjects if subject.name not in scored]):
         return []
     return [
@@ -134,16 +167,16 @@ def _about_subjects(analysis: Analysis) -> list[str]:
     ]
 
 
-def _about_baselines(scoring: Scoring) -> list[str]:
+def _about_baselines(analysis: Analysis) -> list[str]:
     """A baseline cancels in cell means only if every cell draws alike on every run."""
-    sample = scoring.sample
+    sample = analysis.source.sample
     affected = [
         subject.name
-        for subject, design, units in zip(
-            sample.subjects, sample.designs, sample.units, strict=True
+        for subject, design, cells in zip(
+            sample.subjects, sample.designs, sample.cells, strict=True
         )
-        if sample.baselines.get(subject.name, 0) > _LARGE_BASELINE
-        and not (scoring.measure.averages_runs and design_remarks.runs_are_alike(design, units))
+        if analysis.source.baselines.get(subject.name, 0) > _LARGE_BASELINE
+        and not (analysis.measure.averages_runs and design_remarks.runs_are_alike(design, cells))
     ]
     if not affected:
         return []
@@ -154,26 +187,31 @@ def _about_baselines(scoring: Scoring) -> list[str]:
 
 
 def _about_the_test(analysis: Analysis) -> list[str]:
-    scoring, test, lines = analysis.scoring, analysis.test, []
-    if scoring.measure.about_abstraction and scoring.null == "within-run" and scoring.shuffles:
+    test, lines = analysis.test, []
+    if (
+        analysis.measure.about_abstraction
+        and analysis.plan.null == "within-run"
+        and analysis.shuffles
+    ):
         lines.append(
             "The null within-run is that of no code at all. A conjunctive code can be significant "
             "under it too, so use `within` where the design has enough labellings."
         )
-    if (scoring.options.test, scoring.options.level) == ("random-effects", "across-subjects"):
+    if (analysis.options.test, analysis.options.level) == ("random-effects", "across-subjects"):
         lines.append(
             "Across subjects, each one's accuracy depends on the others' data, so a t-test over "
             "them gives p too small. Prefer the permutation test."
         )
     if "p_shared" in test:
         significant = test.get("p_fdr", test["p_fwe"]) <= ALPHA
-        doubtful = scoring.could_be_shared(np.where(significant, test["p_shared"], 0))
+        p_shared, group = np.where(significant, test["p_shared"], 0), analysis.plan.group
+        doubtful = group.could_be_shared(p_shared) if group else p_shared > ALPHA
         for numbers, passed, flags in zip(
             test.get("cluster", ()), ~doubtful, doubtful, strict=False
         ):
             flags &= ~np.isin(numbers, numbers[passed])  # A cluster is one finding, rim and all.
         if doubtful.any():
-            where = in_places(doubtful, analysis.regions.names, scoring.factors)
+            where = in_places(doubtful, analysis.places.sites.names, analysis.plan.targets.names)
             fix = f"To test against that, use {named('shuffle', 'shared')}."
             if np.isnan(test["p_shared"][doubtful]).any():
                 fix += " Where p_shared is n/a, that needs more contexts or levels."
@@ -184,18 +222,18 @@ def _about_the_test(analysis: Analysis) -> list[str]:
 
 
 def _unreachable(analysis: Analysis) -> list[str]:
-    scoring, scored = analysis.scoring, np.array(~np.isnan(analysis.values).all(axis=1))
-    options, shuffles = scoring.options, [s for s in scoring.shuffles if scored[s.factor]]
+    scored = np.array(~np.isnan(analysis.values).all(axis=1))
+    options, shuffles = analysis.options, [s for s in analysis.shuffles if scored[s.target]]
     multiple = scored.sum() if options.family != "regions" and not options.fdr else 1
-    floors = {scoring.factors[s.factor] or "p_fwe": s.smallest_p for s in shuffles}
+    floors = {analysis.plan.targets.names[s.target] or "p_fwe": s.smallest_p for s in shuffles}
     fix = "The design has too few labellings; it needs more subjects, runs or contexts."
     if options.test == "random-effects" and options.permutations and not options.fdr:
-        n_flips = 2 ** min(60, len(scored_subjects(analysis)) - scoring.measure.two_sided)
+        n_flips = 2 ** min(60, len(scored_subjects(analysis)) - analysis.measure.two_sided)
         floors = {"p_fwe": 1 / min(n_flips, options.permutations + 1)}
         fix = "It needs more subjects or permutations."
     elif any(s.n_shuffles + 1 < multiple / ALPHA and not s.exact for s in shuffles):
         fix = "Ask for more permutations."
-    elif scoring.null == "within" and scoring.sample.design.runs is not None:
+    elif analysis.plan.null == "within" and analysis.source.sample.design.runs is not None:
         fix = "The design has too few labellings; the null within-run gives more."
     if multiple > 1 and max(floors.values(), default=1) <= ALPHA:
         fix = f"The correction over {multiple} factors multiplies it by {multiple}. {fix}"

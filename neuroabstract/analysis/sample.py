@@ -1,32 +1,27 @@
-"""The subjects of one analysis: their designs, and their data one at a time."""
+"""The subjects of one analysis: their designs, and what the conditions alone can tell."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from copy import copy
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from neuroabstract.analysis import observations
-from neuroabstract.core.arrays import Floats, Ints
+from neuroabstract.core.arrays import Bools, Floats, Ints
 from neuroabstract.core.catalogue import TASKS
 from neuroabstract.core.design import RUN, SESSION, Design, check_factors
 from neuroabstract.core.errors import InputError, counted, errors_in, listed, named
 from neuroabstract.core.limits import MAX_CELLS
 from neuroabstract.core.order import usual_order
-from neuroabstract.core.patterns import Patterns, Subject
-from neuroabstract.core.progress import track
+from neuroabstract.core.patterns import Subject
 from neuroabstract.geometry.cells import Cells
 from neuroabstract.io.filters import Filters, comparable, matches
 from neuroabstract.io.tables import check_spelling, labels, loose, numbers
 
 _NO_ROWS = np.zeros(0, int)
-
-
-class MissingObservationsError(Exception):
-    """Raised while loading, so that the analysis can start again without them."""
+_EMPTY = "no values, or only zeros"
 
 
 class Sample:
@@ -36,15 +31,12 @@ class Sample:
     ----------
     subjects
         Those who have usable observations.
-    designs, units, onsets
-        For each of them: the design of those observations, its cells, and any `onset` column.
+    rows, designs, cells, onsets
+        For each of them: those observations, in an order that does not depend on the table's; their
+        design; its cells; and any `onset` column.
     left_out
         Observations and subjects that are not used, with reasons.
-    baselines
-        For each subject who has been read, their `baseline_ratio`.
     """
-
-    baselines: dict[str, float]
 
     def __init__(
         self,
@@ -53,7 +45,7 @@ class Sample:
         select: Filters,
         missing: Mapping[str, Ints] | None = None,
     ) -> None:
-        self._missing, self.baselines = missing or {}, {}
+        self._missing = missing or {}
         self.left_out: list[dict[str, Any]] = [
             {"subject": subject.name} | entry
             for subject in subjects
@@ -81,16 +73,11 @@ class Sample:
                 raise InputError(
                     "An observation has no run. Fill in every row, or drop the column."
                 )
-        if lost := {name: len(rows) for name, rows in self._missing.items() if len(rows)}:
-            self.warnings.append(
-                f"Left out {counted(sum(lost.values()), 'observation')} that held no values, or "
-                f"only zeros among values far from zero (subject {listed(lost, 5)})."
-            )
         self.subjects: list[Subject] = []
         self.designs: list[Design] = []
-        self.units: list[Cells] = []
+        self.cells: list[Cells] = []
         self.onsets: list[Floats | None] = []
-        self._rows: list[Ints] = []
+        self.rows: list[Ints] = []
         for subject, table, end in zip(subjects, tables, ends, strict=True):
             rows = slice(end - len(table), end)
             self._admit(subject, self.design[rows], int((~selected[rows]).sum()))
@@ -99,8 +86,21 @@ class Sample:
                 raise InputError(
                     f"No observation has a value for every factor. Check {named('factors')}."
                 )
+        if lost := [entry for entry in self.left_out if entry["reason"] == _EMPTY]:
+            self.warnings.append(
+                f"Left out {counted(sum(entry['observations'] for entry in lost), 'observation')} "
+                "that held no values, or only zeros among values far from zero (subject "
+                f"{listed((entry['subject'] for entry in lost), 5)})."
+            )
 
-    def units_by_run(self) -> list[Cells]:
+    def part(self, subject: int, rows: Bools) -> "Sample":
+        """One subject alone, with some of their used observations."""
+        part, design = copy(self), self.designs[subject][np.flatnonzero(rows)]
+        part.subjects, part.rows = [self.subjects[subject]], [self.rows[subject][rows]]
+        part.designs, part.cells, part.onsets = [design], [Cells.from_design(design)], [None]
+        return part
+
+    def cells_by_run(self) -> list[Cells]:
         """Each subject's cells, apart in each run."""
         if self.design.runs is None:
             raise InputError(
@@ -108,7 +108,7 @@ class Sample:
                 "Add a `run` column, or choose another null."
             )
         pairs = zip(self.subjects, self.designs, strict=True)
-        return [_units(subject, design, by_run=True) for subject, design in pairs]
+        return [_cells(subject, design, by_run=True) for subject, design in pairs]
 
     def by_subject(self, values: Ints) -> list[Ints]:
         """Split what has an entry for the used observations of everyone in turn."""
@@ -116,7 +116,7 @@ class Sample:
 
     def column(self, name: str) -> "pd.Series[Any]":
         """Another column of the conditions, for the used observations of everyone in turn."""
-        pairs = zip(self.subjects, self._rows, strict=True)
+        pairs = zip(self.subjects, self.rows, strict=True)
         factors, wanted = self.design.factors, {name: ()}
         return pd.concat(_key_columns(s, factors, wanted)[name].iloc[rows] for s, rows in pairs)
 
@@ -125,42 +125,10 @@ class Sample:
         """Whether cells are repeated in `runs`, by independent `items`, `unmarked`, or `none`."""
         if self.design.runs is None and all(s.provenance.get("independent") for s in self.subjects):
             return "items"
-        pairs = zip(self.designs, self.units, strict=True)
-        if all(len(design) == len(units) for design, units in pairs):
+        pairs = zip(self.designs, self.cells, strict=True)
+        if all(len(design) == len(cells) for design, cells in pairs):
             return "none"
         return "unmarked" if self.design.runs is None else "runs"
-
-    def load(self, *, centre_runs: bool = False) -> Iterator[tuple[Subject, Patterns]]:
-        """Read the used observations of each subject in turn."""
-        if centre_runs and self.design.runs is None:
-            raise InputError(
-                f"{named('centre_runs')} needs a `run` column. Add one, or leave it out."
-            )
-        each = zip(self.subjects, self._rows, self.designs, strict=True)
-        for subject, rows, design in track(each, len(self.subjects), "Subjects"):
-            patterns = subject.load()
-            is_whole = np.array_equal(rows, np.arange(len(patterns.data)))
-            data = patterns.data if is_whole else patterns.data[rows]
-            if subject.name not in self._missing and observations.missing_rows(data).any():
-                raise MissingObservationsError
-            if patterns.times is not None:
-                with errors_in(subject.origin or f"Subject {subject.name}"):
-                    observations.check_whole_trials(data)
-            if design.runs is not None and centre_runs:
-                data = observations.centred_by_run(data, design.runs)
-            elif design.runs is not None:
-                self.baselines[subject.name] = observations.baseline_ratio(data, design.runs)
-            if data is not patterns.data:
-                patterns = replace(patterns, data=data, conditions=patterns.conditions.iloc[rows])
-            yield subject, patterns
-
-    def missing(self) -> dict[str, Ints]:
-        """Read everyone, and find the rows that hold no measurement."""
-        pairs = zip(self.subjects, self._rows, strict=True)
-        return {
-            s.name: np.sort(rows[observations.missing_rows(s.load().data[rows])])
-            for s, rows in pairs
-        }
 
     def _admit(self, subject: Subject, design: Design, n_unselected: int) -> None:
         missing = self._missing.get(subject.name, _NO_ROWS)
@@ -174,31 +142,30 @@ class Sample:
                     {"subject": subject.name, "observations": count, "reason": reason}
                 )
         if len(missing):
-            entry = {"observations": len(missing), "reason": "no values, or only zeros"}
+            entry = {"observations": len(missing), "reason": _EMPTY}
             self.left_out.append({"subject": subject.name, **entry, "rows": (missing + 1).tolist()})
         rows = np.setdiff1d(np.flatnonzero(design.complete), missing)
         if not len(rows):
             self.left_out.append({"subject": subject.name, "reason": "no usable observations"})
             self.warnings.append(f"Subject {subject.name} has no usable observations.")
             return
-        if design.runs is None:  # Repeats are then dealt into partitions in turn.
-            rows = rows[usual_order(design[rows], subject.conditions.iloc[rows])]
+        rows = rows[usual_order(design[rows], subject.conditions.iloc[rows])]
         self.subjects.append(subject)
-        self._rows.append(rows)
+        self.rows.append(rows)
         self.designs.append(design[rows])
-        self.units.append(_units(subject, design[rows], by_run=False))
+        self.cells.append(_cells(subject, design[rows], by_run=False))
         self.onsets.append(_onsets(subject.conditions, rows))
 
 
-def _units(subject: Subject, design: Design, *, by_run: bool) -> Cells:
-    units = Cells.from_design(design, by_run=by_run)
-    if len(units) > MAX_CELLS:
+def _cells(subject: Subject, design: Design, *, by_run: bool) -> Cells:
+    cells = Cells.from_design(design, by_run=by_run)
+    if len(cells) > MAX_CELLS:
         with errors_in(subject.table_origin):
             raise InputError(
-                f"The design has {len(units):,} cells{' counted by run' if by_run else ''} and "
+                f"The design has {len(cells):,} cells{' counted by run' if by_run else ''} and "
                 f"the limit is {MAX_CELLS:,}. Use fewer factors or levels."
             )
-    return units
+    return cells
 
 
 def _onsets(conditions: pd.DataFrame, rows: Ints) -> Floats | None:
@@ -250,11 +217,6 @@ def _selected(table: pd.DataFrame, select: Filters) -> Any:
 
 def _remarks_on_inputs(subjects: Sequence[Subject]) -> list[str]:
     remarks = [*dict.fromkeys(line for s in subjects for line in s.provenance.get("warnings", ()))]
-    if ignored := subjects[0].provenance.get("not_features"):
-        remarks.append(
-            f"{counted(len(ignored), 'column')} of {subjects[0].origin} did not look like "
-            f"activity and went unused: {listed(ignored)}."
-        )
     first = subjects[0].provenance.get("settings", {})
     for subject in subjects:
         used = subject.provenance.get("settings", {})

@@ -1,87 +1,99 @@
-"""The tidy tables of an analysis. Rows go region by region, and factor by factor."""
+"""The tidy tables of an analysis. Rows go site by site, and target by target."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from neuroabstract.analysis.clusters import cluster_table
+from neuroabstract.analysis.geometry_tables import geometry_tables
 from neuroabstract.analysis.loop import Analysis
-from neuroabstract.analysis.scoring import Scoring
-from neuroabstract.core.measure import NO_FACTOR
-from neuroabstract.core.regions import Regions
+from neuroabstract.analysis.measure import Measure
+from neuroabstract.core.arrays import Floats, mean_of_scores
+from neuroabstract.core.axes import TIME, Axis, crossed
+from neuroabstract.core.design import SUBJECT
 from neuroabstract.glm.record import run_table
+from neuroabstract.inference.engine import Scores
 
 
 def of_analysis(analysis: Analysis) -> dict[str, pd.DataFrame]:
     """The tables by the names of their files, the main one first."""
-    scoring, name = analysis.scoring, analysis.scoring.measure.name
-    others = {"subjects": _subjects(analysis), **scoring.tables(analysis.regions, analysis.tested)}
-    main = _main(analysis)
+    measure, sites, targets = analysis.measure, analysis.places.sites, analysis.plan.targets
+    own = [_columns(measure, [scores]) for scores in analysis.each]
+    counts = np.rint(np.mean([s.details["n_features"] for s in analysis.tested], axis=0))
+    columns = _columns(measure, analysis.each)
+    if analysis.tested != analysis.each:
+        columns |= _columns(measure, analysis.tested)
+    n_subjects = np.sum([~np.isnan(scores.values) for scores in analysis.each], axis=0)
+    counted = {"n_features": counts.astype(int), "n_subjects": n_subjects}
+    main = tidy(sites, targets, columns | analysis.test | counted)
+
+    absent = np.full(analysis.values.shape, np.nan)
+    keys = dict.fromkeys(key for found in own for key in found)
+    each = {key: np.array([found.get(key, absent) for found in own]) for key in keys}
+    each["n_features"] = np.array([s.details["n_features"][None] for s in analysis.each], int)
+    names = [subject.name for subject in analysis.source.sample.subjects]
+    others = {"subjects": tidy(sites, targets, each, names), **analysis.tables}
     if "cluster" in main:
-        column, two_sided = scoring.measure.column, scoring.measure.two_sided
-        others = {"clusters": cluster_table(main, column, two_sided=two_sided)} | others
-    return {name: main} | {f"{name}_{end}": table for end, table in others.items()}
+        others = {
+            "clusters": cluster_table(main, measure.column, targets, two_sided=measure.two_sided)
+        } | others
+    return {measure.name: main} | {f"{measure.name}_{end}": t for end, t in others.items()}
 
 
-def for_figures(analysis: Analysis, scoring: Scoring) -> dict[str, pd.DataFrame]:
-    """The tables that only figures and the report need. `scoring` has seen the detailed regions."""
-    keys = analysis.regions.to_table().take(analysis.detailed)
-    names = [analysis.regions.names[r] for r in analysis.detailed]
-    regions = Regions(names, [analysis.regions.members[r] for r in analysis.detailed], keys=keys)
-    found = scoring.figure_tables(regions)
+def for_figures(analysis: Analysis) -> dict[str, pd.DataFrame]:
+    """The tables that only figures and the report need, for the detailed sites."""
+    sites = analysis.places.sites.take(analysis.detailed)
+    found = geometry_tables(analysis, sites) if analysis.measure.shows_geometry else {}
     if analysis.histograms:
         edges, counts = map(np.array, zip(*(make() for make in analysis.histograms), strict=True))
         bins = {"low": edges[..., :-1], "high": edges[..., 1:], "count": counts.astype(int)}
-        table = crossed(regions, _factors(np.repeat(scoring.factors, counts.shape[-1])))
+        table = crossed(
+            sites.keys, analysis.plan.targets.keys, pd.DataFrame(index=range(counts.shape[-1]))
+        )
         table = table.assign(**{key: values.swapaxes(0, 1).ravel() for key, values in bins.items()})
         found["null"] = table[table["count"] > 0].dropna().round(6).reset_index(drop=True)
-    if runs := [(s.name, r) for s in scoring.sample.subjects for r in s.provenance.get("runs", ())]:
+    subjects = analysis.source.sample.subjects
+    if runs := [(s.name, run) for s in subjects for run in s.provenance.get("runs", ())]:
         found["runs"] = run_table(runs)
-    return {f"{scoring.measure.name}_{end}": table for end, table in found.items() if len(table)}
+    return {f"{analysis.measure.name}_{end}": table for end, table in found.items() if len(table)}
 
 
-def crossed(regions: Regions, rows: pd.DataFrame, times: int = 1) -> pd.DataFrame:
-    """The keys of each region beside each of the rows, all of that so many times."""
-    _, region, row = np.indices((times, len(regions), len(rows))).reshape(3, -1)
-    parts = regions.to_table().take(region), rows.take(row)
-    return pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
+def tidy(
+    sites: Axis, targets: Axis, columns: Mapping[str, ArrayLike], subjects: Sequence[str] = ()
+) -> pd.DataFrame:
+    """Lay out columns that broadcast to (n_targets, n_sites), or to that for each subject."""
+    whose = pd.DataFrame({SUBJECT: subjects}) if subjects else pd.DataFrame(index=[0])
+    shape = len(whose), len(targets), len(sites)
+    values = {key: np.broadcast_to(x, shape).swapaxes(1, 2).ravel() for key, x in columns.items()}
+    return crossed(whose, sites.keys, targets.keys).assign(**values)
 
 
-def tidy(regions: Regions, factors: Sequence[str], columns: Mapping[str, Any]) -> pd.DataFrame:
-    """Lay out columns that broadcast to (..., n_factors, n_regions)."""
-    grid, *arrays = np.broadcast_arrays(np.empty((len(factors), len(regions))), *columns.values())
-    values = (array.swapaxes(-1, -2).ravel() for array in arrays)
-    table = crossed(regions, _factors(factors), int(np.prod(grid.shape[:-2])))
-    return table.assign(**dict(zip(columns, values, strict=True)))
+def cluster_table(
+    table: pd.DataFrame, column: str, targets: Axis, *, two_sided: bool
+) -> pd.DataFrame:
+    """A row per cluster of a main table, with the value and the keys of its `peak`.
+
+    Over time, `start` and `stop` are its first and last time.
+    """
+    names, groups = list(table.columns), [*targets.keys, "cluster"]
+    keys = [name for name in names[: names.index(column)] if name not in groups]
+    members = table[table["cluster"] > 0]
+    height = members[column] - members.get("chance", 0)
+    ranked = members.iloc[np.argsort(-(height.abs() if two_sided else height), kind="stable")]
+    columns = {"size": (column, "size"), "peak": (column, "first"), "p_fwe": ("p_fwe", "min")}
+    columns |= {key: (key, "first") for key in keys}
+    if TIME in keys:
+        columns |= {"start": (TIME, "min"), "stop": (TIME, "max")}
+    return ranked.groupby(groups).agg(**columns).reset_index()
 
 
-def _factors(names: Any) -> pd.DataFrame:
-    table = pd.DataFrame({"factor": list(map(str, names))})
-    return table[[]] if names[0] == NO_FACTOR else table
-
-
-def _main(analysis: Analysis) -> pd.DataFrame:
-    scoring = analysis.scoring
-    n_features = np.mean([scores.n_features for scores in analysis.tested], axis=0)
-    columns: dict[str, Any] = {scoring.measure.column: analysis.values}
-    columns |= scoring.columns(analysis.each)
-    if analysis.tested is not analysis.each:
-        columns |= scoring.columns(analysis.tested)
-    columns |= analysis.test
-    columns["n_features"] = np.rint(n_features).astype(int)
-    columns["n_subjects"] = np.sum([~np.isnan(scores.values) for scores in analysis.each], axis=0)
-    return tidy(analysis.regions, scoring.factors, columns)
-
-
-def _subjects(analysis: Analysis) -> pd.DataFrame:
-    scoring, absent = analysis.scoring, np.full(analysis.values.shape, np.nan)
-    rows = [{scoring.measure.column: s.values} | scoring.columns([s]) for s in analysis.each]
-    keys = dict.fromkeys(key for row in rows for key in row)
-    columns = {key: np.array([row.get(key, absent) for row in rows]) for key in keys}
-    columns["n_features"] = np.array([scores.n_features[None] for scores in analysis.each])
-    table = tidy(analysis.regions, scoring.factors, columns)
-    subjects = pd.Index([subject.name for subject in scoring.sample.subjects])
-    table.insert(0, "subject", subjects.repeat(analysis.values.size))
-    return table
+def _columns(measure: Measure, each: Sequence[Scores]) -> dict[str, Floats]:
+    """The (n_targets, n_sites) columns that describe these subjects together."""
+    found = {measure.column: mean_of_scores(np.array([scores.values for scores in each]))}
+    if measure.chance and not isinstance(measure.chance, str):
+        found["chance"] = np.full(each[0].values.shape, measure.chance)
+    found |= measure.pooled(each)
+    for key in dict.fromkeys(key for scores in each for key in scores.columns):
+        found[key] = mean_of_scores(np.array([s.columns[key] for s in each if key in s.columns]))
+    return found

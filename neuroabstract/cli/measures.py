@@ -1,4 +1,4 @@
-"""The command of each measure, and `compare` and `codes`, which work on their results."""
+"""The command of each measure, `geometry` before them, and `compare` and `codes` after."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,10 +6,14 @@ from typing import Any
 
 from neuroabstract.analysis.checkpoint import forget
 from neuroabstract.analysis.measure import measure_named
+from neuroabstract.analysis.options import GeometryOptions
 from neuroabstract.analysis.run import run
 from neuroabstract.cli.options import Parser, save
+from neuroabstract.core.declared import takes
+from neuroabstract.io.files import check_folder
 from neuroabstract.io.inputs import beside_stores
 from neuroabstract.workflows.compare import CompareOptions
+from neuroabstract.workflows.geometry import OFFERED, geometry_of
 
 
 def measure(parser: Parser) -> None:
@@ -26,6 +30,20 @@ def measure(parser: Parser) -> None:
     parser.add_options(declared.offered)
     parser.add_out(f"{declared.name}, beside a run-glm folder or here")
     parser.runs(command, *declared.examples)
+
+
+def geometry(parser: Parser) -> None:
+    def command(patterns: Sequence[str] = (), out: Path | None = None, **options: Any) -> str:
+        patterns = list(patterns or ["."])
+        check_folder(folder := out or beside_stores(Path(patterns[0]), "geometry"))
+        read = takes(GeometryOptions, offered=OFFERED)(lambda given: geometry_of(given, folder))
+        return f"{read(patterns, **options)}\nWrote a file for each subject in {folder}."
+
+    parser.add_options(OFFERED)
+    parser.add_out("geometry, beside a run-glm folder or here")
+    parser.runs(
+        command, "--region-set glasser", "sub-*.npy --conditions conditions.tsv --factors a,b"
+    )
 
 
 def compare(parser: Parser) -> None:

@@ -28,7 +28,7 @@ class KnownTask(NamedTuple):
 
 
 MEASURES: dict[str, tuple[str, str]] = {}
-"""By command: the place of a `Measure`, and what the list of commands says of it."""
+"""By name: the place of a `Measure`, and what the list of commands says of it, if it has one."""
 
 RESULTS: dict[str, str] = {}
 """By the name of its record: the class of a result that is not one of regions."""

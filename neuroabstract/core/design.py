@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -74,6 +74,10 @@ class Design:
         """The design of some of the observations, with the levels of all of them."""
         runs = None if self.runs is None else self.runs[rows]
         return Design(self.factors, self.levels, self.codes[rows], runs)
+
+    def only(self, kept: Bools) -> "Design":
+        """The design in which the other observations are incomplete, and so left out."""
+        return replace(self, codes=np.where(kept[:, None], self.codes, -1))
 
     @property
     def complete(self) -> Bools:

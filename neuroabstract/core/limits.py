@@ -29,6 +29,9 @@ MAX_NULL_VALUES = 2_000_000_000
 MAX_DETAILED_REGIONS, MAX_DETAILED_VALUES = 2_000, 10_000_000
 """Regions whose null and geometry are kept for figures; regions × pairs of cells of a geometry."""
 
+MAX_KEPT_BY_RUN = 4_000_000
+"""Regions × pairs of the cells of single runs, past which a stored geometry has none of them."""
+
 MAX_SEEDS = 10_000
 """Networks of one kind in one experiment."""
 

@@ -8,9 +8,6 @@ from neuroabstract.core.declared import Declared
 from neuroabstract.core.errors import InputError
 from neuroabstract.core.record import Naming, RegionRecord
 
-NO_FACTOR = ""
-"""The factor of a measure that has none. Its tables leave that column out."""
-
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Description:
@@ -42,7 +39,6 @@ class Description:
     title: str
     label: str
     short: str = ""
-    per_factor: bool
     chance: float | str | None
     two_sided: bool = False
     about_abstraction: bool = False

@@ -130,6 +130,13 @@ class Subject:
     table_origin: str = ""
     place: int = 0
 
+    @classmethod
+    def without_data(
+        cls, name: str, origin: str, conditions: pd.DataFrame, **provenance: Any
+    ) -> "Subject":
+        """A subject of whom only the design is known."""
+        return cls(name, origin, conditions, _no_data, provenance=provenance, table_origin=origin)
+
     def then(self, step: Callable[[Patterns], Patterns]) -> "Subject":
         """The same subject, with one more step after reading."""
 
@@ -145,6 +152,10 @@ class Subject:
         more: dict[str, list[Any]] = {"warnings": [*warnings], "left_out_of_input": [*left_out]}
         joined = {key: [*self.provenance.get(key, ()), *new] for key, new in more.items() if new}
         return replace(self, provenance=self.provenance | joined)
+
+
+def _no_data() -> Patterns:
+    raise LookupError("This subject has a design, and no patterns.")
 
 
 def as_matrix(values: Any) -> Floats:

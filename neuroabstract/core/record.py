@@ -59,12 +59,19 @@ class Naming(TypedDict):
 
 
 class Shuffling(TypedDict):
-    """How one factor was shuffled."""
+    """How one target was shuffled."""
 
     shuffles: int
     exact: bool
     smallest_p: float
     regions_in_family: int
+
+
+class Axes(TypedDict):
+    """The key columns of the sites that make one family, and of what is scored at each site."""
+
+    family: list[str]
+    targets: list[str]
 
 
 class Compared(TypedDict):
@@ -86,6 +93,7 @@ class RegionRecord(Record):
     """
 
     measure: Naming
+    axes: Axes
     subjects: list[str]
     factors: dict[str, list[Any]]
     region_set: dict[str, Any]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, TypeAlias
 
@@ -10,10 +11,9 @@ import pandas as pd
 from scipy import sparse
 
 from neuroabstract.core.arrays import Floats, Ints
+from neuroabstract.core.axes import REGION, TIME, UNNAMED, Axis
 from neuroabstract.core.brain import BrainAxis
 from neuroabstract.core.errors import InputError
-
-TIME = "time"
 
 Surface: TypeAlias = tuple[Floats, Ints]
 """A mesh: (n_vertices, 3) points in mm, and (n_triangles, 3) vertex numbers."""
@@ -92,27 +92,12 @@ class Regions:
     def to_table(self) -> pd.DataFrame:
         """A row per region: its name as `region`, and its keys."""
         keys: Any = {} if self.keys is None else self.keys.reset_index(drop=True)
-        return pd.DataFrame({"region": self.names, **keys})
+        return pd.DataFrame({REGION: self.names, **keys})
 
-
-def over_time(regions: Regions, times: Floats) -> Regions:
-    """Each region at each time, where a feature's column at a time is `f * n_times + t`."""
-    region, time = np.indices((len(regions), len(times))).reshape(2, -1)
-    keys = regions.to_table().take(region).assign(**{TIME: times[time]})
-    members = [regions.members[r] * len(times) + t for r, t in zip(region, time, strict=True)]
-    neighbours = sparse.kron(sparse.eye_array(len(regions)), sparse.eye_array(len(times), k=1))
-    if regions.neighbours is not None:
-        neighbours += sparse.kron(regions.neighbours, sparse.eye_array(len(times)))
-    sizes = None if regions.sizes is None else regions.sizes[region]
-    names = region_names(keys).tolist()
-    return Regions(names, members, sizes=sizes, keys=keys, neighbours=neighbours + neighbours.T)
-
-
-def region_names(table: pd.DataFrame) -> "pd.Series[str]":
-    """The name of each row's region, which tells its moments apart."""
-    if TIME not in table:
-        return table["region"]
-    return table["region"] + table[TIME].map(" at {:.10g}".format)
+    @cached_property
+    def axis(self) -> Axis:
+        """The same, with their neighbours."""
+        return Axis(self.to_table(), self.neighbours)
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,6 +136,41 @@ class Footprint:
         if centres is not None:
             return centres[centres >= 0], np.flatnonzero(centres >= 0)
         return np.concatenate(members), np.arange(len(members)).repeat(list(map(len, members)))
+
+
+@dataclass(frozen=True, eq=False)
+class Places:
+    """Where and when something is scored: all that a result knows of its regions.
+
+    Attributes
+    ----------
+    about
+        The `name` of the region set, and whatever else a record says of it.
+    neighbours_in_words
+        What the methods add if a correction joins neighbours.
+    inner
+        What is scored apart in each region and time, such as pairs of train and test.
+    """
+
+    regions: Axis
+    times: Floats | None
+    about: Mapping[str, str]
+    footprint: Footprint | None = None
+    neighbours_in_words: str = ""
+    warnings: tuple[str, ...] = ()
+    inner: Axis = UNNAMED
+
+    @cached_property
+    def outer(self) -> Axis:
+        """Each region at each time."""
+        if self.times is None:
+            return self.regions
+        return self.regions * Axis.of(TIME, self.times, in_sequence=True)
+
+    @cached_property
+    def sites(self) -> Axis:
+        """All that gets a score of its own."""
+        return self.outer if self.inner is UNNAMED else self.outer * self.inner
 
 
 def group_columns(codes: Ints, n_groups: int) -> list[Ints]:

@@ -1,11 +1,11 @@
-"""What a classifier trains on and is tested on."""
+"""What a classifier trains on and is tested on, and what a null moves."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from neuroabstract.core.arrays import Bools, Ints
+from neuroabstract.core.arrays import Bools, Ints, number_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,3 +69,31 @@ def parts(partition: Ints, context: Ints | None = None) -> Parts:
         n_trained = n_trained.sum(axis=0) - n_trained
     order, bounds = np.argsort(part, kind="stable"), np.r_[0, np.cumsum(sizes)]
     return Parts(order, bounds, (sizes > 0) & (n_trained > 0), holds_out, context is not None)
+
+
+class Movable(NamedTuple):
+    """What a null moves: their `keys`, as in `Cells`, and which of them each observation is."""
+
+    keys: Ints
+    of_row: Ints
+
+    def levels(self, factor: int, sources: Ints) -> Ints:
+        """(n_observations, n_shuffles): the factor's levels under (n_shuffles, n_keys) sources."""
+        moved = np.empty_like(sources)
+        np.put_along_axis(moved, sources, self.keys[None, :, factor], axis=1)
+        return moved.T[self.of_row]
+
+
+def movable(codes: Ints, partition: Ints, factor: int, null: str) -> Movable:
+    """Given (n_observations, n_factors) levels, and the partition of each observation.
+
+    `within-run` moves observations inside a context and partition, and `free` inside a partition.
+    `within` moves whole cells inside a context, and `whole-subject` whole levels.
+    """
+    keys = np.column_stack([codes, partition])
+    if null in ("free", "whole-subject"):
+        keys[:, np.delete(np.arange(codes.shape[1]), factor)] = 0
+    if null in ("within-run", "free"):
+        return Movable(keys, np.arange(len(keys)))
+    keys[:, -1] = 0
+    return Movable(*number_rows(keys))

@@ -1,7 +1,7 @@
-"""Observations averaged into units, and the units arranged by context and level.
+"""Observations averaged into cells, and the cells arranged by context and level.
 
-A *cell* is one combination of all factors. A *unit* is what a shuffle moves: the mean of a cell,
-or the mean of a cell in one run. A *context* of a factor is one combination of the other factors.
+A *cell* is one combination of all factors, and a *context* of a factor is one combination of the
+others. A shuffle moves *means*: that of each cell, or that of each cell in each run.
 """
 
 from dataclasses import dataclass, replace
@@ -16,16 +16,16 @@ from neuroabstract.core.design import Design
 
 @dataclass(frozen=True, eq=False)
 class Cells:
-    """The units of one subject, sorted by cell and then by run.
+    """The means of one subject, sorted by cell and then by run.
 
     Attributes
     ----------
-    keys : (n_units, n_factors + 1)
-        The level of each factor, then the run (0 when runs are pooled).
-    weights : (n_units,)
-        The weight of each unit in the mean of its cell.
+    keys : (n_means, n_factors + 1)
+        The level of each factor, then the run (0 unless `by_run`).
+    weights : (n_means,)
+        The weight of each in the mean of its cell: its number of observations.
     of_row : (n_observations,)
-        The unit of each observation, and -1 for one that is left out.
+        The mean that each observation goes into, and -1 for one that is left out.
     n_levels
         The number of levels of each factor.
     """
@@ -34,6 +34,7 @@ class Cells:
     weights: Floats
     of_row: Ints
     n_levels: tuple[int, ...]
+    by_run: bool = False
 
     @classmethod
     def from_design(cls, design: Design, *, by_run: bool = False) -> "Cells":
@@ -44,24 +45,25 @@ class Cells:
         of_row = np.full(len(design), -1)
         of_row[complete] = numbers
         weights = np.bincount(numbers).astype(float)
-        return cls(keys, weights, of_row, tuple(map(len, design.levels)))
+        return cls(keys, weights, of_row, tuple(map(len, design.levels)), by_run)
 
     def __len__(self) -> int:
         return len(self.keys)
 
     @cached_property
-    def _cells(self) -> tuple[Ints, Ints]:
-        return number_rows(self.keys[:, :-1])
-
-    @property
     def levels(self) -> Ints:
         """(n_cells, n_factors): the levels of each cell that has data."""
-        return self._cells[0]
+        return number_rows(self.keys[:, :-1])[0]
 
-    @property
-    def cell_of_unit(self) -> Ints:
-        """(n_units,): the cell of each unit."""
-        return self._cells[1]
+    @cached_property
+    def cell(self) -> Ints:
+        """(n_means,): the cell of each mean."""
+        return number_rows(self.keys[:, :-1])[1]
+
+    @cached_property
+    def shares(self) -> Floats:
+        """(n_means,): the part that each makes up of its cell's mean."""
+        return self.weights / np.bincount(self.cell, self.weights)[self.cell]
 
     @cached_property
     def grids(self) -> tuple[Ints, ...]:
@@ -78,11 +80,11 @@ class Cells:
         return tuple(grids)
 
     def averaged(self) -> "Cells":
-        """The same units, for data that are already their `means`."""
+        """The same cells, for data that are already their `means`."""
         return replace(self, of_row=np.arange(len(self)))
 
     def means(self, values: Floats) -> Floats:
-        """Average (n_observations, n) into (n_units, n). It may be `values` itself."""
+        """Average (n_observations, n) into (n_means, n). It may be `values` itself."""
         return values if self._averager is None else self._averager @ values
 
     @cached_property
@@ -90,11 +92,6 @@ class Cells:
         if np.array_equal(self.of_row, np.arange(len(self))):
             return None
         rows = np.flatnonzero(self.of_row >= 0)
-        unit = self.of_row[rows]
-        entries = 1 / np.bincount(unit)[unit], (unit, rows)
+        mean = self.of_row[rows]
+        entries = 1 / np.bincount(mean)[mean], (mean, rows)
         return sparse.csr_array(entries, shape=(len(self), len(self.of_row)))
-
-    @cached_property
-    def shares(self) -> Floats:
-        """(n_units,): the part that each unit makes up of its cell's mean."""
-        return self.weights / np.bincount(self.cell_of_unit, self.weights)[self.cell_of_unit]

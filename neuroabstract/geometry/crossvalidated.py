@@ -1,4 +1,4 @@
-"""The two halves of the cross-validated PS.
+"""Inner products across independent partitions, and the two halves of the cross-validated PS.
 
 With ⟨u, v⟩× the mean inner product of u from one partition and v from another, the numerator is
 the sum over level pairs of the mean ⟨v_i, v_j⟩× of distinct contexts, and the denominator that of
@@ -21,17 +21,59 @@ from neuroabstract.geometry.partitions import partitions
 
 
 @dataclass(frozen=True, eq=False)
+class Repeated:
+    """The cells that every partition holds, and the degrees of freedom of their noise."""
+
+    cells: Cells
+    n_free: float
+
+    def moments(self, crossed: Floats, noise: Floats, n_features: Ints) -> Floats:
+        """Numerator and denominator per feature, their variances and covariance, and their df.
+
+        Takes the matrices of `Grams`, and returns (6, n_factors, n_regions).
+        """
+        forms, n = self._forms.reshape(5, -1, len(self.cells) ** 2), np.maximum(n_features, 1)
+        errors = forms[2:] @ noise.reshape(len(n), -1).T / n**2
+        n_free = self.n_free * (np.array(self.cells.n_levels)[:, None] - 1) + 0 * errors[0]
+        return np.vstack([forms[:2] @ crossed.reshape(len(n), -1).T / n, errors, [n_free]])
+
+    @cached_property
+    def _forms(self) -> Floats:
+        """(5, n_factors, n_cells, n_cells): the weights behind the first rows of `moments`."""
+        n_cells = len(self.cells)
+        forms = np.zeros((5, len(self.cells.grids), n_cells, n_cells))
+        for grid, (between, within, *squares) in zip(
+            self.cells.grids, forms.swapaxes(0, 1), strict=True
+        ):
+            crossed = has_pair(grid)  # If not, a factor still has a denominator.
+            between += 0 if crossed else np.nan
+            for pair in combinations(range(grid.shape[1]), 2):
+                cells = grid[:, pair][(grid[:, pair] >= 0).all(axis=1)]
+                if (n := len(cells)) >= 1 + crossed:
+                    context, end = np.divmod(np.arange(2 * n), 2)
+                    signs, same = 1 - 2 * (end[:, None] ^ end), context[:, None] == context
+                    where = cells.reshape(-1, 1), cells.ravel()
+                    between[where] += signs * ~same / max(1, n * (n - 1))
+                    within[where] += signs * same / n
+            squares[0] += between @ between
+            squares[1] += within @ within
+            squares[2] += between @ within
+        return forms
+
+
+@dataclass(frozen=True, eq=False)
 class Repeats:
-    """The cells that every partition holds.
+    """How one subject's observations repeat their cells.
 
     Attributes
     ----------
-    units
-        Those cells in each partition. Other observations are left out.
+    by_partition
+        The `repeated` cells in each partition. Other observations are left out.
     cell, partition : (n_observations,)
     """
 
-    units: Cells
+    repeated: Repeated
+    by_partition: Cells
     cell: Ints
     partition: Ints
 
@@ -46,9 +88,24 @@ class Repeats:
         everywhere = np.bincount(pairs[:, 0]) == partition.max() + 1
         if not (partition.max() and everywhere.any()):
             return None
-        codes = np.where(everywhere[cell, None], design.codes, -1)
-        units = Cells.from_design(replace(design, codes=codes, runs=partition), by_run=True)
-        return cls(units, cell, partition)
+        design = replace(design.only(everywhere[cell]), runs=partition)
+        repeated = Repeated(Cells.from_design(design), partition.max() * (everywhere.sum() - 1))
+        return cls(repeated, Cells.from_design(design, by_run=True), cell, partition)
+
+    @property
+    def n_partitions(self) -> int:
+        """How many partitions there are."""
+        return len(self.by_partition) // len(self.repeated.cells)
+
+    @property
+    def noise_scale(self) -> float:
+        """What turns the spread between partitions into the `noise` of `Grams`.
+
+        That takes noise to be alike in all cells and independent between them. It errs on the
+        large side where there are many partitions and little signal.
+        """
+        n = self.n_partitions
+        return 4 / (n * (n - 1) * max(1, len(self.repeated.cells) - 1))
 
     def products(self, values: Floats, normalize: str | None) -> Floats:
         """Multiply some of a region's features. The results for other features add to these.
@@ -59,8 +116,8 @@ class Repeats:
         Each partition meets the others under noise estimated from those others alone. An estimate
         that had seen both sides of a product would tie their noise together.
         """
-        n_cells, n = len(self.units.levels), self.n_partitions
-        means = self.units.means(values).reshape(n_cells, n, -1)
+        n_cells, n = len(self.repeated.cells), self.n_partitions
+        means = self.by_partition.means(values).reshape(n_cells, n, -1)
         deviations = means - means.mean(axis=0)
         mean = deviations.mean(axis=1)
         deviations -= mean[:, None]
@@ -78,56 +135,7 @@ class Repeats:
             products[:, 1 + number] = common @ deviation.T
         return products
 
-    def condensed(self, products: Floats) -> Floats:
-        """(2, n_cells, n_cells): all that `moments` needs of a whole region's products."""
-        spread = products[:, 1:].reshape(len(products), -1)
-        return np.array([products[:, 0], spread @ spread.T])
-
-    def moments(self, condensed: Floats) -> Floats:
-        """Numerator, denominator, their variances and covariance, and its degrees of freedom.
-
-        The variances are those due to noise that is alike in all cells and independent between
-        them. They err on the large side where there are many partitions and little signal.
-        Takes (n_regions, 2, n_cells, n_cells), and returns (6, n_factors, n_regions).
-        """
-        n, n_cells = self.n_partitions, condensed.shape[-1]
-        gram, spread = condensed.reshape(len(condensed), 2, -1).transpose(1, 2, 0)
-        forms = self._forms.reshape(5, -1, n_cells**2)
-        errors = forms[2:] @ spread * (4 / (n * (n - 1) * max(1, n_cells - 1)))
-        n_free = (n - 1) * (n_cells - 1) * (np.array(self.units.n_levels)[:, None] - 1)
-        return np.vstack([forms[:2] @ gram, errors, [n_free + 0 * errors[0]]])
-
-    @property
-    def n_partitions(self) -> int:
-        """How many partitions there are."""
-        return len(self.units) // len(self.units.levels)
-
-    @property
-    def cell_units(self) -> Cells:
-        """The same observations, with the partitions pooled."""
-        units, n = self.units, self.n_partitions
-        weights = units.weights.reshape(-1, n).sum(axis=1)
-        return Cells(units.keys[::n], weights, units.of_row // n, units.n_levels)
-
-    @cached_property
-    def _forms(self) -> Floats:
-        """(5, n_factors, n_cells, n_cells): the weights behind the first rows of `moments`."""
-        n_cells = len(self.units.levels)
-        forms = np.zeros((5, len(self.units.grids), n_cells, n_cells))
-        for grid, (between, within, *squares) in zip(
-            self.units.grids, forms.swapaxes(0, 1), strict=True
-        ):
-            crossed = has_pair(grid)  # If not, a factor still has a denominator.
-            between += 0 if crossed else np.nan
-            for pair in combinations(range(grid.shape[1]), 2):
-                cells = grid[:, pair][(grid[:, pair] >= 0).all(axis=1)]
-                if (n := len(cells)) >= 1 + crossed:
-                    context, end = np.divmod(np.arange(2 * n), 2)
-                    signs, same = 1 - 2 * (end[:, None] ^ end), context[:, None] == context
-                    where = cells.reshape(-1, 1), cells.ravel()
-                    between[where] += signs * ~same / max(1, n * (n - 1))
-                    within[where] += signs * same / n
-            squares[0] += between @ between
-            squares[1] += within @ within
-            squares[2] += between @ within
-        return forms
+    def condensed(self, products: Floats) -> tuple[Floats, Floats]:
+        """The `crossed` and the `noise` of `Grams`, from the products of a whole region."""
+        gram, spread = products[:, 0], products[:, 1:].reshape(len(products), -1)
+        return (gram + gram.T) / 2, self.noise_scale * spread @ spread.T

@@ -1,4 +1,4 @@
-"""PS under any relabelling of the units, as a compiled kernel.
+"""PS under any relabelling of the means, as a compiled kernel.
 
 It works on `WIDTH` regions at a time, whose Gram matrices then fit the processor's cache, and each
 entry that it gathers serves all of them. Importing numba and compiling take seconds, so callers
@@ -24,65 +24,65 @@ from neuroabstract.geometry.cells import Cells
 from neuroabstract.geometry.parallelism import ZERO
 from neuroabstract.geometry.reordered import can_tabulate, level_pairs
 
-MOST_UNITS = 512
+MOST_MEANS = 512
 """With more, a tile of Gram matrices is far past any cache, and only takes memory."""
 
 
-def relabelled_scores(grams: Floats, units: Cells, factor: int, sources: Ints) -> Floats:
+def relabelled_scores(grams: Floats, cells: Cells, factor: int, sources: Ints) -> Floats:
     """Compute the factor's PS in some regions after each relabelling.
 
     Parameters
     ----------
-    grams : (n_regions, n_units, n_units)
-    sources : (n_shuffles, n_units)
-        The unit whose pattern takes each unit's label.
+    grams : (n_regions, n_means, n_means)
+    sources : (n_shuffles, n_means)
+        The mean that takes each one's label.
 
     Returns
     -------
     (n_shuffles, n_regions), and 0 where a relabelling leaves no pair with a score.
     """
-    grid, n_cells = units.grids[factor], len(units.levels)
-    if len(units) > MOST_UNITS:
-        return np.array([[plain_score(gram, units, grid, s) for gram in grams] for s in sources])
+    grid, n_cells = cells.grids[factor], len(cells.levels)
+    if len(cells) > MOST_MEANS:
+        return np.array([[plain_score(gram, cells, grid, s) for gram in grams] for s in sources])
     pairs, tiles = level_pairs(grid.shape[1]), tiled(grams)
     inverse, weights = zeros(n_cells, n_cells), zeros(len(grid), len(pairs))
-    pooled = zeros(n_cells, n_cells) if n_cells < len(units) else None
+    pooled = zeros(n_cells, n_cells) if n_cells < len(cells) else None
     scores = np.empty((len(sources), len(tiles), WIDTH))
     out = np.empty((len(sources), WIDTH))
-    cells = sources.take(grid, axis=1) if pooled is None and can_tabulate(grid) else None
+    placed = sources.take(grid, axis=1) if pooled is None and can_tabulate(grid) else None
     for number, tile in enumerate(tiles):
         if pooled is not None:
-            members = units.cell_of_unit, units.weights
+            members = cells.cell, cells.weights
             _score_pooled(tile, pooled, inverse, weights, grid, pairs, *members, sources, out)
         else:
-            if cells is not None:
-                _score_complete(tile, inverse, weights, cells, (0,) * grid.shape[1], out)
-            if cells is None or np.isnan(out[:, : len(grams) - number * WIDTH]).any():
+            if placed is not None:
+                _score_complete(tile, inverse, weights, placed, (0,) * grid.shape[1], out)
+            if placed is None or np.isnan(out[:, : len(grams) - number * WIDTH]).any():
                 _score_moved(tile, inverse, weights, grid, pairs, sources, out)
         scores[:, number] = out
     return scores.reshape(len(sources), -1)[:, : len(grams)]
 
 
-def plain_score(gram: Floats, units: Cells, grid: Ints, source: Ints) -> float:
+def plain_score(gram: Floats, cells: Cells, grid: Ints, source: Ints) -> float:
     """The same for one region and one relabelling, with no lanes."""
-    if len(units) == len(units.levels):
+    if len(cells) == len(cells.levels):
         return _plain_score(gram, np.where(grid < 0, -1, source[grid]))
-    cell, repeats = units.cell_of_unit, units.weights[source]
+    cell, repeats = cells.cell, cells.weights[source]
     shares = repeats / np.bincount(cell, repeats)[cell]
     pool = sparse.csr_array((shares, (cell, source)))
     return _plain_score(np.ascontiguousarray(pool @ (pool @ gram).T), grid)
 
 
 @compiled
-def _plain_score(gram: Floats, cells: Ints) -> float:
-    n_contexts, n_levels = cells.shape
+def _plain_score(gram: Floats, placed: Ints) -> float:
+    n_contexts, n_levels = placed.shape
     weights = np.zeros((n_contexts, n_levels, n_levels))
     n_scored = 0
     for a in range(n_levels):
         for b in range(a):
             count, whole = 0, True
             for i in range(n_contexts):
-                p, q = cells[i, a], cells[i, b]
+                p, q = placed[i, a], placed[i, b]
                 if p >= 0 and q >= 0:
                     ends = gram[p, p] + gram[q, q]
                     squared = ends - 2 * gram[p, q]
@@ -99,9 +99,9 @@ def _plain_score(gram: Floats, cells: Ints) -> float:
     for i in range(n_contexts):
         for j in range(i):
             for a in range(n_levels):
-                row = gram[max(cells[i, a], 0)]
+                row = gram[max(placed[i, a], 0)]
                 for b in range(n_levels):
-                    block[a, b] = turned[b, a] = row[max(cells[j, b], 0)]
+                    block[a, b] = turned[b, a] = row[max(placed[j, b], 0)]
             for a in range(n_levels):
                 for b in range(a):
                     inner = block[a, a] + block[b, b] - block[a, b] - turned[a, b]
@@ -125,10 +125,10 @@ def _invert_lengths(grams: Floats, inverse: Floats) -> None:
 
 @helper
 def _score(
-    grams: Floats, inverse: Floats, weights: Floats, cells: Ints, pairs: Ints, score: Floats
+    grams: Floats, inverse: Floats, weights: Floats, placed: Ints, pairs: Ints, score: Floats
 ) -> None:
-    """Score one labelling: `cells` is (n_contexts, n_levels), with -1 for a missing cell."""
-    n, n_contexts, n_pairs = len(grams), len(cells), len(pairs)
+    """Score one labelling: `placed` is (n_contexts, n_levels), with -1 for a missing cell."""
+    n, n_contexts, n_pairs = len(grams), len(placed), len(pairs)
 
     # Weigh each coding vector so that the sum of all products is the sum of the pairs' scores.
     # The weight is 0 for a vector that is missing, or whose pair has no score.
@@ -136,7 +136,7 @@ def _score(
     for k in range(n_pairs):
         count, total = 0, splat(0.0)
         for i in range(n_contexts):
-            p, q = cells[i, pairs[k, 0]], cells[i, pairs[k, 1]]
+            p, q = placed[i, pairs[k, 0]], placed[i, pairs[k, 1]]
             weight = load(inverse, p * n + q) if p >= 0 and q >= 0 else splat(0.0)
             store(weights, i * n_pairs + k, weight)
             count, total = count + (p >= 0 and q >= 0), total + weight
@@ -146,15 +146,15 @@ def _score(
             store(weights, i * n_pairs + k, unless_nan(total, weight))
         n_scored = n_scored + unless_nan(total, splat(1.0 if count >= 2 else 0.0))
     store(score, 0, n_scored)
-    np.maximum(cells, 0, cells)
+    np.maximum(placed, 0, placed)
 
     total = splat(0.0)
     for i in range(1, n_contexts):
         for k in range(n_pairs):
             a, b = pairs[k, 0], pairs[k, 1]
-            p, q, row = cells[i, a] * n, cells[i, b] * n, splat(0.0)
+            p, q, row = placed[i, a] * n, placed[i, b] * n, splat(0.0)
             for j in range(i):
-                u, v = cells[j, a], cells[j, b]
+                u, v = placed[j, a], placed[j, b]
                 inner = load(grams, p + u) - load(grams, p + v)
                 inner = inner - (load(grams, q + u) - load(grams, q + v))
                 row = row + inner * load(weights, j * n_pairs + k)
@@ -169,7 +169,7 @@ def _score_complete(
     grams: Floats,
     inverse: Floats,
     weights: Floats,
-    cells: Ints,
+    placed: Ints,
     levels: tuple[int, ...],
     scores: Floats,
 ) -> None:
@@ -178,11 +178,11 @@ def _score_complete(
     The compiler knows the length of the tuple `levels`. So it unrolls the loops over levels, and
     fetches each entry that two contexts share only once.
     """
-    n, n_contexts, n_levels = len(grams), cells.shape[1], len(levels)
+    n, n_contexts, n_levels = len(grams), placed.shape[1], len(levels)
     n_pairs = n_levels * (n_levels - 1) // 2
     _invert_lengths(grams, inverse)
-    for s in range(len(cells)):
-        cell, total = cells[s], splat(0.0)
+    for s in range(len(placed)):
+        cell, total = placed[s], splat(0.0)
         for i in range(n_contexts):
             k = 0
             for a in range(n_levels):
@@ -214,14 +214,14 @@ def _score_moved(
     sources: Ints,
     scores: Floats,
 ) -> None:
-    """Each unit is a whole cell, so a relabelling just changes which entries are read."""
+    """Each mean is a whole cell's, so a relabelling just changes which entries are read."""
     _invert_lengths(grams, inverse)
-    cells = np.empty_like(grid)
+    placed = np.empty_like(grid)
     for s in range(len(sources)):
         for i in range(len(grid)):
             for a in range(grid.shape[1]):
-                cells[i, a] = sources[s, grid[i, a]] if grid[i, a] >= 0 else -1
-        _score(grams, inverse, weights, cells, pairs, scores[s])
+                placed[i, a] = sources[s, grid[i, a]] if grid[i, a] >= 0 else -1
+        _score(grams, inverse, weights, placed, pairs, scores[s])
 
 
 @compiled
@@ -237,12 +237,12 @@ def _score_pooled(
     sources: Ints,
     scores: Floats,
 ) -> None:
-    """Cells are means of units, so each relabelling has its own Gram matrix of cells."""
-    n_units, n_cells = len(grams), len(pooled)
+    """Cells are averaged over runs, so each relabelling has its own Gram matrix of cells."""
+    n_means, n_cells = len(grams), len(pooled)
     first = np.zeros(n_cells + 1, np.intp)
-    for u in range(n_units):
+    for u in range(n_means):
         first[cell[u] + 1] = u + 1
-    share = np.empty(n_units)
+    share = np.empty(n_means)
     for s in range(len(sources)):
         source = sources[s]
         for c in range(n_cells):
@@ -255,7 +255,7 @@ def _score_pooled(
             for d in range(c + 1):
                 total = splat(0.0)
                 for u in range(first[c], first[c + 1]):
-                    row, part = source[u] * n_units, splat(0.0)
+                    row, part = source[u] * n_means, splat(0.0)
                     for v in range(np.uintp(first[d]), np.uintp(first[d + 1])):
                         part = part + load(grams, row + source[v]) * splat(share[v])
                     total = total + part * splat(share[u])

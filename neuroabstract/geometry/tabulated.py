@@ -21,7 +21,7 @@ def tiled_pair_scores(tiles: Floats, grid: Ints) -> Floats:
 
 
 def tiled_distances(tiles: Floats) -> Floats:
-    """`cell_distances`, from tiles to (n_pairs, n_tiles * WIDTH)."""
+    """Squared distances, from tiles to (n_pairs, n_tiles * WIDTH)."""
     n = tiles.shape[1]
     distances = np.empty((n * (n - 1) // 2, len(tiles) * WIDTH))
     _distances(tiles, distances)

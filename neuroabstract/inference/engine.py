@@ -1,95 +1,78 @@
-"""Scoring regions, as observed and as shuffled, for any measure.
+"""Scoring sites, as observed and as shuffled, for any measure.
 
-Blocks of regions depend only on the design, each writes to its own columns, and subjects are added
+Blocks of sites depend only on the design, each writes to its own columns, and subjects are added
 in order. So a seed gives the same bits for any number of workers.
 """
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from joblib import effective_n_jobs
 
 from neuroabstract.core.arrays import Bools, Floats, Ints
 from neuroabstract.core.progress import report
-from neuroabstract.core.regions import Regions
 from neuroabstract.core.workers import in_threads
 from neuroabstract.inference.null import Null
-from neuroabstract.inference.shuffles import Shuffles
+from neuroabstract.inference.shuffles import Draw
 
-_STEP_SECONDS, _STEP_REGIONS = 3.0, 4096
+_STEP_SECONDS, _STEP_SITES = 3.0, 4096
 
 
 @dataclass(frozen=True, eq=False)
 class Scores:
-    """The observed scores of one subject, or of pooled subjects.
+    """What a measure gives for one subject, or for pooled subjects.
 
     Attributes
     ----------
-    values : (n_factors, n_regions)
-    n_features, n_expected : (n_regions,)
-        The usable features of each region, and how many it would have if all were there.
+    values : (n_targets, n_sites)
+    columns
+        Further columns of the tables, in that shape. A group gets their means.
     details
-        Whatever else the measure computes, each with the regions on its last axis.
+        Whatever else is needed later, each with the sites on its last axis.
+    shuffled
+        From a draw, and which sites have a score, to the (n_shuffles, n_sites) scores under it.
     """
 
     values: Floats
-    n_features: Ints
-    n_expected: Ints
+    columns: dict[str, Floats] = field(default_factory=dict)
     details: dict[str, Floats] = field(default_factory=dict)
+    shuffled: Callable[[Draw, Bools], Floats] | None = None
 
 
 @dataclass(frozen=True, eq=False)
-class Block:
-    """Consecutive regions out of `total`, starting with number `first`."""
+class Job:
+    """All the sites of one subject, or of pooled subjects, to be scored `width` at a time.
 
-    first: int
-    total: int
-    members: Sequence[Ints]
-    sizes: Ints
-    min_coverage: float
+    Attributes
+    ----------
+    score
+        From the numbers of some sites to their scores.
+    subject
+        The subject's number, or None for a pool.
+    tested
+        Whether the test is of these scores. Those of a subject who is also pooled are not.
+    """
 
-    def too_sparse(self, n_features: Ints) -> Bools:
-        """Which regions have too few usable features for a score."""
-        return (n_features < self.min_coverage * self.sizes) | (n_features == 0)
-
-    def scores(self, values: Floats, n_features: Ints, **details: Floats) -> Scores:
-        """Wrap up what was observed."""
-        n_expected = np.maximum(self.sizes, [len(columns) for columns in self.members])
-        return Scores(values, n_features, n_expected, details)
-
-
-Shuffled: TypeAlias = Callable[[Any, Bools], Floats]
-"""From a prepared round and the regions that have a score, to (n_shuffles, n_regions) scores."""
-
-
-class Scorer(Protocol):
-    """A measure, set up for the design of one subject or of pooled subjects."""
-
-    @property
-    def block_width(self) -> int:
-        """How many regions to take at a time."""
-
-    def prepare(self, shuffles: Shuffles, round_: int) -> Any:
-        """Do the work on a round of shuffles that all regions share."""
-
-    def score(self, data: Floats, block: Block) -> tuple[Scores, Shuffled]:
-        """Score a block as observed, and return with it the means to score it shuffled."""
+    score: Callable[[Ints], Scores]
+    n_sites: int
+    width: int
+    subject: int | None
+    tested: bool = True
 
 
 @dataclass(eq=False)
 class Headway:
-    """How far one call of `score_regions` has come. Given to another call, it goes on from there.
+    """How far one call of `carry_out` has come. Given to another call, it goes on from there.
 
     Attributes
     ----------
     n_done
-        The regions that are done, counted once in each round of shuffles.
+        The sites that are done, counted once in each round of shuffles.
     parts
-        The observed scores of the first regions.
+        The observed scores of the first sites.
     after_step
         Called whenever these and the nulls agree, and so can be saved.
     """
@@ -99,56 +82,46 @@ class Headway:
     after_step: Callable[[], None] = lambda: None
 
 
-def score_regions(
-    scorer: Scorer,
-    data: Floats,
-    regions: Regions,
-    nulls: Sequence[Null] = (),
-    *,
-    min_coverage: float,
-    n_jobs: int,
-    headway: Headway | None = None,
+def carry_out(
+    job: Job, nulls: Sequence[Null], n_jobs: int, headway: Headway | None = None
 ) -> Scores:
-    """Score every region, and add its shuffled scores to the nulls."""
-    sizes = np.array(list(map(len, regions.members))) if regions.sizes is None else regions.sizes
-    headway, n, width = headway or Headway(), len(regions), scorer.block_width
-    n_rounds, n_jobs = max([1, *(x.shuffles.n_rounds for x in nulls)]), effective_n_jobs(n_jobs)
+    """Score every site of a job, add its shuffled scores to the nulls, and return the observed."""
+    headway, n, n_jobs = headway or Headway(), job.n_sites, effective_n_jobs(n_jobs)
+    n_rounds = max([1, *(null.shuffles.n_rounds for null in nulls)])
 
-    def work(rounds: Sequence[tuple[Null, Floats, Any]], first: int) -> Scores:
-        span = slice(first, first + width)
-        block = Block(first, n, regions.members[span], sizes[span], min_coverage)
-        scores, shuffled = scorer.score(data, block)
-        for null, rows, prepared in rounds:
-            if (scored := ~np.isnan(scores.values[null.factor])).any():
-                null.add(rows, span, shuffled(prepared, scored), scored)
-        return scores
+    def work(rounds: Sequence[tuple[Null, Floats, Draw]], first: int) -> Scores:
+        span = slice(first, min(n, first + job.width))
+        scores = job.score(np.arange(span.start, span.stop))
+        for null, rows, draw in rounds:
+            if scores.shuffled and (scored := ~np.isnan(scores.values[draw.target])).any():
+                null.add(rows, span, scores.shuffled(draw, scored), scored)
+        return replace(scores, shuffled=None)
 
     if headway.n_done < n * n_rounds:
         report("Regions", 0, n * n_rounds)
     for number in range(headway.n_done // n, n_rounds):
         growing = [null for null in nulls if number < null.shuffles.n_rounds]
-        prepared = [scorer.prepare(null.shuffles, number) for null in growing]
-        for step in _steps(range(headway.n_done % n, n, width), n_jobs):
+        draws = [Draw(null.shuffles, number, job.subject or 0) for null in growing]
+        for step in _steps(range(headway.n_done % n, n, job.width), n_jobs):
             # A null on disk is mapped anew for each step, so that what is done leaves memory.
             rows = [null.store.round(number) for null in growing]
-            rounds = list(zip(growing, rows, prepared, strict=True))
+            rounds = list(zip(growing, rows, draws, strict=True))
             parts = in_threads(partial(work, rounds), step, n_jobs)
             headway.parts += [] if number else parts
-            headway.n_done = number * n + min(n, step[-1] + width)
+            headway.n_done = number * n + min(n, step[-1] + job.width)
             headway.after_step()
             report("Regions", headway.n_done, n * n_rounds)
     scores = side_by_side(headway.parts)
     for null in nulls:
-        null.close_subject(~np.isnan(scores.values[null.factor]))
+        null.close_subject(~np.isnan(scores.values[null.shuffles.target]))
     return scores
 
 
 def side_by_side(parts: Sequence[Scores]) -> Scores:
-    """Join the scores of consecutive regions."""
+    """Join the scores of consecutive sites."""
     return Scores(
         np.hstack([part.values for part in parts]),
-        np.concatenate([part.n_features for part in parts]),
-        np.concatenate([part.n_expected for part in parts]),
+        {key: np.hstack([part.columns[key] for part in parts]) for key in parts[0].columns},
         {key: np.concatenate([p.details[key] for p in parts], -1) for key in parts[0].details},
     )
 
@@ -158,7 +131,7 @@ def _steps(blocks: range, n_jobs: int) -> Iterator[range]:
 
     Workers wait for each other at the end of a step, so steps should not be short.
     """
-    each, most = 1, max(1, _STEP_REGIONS // (blocks.step * n_jobs))
+    each, most = 1, max(1, _STEP_SITES // (blocks.step * n_jobs))
     while blocks:
         start = time.monotonic()
         yield blocks[: each * n_jobs]

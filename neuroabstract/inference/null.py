@@ -1,4 +1,4 @@
-"""The null distribution of one factor in a group, built up one subject at a time."""
+"""The null distribution of one target in a group, built up one subject at a time."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,7 +17,7 @@ class Null:
     """Of the mean score over the subjects who have one."""
 
     def __init__(self, shuffles: Shuffles, n_regions: int, scratch: Path) -> None:
-        self.shuffles, self.factor = shuffles, shuffles.factor
+        self.shuffles = shuffles
         self.store = NullStore(shuffles.n_shuffles, n_regions, scratch)
         self.n_subjects = np.zeros(n_regions)
 

@@ -1,34 +1,38 @@
 """Which relabellings a null allows, drawn at random or enumerated.
 
-A null divides a subject's units into *blocks*, and a shuffle permutes each block on its own.
-Labels stay where they are and patterns move between them, so a missing cell stays missing.
+A null divides a subject's means or trials into *blocks*, and a shuffle permutes each on its own.
+Labels stay where they are and the patterns move between them, so a missing cell stays missing.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import permutations
 from math import factorial, prod
+from threading import RLock
+from typing import Any, TypeVar
 
 import numpy as np
 
 from neuroabstract.core.arrays import Ints, number_rows
 from neuroabstract.core.regions import group_columns
 
+T = TypeVar("T")
+
 ROUND = 2_500
-"""Shuffles made at a time. It sets the random streams, so changing it changes seeded results."""
+"""Shuffles made at a time."""
 
 
 @dataclass(frozen=True, eq=False)
 class Blocks:
-    """The units that may trade places when one factor is tested.
+    """The patterns that may trade places when one factor is tested.
 
     Attributes
     ----------
-    keys : (n_units, n_factors + 1)
-        As in `Cells`, except that several may be the same.
+    keys : (n_patterns, n_factors + 1)
+        The level of each factor, and then the run. Several patterns may have the same.
     free
-        Whether all units are one block. Otherwise a block agrees in every key but the factor.
+        Whether all patterns are one block. Otherwise a block agrees in every key but the factor.
     """
 
     keys: Ints
@@ -36,16 +40,16 @@ class Blocks:
     free: bool
 
     @cached_property
-    def of_unit(self) -> Ints:
-        """(n_units,): the block of each unit."""
+    def of_pattern(self) -> Ints:
+        """(n_patterns,): the block of each pattern."""
         if self.free:
             return np.zeros(len(self.keys), dtype=np.intp)
         return number_rows(np.delete(self.keys, self.factor, axis=1))[1]
 
     @cached_property
     def movable(self) -> list[Ints]:
-        """The units of each block that has more than one."""
-        blocks = group_columns(self.of_unit, int(self.of_unit.max()) + 1)
+        """The patterns of each block that has more than one."""
+        blocks = group_columns(self.of_pattern, int(self.of_pattern.max()) + 1)
         return [block for block in blocks if len(block) > 1]
 
     @cached_property
@@ -82,9 +86,9 @@ class Blocks:
         return not self.free and sizes == {self.n_equivalent}
 
     def draw(self, n_shuffles: int, rng: np.random.Generator) -> Ints:
-        """Draw (n_shuffles, n_units): the unit whose pattern takes each unit's label."""
-        home = np.argsort(self.of_unit, kind="stable")
-        moved = np.argsort(self.of_unit[home] + rng.random((n_shuffles, len(home))), axis=1)
+        """Draw (n_shuffles, n_patterns): the pattern that takes each one's label."""
+        home = np.argsort(self.of_pattern, kind="stable")
+        moved = np.argsort(self.of_pattern[home] + rng.random((n_shuffles, len(home))), axis=1)
         return home.take(moved).take(np.argsort(home), axis=1)
 
     def labellings(self, numbers: Ints, *, hold_first: bool) -> Ints:
@@ -106,9 +110,9 @@ class Shuffles:
     Parameters
     ----------
     subjects
-        The keys of each subject's units, as for `Blocks`.
+        The keys of each subject's patterns, as for `Blocks`.
     null
-        The name under which scorers know what the units are.
+        The name under which a measure knows what is moved.
     pooled
         Whether subjects are scored together, so that renaming one's levels changes the score.
 
@@ -132,14 +136,16 @@ class Shuffles:
         free: bool = False,
         pooled: bool = False,
     ) -> None:
-        self.factor, self.null, self._seed, self._shared = factor, null, seed, shared
+        self.target, self.null, self._seed, self._shared = factor, null, seed, shared
         if shared:
             keys, numbers = number_rows(np.concatenate(subjects))
             self._blocks = [Blocks(keys, factor, free)]
-            self._places = np.split(numbers, np.cumsum([len(units) for units in subjects])[:-1])
-            alike = all(len(units) == len(keys) for units in subjects)
+            self._places = np.split(
+                numbers, np.cumsum([len(patterns) for patterns in subjects])[:-1]
+            )
+            alike = all(len(patterns) == len(keys) for patterns in subjects)
         else:
-            self._blocks = [Blocks(units, factor, free) for units in subjects]
+            self._blocks = [Blocks(patterns, factor, free) for patterns in subjects]
             alike = True
         symmetric = [not (pooled and number) for number in range(len(self._blocks))]
         streams = list(zip(self._blocks, symmetric, strict=True))
@@ -168,9 +174,36 @@ class Shuffles:
             numbers = (1 + round_ * ROUND + np.arange(size)) // prod(self._counts[:stream])
             sources = blocks.labellings(numbers, hold_first=self._hold[stream])
         else:
-            rng = np.random.default_rng([self._seed, self.factor, stream, round_])
+            rng = np.random.default_rng([self._seed, self.target, stream, round_])
             sources = blocks.draw(size, rng)
         return _restrict(sources, self._places[subject]) if self._shared else sources
+
+    def among(self, keys: Ints, subject: int, round_: int) -> Ints:
+        """As many shuffles again, of other patterns of the subject. They are drawn at random."""
+        rng = np.random.default_rng([self._seed, self.target, subject, round_, 1])
+        return Blocks(keys, self.target, free=False).draw(self.size(round_), rng)
+
+
+class Draw:
+    """One round of the shuffles of one target, for the blocks of sites of one subject."""
+
+    def __init__(self, shuffles: Shuffles, round_: int, subject: int) -> None:
+        self.shuffles, self.round, self.subject = shuffles, round_, subject
+        self.target, self.null = shuffles.target, shuffles.null
+        self._made: dict[Hashable, Any] = {}
+        self._lock = RLock()
+
+    @property
+    def sources(self) -> Ints:
+        """(n_shuffles, n_patterns): the pattern that takes each one's label."""
+        return self.once("sources", lambda: self.shuffles.sources(self.subject, self.round))
+
+    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+        """Do the work that all blocks share for the first that asks, and keep it under a key."""
+        with self._lock:
+            if key not in self._made:
+                self._made[key] = make()
+            return self._made[key]
 
 
 def _n_swaps(present: Ints) -> int:
@@ -180,9 +213,9 @@ def _n_swaps(present: Ints) -> int:
 
 
 def _restrict(sources: Ints, places: Ints) -> Ints:
-    """Apply shared shuffles to a subject who has only some of the group's units.
+    """Apply shared shuffles to a subject who has only some of the group's patterns.
 
-    Where a pattern would come from a unit that the subject lacks, the shuffle is followed on until
+    Where a label would go to a pattern that the subject lacks, the shuffle is followed on until
     it reaches one that is there. The result is uniform, and agrees with the group's elsewhere.
     """
     position = np.full(sources.shape[1], -1)

@@ -9,5 +9,6 @@ MEASURES |= {
     "shatter": ("measures.shattering:SHATTER", "average the decoding of splits of the cells"),
     "transfer": ("measures.transfer:TRANSFER", "train in one context or moment, and test in each"),
     "dimension": ("measures.dimension:DIMENSION", "count the dimensions that the cell means fill"),
+    "score": ("measures.score:SCORE", ""),
     "contrast": ("measures.contrast:CONTRAST", "compare two subsets of trials, or two regions"),
 }

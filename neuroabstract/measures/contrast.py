@@ -1,44 +1,49 @@
 """A paired contrast of a measure, between two subsets of each subject's trials or two regions."""
 
-from collections.abc import Sequence
-from copy import copy
+from collections.abc import Callable, Iterator, Sequence, Sized
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from neuroabstract.analysis import design_remarks
-from neuroabstract.analysis.classification import ClassifierOptions
-from neuroabstract.analysis.clusters import second_level
+from neuroabstract.analysis.loop import Analysis
 from neuroabstract.analysis.measure import Measure, measure_named
+from neuroabstract.analysis.on_folds import ClassifierOptions
 from neuroabstract.analysis.options import Options
+from neuroabstract.analysis.plan import Plan, check_crossed
 from neuroabstract.analysis.run import run
 from neuroabstract.analysis.sample import Sample
-from neuroabstract.analysis.scoring import Scoring, check_crossed
-from neuroabstract.core.arrays import Bools, Floats, mean_of_scores
+from neuroabstract.analysis.sources import Alone, Source
+from neuroabstract.core.arrays import Bools, Floats, Ints, mean_of_scores
+from neuroabstract.core.axes import FACTOR, Axis
 from neuroabstract.core.declared import declarations, option, revised
-from neuroabstract.core.errors import InputError, counted, listed, named
+from neuroabstract.core.design import Design
+from neuroabstract.core.errors import InputError, counted, errors_in, listed, named
 from neuroabstract.core.record import RegionRecord
-from neuroabstract.geometry.cells import Cells
-from neuroabstract.geometry.parallelism import has_pair
-from neuroabstract.inference.contrast_scorer import (
-    ContrastScorer,
-    OfRows,
-    matched_repeats,
-    matched_subsets,
-    only,
-)
-from neuroabstract.inference.engine import Scorer, Scores
-from neuroabstract.inference.ps_scorer import ParallelismScorer
+from neuroabstract.geometry.block import Block
+from neuroabstract.geometry.features import usable_features
+from neuroabstract.geometry.grams import SubjectGrams
+from neuroabstract.geometry.subject import Held, grams_of, observations_of
+from neuroabstract.inference.engine import Job, Scores, carry_out
+from neuroabstract.inference.ratio import halves
 from neuroabstract.inference.ratio_difference import Ratios
 from neuroabstract.inference.second_level import SecondLevel
-from neuroabstract.inference.signal_scorer import SignalScorer, WithGeometry
 from neuroabstract.measures.parallelism import PS
 from neuroabstract.measures.shattering import ShatterOptions
-from neuroabstract.measures.sides import Between, empty_cells, subsets
+from neuroabstract.measures.sides import (
+    empty_cells,
+    matched_repeats,
+    matched_subsets,
+    subsets,
+    two_regions,
+)
 from neuroabstract.measures.strength import COMPARED, SHAPE, STRENGTH, WORDS, Comparison
 from neuroabstract.results.region_result import RegionResult
+
+_Side: TypeAlias = tuple[Bools, Plan]
+"""Some of a subject's observations, and the measure as it is set up for them."""
 
 _NAMES = {
     "ps": "PS",
@@ -99,178 +104,225 @@ def _paired(tests: SecondLevel, sides: Floats) -> dict[str, Floats]:
     return tests.paired(sides[0] - sides[1])
 
 
-class _Contrast(Scoring):
-    options: ContrastOptions
+def _comparison(options: ContrastOptions) -> Comparison:
+    return Comparison(_measure(options.measure), options.measure, "difference", _paired, _paired)
 
-    def __init__(self, measure: Measure, sample: Sample, options: ContrastOptions) -> None:
-        self._inner = inner = _measure(options.measure)
-        super().__init__(replace(measure, averages_runs=inner.averages_runs), sample, options)
-        self._comparison = Comparison(inner, options.measure, "difference", _paired, _paired)
-        self._lines: list[str] = []
-        self._keys: dict[str, Any] = {}
-        if options.measure in ("ps", SHAPE):
-            check_crossed(sample, "PS")
-        if options.by in sample.design.factors:
-            raise InputError(
-                f"'{options.by}' is a factor, so its subsets have no cell in common. Leave it out "
-                f"of {named('factors')}, or give {named('by')} another column."
-            )
-        if options.by is None:
-            self.joining = Between(self.joining, options.between)
-            self._names, words = tuple(options.between), "between regions"
-            draws = [[2 * [np.ones(len(design), bool)]] for design in sample.designs]
-            whole = [splits[0] for splits in draws]
-        else:
-            sides, self._names = subsets(sample, options.by, options.values)
-            whole, words = [[side == 0, side == 1] for side in sides], f"by {options.by}"
-            draws = [
-                matched_subsets(design, side, np.random.default_rng([options.seed, number]))
-                for number, (design, side) in enumerate(zip(sample.designs, sides, strict=True))
-            ]
-        name = _NAMES[options.measure]
-        self.naming["title"] = f"{name[0].upper()}{name[1:]} {words} ({' less '.join(self._names)})"
-        self.naming["label"] = f"Difference in {name}"
-        self._repeats = list(map(matched_repeats, sample.designs, whole))
-        self._draws = None if options.measure in WORDS else self._scorers(draws)
-        self._check_subjects(name)
-        if options.by is not None:
-            self._check_cells(empty_cells(sample, sides))
 
-    def scorer(self, subject: int) -> ContrastScorer:
-        signals = [SignalScorer(repeats, self.cleaning) for repeats in self._repeats[subject]]
-        regions = self.joining.sides if isinstance(self.joining, Between) else ()
-        draws = None if self._draws is None else self._draws[subject]
-        return ContrastScorer(draws, signals, len(self.factors), regions)
-
-    def test(self, each: Sequence[Scores]) -> list[dict[str, Floats]]:
-        options, regions = self.options, self.joining.regions
-        tests = second_level(regions, options)
-        sides = np.stack([scores.details["sides"] for scores in each], axis=1)
-        halves = np.stack([scores.details["halves"] for scores in each], axis=2)
-        if options.measure == SHAPE:  # A subject's score is known only once everyone's signal is.
-            for scores, of_sides in zip(
-                each, Ratios(*halves).contributions.swapaxes(0, 1), strict=True
-            ):
-                scores.details["sides"] = of_sides
-        rows = [
-            self._comparison.test(tests, sides[:, :, f], halves[:, :, :, f])
-            for f in range(len(self.factors))
-        ]
-        test = {key: np.array([row[key] for row in rows]) for key in rows[0]}
-        self._keys |= {
-            "sides": list(self._names),
-            "not_computed": self._comparison.not_computed(test, regions.names, self.factors),
-            "test_sentences": [
-                "The differences were tested against 0 by a two-sided t-test, whose p came from "
-                "the t distribution.",
-                *self._comparison.sentences(test),
-            ],
-        }
-        return rows
-
-    def columns(self, each: Sequence[Scores]) -> dict[str, Floats]:
-        name = self.options.measure if self.options.measure in WORDS else self._inner.column
-        first, second = mean_of_scores(np.array([scores.details["sides"] for scores in each]))
-        loud = mean_of_scores(np.array([scores.details["halves"][1] for scores in each]))
-        found = {"difference": first - second, f"{name}_first": first, f"{name}_second": second}
-        return found | {f"{STRENGTH}_first": loud[0], f"{STRENGTH}_second": loud[1]}
-
-    def record_keys(self) -> dict[str, Any]:
-        return self._keys
-
-    def cautions(self) -> list[str]:
-        return self._lines
-
-    def cautions_after(self, analysis: Any) -> list[str]:
-        return self._comparison.cautions(analysis.test, analysis.regions.names, self.factors)
-
-    def _scorers(self, draws: list[list[list[Bools]]]) -> list[list[list[Scorer]]]:
-        """For each subject and draw, what scores each side. None are for one with too few cells."""
-        designs = self.sample.designs
-        if self._inner is PS:
-            units = [
-                [[Cells.from_design(only(design, rows)) for rows in pair] for pair in splits]
-                for design, splits in zip(designs, draws, strict=True)
-            ]
-            return [
-                [[ParallelismScorer(side, 0, self.cleaning) for side in pair] for pair in splits]
-                if splits and any(map(has_pair, splits[0][0].grids))
-                else []
-                for splits in units
-            ]
-        found: list[list[list[Scorer]]] = [[[] for _ in splits] for splits in draws]
-        numbers = [number for number, splits in enumerate(draws) if splits]
-        for draw, side in np.ndindex(max(map(len, draws)), 2):
-            rows = {number: draws[number][draw % len(draws[number])][side] for number in numbers}
-            scoring = self._bound(rows, self._names[side])
-            for place, number in enumerate(numbers):
-                if draw < len(draws[number]):
-                    observations = partial(scoring.observations, place)
-                    scorer = scoring.scorer(place)
-                    scorer = scorer.scorer if isinstance(scorer, WithGeometry) else scorer
-                    found[number][draw].append(OfRows(scorer, rows[number], observations))
-        return found
-
-    def _bound(self, rows: dict[int, Bools], side: str) -> Scoring:
-        """The measure, set up for these observations of these subjects."""
-        options, inner, sample = self.options, self._inner, copy(self.sample)
-        sample.subjects = [sample.subjects[number] for number in rows]
-        sample.designs = [sample.designs[n][np.flatnonzero(kept)] for n, kept in rows.items()]
-        sample.units = list(map(Cells.from_design, sample.designs))
-        names = declarations(inner.options).keys() & {*_OF_MEASURES, "remove_mean", "seed"}
-        chosen = inner.options(options.patterns, **{key: getattr(options, key) for key in names})
-        try:
-            scoring = inner.bind(inner, sample, chosen)
-        except InputError as error:
-            where = f"Among the trials with {options.by} {side}: " if options.by else ""
-            raise InputError(f"{where}{error}") from error
-        self.factors = scoring.factors
-        self._lines += [line for line in scoring.cautions() if line not in self._lines]
-        return scoring
-
-    def _check_subjects(self, name: str) -> None:
-        options, pairs = self.options, self._draws or self._repeats
-        lacking = [
-            s.name for s, splits in zip(self.sample.subjects, pairs, strict=True) if not splits
-        ]
-        both = f"both {options.by} {' and '.join(self._names)}"
-        if len(lacking) == len(pairs) and self._draws:
-            raise InputError(
-                f"Too few cells have trials with {both} to compute {name} at equal counts. Choose "
-                "subsets that occur in the same cells."
-            )
-        if len(lacking) == len(pairs):
-            raise InputError(
-                f"{options.measure} multiplies patterns of different runs, and no cell comes in two"
-                f"{f' for {both}' if options.by else ''}. Give more runs, or use "
-                f"{named('measure', 'ps')}."
-            )
-        if lacking:
-            need = "with both kinds of trial" if self._draws else "in two runs on both sides"
-            self._lines.append(f"Subject {listed(lacking, 3)} has too few cells {need}.")
-        if options.measure in WORDS:
-            self._lines += design_remarks.repeats_without_runs(self.sample)
-
-    def _check_cells(self, empty: dict[tuple[str, int], list[str]]) -> None:
-        """Plain PS has always gone on without such a cell, even if it is empty in everyone."""
-        if not empty:
-            return
-        (cell, side), subjects = max(empty.items(), key=lambda entry: len(entry[1]))
-        by = self.options.by
-        problem = f"No trial of {cell} has {by} {self._names[side]}"
-        if len(subjects) == len(self.sample.subjects) and self.options.measure != "ps":
-            raise InputError(
-                f"{problem}, and the sides need the same cells. Add those trials, or leave the "
-                f"cell out: with {named('select')}, or by giving its trials n/a for {by}."
-            )
-        self._keys["empty_cells"] = [
-            {"cell": name, "side": self._names[side], "subjects": subjects}
-            for (name, side), subjects in empty.items()
-        ]
-        self._lines.append(
-            f"{problem} in subject {listed(subjects, 3)}. Cells that a side lacks were left out of "
-            f"both: {counted(sum(map(len, empty.values())), 'cell')}, summed over subjects."
+def _plan(measure: Measure, sample: Sample, options: ContrastOptions) -> Plan:
+    if options.measure in ("ps", SHAPE):
+        check_crossed(sample, "PS")
+    if options.by in sample.design.factors:
+        raise InputError(
+            f"'{options.by}' is a factor, so its subsets have no cell in common. Leave it out "
+            f"of {named('factors')}, or give {named('by')} another column."
         )
+    if options.by is None:
+        names, words, empty = tuple(options.between), "between regions", {}
+        whole = [2 * [np.ones(len(design), bool)] for design in sample.designs]
+        draws = [[pair] for pair in whole]
+    else:
+        sides, names = subsets(sample, options.by, options.values)
+        whole, words = [[side == 0, side == 1] for side in sides], f"by {options.by}"
+        draws = [
+            matched_subsets(design, side, np.random.default_rng([options.seed, number]))
+            for number, (design, side) in enumerate(zip(sample.designs, sides, strict=True))
+        ]
+        empty = empty_cells(sample, sides)
+    repeats = list(map(matched_repeats, sample.designs, whole))
+    thinned = (
+        [[] for _ in draws] if options.measure in WORDS else _thinned(sample, draws, names, options)
+    )
+    plans = [plan for pairs in thinned for pair in pairs for _, plan in pair]
+    lines = [*dict.fromkeys(line for plan in plans for line in plan.warnings)]
+    lines += _check_subjects(
+        sample, repeats if options.measure in WORDS else thinned, names, options
+    )
+    lines += _check_cells(sample, empty, names, options)
+    targets = plans[0].targets if plans else Axis.of(FACTOR, sample.design.factors)
+
+    def jobs(source: Source) -> Iterator[Job]:
+        for number, held in enumerate(source):
+            both = [held, held]
+            if options.between:
+                both = [held[sites] for sites in two_regions(source.places, names)[0]]
+            else:
+                observations_of(held, f"A contrast {words}")
+            alone = partial(Alone, sample, places=source.places)
+            score = partial(
+                _scores, both, alone, thinned[number], repeats[number], len(targets), options
+            )
+            yield Job(score, n_sites := len(both[0].coverage.sizes), n_sites, number)
+
+    name = _NAMES[options.measure]
+    title = f"{name[0].upper()}{name[1:]} {words} ({' less '.join(names)})"
+    naming = measure.naming | {"title": title, "label": f"Difference in {name}"}
+    cells = [
+        {"cell": cell, "side": names[side], "subjects": whose}
+        for (cell, side), whose in empty.items()
+    ]
+    return Plan(
+        targets=targets,
+        jobs=jobs,
+        places=lambda places: two_regions(places, names)[1] if options.between else places,
+        null=measure.null(options),
+        over_subjects=partial(_test, options),
+        warnings=lines,
+        record={"measure": naming, "sides": list(names)}
+        | ({"empty_cells": cells} if cells else {}),
+    )
+
+
+def _thinned(
+    sample: Sample, draws: list[list[list[Bools]]], names: Sequence[str], options: ContrastOptions
+) -> list[list[list[_Side]]]:
+    """For each subject and draw, the two sides. A subject who cannot have a score has no draws."""
+    inner, errors, found = replace(_measure(options.measure), beside=False), [], []
+    taken = declarations(inner.options).keys() & {*_OF_MEASURES, "remove_mean", "seed"}
+    chosen = inner.options(options.patterns, **{key: getattr(options, key) for key in taken})
+
+    def side(number: int, rows: Bools, name: str) -> _Side:
+        with errors_in(f"Among the trials with {options.by} {name}" if options.by else ""):
+            return rows, inner.planned(sample.part(number, rows), chosen)
+
+    for number, pairs in enumerate(draws):
+        try:
+            found.append([list(map(side, [number] * 2, pair, names)) for pair in pairs])
+        except InputError as error:
+            errors.append(error)
+            found.append([])
+    if errors and not any(found) and options.measure != "ps":
+        raise errors[0]
+    return found
+
+
+def _scores(
+    both: Sequence[Held],
+    alone: Callable[[Held], Source],
+    thinned: Sequence[Sequence[_Side]],
+    repeats: Sequence[Design],
+    n_targets: int,
+    options: ContrastOptions,
+    sites: Ints,
+) -> Scores:
+    """One subject's difference in all sites.
+
+    Its details are `sides` (2, n_targets, n_sites), the scores averaged over the draws, and
+    `halves` (2, 2, n_targets, n_sites), the numerator and denominator of each side's `ps_cv`.
+    """
+    counts = [held.n_features for held in both[: 1 + bool(options.between)]]
+    sparse = np.any([held.coverage.too_sparse(n) for held, n in zip(both, counts, strict=False)], 0)
+    parts = np.full((2, 2, n_targets, len(sites)), np.nan)
+    for side, (held, design) in enumerate(zip(both, repeats, strict=False)):
+        found = _halves(grams_of(held, design, options.cleaning), sites, options.n_jobs)
+        parts[:, side] = found if found.shape[1] == n_targets else mean_of_scores(found, 1)[:, None]
+
+    def score(held: Held, rows: Bools, plan: Plan) -> Floats:
+        if isinstance(held, Block) and not rows.all():
+            # Coverage is judged on all observations: a neuron may be silent in just these.
+            data = np.where(usable_features(held.data), held.data[rows], np.nan)
+            held = replace(held, data=data, coverage=replace(held.coverage, least_share=0))
+        return carry_out(next(plan.jobs(alone(held))), [], options.n_jobs).values
+
+    draws = [
+        [score(held, *side) for held, side in zip(both, pair, strict=True)] for pair in thinned
+    ]
+    sides = parts[1:] if options.measure in WORDS else np.reshape(draws, (-1, *parts.shape[1:]))
+    # A score needs its partner, on the second axis.
+    sides, parts = (np.where(sparse, np.nan, x + 0 * x[:, ::-1]) for x in (sides, parts))
+    first, second = sides = mean_of_scores(sides)
+    n_expected = np.sum([held.coverage.n_expected for held in both[: len(counts)]], 0, float)
+    details = {
+        "sides": sides,
+        "halves": parts,
+        "n_features": np.sum(counts, 0, float),
+        "n_expected": n_expected,
+    }
+    return Scores(first - second, _of_sides(options, sides, parts), details)
+
+
+def _halves(grams: SubjectGrams, sites: Ints, n_jobs: int) -> Floats:
+    moments = grams.in_blocks(lambda block: np.array(grams[block].moments), sites, n_jobs)
+    return halves(np.concatenate(moments, axis=-1))
+
+
+def _of_sides(options: ContrastOptions, sides: Floats, halves: Floats) -> dict[str, Floats]:
+    name = options.measure if options.measure in WORDS else _measure(options.measure).column
+    return {
+        f"{quantity}_{end}": values[side]
+        for quantity, values in ((name, sides), (STRENGTH, halves[1]))
+        for side, end in enumerate(["first", "second"])
+    }
+
+
+def _test(
+    options: ContrastOptions, tests: SecondLevel, each: list[Scores]
+) -> list[dict[str, Floats]]:
+    sides = np.stack([scores.details["sides"] for scores in each], axis=1)
+    parts = np.stack([scores.details["halves"] for scores in each], axis=2)
+    if options.measure == SHAPE:  # A subject's score is known only once everyone's signal is.
+        for scores, own in zip(each, Ratios(*parts).contributions.swapaxes(0, 1), strict=True):
+            scores.columns.update(
+                _of_sides(options, own, scores.details["halves"]), difference=own[0] - own[1]
+            )
+    test = _comparison(options).test
+    return [test(tests, sides[:, :, t], parts[:, :, :, t]) for t in range(sides.shape[2])]
+
+
+def _conclude(analysis: Analysis) -> None:
+    assert isinstance(analysis.options, ContrastOptions)
+    comparison = _comparison(analysis.options)
+    found = analysis.test, analysis.places.sites.names, analysis.plan.targets.names
+    analysis.warnings += comparison.cautions(*found)
+    analysis.not_computed += comparison.not_computed(*found)
+    analysis.record["test_sentences"] = [
+        "The differences were tested against 0 by a two-sided t-test, whose p came from the t "
+        "distribution.",
+        *comparison.sentences(analysis.test),
+    ]
+
+
+def _check_subjects(
+    sample: Sample, pairs: Sequence[Sized], names: Sequence[str], options: ContrastOptions
+) -> list[str]:
+    """Warn of those who have no pair of sides, or refuse if nobody has."""
+    lacking = [s.name for s, found in zip(sample.subjects, pairs, strict=True) if not found]
+    both, thins = f"both {options.by} {' and '.join(names)}", options.measure not in WORDS
+    if len(lacking) == len(pairs) and thins:
+        raise InputError(
+            f"Too few cells have trials with {both} to compute {_NAMES[options.measure]} at equal "
+            "counts. Choose subsets that occur in the same cells."
+        )
+    if len(lacking) == len(pairs):
+        raise InputError(
+            f"{options.measure} multiplies patterns of different runs, and no cell comes in two"
+            f"{f' for {both}' if options.by else ''}. Give more runs, or use "
+            f"{named('measure', 'ps')}."
+        )
+    need = "with both kinds of trial" if thins else "in two runs on both sides"
+    lines = [f"Subject {listed(lacking, 3)} has too few cells {need}."] if lacking else []
+    return lines + ([] if thins else design_remarks.repeats_without_runs(sample))
+
+
+def _check_cells(
+    sample: Sample,
+    empty: dict[tuple[str, int], list[str]],
+    names: Sequence[str],
+    options: ContrastOptions,
+) -> list[str]:
+    """Warn of cells that one side lacks, or refuse if it does so in everyone."""
+    if not empty:
+        return []
+    (cell, side), subjects = max(empty.items(), key=lambda entry: len(entry[1]))
+    problem = f"No trial of {cell} has {options.by} {names[side]}"
+    if len(subjects) == len(sample.subjects) and options.measure != "ps":
+        raise InputError(
+            f"{problem}, and the sides need the same cells. Add those trials, or leave the cell "
+            f"out: with {named('select')}, or by giving its trials n/a for {options.by}."
+        )
+    return [
+        f"{problem} in subject {listed(subjects, 3)}. Cells that a side lacks were left out of "
+        f"both: {counted(sum(map(len, empty.values())), 'cell')}, summed over subjects."
+    ]
 
 
 def _methods(record: RegionRecord) -> str:
@@ -294,11 +346,10 @@ CONTRAST = Measure(
     column="difference",
     title="Contrast of PS",
     label="Difference in PS",
-    bind=_Contrast,
+    plan=_plan,
+    conclude=_conclude,
     options=ContrastOptions,
-    per_factor=True,
     chance=0,
-    nulls=(),
     levels=("subject",),
     two_sided=True,
     methods=_methods,
@@ -321,6 +372,11 @@ def contrast(options: ContrastOptions) -> RegionResult:
     abstract, contrast `ps_cv`: plain PS and accuracy also rise with the strength of the signal,
     whose own contrast is shown beside theirs. For those, each cell is thinned at random to the same
     count in both subsets.
+
+    Returns
+    -------
+    RegionResult
+        A row per region and factor, with the `difference`, its interval, `t`, `p` and `p_fwe`.
 
     Examples
     --------

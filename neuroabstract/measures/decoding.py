@@ -1,7 +1,7 @@
 """Decoding: the accuracy with which a factor's levels are classified in held-out data."""
 
-from neuroabstract.analysis.classification import SUBJECT_FOLDS, Classification, ClassifierOptions
 from neuroabstract.analysis.measure import Measure
+from neuroabstract.analysis.on_folds import SUBJECT_FOLDS, ClassifierOptions, on_folds
 from neuroabstract.analysis.run import run
 from neuroabstract.core.record import RegionRecord
 from neuroabstract.results.region_result import RegionResult
@@ -37,9 +37,8 @@ DECODE = Measure(
     column="accuracy",
     title="Decoding",
     label="Accuracy",
-    bind=Classification,
+    plan=on_folds,
     options=ClassifierOptions,
-    per_factor=True,
     chance="chance",
     nulls=("within-run", "free"),
     nulls_across_subjects=("whole-subject", "within"),
@@ -58,6 +57,11 @@ def decode(options: ClassifierOptions) -> RegionResult:
 
     Accuracy is the mean recall of the levels, so chance is 1 / n_levels even with unequal counts.
     One factor is enough.
+
+    Returns
+    -------
+    RegionResult
+        A row per region and factor, with its `accuracy`, `chance`, `p` and `p_fwe`.
 
     Examples
     --------

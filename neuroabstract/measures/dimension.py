@@ -1,18 +1,19 @@
 """The participation ratio: how many dimensions a region's cell means fill."""
 
-from neuroabstract.analysis.cells import CellScoring
 from neuroabstract.analysis.measure import Measure
+from neuroabstract.analysis.on_geometry import on_geometry
 from neuroabstract.analysis.options import Options
+from neuroabstract.analysis.plan import all_cells
 from neuroabstract.analysis.run import run
-from neuroabstract.core.arrays import Floats, Ints
+from neuroabstract.core.arrays import Floats
+from neuroabstract.geometry.grams import Grams
 from neuroabstract.results.region_result import RegionResult
 
 
-class _Dimension(CellScoring):
-    @staticmethod
-    def statistic(gram: Floats, cells: Ints) -> float:
-        # The eigenvalues sum to the trace, and their squares to the sum of the squared entries.
-        return gram.trace() ** 2 / (gram**2).sum()
+def _participation_ratio(grams: Grams) -> Floats:
+    # The eigenvalues sum to the trace, and their squares to the sum of the squared entries.
+    gram = grams.centred
+    return gram.trace(axis1=1, axis2=2) ** 2 / (gram**2).sum(axis=(1, 2))
 
 
 DIMENSION = Measure(
@@ -20,10 +21,8 @@ DIMENSION = Measure(
     column="dimension",
     title="Dimensionality",
     label="Participation ratio",
-    bind=_Dimension,
-    per_factor=False,
+    plan=on_geometry(_participation_ratio, targets=all_cells),
     chance=None,
-    nulls=(),
     methods="Dimensionality was the participation ratio of the centred condition means: the "
     "squared sum of their covariance's eigenvalues over the sum of the squares (Gao et al. 2017).",
     references=(
@@ -39,6 +38,11 @@ def dimension(options: Options) -> RegionResult:
 
     It runs from 1, for cells on a line, to one less than their number. Noise raises it. It has no
     chance level and so no test, but `compare` relates it to groups or scores.
+
+    Returns
+    -------
+    RegionResult
+        A row per region, with its `dimension`.
 
     Examples
     --------

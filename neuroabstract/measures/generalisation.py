@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from neuroabstract.analysis.classification import ClassifierOptions
+from neuroabstract.analysis.on_folds import ClassifierOptions
 from neuroabstract.analysis.run import run
 from neuroabstract.core.record import RegionRecord
 from neuroabstract.measures.decoding import DECODE, classifier_in_words, held_out
@@ -33,6 +33,11 @@ def ccgp(options: ClassifierOptions) -> RegionResult:
     """Measure cross-condition generalisation: classify levels in a context that was held out.
 
     Where there are repeats, the test data also come from another partition than the training data.
+
+    Returns
+    -------
+    RegionResult
+        A row per region and factor, with its `accuracy`, `chance`, `p` and `p_fwe`.
 
     Examples
     --------

@@ -1,129 +1,110 @@
 """The parallelism score: plain, which is tested, and beside it the cross-validated one."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from functools import partial
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from neuroabstract.analysis import design_remarks
-from neuroabstract.analysis.cells import CellScoring
+from neuroabstract.analysis.loop import Analysis
 from neuroabstract.analysis.measure import Measure
+from neuroabstract.analysis.on_geometry import on_geometry
 from neuroabstract.analysis.options import Options
 from neuroabstract.analysis.run import run
-from neuroabstract.analysis.sample import Sample
-from neuroabstract.analysis.scoring import check_crossed
-from neuroabstract.analysis.tables import crossed
-from neuroabstract.core.arrays import Bools, Floats, Ints, mean_of_scores
-from neuroabstract.core.errors import InputError
+from neuroabstract.core.arrays import Bools, Floats, mean_of_scores
+from neuroabstract.core.axes import FACTOR, crossed
 from neuroabstract.core.options import CORRECTIONS
-from neuroabstract.core.regions import Regions
-from neuroabstract.geometry.cells import Cells
-from neuroabstract.geometry.crossvalidated import Repeats
-from neuroabstract.geometry.embedding import MeanGeometry
+from neuroabstract.geometry.grams import Grams
+from neuroabstract.geometry.parallelism import pair_scores
+from neuroabstract.geometry.reordered import can_tabulate, grouped_rows, score_table, table_rows
 from neuroabstract.inference.engine import Scores
-from neuroabstract.inference.group_geometry import GroupGeometry
-from neuroabstract.inference.ps_scorer import ParallelismScorer
 from neuroabstract.inference.ratio import halves, ratio
-from neuroabstract.inference.signal_scorer import signal_columns
-from neuroabstract.measures.geometry_tables import geometry_tables, left_out
+from neuroabstract.inference.shuffles import Draw
 from neuroabstract.measures.strength import SHAPE, TOO_WEAK, WORDS, lacking
 from neuroabstract.results.region_result import RegionResult
 
 
-class _Parallelism(CellScoring):
-    def __init__(self, measure: Measure, sample: Sample, options: Options) -> None:
-        check_crossed(sample, "PS")
-        super().__init__(measure, sample, options)
-        self._scrambles = options.correction == "ito2022"
-        if self._scrambles and self.null != "free":
-            raise InputError("The correction ito2022 goes with the null `free`. Try `max` instead.")
-        self._geometry = MeanGeometry([units.levels for units in sample.units])
-        self._means = GroupGeometry([self.group.units] if self.group else sample.units)
-        self._moments: list[Floats] = []
+def _parallelism(grams: Grams) -> Scores:
+    """Its details are the PS of each factor's `pairs` of levels in turn, and any `moments`."""
+    if grams.compiled:
+        from neuroabstract.geometry.tabulated import tiled_pair_scores
 
-    def scorer(self, subject: int) -> ParallelismScorer:
-        design = self.sample.designs[subject]
-        scorer = self._scorer(self.units[subject], subject, self.noise_groups(subject))
-        repeated = len(self.sample.units[subject]) < len(design)
-        return replace(scorer, repeats=Repeats.from_design(design)) if repeated else scorer
-
-    def _scorer(self, units: Cells, subject: int, noise_groups: Ints | None) -> ParallelismScorer:
-        sampled = self.shuffles and not self.shuffles[0].exact
-        seed = self.options.seed if self._scrambles and sampled else None
-        return ParallelismScorer(units, subject, self.cleaning, None, noise_groups, seed)
-
-    def take_in(self, subject: int, scores: Scores) -> None:
-        distances = scores.details.pop("distances", None)
-        is_tested = not self.group or subject == len(self.units)
-        if distances is not None and is_tested:
-            units = self.group.units if self.group else self.units[subject]
-            self._geometry.add(units.levels, distances)
-            self._means.add(units, distances / np.maximum(scores.n_features, 1))
-        if "cv" in scores.details:
-            self._moments.append(scores.details["cv"])
-
-    def columns(self, each: Sequence[Scores]) -> dict[str, Floats]:
-        if not (moments := [scores.details["cv"] for scores in each if "cv" in scores.details]):
-            return {}
-        names = "ps_cv", "ps_cv_low", "ps_cv_high"
-        return dict(zip(names, ratio(np.array(moments)), strict=True)) | signal_columns(each)
-
-    def tables(self, regions: Regions, tested: Sequence[Scores]) -> dict[str, pd.DataFrame]:
-        design = self.sample.design
-        used = list(map(set, self._means.units.levels.T.tolist()))
-        pairs = pd.DataFrame(
-            (design.factors[f], levels[a], levels[b], {a, b} <= used[f])
-            for f, levels in enumerate(design.levels)
-            for a, b in combinations(range(len(levels)), 2)
-        ).set_axis(["factor", "level_a", "level_b", "used"], axis=1)
-        kept = pairs.pop("used").to_numpy()
-        ps = mean_of_scores(np.array([scores.details["pairs"] for scores in tested]))
-        return {"pairs": crossed(regions, pairs[kept]).assign(ps=ps[kept].T.ravel())}
-
-    def figure_tables(self, regions: Regions) -> dict[str, pd.DataFrame]:
-        found = geometry_tables(self._means, self.sample.design, regions)
-        if (points := self._geometry.points()) is None:
-            return found
-        design, cells = self.sample.design, self._geometry.cells
-        levels = [
-            (number, factor, design.levels[f][cell[f]])
-            for number, cell in enumerate(cells.tolist(), start=1)
-            for f, factor in enumerate(design.factors)
+        pairs = [
+            tiled_pair_scores(grams.tiles, grid)[:, : len(grams.plain)]
+            for grid in grams.cells.grids
         ]
-        geometry = crossed(regions, pd.DataFrame({"cell": range(1, len(cells) + 1)}))
-        geometry[[*"xyz"]] = points.reshape(-1, 3).round(4)  # In the place of any in the brain.
-        cell_levels = pd.DataFrame(levels, columns=["cell", "factor", "level"])
-        return {"geometry": geometry, "cells": cell_levels} | found
+    else:
+        pairs = list(
+            map(partial(pair_scores, np.ascontiguousarray(grams.plain.T)), grams.cells.grids)
+        )
+    details = {"pairs": np.vstack(pairs)} | (
+        {} if grams.moments is None else {"moments": grams.moments}
+    )
+    return Scores(
+        np.array(list(map(mean_of_scores, pairs))), {}, details, partial(_shuffled, grams)
+    )
 
-    def could_be_shared(self, p_shared: Floats) -> Bools:
-        return self._means.could_be_shared(p_shared)
 
-    def record_keys(self) -> dict[str, Any]:
-        regions, entries = self.joining.regions, super().record_keys().get("not_computed", [])
-        entries += self._without_ps_cv(regions) + left_out(self._means, len(regions))
-        return {"not_computed": entries}
+def _shuffled(grams: Grams, draw: Draw, scored: Bools) -> Floats:
+    sources, grid = draw.sources, grams.cells.grids[draw.target]
+    if draw.null != "within" or not can_tabulate(grid):
+        values = np.full((len(sources), len(scored)), np.nan)
+    elif grams.compiled:
+        from neuroabstract.geometry.tabulated import reordered_scores
 
-    def _without_ps_cv(self, regions: Regions) -> list[dict[str, Any]]:
-        if not self._moments:
-            return [{"column": SHAPE, "reason": "no condition comes in two partitions of the data"}]
-        moments = np.array(self._moments)
-        absent, known = np.isnan(ratio(moments)[0]), ~np.isnan(halves(moments.swapaxes(0, 1))[0])
-        entries = []
-        for which, reason in (
-            (absent & known.any(axis=0), TOO_WEAK),
-            (~known.any(axis=0), "too few usable features, or too few contexts are repeated"),
-        ):
-            entries += lacking(SHAPE, which, regions.names, self.factors, reason)
-        if len(self.sample.subjects) > 1:
-            reason = "a subject's own is n/a where their signal is too weak or has no repeats"
-            entries.append({"table": "ps_subjects", "column": SHAPE, "reason": reason})
-        return entries
+        rows = draw.once(grouped_rows, lambda: grouped_rows(sources, grid))
+        values = reordered_scores(grams.tiles, grid, rows)[:, : len(scored)]
+    else:
+        table = score_table(np.ascontiguousarray(grams.plain.T), grid)
+        values = draw.once(table_rows, lambda: table_rows(sources, grid)) @ table
+    # With a zero coding vector, which level pairs have a score depends on the shuffle.
+    if (rest := scored & np.isnan(values[0])).any():
+        from neuroabstract.geometry.relabelled import relabelled_scores
 
-    def cautions(self) -> list[str]:
-        return design_remarks.repeats_without_runs(self.sample)
+        if rest.all():
+            return relabelled_scores(grams.of_means, grams.cells, draw.target, sources)
+        values[:, rest] = relabelled_scores(grams.of_means[rest], grams.cells, draw.target, sources)
+    return values
+
+
+def _moments(each: Sequence[Scores]) -> Floats:
+    return np.array([scores.details["moments"] for scores in each if "moments" in scores.details])
+
+
+def _ps_cv(each: Sequence[Scores]) -> dict[str, Floats]:
+    names, moments = (SHAPE, f"{SHAPE}_low", f"{SHAPE}_high"), _moments(each)
+    return dict(zip(names, ratio(moments), strict=True)) if len(moments) else {}
+
+
+def _conclude(analysis: Analysis) -> None:
+    """Add the table of pairs of levels, and say where there is no `ps_cv`."""
+    sample, sites = analysis.source.sample, analysis.places.sites
+    used = list(map(set, np.vstack([cells.levels for cells in sample.cells]).T.tolist()))
+    pairs = pd.DataFrame(
+        (sample.design.factors[f], levels[a], levels[b], {a, b} <= used[f])
+        for f, levels in enumerate(sample.design.levels)
+        for a, b in combinations(range(len(levels)), 2)
+    ).set_axis([FACTOR, "level_a", "level_b", "used"], axis=1)
+    kept = pairs.pop("used").to_numpy()
+    ps = mean_of_scores(np.array([scores.details["pairs"] for scores in analysis.tested]))
+    analysis.tables["pairs"] = crossed(sites.keys, pairs[kept]).assign(ps=ps[kept].T.ravel())
+
+    entries = analysis.not_computed
+    if not len(moments := _moments(analysis.each)):
+        entries.append(
+            {"column": SHAPE, "reason": "no condition comes in two partitions of the data"}
+        )
+        return
+    known = ~np.isnan(halves(moments.swapaxes(0, 1))[0]).all(axis=0)
+    for which, reason in (
+        (np.isnan(ratio(moments)[0]) & known, TOO_WEAK),
+        (~known, "too few usable features, or too few contexts are repeated"),
+    ):
+        entries += lacking(SHAPE, which, sites.names, sample.design.factors, reason)
+    if len(sample.subjects) > 1:
+        reason = "a subject's own is n/a where their signal is too weak or has no repeats"
+        entries.append({"table": "ps_subjects", "column": SHAPE, "reason": reason})
 
 
 PS = Measure(
@@ -132,8 +113,10 @@ PS = Measure(
     title="Parallelism",
     label="Parallelism score",
     short="PS",
-    bind=_Parallelism,
-    per_factor=True,
+    plan=on_geometry(_parallelism, crossed=True),
+    pooled=_ps_cv,
+    conclude=_conclude,
+    shows_geometry=True,
     chance=0,
     nulls=("within", "within-run", "free"),
     corrections=tuple(CORRECTIONS),
@@ -154,6 +137,12 @@ def parallelism(options: Options) -> RegionResult:
     vectors, averaged over pairs of levels (Bernardi et al. 2020; Ito et al. 2022). Noise shrinks
     it. Where cells are repeated, `ps_cv` gives an estimate that noise does not bias, with a 95%
     interval, and `signal` the strength of the code.
+
+    Returns
+    -------
+    RegionResult
+        A row per region and factor, with its `ps`, `p` and `p_fwe`. Its `pairs` have the PS of each
+        pair of levels.
 
     Examples
     --------

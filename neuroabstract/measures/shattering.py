@@ -6,13 +6,13 @@ from math import comb
 
 import numpy as np
 
-from neuroabstract.analysis.classification import Classification, ClassifierOptions
 from neuroabstract.analysis.measure import Measure
+from neuroabstract.analysis.on_folds import ClassifierOptions, on_folds
+from neuroabstract.analysis.plan import Plan
 from neuroabstract.analysis.run import run
 from neuroabstract.analysis.sample import Sample
 from neuroabstract.core.arrays import Ints, number_rows
 from neuroabstract.core.declared import option, revised
-from neuroabstract.core.design import Design
 from neuroabstract.core.limits import MAX_SPLITS
 from neuroabstract.core.record import RegionRecord
 from neuroabstract.measures.decoding import DECODE, classifier_in_words, held_out
@@ -27,18 +27,10 @@ class ShatterOptions(ClassifierOptions):
     permutations: int = revised(ClassifierOptions, "permutations", default=200)
 
 
-class _Shattering(Classification):
-    def __init__(self, measure: Measure, sample: Sample, options: ShatterOptions) -> None:
-        cells, cell = number_rows(np.vstack([design.codes for design in sample.designs]))
-        levels = (tuple(range(len(cells))),)
-        designs = [
-            Design(("cells",), levels, codes[:, None], design.runs)
-            for codes, design in zip(sample.by_subject(cell), sample.designs, strict=True)
-        ]
-        super().__init__(measure, sample, options, designs)
-        self.factors = ("cells",)
-        rng = np.random.default_rng(options.seed)
-        self.splits = _balanced_splits(len(cells), options.splits, rng)
+def _plan(measure: Measure, sample: Sample, options: ShatterOptions) -> Plan:
+    n_cells = len(number_rows(np.vstack([cells.levels for cells in sample.cells]))[0])
+    splits = _balanced_splits(n_cells, options.splits, np.random.default_rng(options.seed))
+    return on_folds(measure, sample, options, splits)
 
 
 def _balanced_splits(n_cells: int, most: int, rng: np.random.Generator) -> Ints:
@@ -68,9 +60,8 @@ SHATTER = replace(
     name="shatter",
     title="Shattering dimensionality",
     label="Mean accuracy",
-    bind=_Shattering,
+    plan=_plan,
     options=ShatterOptions,
-    per_factor=False,
     methods=_methods,
 )
 
@@ -79,7 +70,10 @@ SHATTER = replace(
 def shatter(options: ShatterOptions) -> RegionResult:
     """Measure shattering dimensionality: the mean accuracy over balanced splits of the cells.
 
-    The result has one factor, called `cells`.
+    Returns
+    -------
+    RegionResult
+        A row per region, with its mean `accuracy`, `chance`, `p` and `p_fwe`.
 
     Examples
     --------

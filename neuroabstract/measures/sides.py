@@ -1,21 +1,24 @@
 """The two sides of a contrast: subsets of each subject's trials, or two regions."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from neuroabstract.analysis.sample import Sample
-from neuroabstract.core.arrays import Floats, Ints
+from neuroabstract.core.arrays import Bools, Ints, number_rows
+from neuroabstract.core.axes import REGION, Axis
+from neuroabstract.core.design import Design
 from neuroabstract.core.errors import InputError, listed, named
-from neuroabstract.core.patterns import Patterns, Subject
-from neuroabstract.core.regions import TIME, Regions, over_time
+from neuroabstract.core.regions import Places
+from neuroabstract.geometry.crossvalidated import Repeats
 from neuroabstract.geometry.partitions import repeat_numbers
-from neuroabstract.inference.contrast_scorer import cell_counts
 from neuroabstract.io.filters import two_sides
 from neuroabstract.regions.atlas import parcel_key
-from neuroabstract.regions.joining import Joining
+
+_DRAWS = 10
 
 
 def subsets(
@@ -35,63 +38,77 @@ def empty_cells(sample: Sample, sides: Sequence[Ints]) -> dict[tuple[str, int], 
     found: dict[tuple[str, int], list[str]] = {}
     factors, levels = sample.design.factors, sample.design.levels
     for number, subject in enumerate(sample.subjects):
-        counts = cell_counts(sample.designs[number], sides[number])
+        counts = _cell_counts(sample.designs[number], sides[number])
         for side, cell in np.argwhere((counts == 0) & (counts[::-1] > 0)).tolist():
-            codes = enumerate(sample.units[number].levels[cell])
+            codes = enumerate(sample.cells[number].levels[cell])
             name = ", ".join(f"{factors[f]}={levels[f][code]}" for f, code in codes)
             found.setdefault((name, side), []).append(subject.name)
     return found
 
 
+def matched_subsets(design: Design, side: Ints, rng: np.random.Generator) -> list[list[Bools]]:
+    """Draw pairs of subsets with the same count in every cell: the lower of the two sides' counts.
+
+    Noise shrinks PS, so with unequal counts the larger subset would win. `side` is 0 or 1, or -1
+    for an observation in neither. There is one draw if no choice has to be made.
+    """
+    cell, counts = number_rows(design.codes)[1], _cell_counts(design, side)
+    common = counts.min(axis=0)
+    n_draws = _DRAWS if (counts != common)[:, common > 0].any() else int(common.any())
+    draws = []
+    for _ in range(n_draws):
+        order, rank = rng.permutation(len(cell)), np.empty_like(cell)
+        rank[order] = repeat_numbers((3 * cell + side + 1)[order])
+        draws.append([(side == s) & (rank < common[cell]) for s in (0, 1)])
+    return draws
+
+
+def matched_repeats(design: Design, sides: Sequence[Bools]) -> list[Design]:
+    """Each side's design, with only the cells that both repeat. Empty if there are none.
+
+    Counts need not match, since they bias no product across partitions.
+    """
+    cell = number_rows(design.codes)[1]
+    common = np.intersect1d(cell[sides[0]], cell[sides[1]])
+    while True:
+        designs = [design.only(rows & np.isin(cell, common)) for rows in sides]
+        if len(repeats := list(filter(None, map(Repeats.from_design, designs)))) < 2:
+            return []
+        first, second = (cell[of_side.by_partition.of_row >= 0] for of_side in repeats)
+        repeated = np.intersect1d(first, second)
+        if len(repeated) == len(common):
+            return designs
+        common = repeated
+
+
+def two_regions(places: Places, names: Sequence[str]) -> tuple[list[Ints], Places]:
+    """The sites of each of two regions, and the places of their difference, which has no map."""
+    regions = places.regions.names
+    first, second = (_region(name, regions) for name in names)
+    if first == second:
+        raise InputError(f"{named('between')} names '{first}' twice. Name two regions.")
+    sites = np.arange(len(places.outer)).reshape(len(regions), -1)
+    pair = replace(places, regions=Axis.of(REGION, [f"{first} less {second}"]), footprint=None)
+    return [sites[regions.index(name)] for name in (first, second)], pair
+
+
+def _cell_counts(design: Design, side: Ints) -> Ints:
+    """(2, n_cells): the observations that each side has in each cell."""
+    cell = number_rows(design.codes)[1]
+    return np.array([np.bincount(cell[side == s], minlength=cell.max() + 1) for s in (0, 1)])
+
+
 def _halves(sample: Sample) -> "pd.Series[Any]":
     """Label each observation by its place among its cell's repeats. An odd middle one gets none."""
     labels = []
-    for design, units, onsets in zip(sample.designs, sample.units, sample.onsets, strict=True):
+    for design, cells, onsets in zip(sample.designs, sample.cells, sample.onsets, strict=True):
         keys = [np.arange(len(design)), onsets, design.runs]
         order = np.lexsort([key for key in keys if key is not None])
         rank: Ints = np.empty(len(design), dtype=int)
-        rank[order] = repeat_numbers(units.of_row[order])
-        side = np.sign(2 * rank + 1 - units.weights[units.of_row]).astype(int)
+        rank[order] = repeat_numbers(cells.of_row[order])
+        side = np.sign(2 * rank + 1 - cells.weights[cells.of_row]).astype(int)
         labels += [(None, "late", "early")[s] for s in side.tolist()]
     return pd.Series(labels, dtype=object)
-
-
-class Between(Joining):
-    """Makes one region of two, at each time if there is time. It has no place on a map.
-
-    Attributes
-    ----------
-    sides
-        The two, in the subject who was joined last.
-    """
-
-    sides: list[Regions]
-
-    def __init__(self, joining: Joining, names: Sequence[str]) -> None:
-        vars(self).update(vars(joining))
-        self._names = names
-
-    def join(self, subject: Subject, patterns: Patterns) -> tuple[Floats, Regions]:
-        data, regions = super().join(subject, patterns)
-        places = regions.to_table()["region"]
-        names = [_region(name, list(places.unique())) for name in self._names]
-        if names[0] == names[1]:
-            raise InputError(f"{named('between')} names '{names[0]}' twice. Name two regions.")
-        sizes = (
-            np.array(list(map(len, regions.members))) if regions.sizes is None else regions.sizes
-        )
-        pair = Regions([" less ".join(names)], [np.zeros(0, int)])
-        if patterns.times is not None and regions.keys is not None:
-            pair = over_time(pair, regions.keys[TIME][np.array(places == names[0])].to_numpy())
-        self.sides = [
-            Regions(pair.names, [regions.members[r] for r in rows.tolist()], sizes=sizes[rows])
-            for rows in (np.flatnonzero(places == name) for name in names)
-        ]
-        first, second = self.sides
-        members = list(map(np.concatenate, zip(first.members, second.members, strict=True)))
-        self.regions = Regions(pair.names, members, keys=pair.keys, neighbours=pair.neighbours)
-        self.footprint = None
-        return data, self.regions
 
 
 def _region(name: str, regions: Sequence[str]) -> str:

@@ -68,7 +68,7 @@ class Comparison:
     ratio_question: Question
 
     def test(self, tests: SecondLevel, scores: Floats, halves: Floats) -> dict[str, Floats]:
-        """For one factor, from (n_sides, n_subjects, n_regions) scores and two such halves."""
+        """For one target, from (n_sides, n_subjects, n_regions) scores and two such halves."""
         if self.quantity == SHAPE:
             found = Ratios(*halves).test(self.ratio_question, tests)
         else:
@@ -84,10 +84,10 @@ class Comparison:
         }
 
     def cautions(
-        self, test: Mapping[str, Floats], regions: Sequence[str], factors: Sequence[str]
+        self, test: Mapping[str, Floats], sites: Sequence[str], targets: Sequence[str]
     ) -> list[str]:
-        """Given the (n_factors, n_regions) columns: where shape had no test, or may not differ."""
-        places = partial(in_places, regions=regions, factors=factors)
+        """Given the (n_targets, n_sites) columns: where shape had no test, or may not differ."""
+        places = partial(in_places, sites=sites, targets=targets)
         if self.quantity == SHAPE and (weak := self._too_weak(test, self.statistic)).any():
             return [
                 f"The signal is too weak to say whether ps_cv differs {places(weak)}: on a side "
@@ -100,7 +100,7 @@ class Comparison:
         louder = self._agrees(test, STRENGTH)
         has_test = f"{SHAPE}_p" in test
         confirmed = self._agrees(test, SHAPE) if has_test else np.zeros_like(louder)
-        has_shape = len(factors) > 1
+        has_shape = len(targets) > 1
         fix = f" To compare the shape alone, use {named('measure', SHAPE)}." if has_shape else ""
         reasons = {
             f"`signal` goes with it (see signal_p).{fix}": louder & ~confirmed,
@@ -118,7 +118,7 @@ class Comparison:
         ]
 
     def not_computed(
-        self, test: Mapping[str, Floats], regions: Sequence[str], factors: Sequence[str]
+        self, test: Mapping[str, Floats], sites: Sequence[str], targets: Sequence[str]
     ) -> list[dict[str, Any]]:
         """For the record."""
         if self.quantity == STRENGTH:
@@ -126,12 +126,12 @@ class Comparison:
         if np.isnan(test[f"{STRENGTH}_p"]).all():
             return [{"column": f"{STRENGTH}_p", "reason": "a side has no subjects' signal"}]
         column = self.statistic if self.quantity == SHAPE else f"{SHAPE}_{self.statistic}"
-        weak = self._too_weak(test, column) if column in test else np.zeros((len(factors), 1), bool)
-        entries = lacking(column, weak, regions, factors, TOO_WEAK)
+        weak = self._too_weak(test, column) if column in test else np.zeros((len(targets), 1), bool)
+        entries = lacking(column, weak, sites, targets, TOO_WEAK)
         for end in ("difference_low", "difference_high"):
             if self.quantity == SHAPE and end in test:
                 unbounded = np.isnan(test[end]) & ~np.isnan(test["p"])
-                entries += lacking(end, unbounded, regions, factors, "the interval has no such end")
+                entries += lacking(end, unbounded, sites, targets, "the interval has no such end")
         return entries
 
     def sentences(self, test: Mapping[str, Floats]) -> list[str]:
@@ -155,12 +155,12 @@ class Comparison:
 
 
 def lacking(
-    column: str, which: Bools, regions: Sequence[str], factors: Sequence[str], reason: str
+    column: str, which: Bools, sites: Sequence[str], targets: Sequence[str], reason: str
 ) -> list[dict[str, Any]]:
-    """Entries of a record's `not_computed`, for the marked (n_factors, n_regions)."""
-    names = np.array(regions)
+    """Entries of a record's `not_computed`, for the marked (n_targets, n_sites)."""
+    names = np.array(sites)
     return [
-        {"column": column, "factor": factor, "regions": names[row].tolist(), "reason": reason}
-        for factor, row in zip(factors, which, strict=True)
+        {"column": column, "factor": target, "regions": names[row].tolist(), "reason": reason}
+        for target, row in zip(targets, which, strict=True)
         if row.any()
     ]

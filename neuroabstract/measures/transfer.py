@@ -1,30 +1,31 @@
 """Transfer: train in one context or at one moment, and test in every other."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from math import factorial
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from math import factorial, isqrt
 
 import numpy as np
-import pandas as pd
-from scipy import sparse
 
 from neuroabstract.analysis import design_remarks
-from neuroabstract.analysis.classification import ClassifierOptions, checked_rule, runs_in_sets
+from neuroabstract.analysis.loop import Analysis
 from neuroabstract.analysis.measure import Measure
+from neuroabstract.analysis.on_folds import ClassifierOptions, runs_in_sets
+from neuroabstract.analysis.plan import Plan
 from neuroabstract.analysis.run import run
 from neuroabstract.analysis.sample import Sample
-from neuroabstract.analysis.scoring import Scoring
-from neuroabstract.core.arrays import Floats, Ints, mean_of_scores
+from neuroabstract.analysis.sources import Source
+from neuroabstract.core.arrays import Floats
+from neuroabstract.core.axes import FACTOR, TEST, TIME, TRAIN, Axis
 from neuroabstract.core.declared import REQUIRED, option
 from neuroabstract.core.errors import InputError, check_choice, named
 from neuroabstract.core.limits import MAX_TRANSFERS
 from neuroabstract.core.record import RegionRecord
-from neuroabstract.core.regions import TIME, Regions, region_names
-from neuroabstract.decoding.classifiers import Classifier
+from neuroabstract.core.regions import Places
+from neuroabstract.decoding.transfer import Transfer
 from neuroabstract.geometry.partitions import partitions
-from neuroabstract.inference.engine import Scores
-from neuroabstract.inference.transfer_scorer import TransferScorer
+from neuroabstract.geometry.subject import observations_of
+from neuroabstract.inference.engine import Job
 from neuroabstract.measures.decoding import classifier_in_words, held_out
 from neuroabstract.results.region_result import RegionResult
 
@@ -50,123 +51,92 @@ class TransferOptions(ClassifierOptions):
             vars(self).update(factors=(*self.factors, self.across))
 
 
-class _Transfer(Scoring):
-    options: TransferOptions
-
-    def __init__(self, measure: Measure, sample: Sample, options: TransferOptions) -> None:
-        super().__init__(measure, sample, options)
-        factors, levels = sample.design.factors, sample.design.levels
-        check_choice("across", options.across, dict.fromkeys([*factors, TIME]))
-        self._across = factors.index(options.across) if options.across in factors else None
-        self._decoded = [f for f in range(len(factors)) if f != self._across]
-        self.factors = tuple(factors[f] for f in self._decoded)
-        self._slices: Sequence[Any] = () if self._across is None else levels[self._across]
-        self._partitions = [partitions(design) for design in sample.designs]
-        self.naming["title"] = f"Transfer across {options.across}"
-        self._classifier = Classifier(
-            checked_rule(options.classifier), options.alpha, options.normalize
+def _plan(measure: Measure, sample: Sample, options: TransferOptions) -> Plan:
+    factors, levels, null = sample.design.factors, sample.design.levels, measure.null(options)
+    check_choice("across", options.across, dict.fromkeys([*factors, TIME]))
+    across = factors.index(options.across) if options.across in factors else None
+    decoded = [f for f in range(len(factors)) if f != across]
+    held_out = [partitions(design) for design in sample.designs]
+    if not decoded:
+        raise InputError(f"Only {options.across} is named. Name a factor to decode too.")
+    if across is None and options.null == "within":
+        raise InputError("Over time, labels move between trials. Use the null within-run.")
+    if across is None and not any(partition.any() for partition in held_out):
+        raise InputError("Transfer over time holds out repeats, and no cell has two.")
+    if options.shuffle == "shared" and options.null != "within":
+        raise InputError(f"Shared shuffles need {named('null', 'within')}.")
+    n_labellings = factorial(min(len(levels[f]) for f in decoded)) ** len(sample.subjects)
+    if across is None or (not options.null and n_labellings < _ENOUGH_LABELLINGS):
+        null = "within-run"
+    classifier = options.chosen_classifier
+    each = [
+        Transfer(
+            d.codes[:, decoded],
+            None if across is None else d.codes[:, across],
+            1,
+            partition,
+            classifier,
+            options.remove_mean,
         )
-        self._check()
-        n_labellings = factorial(min(len(levels[f]) for f in self._decoded)) ** len(sample.subjects)
-        if self._across is None or (not options.null and n_labellings < _ENOUGH_LABELLINGS):
-            self.null = "within-run"
+        for d, partition in zip(sample.designs, held_out, strict=True)
+    ]
 
-    def scored_regions(self, regions: Regions) -> Regions:
-        keys, over_time = regions.to_table(), self._across is None
-        if over_time and TIME not in keys:
+    def places(given: Places) -> Places:
+        if across is None and given.times is None:
             raise InputError(
                 f"The data have no time axis. Give {named('times')}, or cross a factor."
             )
-        if over_time:
-            self._slices = keys[TIME].unique().tolist()
-        n = len(self._slices)
-        bases = np.arange(0, len(regions), n if over_time else 1)
-        if len(bases) * n * n > MAX_TRANSFERS:
+        slices = list(given.times) if across is None else levels[across]  # type: ignore[arg-type]
+        outer = replace(given, times=None) if across is None else given
+        if (size := len(outer.outer) * len(slices) ** 2) > MAX_TRANSFERS:
             raise InputError(
-                f"Regions × train × test is {len(bases) * n * n:,} and the limit is "
-                f"{MAX_TRANSFERS:,}. Use fewer regions, or wider windows of time."
+                f"Regions × train × test is {size:,} and the limit is {MAX_TRANSFERS:,}. Use fewer "
+                "regions, or wider windows of time."
             )
-        base, train, test = np.indices((len(bases), n, n)).reshape(3, -1)
-        keys = keys.drop(columns=[TIME] if over_time else []).take(bases[base])
-        slices = pd.Index(self._slices)
-        keys = keys.assign(train=slices[train], test=slices[test]).reset_index(drop=True)
-        pairs = " (" + keys["train"].astype(str) + " to " + keys["test"].astype(str) + ")"
-        names = region_names(keys) + pairs
-        if not any(partition.any() for partition in self._partitions):
-            self.undefined = train == test
-        return Regions(
-            names.tolist(),
-            [regions.members[r] for r in bases[base].tolist()],
-            sizes=None if regions.sizes is None else regions.sizes[bases[base]],
-            keys=keys,
-            neighbours=_neighbours(regions, len(bases), n, over_time=over_time),
-        )
+        train, test = (Axis.of(key, slices, in_sequence=across is None) for key in (TRAIN, TEST))
+        return replace(outer, inner=train * test)
 
-    def scorer(self, subject: int) -> TransferScorer:
-        codes, options = self.sample.designs[subject].codes, self.options
-        return TransferScorer(
-            codes[:, self._decoded],
-            None if self._across is None else codes[:, self._across],
-            len(self._slices),
-            self._partitions[subject],
-            subject,
-            options.seed,
-            self._classifier,
-            options.remove_mean,
-        )
+    def jobs(source: Source) -> Iterator[Job]:
+        scored = None
+        for number, held in enumerate(source):
+            scored = scored or places(source.places)
+            transfer = replace(each[number], n_slices=isqrt(len(scored.inner)))
+            score = partial(transfer, observations_of(held, measure.name))
+            yield Job(score, len(scored.outer) * len(scored.inner), transfer.width, number)
 
-    def shuffled_keys(self, factor: int, null: str) -> list[Ints]:
-        subjects = range(len(self.sample.subjects))
-        return [self.scorer(subject).shuffled_keys(factor, null)[0] for subject in subjects]
-
-    def columns(self, each: Sequence[Scores]) -> dict[str, Floats]:
-        cosine = mean_of_scores(np.array([scores.details["cosine"] for scores in each]))
-        return super().columns(each) | {"cosine": cosine}
-
-    def qualified(self, columns: dict[str, Floats]) -> dict[str, Floats]:
-        """A pair counts only as far as each of its slices holds a code of its own.
-
-        Moving single observations also takes the code out of the other slice. Where only one of
-        the two has a code, accuracy strays further from chance than that null allows.
-        """
-        if self.null != "within-run":
-            return columns
-        n = len(self._slices)
-        for name in columns.keys() - {"cluster"}:
-            pairs = columns[name].reshape(-1, n, n)
-            alone = pairs.diagonal(axis1=1, axis2=2)
-            weaker = np.minimum if name == "prevalence" else np.fmax
-            least = weaker(pairs, weaker(alone[:, :, None], alone[:, None]))
-            columns[name] = np.where(np.isnan(pairs), np.nan, least).ravel()
-        return columns
-
-    def record_keys(self) -> dict[str, Any]:
-        return super().record_keys() | runs_in_sets(self.sample.designs, self._partitions)
-
-    def cautions(self) -> list[str]:
-        return design_remarks.repeats_without_runs(self.sample)
-
-    def _check(self) -> None:
-        options = self.options
-        if not self.factors:
-            raise InputError(f"Only {options.across} is named. Name a factor to decode too.")
-        if self._across is None and options.null == "within":
-            raise InputError("Over time, labels move between trials. Use the null within-run.")
-        if self._across is None and not any(partition.any() for partition in self._partitions):
-            raise InputError("Transfer over time holds out repeats, and no cell has two.")
-        if options.shuffle == "shared" and options.null != "within":
-            raise InputError(f"Shared shuffles need {named('null', 'within')}.")
+    return Plan(
+        targets=Axis.of(FACTOR, (factors[f] for f in decoded)),
+        jobs=jobs,
+        places=places,
+        null=null,
+        movable=lambda factor, null: [transfer.movable(factor, null).keys for transfer in each],
+        qualify=_with_both_ends if null == "within-run" else lambda columns, places: columns,
+        warnings=design_remarks.repeats_without_runs(sample),
+        record={"measure": measure.naming | {"title": f"Transfer across {options.across}"}}
+        | runs_in_sets(sample.designs, held_out),
+    )
 
 
-def _neighbours(regions: Regions, n_bases: int, n: int, *, over_time: bool) -> Any:
-    """Neighbouring regions are linked in each pair of slices, and so are neighbouring times."""
-    if regions.neighbours is None:
-        return None
-    if not over_time:
-        return sparse.kron(regions.neighbours, sparse.eye_array(n * n))
-    along_train = sparse.kron(regions.neighbours, sparse.eye_array(n))
-    steps = sparse.eye_array(n, k=1) + sparse.eye_array(n, k=-1)
-    return along_train + sparse.kron(sparse.eye_array(n_bases * n), steps)
+def _with_both_ends(columns: dict[str, Floats], places: Places) -> dict[str, Floats]:
+    """A pair counts only as far as each of its slices holds a code of its own.
+
+    Moving single observations also takes the code out of the other slice. Where only one of the two
+    has a code, accuracy strays further from chance than that null allows.
+    """
+    n = isqrt(len(places.inner))
+    for name in columns.keys() - {"cluster"}:
+        pairs = columns[name].reshape(-1, n, n)
+        alone = pairs.diagonal(axis1=1, axis2=2)
+        weaker = np.minimum if name == "prevalence" else np.fmax
+        least = weaker(pairs, weaker(alone[:, :, None], alone[:, None]))
+        columns[name] = np.where(np.isnan(pairs), np.nan, least).ravel()
+    return columns
+
+
+def _conclude(analysis: Analysis) -> None:
+    if np.isnan(analysis.values).any():
+        reason = "train and test differ in their levels, or are one context that has no repeats"
+        analysis.not_computed.append({"column": "accuracy", "reason": reason})
 
 
 def _methods(record: RegionRecord) -> str:
@@ -188,9 +158,9 @@ TRANSFER = Measure(
     column="accuracy",
     title="Transfer",
     label="Accuracy",
-    bind=_Transfer,
+    plan=_plan,
+    conclude=_conclude,
     options=TransferOptions,
-    per_factor=True,
     chance="chance",
     nulls=("within", "within-run"),
     levels=("subject", "pseudo-population"),
@@ -219,9 +189,14 @@ TRANSFER = Measure(
 def transfer(options: TransferOptions) -> RegionResult:
     """Train in each level of one factor, or at each time, and test in every other.
 
-    It gives a row per region, decoded factor, `train` and `test`, with the accuracy in held-out
-    repeats and the `cosine` between the two coding directions. All of them are corrected as one
-    family. It shows which contexts break a code, which the one mean of `ccgp` hides.
+    It shows which contexts break a code, which the one mean of `ccgp` hides. All regions and pairs
+    are corrected as one family.
+
+    Returns
+    -------
+    RegionResult
+        A row per region, `train`, `test` and decoded factor, with the `accuracy` in held-out
+        repeats and the `cosine` between the two coding directions.
 
     Examples
     --------

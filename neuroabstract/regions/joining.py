@@ -12,10 +12,10 @@ from neuroabstract.core.brain import BrainAxis
 from neuroabstract.core.errors import InputError, errors_in, named
 from neuroabstract.core.options.regions import RegionOptions, one_or_more
 from neuroabstract.core.patterns import Features, Patterns, Subject, in_order_of
-from neuroabstract.core.regions import Footprint, Regions, over_time
+from neuroabstract.core.regions import Footprint, Places, Regions
 from neuroabstract.core.times import check_same_times
 from neuroabstract.io.images import like_inputs
-from neuroabstract.regions.atlas import RESAMPLED, ByPosition, Everything, RegionSet
+from neuroabstract.regions.atlas import RESAMPLED, ByPosition, RegionSet
 from neuroabstract.regions.choose import default_region_set, region_set
 from neuroabstract.regions.family import SUBJECT
 from neuroabstract.regions.files import Whose
@@ -56,19 +56,12 @@ class _First(NamedTuple):
 class Joining:
     """The regions of one analysis. With `aligned`, all subjects get the first one's columns.
 
-    Attributes
-    ----------
-    regions
-        The first subject's, over time if there is time.
-    footprint
-        Where they are drawn, without time: on the columns of the subject who has the most. Regions
-        that are each subject's own are not drawn.
+    They are drawn on the columns of the subject who has the most. Regions that are each subject's
+    own are not drawn.
     """
 
-    regions: Regions
-
     def __init__(
-        self, options: RegionOptions, *, aligned: bool, subjects: Sequence[Subject] = ()
+        self, options: RegionOptions, subjects: Sequence[Subject], *, aligned: bool
     ) -> None:
         names = [subject.name for subject in subjects]
         self._options, self._aligned, self._subjects = options, aligned, subjects
@@ -87,28 +80,23 @@ class Joining:
         self._space: SearchSpace | None = None
         self._sentences: dict[str, None] = {}
         self._unmet = set(names)
-        self.footprint: Footprint | None = None
-        self.warnings: list[str] = []
+        self._footprint: Footprint | None = None
+        self._warnings: list[str] = []
 
     @property
-    def region_set(self) -> RegionSet:
-        """What the regions were made from. Its `about` has the sentences for the `methods`."""
-        sentences = list(self._sentences)
-        if isinstance(self._set, Searchlight) and getattr(self._options, "clusters", False):
-            assert self._first and isinstance(self._first.features, BrainAxis)
-            sentences.append(self._set.neighbours_in_words(self._first.features))
-        if self._options.min_coverage and not isinstance(self._set, Everything):
-            sentences.append(
-                f"A region had no score in a subject where less than "
-                f"{100 * self._options.min_coverage:g}% of its features were usable."
-            )
-        about = {"methods": " ".join(sentences), "masked": "yes" if self._mask else ""}
-        return replace(
-            self._set, about={**self._set.about, **{k: v for k, v in about.items() if v}}
-        )
+    def places(self) -> Places:
+        """The first subject's regions and times. Their `about` has sentences for the `methods`."""
+        first, words = self._first, ""
+        assert first is not None
+        if isinstance(self._set, Searchlight) and isinstance(first.features, BrainAxis):
+            words = self._set.neighbours_in_words(first.features)
+        more = {"methods": " ".join(self._sentences), "masked": "yes" if self._mask else ""}
+        about = {"name": self._set.name, **self._set.about, **{k: v for k, v in more.items() if v}}
+        lines = (*self._warnings, *filter(None, [about.get("warning")]))
+        return Places(first.regions.axis, first.times, about, self._footprint, words, lines)
 
     def join(self, subject: Subject, patterns: Patterns) -> tuple[Floats, Regions]:
-        """One subject's observations × columns, and the regions among those columns."""
+        """One subject's observations × features, with any times, and the regions among those."""
         first = self._first
         if self._asked is None and patterns.regions is not None:
             self._set: RegionSet = ByPosition(name="their own", regions=patterns.regions)
@@ -127,9 +115,6 @@ class Joining:
             if first:
                 check_same_times(patterns.times, first.times, "subject")
         self._first = first or _First(data.shape[1], features, regions, patterns.times)
-        if patterns.times is not None:
-            data, regions = data.reshape(len(data), -1), over_time(regions, patterns.times)
-        self.regions = self.regions if first else regions
         return data, regions
 
     def _survey(self, searchlight: Searchlight, subject: Subject, patterns: Patterns) -> None:
@@ -168,7 +153,7 @@ class Joining:
             if apart or (_NATIVE_SPACE.search(files) and len(self._subjects) > 1):
                 lines.append(_NATIVE)
         self._sentences |= sentences
-        self.warnings = list(dict.fromkeys([*self.warnings, *lines]))
+        self._warnings = list(dict.fromkeys([*self._warnings, *lines]))
 
     def _check_overlap(self, subject: Subject, data: Floats, regions: Regions) -> None:
         """A volume is mostly empty, so regions can lie on its grid and still miss all data."""
@@ -185,12 +170,14 @@ class Joining:
         places = footprint.brain if footprint else None
         shown = self._mesh.fitted(places).shown if self._mesh else {}
         if footprint and footprint.overlaps:
-            self.warnings = list(dict.fromkeys([*self.warnings, _OVERLAP]))
-        elif footprint and (not self.footprint or len(footprint.brain) > len(self.footprint.brain)):
+            self._warnings = list(dict.fromkeys([*self._warnings, _OVERLAP]))
+        elif footprint and (
+            not self._footprint or len(footprint.brain) > len(self._footprint.brain)
+        ):
             brain = footprint.brain
             if "runs" in subject.provenance:
                 brain = like_inputs(brain, subject.provenance.get("inputs", ()))
-            self.footprint = replace(footprint, brain=brain, surfaces=shown)
+            self._footprint = replace(footprint, brain=brain, surfaces=shown)
 
 
 def _within(regions: Regions, inside: Bools) -> Regions:

@@ -6,7 +6,7 @@ from typing import cast
 
 import pandas as pd
 
-from neuroabstract.core.errors import counted, listed
+from neuroabstract.core.errors import counted, joined, listed
 from neuroabstract.core.record import Record, RegionRecord
 from neuroabstract.glm.subject import HIGH_INFLATION
 from neuroabstract.inference.correction import ALPHA
@@ -39,10 +39,10 @@ def checks(record: Record, table: pd.DataFrame, runs: pd.DataFrame | None) -> li
 
 def _of_regions(record: RegionRecord, table: pd.DataFrame) -> Iterator[Check]:
     scored = table[record["measure"]["column"]].notna()
+    keys = [*record["axes"]["family"], *record["axes"]["targets"]]
+    what = f"combinations of {joined(keys)}" if keys[1:] else "regions"
     yield Check(
-        "Coverage",
-        bool(scored.all()),
-        f"{scored.sum():,} of {len(table):,} combinations of region and factor have a score.",
+        "Coverage", bool(scored.all()), f"{scored.sum():,} of {len(table):,} {what} have a score."
     )
     if scored.any():
         least, n_subjects = int(table.loc[scored, "n_subjects"].min()), len(record["subjects"])

@@ -81,9 +81,10 @@ def _pooled(entries: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
 def _content(section: Section) -> dict[str, Any]:
     record, tables, command = section.record, dict(section.tables), section.command
     main = next(iter(tables.values()))
-    column = cast(RegionRecord, record)["measure"]["column"] if "measure" in record else None
+    of_regions = cast(RegionRecord, record) if "measure" in record else None
+    column = of_regions["measure"]["column"] if of_regions else None
     listed = {name: t for name, t in tables.items() if not (column and name.endswith(_ONLY_DRAWN))}
-    shown, clusters = listings(listed, column), tables.get(f"{command}_clusters")
+    shown, clusters = listings(listed, of_regions), tables.get(f"{command}_clusters")
     fitted = record["first_level"]["left_out"] if "first_level" in record else []
     lost = pd.DataFrame(_pooled([*fitted, *record.get("left_out", ())]), dtype=object)
     lost = lost.dropna(axis=1, how="all")

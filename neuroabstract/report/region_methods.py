@@ -3,12 +3,15 @@
 from collections.abc import Collection, Iterator
 from typing import cast
 
+from neuroabstract.core.axes import REGION, TIME, TRAIN, target_noun
 from neuroabstract.core.errors import counted, joined
 from neuroabstract.core.measure import Description
 from neuroabstract.core.options import CORRECTIONS, NULLS, OVER_NEIGHBOURS, SHUFFLES
 from neuroabstract.core.record import RegionRecord, Shuffling
 from neuroabstract.glm.methods import first_level_sentences
 from neuroabstract.inference.correction import ALPHA
+
+_IN_A_FAMILY = {REGION: "regions", TIME: "times", TRAIN: "pairs of train and test"}
 
 
 def region_sentences(
@@ -35,9 +38,11 @@ def region_sentences(
         return
     yield from record.get("test_sentences") or [_test(record, measure)]
     by_factor = settings["family"] == "regions"
-    family = "regions and times" if "time" in columns else "regions"
-    if "factor" in columns:
-        family = f"{family}, for each factor," if by_factor else f"{family} and factors"
+    targets, sites = record["axes"]["targets"], record["axes"]["family"]
+    family = joined(_IN_A_FAMILY[key] for key in sites if key in _IN_A_FAMILY)
+    if targets:
+        each, all_of_them = target_noun(targets), target_noun(targets, plural=True)
+        family = f"{family}, for each {each}," if by_factor else f"{family} and {all_of_them}"
     if settings["fdr"]:
         yield (
             f"The false discovery rate was controlled at {ALPHA} over {family.rstrip(',')} "
@@ -53,7 +58,11 @@ def region_sentences(
             rule += (
                 f", under {kind} (at most {settings['permutations']:,}; seed {settings['seed']})"
             )
-        rule = rule if by_factor else f"{rule}, and Bonferroni's rule over factors"
+        rule = (
+            f"{rule}, and Bonferroni's rule over {all_of_them}"
+            if targets and not by_factor
+            else rule
+        )
         yield f"Family-wise error was controlled at {ALPHA} over {family} by {rule}."
 
 
@@ -74,21 +83,21 @@ def unit_of(record: RegionRecord) -> str:
 
 def _pseudo_population(record: RegionRecord, measure: Description) -> str:
     n, seed = record["pseudo_trials"], record["settings"]["seed"]
+    first = "The features of all sessions were set side by side as one pseudo-population"
+    if not n:
+        return f"{first}, whose inner products were the sums of the sessions' own."
     how = f"{counted(n, 'trial')} of each condition were drawn once, without replacement"
     if measure.averages_runs:
         how = f"all trials of each condition were dealt at random into {counted(n, 'average')}"
-    return (
-        "The features of all sessions were set side by side as one pseudo-population. In each "
-        f"session, {how} (seed {seed}), the same for all of its features."
-    )
+    return f"{first}. In each session, {how} (seed {seed}), the same for all of its features."
 
 
 def _test(record: RegionRecord, measure: Description) -> str:
     settings = record["settings"]
-    if "compared" in record and settings["groups"]:
+    if "compared" in record:  # Earlier records have no sentences of their own.
         sides = record["measure"]["title"].rpartition(" by ")[2]
-        return f"Subjects' scores were compared by {sides} with Welch's two-sided t-test."
-    if "compared" in record:
+        if settings["groups"]:
+            return f"Subjects' scores were compared by {sides} with Welch's two-sided t-test."
         return f"Subjects' scores were correlated with {settings['score']} (Pearson, two-sided)."
     if settings["test"] == "random-effects":
         sides, level = "two" if measure.two_sided else "one", "chance" if measure.chance else "0"
@@ -110,7 +119,7 @@ def _test(record: RegionRecord, measure: Description) -> str:
         )
     if settings["test"] == "prevalence":
         statistic = "For population prevalence (Allefeld et al. 2016), the lowest subject's score"
-    if settings["null"] != "within" and not measure.per_factor:
+    if settings["null"] != "within" and not record["axes"]["targets"]:
         moved = moved.replace("a factor's levels", "the conditions")
     counts = joined(dict.fromkeys(map(shuffles_in_words, record["tests"].values())))
     return f"{statistic} was tested by permuting {moved} ({counts}; seed {settings['seed']})."

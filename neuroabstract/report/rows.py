@@ -9,7 +9,9 @@ import numpy as np
 import pandas as pd
 
 from neuroabstract.core.arrays import Ints
+from neuroabstract.core.axes import target_names
 from neuroabstract.core.errors import counted
+from neuroabstract.core.record import RegionRecord
 from neuroabstract.inference.correction import ALPHA
 from neuroabstract.io.tables import write_table
 from neuroabstract.report.templates import packed
@@ -20,7 +22,6 @@ _MOST_CELLS = 3_000_000
 """Of one result's whole tables inside the page, where a cell takes about 4 bytes."""
 
 _FEW_PRINTED, _MOST_PRINTED = 60, 1_100
-_KEYS = "region", "time", "train", "test", "factor"
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,13 +47,13 @@ class Listing:
     unprinted: str
 
 
-def listings(tables: Mapping[str, pd.DataFrame], column: str | None) -> dict[str, Listing]:
-    """The main table comes first. `column` holds its values, if it is a table of regions."""
+def listings(tables: Mapping[str, pd.DataFrame], record: RegionRecord | None) -> dict[str, Listing]:
+    """The main table comes first. It has a `record` if it is a table of regions."""
     main, found, room = next(iter(tables.values())), {}, _MOST_CELLS
-    ranks = main.filter(_KEYS).assign(rank=_ranks(main, column)) if column else pd.DataFrame()
+    ranks = _ranks(main, record) if record else pd.DataFrame()
     for name, table in tables.items():
         order, which = _order(table, ranks)
-        kept = order[:MOST_ROWS] if table is main and column else np.sort(order[:MOST_ROWS])
+        kept = order[:MOST_ROWS] if table is main and record else np.sort(order[:MOST_ROWS])
         rows, which = (table.take(kept), which) if len(table) > MOST_ROWS else (table, "")
         fits = table.size <= room
         room -= table.size if fits else 0
@@ -68,19 +69,23 @@ def significant(table: pd.DataFrame) -> "pd.Series[bool]":
     return table[names].le(ALPHA).any(axis=1)
 
 
-def _ranks(main: pd.DataFrame, column: str) -> Ints:
-    """The significant rows come first, and within both halves the factors take turns."""
+def _ranks(main: pd.DataFrame, record: RegionRecord) -> pd.DataFrame:
+    """The keys with a `rank`: significant rows first, and in both halves the targets in turn."""
+    column, axes = record["measure"]["column"], record["axes"]
     size = (main[column] - main.get("chance", 0)).abs()
     p = main.get("p_fdr", main.get("p_fwe", 1.0))
     by = pd.DataFrame({"not": ~significant(main), "p": p, "size": -size})
-    by = by.assign(factor=main.get("factor", "")).sort_values(["p", "size"], kind="stable")
-    by = by.assign(turn=by.groupby(["not", "factor"]).cumcount()).reindex(main.index)
-    return np.lexsort([by["turn"], by["not"]]).argsort()
+    by = by.assign(target=target_names(main[axes["targets"]])).sort_values(
+        ["p", "size"], kind="stable"
+    )
+    by = by.assign(turn=by.groupby(["not", "target"]).cumcount()).reindex(main.index)
+    rank = np.lexsort([by["turn"], by["not"]]).argsort()
+    return main[axes["family"] + axes["targets"]].assign(rank=rank)
 
 
 def _order(table: pd.DataFrame, ranks: pd.DataFrame) -> tuple[Ints, str]:
     """The row numbers with those that matter first, and the words for them."""
-    keys = [key for key in _KEYS if key in table and key in ranks]
+    keys = [key for key in ranks.columns[:-1] if key in table]
     if "cluster" in table and "size" in table:
         return table["p_fwe"].to_numpy().argsort(kind="stable"), "those with the smallest p"
     if "region" in keys:

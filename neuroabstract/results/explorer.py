@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from neuroabstract.core.arrays import Floats
+from neuroabstract.core.axes import as_label
 from neuroabstract.core.regions import TIME, Footprint
 from neuroabstract.report.explorer import Explorer
 from neuroabstract.results.intervals import with_interval
 from neuroabstract.results.kinds import Tables
-from neuroabstract.results.region_view import RegionView, as_label
+from neuroabstract.results.region_view import RegionView
 from neuroabstract.viz.places import SIDES, Hemisphere, anatomy_behind, region_volume
 
 _KINDS = {"p": "p", "p_fwe": "p", "p_fdr": "p", "prevalence": "share", "signal": "share"}

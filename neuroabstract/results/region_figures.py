@@ -6,11 +6,12 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
+from neuroabstract.core.axes import as_label
 from neuroabstract.core.errors import InputError, check_choice, counted, joined, named
 from neuroabstract.core.regions import TIME
 from neuroabstract.results.intervals import with_interval, with_null
 from neuroabstract.results.kinds import Kind, Tables
-from neuroabstract.results.region_view import RegionView, as_label, strongest
+from neuroabstract.results.region_view import RegionView, strongest
 from neuroabstract.viz.bars import plot_bars, plot_networks
 from neuroabstract.viz.claims import (
     SHARES,

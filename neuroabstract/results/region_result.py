@@ -7,14 +7,14 @@ from pathlib import Path
 from textwrap import fill
 from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
 import pandas as pd
 
+from neuroabstract.core.axes import FACTOR, REGION, SITE_KEYS, TIME, Axis
 from neuroabstract.core.limits import MAX_MAPPED_TRANSFERS
 from neuroabstract.core.measure import described
 from neuroabstract.core.options import CorrectionOptions
 from neuroabstract.core.record import RegionRecord
-from neuroabstract.core.regions import TIME, Footprint, Regions
+from neuroabstract.core.regions import Footprint
 from neuroabstract.io.maps import write_maps
 from neuroabstract.io.record import image_metadata
 from neuroabstract.regions.footprints import read_footprint, write_footprint
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 
 class RegionResult(Result):
-    """A `Result` whose `table` has a row per region and factor. Saving also writes brain maps.
+    """A `Result` whose `table` has a row per region and target. Saving also writes brain maps.
 
     Attributes
     ----------
@@ -53,7 +53,10 @@ class RegionResult(Result):
         super().__init__(tables, record)
         self.subjects = tables.get(f"{self._name}_subjects", pd.DataFrame())
         self.pairs = tables.get(f"{self._name}_pairs", pd.DataFrame())
-        self._view, self._details = RegionView(keyed(self.table), record, footprint), details
+        self._view, self._details = (
+            RegionView(keyed(self.table, record["axes"]["targets"]), record, footprint),
+            details,
+        )
 
     @classmethod
     def _from_saved(cls, tables: dict[str, pd.DataFrame], record: Any, folder: Path) -> Self:
@@ -61,6 +64,12 @@ class RegionResult(Result):
         options = described(measured["measure"]["name"]).options
         measured["settings"] = options.completed(measured["settings"])
         record["settings"] = CorrectionOptions.completed(record["settings"])
+        columns = next(iter(tables.values())).columns  # Earlier records do not name their axes.
+        family, targets = (
+            [key for key in columns if key in SITE_KEYS],
+            [FACTOR] * (FACTOR in columns),
+        )
+        record.setdefault("axes", {"family": family, "targets": targets})
         return cls(tables, record, read_footprint(record["region_set"], folder))
 
     @cached_property
@@ -70,6 +79,10 @@ class RegionResult(Result):
     @property
     def kinds(self) -> tuple[str, ...]:
         return tuple(name for name, kind in KINDS.items() if kind.has(self._view, self._parts()))
+
+    def __reduce__(self) -> tuple[type[Self], tuple[object, ...]]:
+        """The tables of figures are made now, since what makes them holds on to the input."""
+        return type(self), (self.tables, self.record, self._view.footprint)
 
     def __repr__(self) -> str:
         return summary(self._view)
@@ -89,7 +102,7 @@ class RegionResult(Result):
         kind
             By default the first that the result has. {kinds}.
         factor
-            By default all.
+            A factor, or another target by its name. By default all.
         region, time
             For a figure of one region or of one moment. By default each factor's highest.
         """
@@ -113,20 +126,29 @@ class RegionResult(Result):
         columns = self.table.columns[self.table.notna().any()].tolist()
         return region_sentences(self.record, self._view.measure, columns)
 
-    def _regions(self) -> Regions:
-        """Those of the table with their keys, which stand before the factor and the values."""
-        first = ~self._view.table["region"].duplicated()
-        keys = self.table.loc[first].loc[:, : self._view.column].iloc[:, :-1]
-        names = self._view.table["region"][first].tolist()
-        members = len(names) * [np.empty(0, int)]
-        return Regions(names, members, keys=keys.drop(columns="factor", errors="ignore"))
+    def _axes(self) -> tuple[Axis, Axis]:
+        """Its sites, with their neighbours, and its targets. Both are in the order of the table."""
+        view, targets = self._view, self.record["axes"]["targets"]
+        keys = self.table.loc[:, : view.column].iloc[:, :-1].drop(columns=targets)
+        near = view.footprint.regions.neighbours if view.footprint else None
+        grid = Axis(pd.DataFrame({REGION: view.places}), near)
+        across_time = self.record["settings"].get("across") == TIME
+        for key, labels in list(view.axes.items())[1:]:
+            follow = key == TIME or (across_time and not isinstance(labels[0], str))
+            grid *= Axis.of(key, labels, in_sequence=follow)
+        first = ~view.table["region"].duplicated()
+        order = pd.Index(view.regions).get_indexer(pd.Index(view.table["region"][first]))
+        sites = Axis(keys[first].reset_index(drop=True), grid.take(order).neighbours)
+        return sites, Axis(
+            self.table.loc[~view.table["factor"].duplicated(), targets].reset_index(drop=True)
+        )
 
     def _parts(self) -> dict[str, pd.DataFrame]:
         return self._keyed
 
     @cached_property
     def _keyed(self) -> dict[str, pd.DataFrame]:
-        return {name: keyed(table) for name, table in super()._parts().items()}
+        return {name: self._view.keyed(table) for name, table in super()._parts().items()}
 
     def _save_pictures(self, folder: Path, record: dict[str, Any]) -> None:
         view, (main, *others) = self._view, self.kinds

@@ -4,10 +4,11 @@ from typing import Any
 
 import pandas as pd
 
+from neuroabstract.core.axes import as_label
 from neuroabstract.core.errors import counted, listed
 from neuroabstract.core.regions import TIME
 from neuroabstract.report.region_methods import shuffles_in_words
-from neuroabstract.results.region_view import RegionView, as_label
+from neuroabstract.results.region_view import RegionView
 
 _SIGNAL = "signal"
 

@@ -1,5 +1,6 @@
 """An analysis of regions as its summary, figures and explorer see it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -7,10 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from neuroabstract.core.axes import REGION, SITE_KEYS, TIME, site_names, target_names
 from neuroabstract.core.errors import InputError, counted, listed, named
-from neuroabstract.core.measure import NO_FACTOR, Description, described
+from neuroabstract.core.measure import Description, described
 from neuroabstract.core.record import RegionRecord, simulated_prefix
-from neuroabstract.core.regions import TIME, Footprint, region_names
+from neuroabstract.core.regions import Footprint
 from neuroabstract.inference.correction import ALPHA
 from neuroabstract.regions.atlas import parcel_key
 from neuroabstract.regions.builtin import builtin_atlas
@@ -31,29 +33,20 @@ _WHOSE = {
 }
 
 
-def keyed(table: pd.DataFrame) -> pd.DataFrame:
-    """A table of regions in which `region` and `factor` are there, and tell all of them apart.
+def keyed(table: pd.DataFrame, targets: Sequence[str] = ()) -> pd.DataFrame:
+    """A table of regions with the names that figures go by: each row's `site` and `target`.
 
-    The name in `region` takes in the row's `train`, `test` and `time`, and `place` keeps it bare.
+    A table without the key columns of the `targets` holds for all, and its `target` is empty.
     """
-    if "region" not in table:
+    if REGION not in table:
         return table
-    table = table.assign(place=table["region"], factor=table.get("factor", NO_FACTOR))
-    keys = list(table.columns.intersection(["region", "train", "test", TIME]))
-    if len(keys) == 1:
-        return table
-    # Subjects and factors repeat each name, and share one string.
+    # Subjects and targets repeat each name, and share one string.
+    keys = list(table.columns.intersection(list(SITE_KEYS)))
     number = table.groupby(keys, sort=False, dropna=False).ngroup()
-    distinct = table.loc[~number.duplicated(), keys]
-    if "train" in table:
-        train, test = (distinct[key].map(as_label) for key in ("train", "test"))
-        distinct["region"] = distinct["region"] + " (" + train + " to " + test + ")"
-    return table.assign(region=region_names(distinct).array.take(number.to_numpy()))
-
-
-def as_label(value: Any) -> str:
-    """A level or a time as names hold it."""
-    return f"{value:.10g}" if isinstance(value, float) else str(value)
+    names = site_names(table.loc[~number.duplicated(), keys]).array.take(number.to_numpy())
+    return table.assign(
+        place=table[REGION], region=names, factor=target_names(table.filter(list(targets)))
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +75,7 @@ class RegionView:
         """Whether some value means no effect."""
         if "compared" in self.record:
             return self.column != "f"
-        return self.measure.chance is not None
+        return self.measure.chance is not None or "chance" in self.table
 
     @property
     def sides(self) -> list[str]:
@@ -112,11 +105,11 @@ class RegionView:
     @cached_property
     def axes(self) -> dict[str, list[Any]]:
         """What tells a factor's rows apart: `place`, and any of `train`, `test` and `time`."""
-        axes = {"place": self.places}
-        for key in self.table.columns.intersection(["train", "test", TIME]):
+        axes: dict[str, list[Any]] = {"place": self.places}
+        for key in filter(self.record["axes"]["family"][1:].__contains__, SITE_KEYS):
             values = self.table[key].drop_duplicates()
             axes[key] = (values.sort_values() if values.dtype.kind in "if" else values).tolist()
-        return {key: axes[key] for key in ("place", "train", "test", TIME) if key in axes}
+        return axes
 
     @cached_property
     def regions(self) -> list[str]:
@@ -128,6 +121,10 @@ class RegionView:
         names = ["region", *list(self.axes)[1:]]
         grid = pd.MultiIndex.from_product([*self.axes.values()], names=names).to_frame(index=False)
         return keyed(grid).drop(columns="factor")
+
+    def keyed(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Another table of the result, with its sites and targets named."""
+        return keyed(table, self.record["axes"]["targets"])
 
     @property
     def timed(self) -> bool:

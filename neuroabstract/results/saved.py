@@ -24,6 +24,11 @@ def load(path: PathLike) -> Result:
     path
         Its folder, or its main table if the folder holds several results.
 
+    Returns
+    -------
+    Result
+        Of the kind that was saved, with all of its tables and its record.
+
     Examples
     --------
     >>> cells = {"a": [0, 0, 1, 1], "b": [0, 1, 0, 1]}

@@ -13,6 +13,7 @@ from neuroabstract.analysis import design_remarks
 from neuroabstract.analysis.measure import Measure
 from neuroabstract.analysis.planned import DesignOptions, planned_sample
 from neuroabstract.analysis.sample import Sample
+from neuroabstract.analysis.testing import shuffles
 from neuroabstract.core.declared import takes
 from neuroabstract.core.errors import InputError, counted, listed, named
 from neuroabstract.core.limits import MAX_PERMUTATIONS
@@ -29,8 +30,12 @@ Finding = tuple[str, bool, str]
 def check(options: DesignOptions) -> pd.DataFrame:
     """Look for empty cells and factors confounded with run or order, and find the smallest p.
 
-    It gives a row per `finding`, with its `topic` and whether it is a `problem`. Order is checked
-    if a table has an `onset` column.
+    Order is checked if a table has an `onset` column.
+
+    Returns
+    -------
+    DataFrame
+        A row per `finding`, with its `topic` and whether it is a `problem`.
 
     Examples
     --------
@@ -54,7 +59,7 @@ def check(options: DesignOptions) -> pd.DataFrame:
 def _cells(sample: Sample) -> Iterator[Finding]:
     factors = sample.design.factors
     # A level is no part of the design if all its rows lack another factor.
-    used = [np.unique(codes).tolist() for codes in np.vstack([u.levels for u in sample.units]).T]
+    used = [np.unique(codes).tolist() for codes in np.vstack([u.levels for u in sample.cells]).T]
     n_cells = prod(map(len, used))
     sizes = " × ".join(f"{f} ({len(names)})" for f, names in zip(factors, used, strict=True))
     yield (
@@ -67,9 +72,9 @@ def _cells(sample: Sample) -> Iterator[Finding]:
     )
     gaps: dict[str, list[str]] = {}
     levels = sample.design.levels
-    for subject, units in zip(sample.subjects, sample.units, strict=True):
-        if n_empty := n_cells - len(units.levels):
-            held = set(map(tuple, units.levels.tolist()))
+    for subject, cells in zip(sample.subjects, sample.cells, strict=True):
+        if n_empty := n_cells - len(cells.levels):
+            held = set(map(tuple, cells.levels.tolist()))
             empty = (cell for cell in product(*used) if cell not in held)
             names = [
                 " ".join(f"{f}={its[c]}" for f, its, c in zip(factors, levels, cell, strict=True))
@@ -83,7 +88,7 @@ def _cells(sample: Sample) -> Iterator[Finding]:
     if not gaps:
         yield "cells", False, "No cell is empty."
     for f, factor in enumerate(factors if len(factors) > 1 else ()):
-        if not any(has_pair(units.grids[f]) for units in sample.units):
+        if not any(has_pair(cells.grids[f]) for cells in sample.cells):
             yield "cells", True, f"No two levels of {factor} share two contexts, so it has no PS."
 
 
@@ -121,7 +126,10 @@ def _smallest_p(sample: Sample) -> Iterator[Finding]:
     for name, (measure, given) in (tests | {"decode": (DECODE, {})}).items():
         options = measure.options(None, permutations=MAX_PERMUTATIONS, **given)
         try:
-            floors = [s.smallest_p for s in measure.bind(measure, sample, options).shuffles]
+            floors = [
+                s.smallest_p
+                for s in shuffles(measure.planned(sample, options), options, len(sample.subjects))
+            ]
         except InputError as error:
             yield "smallest p", False, f"Not possible, {name}: {error}"
             continue

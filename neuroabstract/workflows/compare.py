@@ -10,23 +10,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from neuroabstract.analysis.clusters import cluster_table, regions_of, second_level
-from neuroabstract.analysis.loop import finish_test
-from neuroabstract.analysis.tables import tidy
+from neuroabstract.analysis.tables import cluster_table, tidy
+from neuroabstract.analysis.testing import finished, second_level
 from neuroabstract.core.arrays import Floats, mean_of_scores
+from neuroabstract.core.axes import Axis
 from neuroabstract.core.catalogue import MEASURES
 from neuroabstract.core.declared import REQUIRED, option, takes
 from neuroabstract.core.design import SUBJECT
 from neuroabstract.core.errors import InputError, errors_in, listed, named, warn
 from neuroabstract.core.options import CorrectionOptions
 from neuroabstract.core.record import Compared, Naming, RegionRecord
-from neuroabstract.core.regions import Regions
 from neuroabstract.inference.ratio_difference import Ratios
 from neuroabstract.io.inputs import bare_subject
 from neuroabstract.io.record import paths_among
 from neuroabstract.measures.strength import COMPARED, NUMERATOR, SHAPE, STRENGTH, WORDS, Comparison
 from neuroabstract.results.region_result import RegionResult
-from neuroabstract.results.region_view import keyed
 from neuroabstract.results.result import made_from
 from neuroabstract.results.saved import one_result, saved_results
 from neuroabstract.workflows import participants
@@ -70,6 +68,11 @@ def compare(options: CompareOptions) -> RegionResult:
     a code is more abstract, compare `ps_cv`: plain PS and accuracy also rise with the strength of
     the signal, whose own comparison is shown beside theirs.
 
+    Returns
+    -------
+    RegionResult
+        A row per region and factor, with the effect as `difference`, `r` or `f`, `p` and `p_fwe`.
+
     Examples
     --------
     >>> noise = np.random.default_rng(0).normal(size=(6, 4, 20))
@@ -86,9 +89,9 @@ def compare(options: CompareOptions) -> RegionResult:
         )
     source, measured = _source(options)
     names, quantity = np.array(source.record["subjects"]), measured["column"]
-    regions, factors = regions_of(source), source._view.factors
+    sites, targets = source._axes()
     wanted = [NUMERATOR, STRENGTH, NUMERATOR if quantity == SHAPE else quantity]
-    values = _as_arrays(source, wanted, regions.names)
+    values = _as_arrays(source, wanted, sites.names)
     scored = ~np.isnan(values[2]).all(axis=(1, 2)) | np.isnan(values[2]).all()
     names, unscored, values = names[scored], names[~scored].tolist(), values[:, scored]
     test = _test(options, names.tolist())
@@ -100,22 +103,22 @@ def compare(options: CompareOptions) -> RegionResult:
     values = values[:, None, predictor.known]
     by_side = np.where(predictor.members[..., None, None], values, np.nan)
     halves, scores = by_side[:2], by_side[2]
-    tests = second_level(regions, options)
+    tests = second_level(sites, options)
     rows = [
-        comparison.test(tests, scores[:, :, f], halves[:, :, :, f]) for f in range(len(factors))
+        comparison.test(tests, scores[:, :, f], halves[:, :, :, f]) for f in range(len(targets))
     ]
-    found = finish_test(rows, options)
+    found = finished(rows, options)
     n_subjects = (~np.isnan(scores)).sum(axis=(0, 1))
     scores = Ratios(*halves).contributions if quantity == SHAPE else scores
     means = zip(predictor.groups, mean_of_scores(scores, 1), strict=False)
     columns = found | {f"mean_{group}": mean for group, mean in means} | {"n_subjects": n_subjects}
-    tables = {"compare": tidy(regions, factors, columns)}
+    tables = {"compare": tidy(sites, targets, columns)}
     if "cluster" in found:
         tables["compare_clusters"] = cluster_table(
-            tables["compare"], test.statistic, two_sided=True
+            tables["compare"], test.statistic, targets, two_sided=True
         )
     kept, absent = names[predictor.known].tolist(), names[predictor.absent].tolist()
-    tables["compare_subjects"] = _subjects(regions, factors, kept, predictor, scores)
+    tables["compare_subjects"] = _subjects(sites, targets, kept, predictor, scores)
 
     compared: Any = {k: v for k, v in source.record.items() if k in Compared.__annotations__}
     compared["settings"] = compared["settings"] | {"level": "subject"}  # Whose scores these are.
@@ -124,9 +127,10 @@ def compare(options: CompareOptions) -> RegionResult:
     lines += [f"Subject {listed(unscored)} has no {quantity} in any region."] if unscored else []
     lines += test.unreachable(options)
     if source.record["settings"].get("measure") not in WORDS:  # As that of a contrast may be.
-        lines += comparison.cautions(found, regions.names, factors)
+        lines += comparison.cautions(found, sites.names, targets.names)
     record = RegionRecord(
         simulated=source.record["simulated"],
+        axes=source.record["axes"],
         factors=source.record["factors"],
         region_set=source.record["region_set"],
         measure=test.naming(measured),
@@ -147,7 +151,7 @@ def compare(options: CompareOptions) -> RegionResult:
             {"subject": str(names[n]), "reason": f"{reasons[n]} {predictor.column}"}
             for n in np.flatnonzero(~predictor.known)
         ],
-        not_computed=comparison.not_computed(found, regions.names, factors),
+        not_computed=comparison.not_computed(found, sites.names, targets.names),
         warnings=lines,
     )
     warn(lines)
@@ -214,7 +218,7 @@ def _as_arrays(result: RegionResult, columns: list[str], regions: Sequence[str])
     Rows are found by their keys, since a saved table may have been sorted.
     """
     factors, subjects = result._view.factors, pd.Index(result.record["subjects"]).map(bare_subject)
-    table = keyed(result.subjects)
+    table = result._view.keyed(result.subjects)
     if f"{STRENGTH}_first" in table:  # Beside a contrast stands that of the signal.
         table[STRENGTH] = table[f"{STRENGTH}_first"] - table[f"{STRENGTH}_second"]
     table[SUBJECT] = table[SUBJECT].map({s: bare_subject(s) for s in table[SUBJECT].unique()})
@@ -224,11 +228,12 @@ def _as_arrays(result: RegionResult, columns: list[str], regions: Sequence[str])
 
 
 def _subjects(
-    regions: Regions, factors: Sequence[str], names: list[str], by: Predictor, scores: Floats
+    sites: Axis, targets: Axis, names: list[str], by: Predictor, scores: Floats
 ) -> pd.DataFrame:
-    table = tidy(regions, factors, {"value": mean_of_scores(scores)})
-    n_rows = len(regions) * len(factors)
-    table.insert(0, SUBJECT, np.repeat(names, n_rows))
+    table, n_rows = (
+        tidy(sites, targets, {"value": mean_of_scores(scores)}, names),
+        len(sites) * len(targets),
+    )
     if by.groups:
         return table.assign(group=np.take(by.groups, by.values.astype(int)).repeat(n_rows))
     return table.assign(score=by.values.repeat(n_rows))

@@ -1,18 +1,18 @@
 """The simulated power of the default test of PS, against the number of subjects."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from neuroabstract.analysis.loop import open_nulls, scores_in_turn
 from neuroabstract.analysis.options import Options
+from neuroabstract.analysis.plan import check_crossed
 from neuroabstract.analysis.planned import DesignOptions, planned_sample
-from neuroabstract.analysis.sample import Sample
-from neuroabstract.analysis.scoring import check_crossed
+from neuroabstract.analysis.sources import PatternSource
+from neuroabstract.analysis.testing import open_nulls, shuffles
 from neuroabstract.core.arrays import Floats, mean_of_scores
 from neuroabstract.core.declared import option, takes
 from neuroabstract.core.errors import InputError, counted
@@ -21,6 +21,7 @@ from neuroabstract.core.patterns import Patterns, Subject
 from neuroabstract.core.record import Record
 from neuroabstract.geometry.cells import Cells
 from neuroabstract.inference.correction import ALPHA, TIE
+from neuroabstract.inference.engine import carry_out
 from neuroabstract.inference.null import Null
 from neuroabstract.measures.parallelism import PS
 from neuroabstract.results.result import Result
@@ -51,6 +52,11 @@ def power(options: PowerOptions) -> Result:
     independent between features and observations, so for fMRI give fewer `features` than a parcel
     has vertices. Choose `effect` so that the column `ps` matches a pilot's.
 
+    Returns
+    -------
+    Result
+        A row per number of `subjects` and factor, with the `power`, its `se`, and the mean `ps`.
+
     Examples
     --------
     >>> design = pd.DataFrame(np.ndindex(3, 3), columns=["a", "b"])
@@ -62,7 +68,7 @@ def power(options: PowerOptions) -> Result:
     factors, n_coded = list(planned.design.factors), options.simulations
     n_regions = n_coded + options.n_regions - 1
     if (
-        n_regions * options.features * max(map(len, planned.units[: options.subjects]))
+        n_regions * options.features * max(map(len, planned.cells[: options.subjects]))
         > _MOST_VALUES
     ):
         raise InputError(
@@ -70,16 +76,17 @@ def power(options: PowerOptions) -> Result:
         )
     rng, subjects, rows, scores = np.random.default_rng(options.seed), [], [], []
     for number in range(options.subjects):
-        units = planned.units[number % len(planned.units)]
-        cells = pd.DataFrame(units.levels, columns=factors)
-        load = partial(_cell_means, units, cells, options, n_regions, rng)
+        means = planned.cells[number % len(planned.cells)]
+        cells = pd.DataFrame(means.levels, columns=factors)
+        load = partial(_cell_means, means, cells, options, n_regions, rng)
         subjects.append(Subject(str(number), "", cells, load))
     labels = np.arange(n_regions).repeat(options.features)
-    test = Options(None, regions=labels, seed=options.seed, n_jobs=options.n_jobs)
-    scoring = PS.bind(PS, Sample(subjects, factors, {}), test)
-    with open_nulls(scoring.shuffles) as nulls:
-        for found in scores_in_turn(scoring, nulls):
-            scores.append(found.values)
+    test = Options(None, factors=factors, regions=labels, seed=options.seed)
+    source = PatternSource(subjects, test)
+    plan = replace(PS, beside=False).planned(source.sample, test)
+    with open_nulls(shuffles(plan, test, len(subjects))) as nulls:
+        for job in plan.jobs(source):
+            scores.append(carry_out(job, nulls(n_regions), options.n_jobs).values)
             observed = mean_of_scores(np.array(scores))
             for factor, null, ps in zip(factors, nulls(n_regions), observed, strict=True):
                 rate = _rejected(ps, null, n_coded)
@@ -91,12 +98,12 @@ def power(options: PowerOptions) -> Result:
 
 
 def _cell_means(
-    units: Cells, cells: pd.DataFrame, options: PowerOptions, n: int, rng: np.random.Generator
+    means: Cells, cells: pd.DataFrame, options: PowerOptions, n: int, rng: np.random.Generator
 ) -> Patterns:
-    data = rng.standard_normal((len(units), n * options.features), dtype=np.float32)
-    data /= np.sqrt(units.weights)[:, None]
+    data = rng.standard_normal((len(means), n * options.features), dtype=np.float32)
+    data /= np.sqrt(means.weights)[:, None]
     n_coded = options.simulations * options.features
-    for levels, n_levels in zip(units.levels.T, units.n_levels, strict=True):
+    for levels, n_levels in zip(means.levels.T, means.n_levels, strict=True):
         data[:, :n_coded] += options.effect * rng.standard_normal((n_levels, n_coded))[levels]
     return Patterns(data, cells)
 

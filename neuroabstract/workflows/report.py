@@ -28,6 +28,11 @@ def write_report(folder: PathLike) -> Path:
     The page needs no network. It has the explorer, and for each result its figures, sortable
     tables, quality checks, what was left out and why, and a methods paragraph with references.
 
+    Returns
+    -------
+    Path
+        That of the page.
+
     Examples
     --------
     >>> na.parallelism(np.eye(4), {"a": [0, 0, 1, 1], "b": [0, 1, 0, 1]}, factors=["a", "b"],

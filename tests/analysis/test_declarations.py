@@ -17,20 +17,23 @@ from literal import additive, factorial
 from scipy import stats
 
 import neuroabstract as na
-from neuroabstract.analysis.cells import CellScoring
 from neuroabstract.analysis.measure import Measure
+from neuroabstract.analysis.on_geometry import on_geometry
 from neuroabstract.core import catalogue
-from neuroabstract.core.regions import over_time
+from neuroabstract.core.axes import Axis
 
 FACTORS = {"factors": ["a", "b"]}
 
 
-class Explained(CellScoring):
-    @staticmethod
-    def statistic(gram, cells):
-        """Ten times the share of the variance between cells that each factor explains."""
-        same = (cells[:, None] == cells).T
-        return 10 * np.array([(gram * s / s.sum(axis=0)).sum() for s in same]) / gram.trace()
+def explained(grams):
+    """Ten times the share of the variance between cells that each factor explains."""
+    cells, gram = grams.cells.levels, grams.centred
+    same = (cells[:, None] == cells).T
+    return (
+        10
+        * np.einsum("rij,fij->fr", gram, same / same.sum(axis=1, keepdims=True))
+        / gram.trace(0, 1, 2)
+    )
 
 
 @pytest.fixture
@@ -41,8 +44,7 @@ def declare(monkeypatch):
         column="share",
         title="Variance explained",
         label="Share",
-        bind=Explained,
-        per_factor=True,
+        plan=on_geometry(explained),
         chance=None,
         nulls=("within", "within-run", "free"),
         methods="We took each factor's share of the variance.",
@@ -143,10 +145,9 @@ def test_a_moment_is_one_more_kind_of_region(rng, tmp_path):
     result.save(tmp_path)
     pd.testing.assert_frame_equal(na.load(tmp_path).table, result.table, check_dtype=False)
 
-    moments = over_time(
-        na.Regions(["x", "y"], [[0], [1]], neighbours=[[0, 1], [1, 0]]), np.arange(3)
-    )
-    assert moments.neighbours[[1]].nonzero()[1].tolist() == [0, 2, 4]
+    moments = na.Regions(["x", "y"], [[0], [1]], neighbours=[[0, 1], [1, 0]]).axis
+    moments *= Axis.of("time", range(3), in_sequence=True)
+    assert sorted(moments.neighbours[[1]].nonzero()[1]) == [0, 2, 4]
 
 
 def test_the_kernels_run_without_the_compiler():

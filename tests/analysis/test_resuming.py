@@ -32,7 +32,7 @@ def files(tmp_path, monkeypatch):
     write_regions(np.arange(N_REGIONS).repeat(3))
     monkeypatch.setattr(checkpoint, "SECONDS", 0)
     monkeypatch.setattr(checkpoint, "WORK_PER_SAVE", 0)
-    monkeypatch.setattr(engine, "_STEP_REGIONS", 1)
+    monkeypatch.setattr(engine, "_STEP_SITES", 1)
 
 
 @pytest.fixture

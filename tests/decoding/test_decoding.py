@@ -16,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 import neuroabstract as na
-from neuroabstract.analysis.classification import ClassifierOptions
+from neuroabstract.analysis.on_folds import ClassifierOptions
 from neuroabstract.decoding.classifiers import Classifier, Labellings
 from neuroabstract.decoding.folds import folds
 

@@ -7,9 +7,8 @@ import pytest
 from literal import additive, factorial
 
 import neuroabstract as na
-from neuroabstract.decoding import stack
-from neuroabstract.geometry import embedding, relabelled
-from neuroabstract.inference import decoding_scorer, ps_scorer
+from neuroabstract.decoding import accuracy, stack
+from neuroabstract.geometry import embedding, grams, relabelled
 
 pytestmark = pytest.mark.filterwarnings("ignore::neuroabstract.AnalysisWarning")
 
@@ -44,22 +43,12 @@ def test_ps_of_many_regions_is_that_of_few(rng, monkeypatch, design, options):
     subjects[1][5, :12] = subjects[1][0, :12]  # With no repeats, a zero coding vector.
     options = options | {"factors": AB, "regions": regions, "permutations": 99}
     expected = na.parallelism(subjects, DESIGNS[design], **options)
-    monkeypatch.setattr(ps_scorer, "_MANY_REGIONS", 0)
+    monkeypatch.setattr(grams, "MANY_REGIONS", 0)
     found = na.parallelism(subjects, DESIGNS[design], **options)
     assert_same(found, expected)
-    pd.testing.assert_frame_equal(found.pairs, expected.pairs)
+    for name in ("ps_pairs", "ps_distances"):
+        pd.testing.assert_frame_equal(found.tables[name], expected.tables[name])
     assert expected.table["p"].nunique() > 1 or expected.table["ps"].nunique() > 20
-
-
-def test_distances_of_many_regions_are_those_of_few(rng):
-    from neuroabstract.core.lanes import tiled
-    from neuroabstract.geometry.gram import cell_distances
-    from neuroabstract.geometry.tabulated import tiled_distances
-
-    patterns = rng.normal(size=(11, 13, 5))
-    grams = patterns @ patterns.swapaxes(1, 2)
-    expected = cell_distances(grams.transpose(1, 2, 0))
-    np.testing.assert_allclose(tiled_distances(tiled(grams))[:, :11], expected)
 
 
 @pytest.mark.parametrize(
@@ -70,17 +59,16 @@ def test_wide_designs_are_shuffled_as_narrow_ones_are(rng, monkeypatch, design, 
     subjects[0][5, :12] = subjects[0][0, :12]
     options = {"factors": AB, "regions": regions, "permutations": 20, "null": null}
     expected = na.parallelism(subjects, DESIGNS[design], **options)
-    monkeypatch.setattr(relabelled, "MOST_UNITS", 0)
+    monkeypatch.setattr(relabelled, "MOST_MEANS", 0)
     assert_same(na.parallelism(subjects, DESIGNS[design], **options), expected)
 
 
 def test_the_leading_axes_alone_give_the_same_picture(rng, monkeypatch):
-    cells, points = np.arange(30)[:, None], rng.normal(size=(30, 6)) * np.arange(1, 7)
-    geometry, (a, b) = embedding.MeanGeometry([cells]), np.triu_indices(30, 1)
-    geometry.add(cells, ((points[a] - points[b]) ** 2).sum(axis=1, keepdims=True))
-    expected = geometry.points()
+    points = rng.normal(size=(30, 6)) * np.arange(1, 7)
+    squared = ((points[:, None] - points) ** 2).sum(axis=2)
+    expected = embedding.leading_axes(squared.copy())
     monkeypatch.setattr(embedding, "_MOST_FOR_ALL_AXES", 0)
-    np.testing.assert_allclose(np.abs(geometry.points()), np.abs(expected), atol=1e-9)
+    np.testing.assert_allclose(np.abs(embedding.leading_axes(squared)), np.abs(expected), atol=1e-9)
 
 
 @pytest.mark.parametrize(
@@ -103,12 +91,12 @@ def test_the_kernel_classifies_as_the_plain_route_does(rng, monkeypatch, measure
     subjects, regions = study(DESIGNS[design], rng, 3)
     options = options | {"factors": AB, "regions": regions, "permutations": 37}
     expected = measure(subjects, DESIGNS[design], **options)
-    monkeypatch.setattr(decoding_scorer, "_MANY_REGIONS", 0)
+    monkeypatch.setattr(accuracy, "MANY_REGIONS", 0)
     assert_same(measure(subjects, DESIGNS[design], **options), expected)
 
 
 def test_the_kernel_shares_ties_and_never_picks_a_class_that_it_has_not_seen(rng, monkeypatch):
-    monkeypatch.setattr(decoding_scorer, "_MANY_REGIONS", 0)
+    monkeypatch.setattr(accuracy, "MANY_REGIONS", 0)
     conditions, options = factorial(3, runs=2), {"factors": ["a"], "permutations": 0}
     twins = np.eye(2)[[0, 1, 1, 0, 1, 1]]
     assert na.decode(twins, conditions, **options).table["accuracy"][0] == pytest.approx(2 / 3)
@@ -124,7 +112,7 @@ def test_subjects_pooled_on_disk_give_the_same_result(rng, monkeypatch, classifi
     options = {"factors": AB, "regions": regions, "permutations": 20, "classifier": classifier}
     expected = na.decode(subjects, tables, level="across-subjects", **options)
     monkeypatch.setattr(stack, "IN_MEMORY", 0)
-    monkeypatch.setattr(decoding_scorer, "_MANY_REGIONS", 0)
+    monkeypatch.setattr(accuracy, "MANY_REGIONS", 0)
     assert_same(na.decode(subjects, tables, level="across-subjects", **options), expected)
 
 

@@ -11,7 +11,7 @@ from neuroabstract.core.arrays import Floats, Ints, mean_of_scores
 from neuroabstract.core.design import Design
 from neuroabstract.core.seeds import named_rng
 from neuroabstract.geometry.cells import Cells
-from neuroabstract.geometry.gram import unit_gram
+from neuroabstract.geometry.grams import gram_of_means
 from neuroabstract.geometry.parallelism import pair_scores
 from neuroabstract.studies.cpro.networks import tasks
 from neuroabstract.studies.cpro.networks.modules import ModuleNetwork
@@ -22,7 +22,7 @@ from neuroabstract.studies.cpro.task import CONTEXTS, FACTORS
 
 DESIGN = Design.from_table(pd.DataFrame(CONTEXTS, columns=list(FACTORS)), FACTORS)
 
-_UNITS = Cells.from_design(DESIGN)
+_CELLS = Cells.from_design(DESIGN)
 _MASTERED, _PRACTISED = 0.99, 0.9
 
 
@@ -88,8 +88,8 @@ class Learner:
         for _ in range(self._settings.ps_draws):
             noisy = clean + noise * self._settings.ps_noise * rng.standard_normal(clean.shape)
             hidden = self.network.hidden(noisy)
-            grams = np.dstack([unit_gram(values.astype(float), _UNITS) for values in hidden])
-            draws.append([pair_scores(grams, grid) for grid in _UNITS.grids])
+            grams = np.dstack([gram_of_means(values.astype(float), _CELLS) for values in hidden])
+            draws.append([pair_scores(grams, grid) for grid in _CELLS.grids])
         return mean_of_scores(np.array(draws))
 
     def costs(self) -> dict[str, int | bool]:

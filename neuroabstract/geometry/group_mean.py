@@ -10,26 +10,28 @@ from neuroabstract.geometry.features import usable_features
 
 
 class GroupMean:
-    """The running mean of subjects' unit means.
+    """The running mean of subjects' cell means.
 
     Every subject who has a cell weighs the same in it, whatever their number of repeats. A feature
     that is unusable in one subject is unusable in the mean.
     """
 
     def __init__(self, subjects: Sequence[Cells]) -> None:
-        keys, numbers = number_rows(np.concatenate([units.keys for units in subjects]))
-        shares = np.concatenate([units.shares for units in subjects])
+        keys, numbers = number_rows(np.concatenate([cells.keys for cells in subjects]))
+        shares = np.concatenate([cells.shares for cells in subjects])
         weights = np.bincount(numbers, shares).astype(float)
-        self.units = Cells(keys, weights, np.arange(len(keys)), subjects[0].n_levels)
+        self.cells = Cells(
+            keys, weights, np.arange(len(keys)), subjects[0].n_levels, subjects[0].by_run
+        )
         self._subjects = subjects
-        self._places = np.split(numbers, np.cumsum([len(units) for units in subjects])[:-1])
+        self._places = np.split(numbers, np.cumsum([len(cells) for cells in subjects])[:-1])
         self.data: Floats = np.empty((len(keys), 0))
 
     def add(self, subject: int, data: Floats) -> None:
         """Add one subject's observations, with features in the group's order."""
-        units, places = self._subjects[subject], self._places[subject]
+        cells, places = self._subjects[subject], self._places[subject]
         if not self.data.size:
-            self.data = np.zeros((len(self.units), data.shape[1]))
-        means = units.means(data) * (units.shares / self.units.weights[places])[:, None]
+            self.data = np.zeros((len(self.cells), data.shape[1]))
+        means = cells.means(data) * (cells.shares / self.cells.weights[places])[:, None]
         means[:, ~usable_features(data)] = np.nan
         self.data[places] += means

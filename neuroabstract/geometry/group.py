@@ -12,9 +12,10 @@ import numpy as np
 from scipy.special import fdtrc, stdtr
 
 from neuroabstract.core.arrays import Bools, Floats, Ints, mean_of_scores, number_rows
-from neuroabstract.core.limits import MAX_DETAILED_VALUES
+from neuroabstract.core.limits import MAX_DETAILED_REGIONS, MAX_DETAILED_VALUES
 from neuroabstract.geometry.cells import Cells
-from neuroabstract.geometry.cosines import context_cosines, square
+from neuroabstract.geometry.embedding import leading_axes
+from neuroabstract.geometry.parallelism import ZERO
 from neuroabstract.inference.correction import ALPHA, false_discovery_rate
 
 
@@ -46,29 +47,55 @@ class GroupGeometry:
 
     Attributes
     ----------
-    units
+    cells
         The cells that anyone has.
+    common : (n_cells,)
+        Which of them everyone has.
     """
 
     def __init__(self, each: Sequence[Cells]) -> None:
-        cells = number_rows(np.vstack([units.levels for units in each]))[0]
-        keys, rows = np.column_stack([cells, 0 * cells[:, 0]]), np.arange(len(cells))
-        self.units = Cells(keys, np.ones(len(cells)), rows, each[0].n_levels)
+        levels, numbers = number_rows(np.vstack([cells.levels for cells in each]))
+        keys, rows = np.column_stack([levels, 0 * levels[:, 0]]), np.arange(len(levels))
+        self.cells = Cells(keys, np.ones(len(levels)), rows, each[0].n_levels)
+        self.common = np.bincount(numbers) == len(each)
+        self.clear()
+
+    def clear(self) -> None:
+        """Forget the subjects who were added."""
         self.n_subjects = 0
         self._waiting: list[tuple[Cells, Floats]] = []
-        self._distances = _Sum()
-        self._sums = [(_Sum(), _Sum(), _Sum()) for _ in self.units.grids]
+        self._distances, self._shares = _Sum(), _Sum()
+        self._sums = [(_Sum(), _Sum(), _Sum()) for _ in self.cells.grids]
 
-    def add(self, units: Cells, distances: Floats) -> None:
+    def has_room_for(self, n_regions: int) -> bool:
+        """Whether the distances of so many regions can be kept."""
+        return n_regions <= min(
+            MAX_DETAILED_REGIONS, 2 * MAX_DETAILED_VALUES / len(self.cells) ** 2
+        )
+
+    def add(self, cells: Cells, distances: Floats) -> None:
         """Take in one subject's squared distances, (n_pairs, n_regions) for their own cells."""
-        if len(self.units) ** 2 * distances.shape[1] <= 2 * MAX_DETAILED_VALUES:
-            self.n_subjects += 1
-            self._waiting.append((units, distances))
+        self.n_subjects += 1
+        self._waiting.append((cells, distances))
         if sum(values.size for _, values in self._waiting) > MAX_DETAILED_VALUES:
             self._catch_up()
 
+    def points(self) -> Floats:
+        """(n_regions, n_common, 3): classical MDS. An axis's mean square is its variance share.
+
+        Each subject's distances are first divided by their mean, so that all count alike.
+        """
+        self._catch_up()
+        shares, n = self._shares.total, self.common.sum()
+        points, above = np.full((shares.shape[1], n, 3), np.nan), ~np.tri(n, dtype=bool)
+        for region in np.flatnonzero(shares.any(axis=0)):
+            squared = np.zeros((n, n))
+            squared[above] = squared.T[above] = shares[:, region]
+            points[region] = leading_axes(squared)
+        return points
+
     def distances(self) -> Floats:
-        """(n_pairs, n_regions), with pairs of `units` as in `numpy.triu_indices`."""
+        """(n_pairs, n_regions), with pairs of `cells` as in `numpy.triu_indices`."""
         self._catch_up()
         return self._distances.mean
 
@@ -101,10 +128,10 @@ class GroupGeometry:
         """
         ps = mean_of_scores(self.cosines(factor))
         _, deviations, squares = self._sums[factor]
-        n_levels = self.units.n_levels[factor]
+        n_levels = self.cells.n_levels[factor]
         known = deviations.count > 0
         n_cosines = known.sum(axis=(0, 1))
-        axis = _compared(self.units.grids[factor])
+        axis = _compared(self.cells.grids[factor])
         n_free = (n_cosines - known.any(axis=axis).sum(axis=0)).astype(float)
         n_subjects = deviations.count.sum(axis=(0, 1)) / np.maximum(n_cosines, 1)
         n_free[(n_free < 1) | (n_subjects <= 1)] = np.nan
@@ -118,17 +145,37 @@ class GroupGeometry:
         return np.array([p, p_beyond if axis else 0 * p])
 
     def _catch_up(self) -> None:
-        n = len(self.units)
-        for units, values in self._waiting:
-            places = number_rows(np.vstack([self.units.levels, units.levels]))[1][n:]
-            distances = square(values, places, n)
-            self._distances.add(distances[np.triu_indices(n, 1)])
+        n = len(self.cells)
+        a, b = np.triu_indices(n, 1)
+        for cells, values in self._waiting:
+            places = number_rows(np.vstack([self.cells.levels, cells.levels]))[1][n:]
+            first, second = places[np.array(np.triu_indices(len(places), 1))]
+            distances = np.full((n + 1, n + 1, values.shape[1]), np.nan)  # Cell -1 is missing.
+            distances[first, second] = distances[second, first] = values
+            self._distances.add(pairs := distances[a, b])
+            pairs = pairs[self.common[a] & self.common[b]]
+            self._shares.add(pairs / np.where(pairs.any(axis=0), pairs.sum(axis=0), np.inf))
             for grid, (means, deviations, squares) in zip(
-                self.units.grids, self._sums, strict=True
+                self.cells.grids, self._sums, strict=True
             ):
-                cosines = context_cosines(distances, grid)
+                cosines = _context_cosines(distances, grid)
                 means.add(mean_of_scores(cosines))
                 cosines -= np.expand_dims(mean_of_scores(cosines, _compared(grid)), _compared(grid))
                 deviations.add(cosines)
                 squares.add(np.nansum(cosines**2, axis=(0, 1)))
         self._waiting.clear()
+
+
+def _context_cosines(distances: Floats, grid: Ints) -> Floats:
+    """From (n_cells + 1, n_cells + 1, n_regions) to (n_level_pairs, n_context_pairs, n_regions).
+
+    Pairs are as in `numpy.triu_indices`. A missing cell or a zero coding vector gives NaN.
+    """
+    a, b = grid.T[np.array(np.triu_indices(grid.shape[1], 1))]
+    i, j = np.triu_indices(len(grid), 1)
+    lengths = distances[a, b]
+    longest = np.fmax.reduce(distances, axis=(0, 1))
+    weights = 1 / np.sqrt(np.where(lengths > ZERO * longest, lengths, np.nan))
+    across = distances[a[:, i], b[:, j]] + distances[b[:, i], a[:, j]]
+    along = distances[a[:, i], a[:, j]] + distances[b[:, i], b[:, j]]
+    return np.clip((across - along) / 2 * weights[:, i] * weights[:, j], -1, 1)

@@ -1,7 +1,6 @@
 """Accuracy when training on one slice of the data and testing on another.
 
-A slice is a level of one factor, or a moment. Each pair of slices in each region counts as a region
-of its own, in the order region, train, test.
+A slice is a level of one factor, or a moment. Sites are in the order region, train, test.
 """
 
 from collections.abc import Iterator
@@ -13,10 +12,12 @@ import numpy as np
 from neuroabstract.core.arrays import Bools, Floats, Ints, number_rows
 from neuroabstract.core.regions import group_columns
 from neuroabstract.decoding.classifiers import Classifier
+from neuroabstract.decoding.folds import Movable, movable
 from neuroabstract.decoding.linear_rules import LinearRule, coding_cosines, slow_evidence
+from neuroabstract.geometry.block import Block
 from neuroabstract.geometry.features import usable_features
-from neuroabstract.inference.engine import Block, Scores, Shuffled
-from neuroabstract.inference.shuffles import Blocks, Shuffles
+from neuroabstract.inference.engine import Scores
+from neuroabstract.inference.shuffles import Draw
 
 _CHUNK = 1 << 19
 """Values of evidence worked on at a time, so that they stay in the cache."""
@@ -29,8 +30,8 @@ _TIE = 1e-10
 
 
 @dataclass(frozen=True, eq=False)
-class TransferScorer:
-    """Its details are `chance` and `cosine`. Accuracy is the mean recall of the levels.
+class Transfer:
+    """Its scores have the columns `chance` and `cosine`. Accuracy is the mean recall of the levels.
 
     Attributes
     ----------
@@ -44,70 +45,58 @@ class TransferScorer:
     slice_of: Ints | None
     n_slices: int
     partition: Ints
-    subject: int
-    seed: int
     classifier: Classifier
     remove_mean: bool
 
     @property
-    def block_width(self) -> int:
-        """Whole rows of one region's matrix."""
+    def width(self) -> int:
+        """How many sites to take at a time: whole rows of one region's matrix."""
         n = self.n_slices
         return n * next((rows for rows in range(50, 9, -1) if n % rows == 0), n)
 
-    def shuffled_keys(self, factor: int, null: str) -> tuple[Ints, Ints]:
-        """What a null moves, and the key that each observation goes with.
+    def movable(self, factor: int, null: str) -> Movable:
+        """`within` renames the levels in each slice, and `within-run` moves single observations."""
+        contexts = np.arange(self.codes.shape[1]) != factor
+        codes = np.where(contexts & (null == "within"), 0, self.codes)
+        return movable(np.column_stack([codes, self._slices]), self.partition, factor, null)
 
-        `within` renames the levels in each slice, and `within-run` moves single observations.
-        """
-        keys = np.column_stack([self.codes, self._slices, self.partition])
-        if null == "within-run":
-            return keys, np.arange(len(keys))
-        keys[:, [f for f in range(self.codes.shape[1]) if f != factor] + [-1]] = 0
-        return number_rows(keys)
-
-    def prepare(self, shuffles: Shuffles, round_: int) -> tuple[int, Ints, Ints | None]:
-        """Renaming levels leaves the diagonal as it is, so there single observations move."""
-        f, sources = shuffles.factor, shuffles.sources(self.subject, round_)
-        levels = self._levels(f, shuffles.null, sources)
-        if shuffles.null == "within-run":
-            return f, levels, None
-        rng = np.random.default_rng([self.seed, f, self.subject, round_, 1])
-        blocks = Blocks(self.shuffled_keys(f, "within-run")[0], f, free=False)
-        return f, levels, self._levels(f, "within-run", blocks.draw(len(sources), rng))
-
-    def score(self, data: Floats, block: Block) -> tuple[Scores, Shuffled]:
-        n = self.n_slices
-        trained = (block.first // n + np.arange(len(block.members) // n)) % n
-        values = self._values(data, block.members[0])
-        n_features = np.full(len(block.members), values.shape[2])
-        accuracy, chance, cosine = np.full((3, self.codes.shape[1], len(n_features)), np.nan)
+    def __call__(self, block: Block, sites: Ints) -> Scores:
+        """Score `width` sites. The block has all regions, at each moment if there is time."""
+        n, over_time = self.n_slices, self.slice_of is None
+        trained, region = sites[::n] // n % n, sites[0] // n**2 * (n if over_time else 1)
+        values = self._values(block.data, block.members[region])
+        coverage = block.coverage[np.full(len(sites), region)]
+        n_features = np.full(len(sites), values.shape[2])
+        accuracy, chance, cosine = np.full((3, self.codes.shape[1], len(sites)), np.nan)
         score = partial(self._accuracy, values, trained)
-        for f in range(len(accuracy) if not block.too_sparse(n_features).any() else 0):
+        for f in range(len(accuracy) if not coverage.too_sparse(n_features).any() else 0):
             accuracy[f] = score(self.codes[:, [f]])[0]
             chance[f] = self._chance(f)[trained].ravel()
             cosine[f] = coding_cosines(self._cell_means(values, f))[trained].ravel()
         accuracy[np.isnan(chance)] = np.nan
 
-        def shuffled(prepared: tuple[int, Ints, Ints | None], scored: Bools) -> Floats:
-            found = score(prepared[1])
-            if prepared[2] is not None:
-                diagonal = (trained[:, None] == np.arange(n)).ravel()
-                found[:, diagonal] = score(prepared[2])[:, diagonal]
+        def shuffled(draw: Draw, scored: Bools) -> Floats:
+            levels, *on_diagonal = draw.once(self, lambda: self._levels(draw))
+            found, diagonal = score(levels), (trained[:, None] == np.arange(n)).ravel()
+            for levels in on_diagonal:
+                found[:, diagonal] = score(levels)[:, diagonal]
             return np.nan_to_num(found)
 
-        details = {"chance": chance[None], "cosine": cosine}
-        return block.scores(accuracy, n_features, **details), shuffled
+        columns = {"chance": chance, "cosine": cosine}
+        return Scores(accuracy, columns, coverage.details(n_features), shuffled)
 
     @cached_property
     def _slices(self) -> Ints:
         return np.zeros(len(self.codes), int) if self.slice_of is None else self.slice_of
 
-    def _levels(self, factor: int, null: str, sources: Ints) -> Ints:
-        keys, key = self.shuffled_keys(factor, null)
-        moved = np.empty_like(sources)
-        np.put_along_axis(moved, sources, keys[None, :, factor], axis=1)
-        return moved.T[key]
+    def _levels(self, draw: Draw) -> list[Ints]:
+        """Renaming levels leaves the diagonal as it is, so for that single observations move."""
+        found = [self.movable(draw.target, draw.null).levels(draw.target, draw.sources)]
+        if draw.null == "within":
+            trials = self.movable(draw.target, "within-run")
+            sources = draw.shuffles.among(trials.keys, draw.subject, draw.round)
+            found.append(trials.levels(draw.target, sources))
+        return found
 
     def _values(self, data: Floats, columns: Ints) -> Floats:
         """(n_observations, n_moments, n_features), with one moment if slices are levels."""

@@ -11,18 +11,20 @@ import numpy as np
 from neuroabstract.core.arrays import Bools, Floats, Ints, mean_of_scores, number_rows
 from neuroabstract.core.regions import group_columns
 from neuroabstract.decoding.classifiers import Classifier, Labellings, Model, correctness
-from neuroabstract.decoding.folds import Fold, Parts, folds, parts
+from neuroabstract.decoding.folds import Fold, Parts, folds, movable, parts
+from neuroabstract.geometry.block import Block
 from neuroabstract.geometry.features import Cleaning, columns_of, usable_features
-from neuroabstract.inference.engine import Block, Scores, Shuffled
-from neuroabstract.inference.shuffles import Shuffles
+from neuroabstract.geometry.grams import MANY_REGIONS
+from neuroabstract.inference.engine import Scores
+from neuroabstract.inference.shuffles import Draw
 
 _CHUNK = 1 << 16
 """Observations × classes × labellings worked on at a time, so that they stay in the cache."""
 
 _LEAST_COLUMNS = 128
 
-_MANY_REGIONS, _MANY_OBSERVATIONS = 128, 1024
-"""With fewer of both, loading the compiled kernel takes longer than NumPy needs for the work."""
+_MANY_OBSERVATIONS = 1024
+"""With fewer, in few regions, loading the compiled kernel takes longer than NumPy does."""
 
 _FEW_FEATURES = 512
 """With more, and with over four for each observation, Gram matrices are the quicker route."""
@@ -48,21 +50,6 @@ _Accuracy: TypeAlias = Callable[[_Round], Floats]
 """Gives (n_subjects, n_shuffles, n_regions)."""
 
 
-def shuffled_keys(codes: Ints, partition: Ints, factor: int, null: str) -> tuple[Ints, Ints]:
-    """What a null moves: keys as in `Cells`, and the key that each observation goes with.
-
-    `within-run` moves observations inside a context and partition, and `free` inside a partition.
-    `within` moves whole cells inside a context, and `whole-subject` whole levels.
-    """
-    keys = np.column_stack([codes, partition])
-    if null in ("free", "whole-subject"):
-        keys[:, np.delete(np.arange(codes.shape[1]), factor)] = 0
-    if null in ("within-run", "free"):
-        return keys, np.arange(len(keys))
-    keys[:, -1] = 0
-    return number_rows(keys)
-
-
 @dataclass(frozen=True, eq=False)
 class Trials:
     """The observations that are classified together: one subject's, or everyone's in turn.
@@ -85,10 +72,11 @@ class Trials:
 
 
 @dataclass(frozen=True, eq=False)
-class DecodingScorer:
+class Decoder:
     """Accuracy is the mean recall of the classes, in each subject and then over subjects.
 
-    Its details are `subjects` (n_subjects, n_factors, n_regions), and `chance` in the same shape.
+    Its scores have the column `chance`. Their details are `accuracies` and `chances`, which are
+    (n_subjects, n_factors, n_regions).
 
     Attributes
     ----------
@@ -105,7 +93,8 @@ class DecodingScorer:
     splits: Ints | None = None
 
     @property
-    def block_width(self) -> int:
+    def width(self) -> int:
+        """How many regions to take at a time."""
         n, most = len(self.trials.codes), 32 if self._has_kernel else 8
         return max(1, min(most, (1 << 20) // (n * min(n, 256))))
 
@@ -117,47 +106,47 @@ class DecodingScorer:
             return len(self._contexts) * [folds(partition)]
         return [folds(partition, context) for context in self._contexts]
 
-    def prepare(self, shuffles: Shuffles, round_: int) -> _Round:
-        codes, partition, factor = self.trials.codes, self.trials.partition, shuffles.factor
-        levels = np.empty((len(codes), shuffles.size(round_)), dtype=np.int16)
-        for subject, rows in self.trials.of_subjects().items():
-            keys, key = shuffled_keys(codes[rows], partition[rows], factor, shuffles.null)
-            sources = shuffles.sources(subject, round_)
-            moved = np.empty_like(sources)
-            np.put_along_axis(moved, sources, keys[None, :, factor], axis=1)
-            levels[rows] = moved.T[key]
-        return _bundled(factor, levels, partition)
-
-    def score(self, data: Floats, block: Block) -> tuple[Scores, Shuffled]:
-        n, n_columns = len(data), sum(map(len, block.members))
-        large = block.total >= _MANY_REGIONS or n >= _MANY_OBSERVATIONS
+    def __call__(self, block: Block) -> Scores:
+        n, n_columns = len(block.data), sum(map(len, block.members))
+        large = block.n_regions >= MANY_REGIONS or n >= _MANY_OBSERVATIONS
         narrow = n_columns <= len(block.members) * max(4 * n, _FEW_FEATURES)
         route = self._by_kernel if self._has_kernel and large and narrow else self._by_models
-        n_features, accuracy = route(data, block)
-        usable = ~block.too_sparse(n_features)
-        chance = np.where(usable.any(), self._chance[..., None], np.nan).repeat(len(usable), 2)
-        subjects = np.full(chance.shape, np.nan)
+        n_features, accuracy = route(block)
+        usable = ~block.coverage.too_sparse(n_features)
+        chances = np.where(usable.any(), self._chance[..., None], np.nan).repeat(len(usable), 2)
+        accuracies = np.full(chances.shape, np.nan)
         for f, observed in enumerate(self._observed):
             if usable.any() and self.folds[f]:
-                subjects[:, f, usable] = accuracy(observed)[:, 0]
-        subjects[np.isnan(chance)] = np.nan
+                accuracies[:, f, usable] = accuracy(observed)[:, 0]
+        accuracies[np.isnan(chances)] = np.nan
 
-        def shuffled(round_: _Round, scored: Bools) -> Floats:
+        def shuffled(draw: Draw, scored: Bools) -> Floats:
+            round_ = draw.once(self, lambda: self._round(draw))
             found = np.zeros((round_.levels.shape[1], len(scored)))
-            has_score = ~np.isnan(self._chance[:, round_.factor])
+            has_score = ~np.isnan(self._chance[:, draw.target])
             found[:, usable] = accuracy(round_)[has_score].mean(axis=0)
             return found
 
-        scores = block.scores(
-            mean_of_scores(subjects), n_features, subjects=subjects, chance=chance
+        details = {"accuracies": accuracies, "chances": chances} | block.coverage.details(
+            n_features
         )
-        return scores, shuffled
+        return Scores(
+            mean_of_scores(accuracies), {"chance": mean_of_scores(chances)}, details, shuffled
+        )
 
-    def _by_models(self, data: Floats, block: Block) -> tuple[Ints, _Accuracy]:
+    def _round(self, draw: Draw) -> _Round:
+        codes, partition = self.trials.codes, self.trials.partition
+        levels = np.empty((len(codes), draw.shuffles.size(draw.round)), dtype=np.int16)
+        for subject, rows in self.trials.of_subjects().items():
+            moved = movable(codes[rows], partition[rows], draw.target, draw.null)
+            levels[rows] = moved.levels(draw.target, draw.shuffles.sources(subject, draw.round))
+        return _bundled(draw.target, levels, partition)
+
+    def _by_models(self, block: Block) -> tuple[Ints, _Accuracy]:
         """The regions' usable features, and the accuracy of those that have enough."""
-        values = [self.cleaning.values(data, columns) for columns in block.members]
+        values = [self.cleaning.values(block.data, columns) for columns in block.members]
         n_features = np.array([region.shape[1] for region in values])
-        usable = np.flatnonzero(~block.too_sparse(n_features))
+        usable = np.flatnonzero(~block.coverage.too_sparse(n_features))
         models: list[list[Model]] = []
         for f, its_folds in enumerate(self.folds):
             if f and its_folds is self.folds[0]:
@@ -168,16 +157,16 @@ class DecodingScorer:
                 )
         return n_features, lambda r: self._accuracy(models[r.factor], r.factor, r.levels[r.bundle])
 
-    def _by_kernel(self, data: Floats, block: Block) -> tuple[Ints, _Accuracy]:
+    def _by_kernel(self, block: Block) -> tuple[Ints, _Accuracy]:
         """The same as `_by_models`."""
         from neuroabstract.decoding.class_means import ClassMeans
 
         columns, place = np.unique(np.concatenate(block.members), return_inverse=True)
-        values, sizes = columns_of(data, columns), list(map(len, block.members))
+        values, sizes = columns_of(block.data, columns), list(map(len, block.members))
         region = np.arange(len(sizes)).repeat(sizes)
         n_features = np.bincount(region[usable_features(values)[place]], minlength=len(sizes))
         members = [place[start:end] for start, end in pairwise(accumulate(sizes, initial=0))]
-        members = list(compress(members, ~block.too_sparse(n_features)))
+        members = list(compress(members, ~block.coverage.too_sparse(n_features)))
 
         cleaning = Cleaning(self.cleaning.remove_mean, self.classifier.normalize)
 

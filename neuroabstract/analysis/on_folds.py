@@ -1,0 +1,305 @@
+"""The options and the plan of measures that classify observations."""
+
+import logging
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from tempfile import gettempdir
+from typing import Any
+
+import numpy as np
+
+from neuroabstract.analysis import design_remarks
+from neuroabstract.analysis.beside import MOST_CELLS, watched, with_signal
+from neuroabstract.analysis.measure import Measure
+from neuroabstract.analysis.options import Options
+from neuroabstract.analysis.plan import Plan, all_cells, each_factor
+from neuroabstract.analysis.sample import Sample
+from neuroabstract.core.arrays import Floats, Ints, number_rows
+from neuroabstract.core.declared import option, revised
+from neuroabstract.core.design import Design
+from neuroabstract.core.errors import InputError, check_choice, listed, named
+from neuroabstract.core.limits import MAX_OBSERVATIONS
+from neuroabstract.decoding import stack
+from neuroabstract.decoding.accuracy import Decoder, Trials
+from neuroabstract.decoding.classifiers import FAST, Classifier
+from neuroabstract.decoding.folds import movable
+from neuroabstract.geometry.block import Block
+from neuroabstract.geometry.cells import Cells
+from neuroabstract.geometry.features import Cleaning, usable_features
+from neuroabstract.geometry.group import GroupGeometry
+from neuroabstract.geometry.group_mean import GroupMean
+from neuroabstract.geometry.partitions import partitions
+from neuroabstract.geometry.subject import Held, grams_of, observations_of
+from neuroabstract.inference.engine import Job, Scores
+from neuroabstract.io.files import check_space
+
+logger = logging.getLogger(__name__)
+
+SUBJECT_FOLDS = _ITEM_FOLDS = 10
+_CLASSIFIERS = (*FAST, "svm", "logistic")
+
+
+def _penalty_in_words(settings: Mapping[str, Any]) -> str:
+    is_ridge = settings.get("classifier") == "ridge"
+    return f"The ridge penalty was {settings['alpha']:g}." if is_ridge else ""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ClassifierOptions(Options):
+    """See `decode`."""
+
+    classifier: Any = option(
+        FAST[0],
+        "The first three are fast. The others, and in Python any scikit-learn classifier, are "
+        "fitted anew for each fold and shuffle.",
+        choices=_CLASSIFIERS,
+    )
+    alpha: float = option(Classifier.alpha, "The penalty of ridge.", methods=_penalty_in_words)
+    average: bool = option(
+        False,
+        "Classify the mean of each cell in each partition, and not single observations.",
+        methods="Repeats of a condition that were held out together were averaged first.",
+    )
+    normalize: str | None = revised(
+        Options,
+        "normalize",
+        help="Z-score, or also whiten, by each fold's training data.",
+        methods={
+            "feature": "In each fold, every feature was z-scored by its mean and SD in the "
+            "training data.",
+            "shrinkage": "In each fold, patterns were centred and whitened by the mean and a "
+            "shrunk estimate of the covariance of the training data (Chen et al. 2010).",
+        },
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not 0 < self.alpha < math.inf:
+            raise InputError(f"{named('alpha')} is {self.alpha}; give a positive number.")
+        if not hasattr(self.classifier, "get_params"):
+            check_choice("classifier", self.classifier, _CLASSIFIERS)
+
+    def settings(self) -> dict[str, Any]:
+        return super().settings() | {"classifier": " ".join(str(self.classifier).split())}
+
+    @property
+    def chosen_classifier(self) -> Classifier:
+        """The classifier, with its penalty and how it normalises."""
+        return Classifier(_rule(self.classifier), self.alpha, self.normalize)
+
+
+def on_folds(
+    measure: Measure, sample: Sample, options: ClassifierOptions, splits: Ints | None = None
+) -> Plan:
+    """Plan the accuracy in held-out partitions, and for a measure of abstraction in contexts too.
+
+    With (n_splits, n_cells) `splits`, it is the mean over those ways to group the cells, and not
+    that of each factor.
+    """
+    across, generalises = options.level == "across-subjects", measure.about_abstraction
+    if options.null == "within" and not (across or "within" in measure.nulls):
+        raise InputError(
+            "The null `within` relabels all runs alike, which leaves a conjunctive code "
+            "decodable. Use within-run."
+        )
+    deals = not (across or generalises) and _deals_items(
+        sample, options, of_cells=splits is not None
+    )
+    null = "free" if deals else measure.null(options)
+    divide = partial(_dealt, seed=options.seed) if deals else partitions
+    designs = sample.designs if splits is None else _of_cells(sample)
+    designs = [replace(design, runs=None if across else divide(design)) for design in designs]
+    cells = [Cells.from_design(design, by_run=True) for design in designs]
+    keys = [some.keys if options.average else some.keys[some.of_row] for some in cells]
+    _check(sample, options, null, keys, needs_runs=not (across or generalises))
+    rows = [replace(designs[0], codes=of_row[:, :-1], runs=of_row[:, -1]) for of_row in keys]
+    means = [some.averaged() for some in cells] if options.average else cells
+    tested = [GroupMean(means).cells.keys] if options.level == "group-mean" else keys
+    targets = (each_factor if splits is None else all_cells)(sample.design)
+    group = GroupGeometry(list(map(Cells.from_design, rows)))
+    is_small = measure.beside and len(group.cells) <= MOST_CELLS
+    watches = generalises and len(rows) > 1 and options.permutations > 0
+    classifier = options.chosen_classifier
+
+    def decoder(keys: Ints, partition: Ints, subject: Ints) -> Decoder:
+        trials = Trials(keys[:, :-1], partition, subject)
+        return Decoder(trials, classifier, options.cleaning, generalises, splits)
+
+    def alone(block: Block, number: int) -> Iterator[Job]:
+        decode = decoder(keys[number], keys[number][:, -1], np.full(len(keys[number]), number))
+        grams = grams_of(block, rows[number], Cleaning(options.remove_mean), crossed=is_small)
+        with watched(grams, group if is_small and watches else None) as read:
+
+            def score(regions: Ints) -> Scores:
+                scores = decode(block[regions])
+                is_beside = grams.repeated or (is_small and watches)
+                return with_signal(scores, read(regions), targets) if is_beside else scores
+
+            yield Job(
+                score, len(block.members), decode.width, number, options.level != "group-mean"
+            )
+
+    def jobs(subjects: Iterable[Held]) -> Iterator[Job]:
+        mean, pool = GroupMean(means), np.empty(0)
+        for number, held in enumerate(subjects):
+            block = observations_of(held, measure.name)
+            block = (
+                replace(block, data=cells[number].means(block.data)) if options.average else block
+            )
+            if across:
+                pool = _stacked(pool, block.data, list(map(len, keys)), number)
+                continue
+            if options.level == "group-mean":
+                mean.add(number, block.data)
+            yield from alone(block, number)
+        if across:
+            subject = np.repeat(np.arange(len(keys)), list(map(len, keys)))
+            fold = subject * min(len(keys), SUBJECT_FOLDS) // len(keys)
+            decode, block = decoder(np.vstack(keys), fold, subject), replace(block, data=pool)
+        elif options.level == "group-mean":
+            decode = decoder(tested[0], tested[0][:, -1], np.zeros(len(tested[0]), int))
+            block = replace(block, data=mean.data)
+        else:
+            return
+        yield Job(lambda regions: decode(block[regions]), len(block.members), decode.width, None)
+
+    held_out = [] if across else [of_row[:, -1] for of_row in keys]
+    return Plan(
+        targets=targets,
+        jobs=jobs,
+        null=null,
+        movable=lambda factor, null: [
+            movable(k[:, :-1], k[:, -1], factor, null).keys for k in tested
+        ],
+        group=group,
+        warnings=_cautions(sample, held_out, generalises=generalises, of_factors=splits is None),
+        record=runs_in_sets(sample.designs, held_out),
+    )
+
+
+def _of_cells(sample: Sample) -> list[Design]:
+    """The designs with a single factor, whose levels are the cells."""
+    cells, cell = number_rows(np.vstack([design.codes for design in sample.designs]))
+    return [
+        Design(("cell",), (tuple(range(len(cells))),), codes[:, None], design.runs)
+        for codes, design in zip(sample.by_subject(cell), sample.designs, strict=True)
+    ]
+
+
+def _deals_items(sample: Sample, options: Options, *, of_cells: bool) -> bool:
+    """Whether a model's items, each a cell of its own, are to be dealt into partitions."""
+    if sample.repeats != "items" or any(cells.weights.max() > 1 for cells in sample.cells):
+        return False
+    if of_cells:
+        raise InputError(
+            "Shattering tests each cell on items that it did not train on, and each cell has "
+            "one. Name fewer factors, so that the other columns give each cell several items."
+        )
+    if options.null == "within-run":
+        raise InputError(
+            "Each cell has one item, so the null within-run has next to nothing to move. "
+            f"Use {named('null', 'free')}."
+        )
+    return True
+
+
+def _check(
+    sample: Sample, options: Options, null: str, keys: list[Ints], *, needs_runs: bool
+) -> None:
+    if options.shuffle == "shared" and null != "within":
+        raise InputError(f"The null {null} has no shared shuffles. Leave out {named('shuffle')}.")
+    if options.level == "across-subjects" and len(sample.subjects) < 2:
+        raise InputError("The level across-subjects needs at least two subjects.")
+    if (most := max(map(len, keys))) > MAX_OBSERVATIONS:
+        raise InputError(
+            f"A subject has {most:,} observations and the limit for classifying is "
+            f"{MAX_OBSERVATIONS:,}. Use {named('average', True)}."
+        )
+    if needs_runs and not any(of_row[:, -1].any() for of_row in keys):
+        raise InputError(
+            "Decoding holds out runs, and no subject has two. Add a `run` column that marks "
+            f"repeats, or use {named('level', 'across-subjects')}."
+        )
+
+
+def _cautions(
+    sample: Sample, held_out: list[Ints], *, generalises: bool, of_factors: bool
+) -> list[str]:
+    lines = []
+    if of_factors and not all(map(_is_balanced, sample.cells)):
+        lines.append(
+            "The levels do not all come with the same mix of contexts, so the other factors' "
+            "codes can move accuracy away from chance. Only the permutation test allows for it."
+        )
+    lines += design_remarks.repeats_without_runs(sample) if held_out else []
+    single = [
+        s.name for s, parts in zip(sample.subjects, held_out, strict=False) if not parts.any()
+    ]
+    if single and sample.design.runs is not None:
+        outcome = "training and testing share its noise" if generalises else "no score"
+        lines.append(f"Subject {listed(single, 3)} has a single run, so {outcome}.")
+    return lines
+
+
+def _stacked(pool: Any, data: Floats, n_rows: Sequence[int], subject: int) -> Any:
+    """Put a subject under those before, in an array or in a file that is read like one."""
+    pool = pool if subject else _empty_stack(n_rows, data.shape[1])
+    data = np.where(usable_features(data), data, np.nan)
+    if isinstance(pool, stack.Stack):
+        pool.append(data)
+    else:
+        pool[sum(n_rows[:subject]) :][: len(data)] = data
+    return pool
+
+
+def _empty_stack(n_rows: Sequence[int], n_features: int) -> Floats | stack.Stack:
+    dtype = np.dtype(np.float32 if n_features > 10_000 else np.float64)  # Whole brains are large.
+    if (size := sum(n_rows) * n_features * dtype.itemsize) <= stack.IN_MEMORY:
+        return np.empty((sum(n_rows), n_features), dtype)
+    check_space(Path(gettempdir()), size, "Set TMPDIR to a larger disk")
+    return stack.Stack(n_rows, n_features, dtype)
+
+
+def _dealt(design: Design, seed: int) -> Ints:
+    """Partitions for items that are each a cell. The order of the rows does not matter."""
+    n = len(design)
+    order = np.random.default_rng(seed).permutation(n)
+    return order[number_rows(design.codes)[1]] % min(_ITEM_FOLDS, max(2, n // 4))
+
+
+def _rule(classifier: Any) -> Any:
+    if classifier in FAST:
+        return classifier
+    logger.info("This classifier is fitted anew for every shuffle. Ridge is far quicker.")
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.multiclass import OneVsRestClassifier
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+    from sklearn.svm import SVC
+
+    if classifier == "svm":
+        # Centring leaves the SVM's solution as it is. With a large offset, libsvm's
+        # single-precision kernel loses the digits that it needs to converge.
+        return make_pipeline(StandardScaler(with_std=False), SVC(kernel="linear"))
+    if classifier == "logistic":
+        return OneVsRestClassifier(LogisticRegression(solver="liblinear", random_state=0))
+    return classifier
+
+
+def _is_balanced(cells: Cells) -> bool:
+    """Whether each factor is independent of the others in the counts of the cells."""
+    total = cells.weights.sum()
+    shares = [np.bincount(levels, cells.weights)[levels] / total for levels in cells.levels.T]
+    return np.allclose(np.prod(shares, axis=0) * total, cells.weights)
+
+
+def runs_in_sets(designs: Sequence[Design], partitions: Sequence[Ints]) -> dict[str, object]:
+    """What a record gains if a fold held out several runs at once."""
+    in_sets = any(
+        design.runs is not None and len(np.unique(design.runs)) > len(np.unique(partition))
+        for design, partition in zip(designs, partitions, strict=False)
+    )
+    return {"runs_in_sets": True} if in_sets else {}

@@ -1,0 +1,165 @@
+"""Separately recorded sessions, side by side as one population."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from neuroabstract.analysis.options import Options
+from neuroabstract.analysis.sample import Sample
+from neuroabstract.analysis.sources import Source
+from neuroabstract.core.arrays import Ints, number_rows
+from neuroabstract.core.axes import REGION, Axis
+from neuroabstract.core.design import RUN
+from neuroabstract.core.errors import InputError, counted, errors_in, listed, named
+from neuroabstract.core.patterns import Subject
+from neuroabstract.core.regions import Places
+from neuroabstract.core.seeds import named_rng
+from neuroabstract.core.times import check_same_times
+from neuroabstract.decoding.pseudo_trials import pseudo_trials
+from neuroabstract.geometry.block import Block, Coverage
+from neuroabstract.geometry.features import Cleaning
+from neuroabstract.geometry.subject import Held, SubjectGeometry, grams_of, observations_of
+
+_MOST_AVERAGES, _MOST_FOLDS = 10, 20
+
+
+class Population(Source):
+    """One subject who stands for all sessions.
+
+    For a measure of cell means, the sessions' geometries add up. Where that cannot serve, each
+    cell gets pseudo-trials: averages that use every trial, or for a classifier single trials.
+
+    Attributes
+    ----------
+    subjects
+        The sessions that it is made from.
+    n_trials
+        The pseudo-trials of each cell, or 0 if the geometries are added.
+    n_sessions : (n_sites,)
+        Once it has been read: the sessions that have usable features in each site.
+    """
+
+    n_sessions: Ints
+
+    def __init__(self, sessions: Source, options: Options, *, averages: bool) -> None:
+        whole, least = sessions.sample, options.pseudo_trials
+        cells = number_rows(np.vstack([some.levels for some in whole.cells]))[0]
+        fewest = np.array([c.weights.min() * (len(c) == len(cells)) for c in whole.cells], int)
+        self._source, self._used, self._averages = sessions, fewest >= (least or 1), averages
+        self._seed, self._n_jobs = options.seed, options.n_jobs
+        self.subjects = [s for s, used in zip(whole.subjects, self._used, strict=True) if used]
+        if not self.subjects:
+            raise InputError(
+                f"No session has {counted(least or 1, 'trial')} in each of the {len(cells):,} "
+                f"cells. Keep the levels that they share with {named('select')}."
+            )
+        n = least or int(fewest[self._used].min())
+        n = min(n, _MOST_AVERAGES) if averages else n
+        # These mix the features of different sessions, or move single trials.
+        wanted = {"remove_mean": options.remove_mean, "normalize": options.normalize}
+        mixing = [named(name) for name in wanted if wanted[name] or sessions.settings.get(name)]
+        mixing += [named("null", options.null)] if options.null == "within-run" else []
+        self._why = f"A pseudo-population with {mixing[0]}" if mixing else "A classifier"
+        self.n_trials = n if mixing or not averages else 0
+        super().__init__(_one_subject(whole, cells.repeat(n, axis=0), n))
+        self.settings = sessions.settings
+        self._remark(fewest, least)
+
+    def read(self) -> Iterator[Held]:
+        parts: list[Held] = []
+        found: list[Places] = []
+        for number, held, places in self._source.sessions(self._used):
+            session, cells = self._source.sample.subjects[number], self._source.sample.cells[number]
+            with errors_in(session.origin or f"Session {session.name}"):
+                check_same_times(places.times, (found or [places])[0].times, "session")
+            if self.n_trials:
+                block, rng = (
+                    observations_of(held, self._why),
+                    named_rng(self._seed, "pseudo-trials", session.name),
+                )
+                data = pseudo_trials(block.data, cells, self.n_trials, rng, average=self._averages)
+                parts.append(replace(block, data=data))
+            else:
+                grams = grams_of(held, self._source.sample.designs[number], Cleaning())
+                parts.append(SubjectGeometry.gather(grams, self._n_jobs))
+            found.append(places)
+        names = pd.Index(dict.fromkeys(name for one in found for name in one.regions.names))
+        lines = tuple(dict.fromkeys(line for one in found for line in one.warnings))
+        self._places = Places(
+            Axis.of(REGION, names), found[0].times, found[-1].about, warnings=lines
+        )
+        all_sites = np.arange(len(self._places.sites)).reshape(len(names), -1)
+        sites = [all_sites[names.get_indexer(pd.Index(one.regions.names))].ravel() for one in found]
+        self.n_sessions, n_expected = np.zeros((2, all_sites.size), int)
+        for part, at in zip(parts, sites, strict=True):
+            self.n_sessions[at] += part.n_features > 0
+            n_expected[at] += part.coverage.n_expected
+        # No size to fall short of: neurons may be silent at any one time.
+        coverage = Coverage(n_expected, 0 * n_expected)
+        blocks = [part for part in parts if isinstance(part, Block)]
+        geometries = [part for part in parts if isinstance(part, SubjectGeometry)]
+        of_row = self.sample.cells[0].of_row
+        yield (
+            _side_by_side(blocks, sites, coverage)
+            if blocks
+            else _added(geometries, sites, coverage, of_row)
+        )
+
+    def _remark(self, fewest: Ints, least: int | None) -> None:
+        names = np.array([subject.name for subject in self._source.sample.subjects])
+        if lacking := names[~self._used].tolist():
+            reason = f"a cell has fewer than {least} trials" if least else "a cell has no trial"
+            self.sample.left_out += [{"subject": name, "reason": reason} for name in lacking]
+            self.sample.warnings.append(f"Left out session {listed(lacking, 5)}, where {reason}.")
+        if not (self._averages or least) and 2 * self.n_trials < np.median(fewest[self._used]):
+            self.sample.warnings.append(
+                f"Session {names[fewest == self.n_trials][0]} limits every cell to "
+                f"{counted(self.n_trials, 'pseudo-trial')}. Ask for more with "
+                f"{named('pseudo_trials')}, which leaves such sessions out."
+            )
+
+
+def _one_subject(sessions: Sample, codes: Ints, n_trials: int) -> Sample:
+    table = replace(sessions.design, codes=codes, runs=None).to_table()
+    if n_trials > 1:
+        table[RUN] = table.index % n_trials % _MOST_FOLDS
+    sample = Sample(
+        [Subject.without_data("pseudo-population", "", table)], sessions.design.factors, {}
+    )
+    sample.left_out, sample.warnings = [*sessions.left_out], [*sessions.warnings]
+    sample.simulated = sessions.simulated
+    return sample
+
+
+def _side_by_side(sessions: Sequence[Block], sites: Sequence[Ints], coverage: Coverage) -> Block:
+    members: list[list[Ints]] = [[] for _ in coverage.sizes]
+    starts = np.cumsum([0, *(session.data.shape[1] for session in sessions)])
+    for session, at, start in zip(sessions, sites, starts, strict=False):
+        for site, columns in zip(at, session.members, strict=True):
+            members[site].append(start + columns)
+    data = np.hstack([session.data for session in sessions])
+    return Block(data, list(map(np.concatenate, members)), coverage, len(members))
+
+
+def _added(
+    sessions: Sequence[SubjectGeometry], sites: Sequence[Ints], coverage: Coverage, of_row: Ints
+) -> SubjectGeometry:
+    """A matrix is kept if every session has it for all cells."""
+    n_cells = of_row.max() + 1
+    names = [
+        name
+        for name in sessions[0].matrices
+        if all(name in s.of_row and s.of_row[name].min() >= 0 for s in sessions)
+    ]
+    matrices = {
+        name: np.zeros((len(coverage.sizes), n_cells * (n_cells + 1) // 2)) for name in names
+    }
+    n_features = np.zeros(len(coverage.sizes), int)
+    for session, at in zip(sessions, sites, strict=True):
+        n_features[at] += session.n_features
+        for name in names:
+            matrices[name][at] += session.matrices[name]
+    n_free = min(session.n_free for session in sessions)
+    return SubjectGeometry(matrices, dict.fromkeys(names, of_row), n_features, coverage, n_free)

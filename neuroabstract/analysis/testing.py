@@ -1,0 +1,149 @@
+"""From the options of a test to its shuffles, its nulls and its corrected columns."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from neuroabstract.analysis.options import TestOptions
+from neuroabstract.analysis.plan import Plan
+from neuroabstract.core.arrays import Floats
+from neuroabstract.core.axes import Axis
+from neuroabstract.core.errors import InputError, counted, named
+from neuroabstract.core.limits import MAX_NULL_VALUES
+from neuroabstract.core.options import CorrectionOptions
+from neuroabstract.core.workers import in_threads
+from neuroabstract.inference.clusters import Clustering
+from neuroabstract.inference.correction import ALPHA, false_discovery_rate
+from neuroabstract.inference.null import MinimumNull, Null
+from neuroabstract.inference.second_level import LEAST_SUBJECTS, SecondLevel
+from neuroabstract.inference.shuffles import Shuffles
+from neuroabstract.io.files import check_space
+
+Nulls: TypeAlias = Callable[[int], list[Null]]
+"""Gives the nulls for a number of sites, which is known only once a subject has been read."""
+
+_CHECK_SHUFFLES = 199
+
+_MANY_SITES = 2_000
+"""With fewer, the correction takes less time than starting threads does."""
+
+
+def shuffles(plan: Plan, options: TestOptions, n_subjects: int) -> list[Shuffles]:
+    """For each target, the shuffles of the test. Empty if it needs none."""
+    if options.test != "permutation" and n_subjects < LEAST_SUBJECTS:
+        raise InputError(
+            f"A test over subjects needs at least {LEAST_SUBJECTS}, and the input has "
+            f"{counted(n_subjects, 'subject')}."
+        )
+    if options.test == "random-effects" or not options.permutations:
+        return []
+    return _shuffles(plan, options, plan.null, options.shared, options.permutations)
+
+
+def shared_shuffles(plan: Plan, options: TestOptions, n_subjects: int) -> list[Shuffles]:
+    """Shuffles that show whether a finding could be a geometry that the subjects share."""
+    if options.shared or n_subjects < 2 or not options.permutations or plan.null == "within-run":
+        return []
+    null = "within" if plan.null == "whole-subject" else plan.null
+    return _shuffles(plan, options, null, True, min(_CHECK_SHUFFLES, options.permutations))
+
+
+def _shuffles(plan: Plan, options: TestOptions, null: str, shared: bool, n: int) -> list[Shuffles]:
+    return [
+        Shuffles(
+            plan.movable(target, null),
+            target,
+            null=null,
+            shared=shared,
+            permutations=n,
+            seed=options.seed,
+            free=null == "free" and plan.moves_cells,
+            pooled=options.level == "across-subjects",
+        )
+        for target in range(len(plan.targets))
+    ]
+
+
+@contextmanager
+def open_nulls(each: Sequence[Shuffles], minimum: Floats | None = None) -> Iterator[Nulls]:
+    """A null for each target: of the mean score or, given the observed one, of the lowest."""
+
+    def nulls(n_sites: int) -> list[Null]:
+        size = n_sites * sum(of_target.n_shuffles for of_target in each)
+        if size > MAX_NULL_VALUES:
+            raise InputError(
+                f"Shuffles × regions × factors is {size:,} and the limit is {MAX_NULL_VALUES:,}. "
+                "Ask for fewer permutations."
+            )
+        fix = "Set TMPDIR to a larger disk, or ask for fewer permutations"
+        check_space(Path(scratch), 8 * size, fix)
+        return [
+            Null(of_target, n_sites, Path(scratch, str(t)))
+            if minimum is None
+            else MinimumNull(of_target, minimum[t], Path(scratch, str(t)))
+            for t, of_target in enumerate(each)
+        ]
+
+    with TemporaryDirectory(prefix="neuroabstract-") as scratch:
+        yield cache(nulls)
+
+
+def permutation_test(
+    nulls: Sequence[Null], values: Floats, sites: Axis, options: TestOptions
+) -> list[dict[str, Floats]]:
+    """For each null, the columns of its test of the (n_targets, n_sites) values."""
+    correct = clustering(sites, options)
+
+    def columns(null: Null) -> dict[str, Floats]:
+        observed = values[null.shuffles.target]
+        found = null.columns(observed, step_down=options.correction == "step-down")
+        return found | (correct(*null.standardised(observed)) if correct else {})
+
+    return in_threads(columns, nulls, options.n_jobs if correct or len(sites) > _MANY_SITES else 1)
+
+
+def shared_test(nulls: Sequence[Null], values: Floats) -> dict[str, Floats]:
+    """The column `p_shared`, which is NaN where the design has too few labellings to reject."""
+    p = [
+        null.columns(observed, step_down=False)["p"]
+        * (1 if null.shuffles.smallest_p <= ALPHA else np.nan)
+        for null, observed in zip(nulls, values, strict=False)
+    ]
+    return {"p_shared": np.array(p)} if p else {}
+
+
+def finished(rows: Sequence[dict[str, Floats]], options: CorrectionOptions) -> dict[str, Floats]:
+    """Stack the targets' columns, extend the family over them if asked to, and add the FDR."""
+    test = {key: np.array([row[key] for row in rows]) for key in rows[0]}
+    families = test["p"]
+    if options.family == "regions-and-factors":
+        n_targets = (~np.isnan(families)).any(axis=1).sum()
+        test["p_fwe"], families = np.minimum(test["p_fwe"] * n_targets, 1), families.reshape(1, -1)
+    if options.fdr:
+        test["p_fdr"] = np.reshape(list(map(false_discovery_rate, families)), test["p"].shape)
+    return test
+
+
+def clustering(sites: Axis, options: CorrectionOptions) -> Clustering | None:
+    """The correction over neighbours, if one is asked for."""
+    if not options.clusters:
+        return None
+    if sites.neighbours is None or not sites.neighbours.count_nonzero():
+        raise InputError(
+            f"{named('correction', options.correction)} joins neighbouring regions, and these have "
+            "no neighbours. Use it with a searchlight or over time, or leave it out."
+        )
+    links = sparse.csr_array(sites.neighbours != 0)
+    threshold = options.cluster_threshold if options.correction == "cluster" else None
+    return Clustering(links + links.T, threshold)
+
+
+def second_level(sites: Axis, options: CorrectionOptions) -> SecondLevel:
+    """The tests over subjects, with the correction that is asked for."""
+    return SecondLevel(options.permutations, options.seed, clustering(sites, options))

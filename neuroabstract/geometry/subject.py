@@ -1,0 +1,120 @@
+"""One subject's whole geometry, held in the place of their observations."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neuroabstract.core.arrays import Floats, Ints
+from neuroabstract.core.design import Design
+from neuroabstract.core.errors import InputError
+from neuroabstract.geometry.block import Block, Coverage
+from neuroabstract.geometry.cells import Cells
+from neuroabstract.geometry.crossvalidated import Repeated, Repeats
+from neuroabstract.geometry.features import Cleaning
+from neuroabstract.geometry.grams import SubjectGrams, from_patterns
+
+PLAIN, BY_RUN, CROSSED, NOISE = "plain", "by_run", "crossed", "noise"
+
+
+@dataclass(frozen=True, eq=False)
+class SubjectGeometry:
+    """The matrices of `Grams` for all regions.
+
+    Attributes
+    ----------
+    matrices
+        `plain`, and any of `by_run`, `crossed` and `noise`. Each is (n_regions, n_entries), with
+        the upper triangle in the order of `numpy.triu_indices`.
+    of_row
+        For each of them, the row of the matrix that each observation went into, or -1.
+    n_free
+        The degrees of freedom of `noise`.
+    """
+
+    matrices: Mapping[str, Floats]
+    of_row: Mapping[str, Ints]
+    n_features: Ints
+    coverage: Coverage
+    n_free: float
+
+    @classmethod
+    def gather(cls, grams: SubjectGrams, n_jobs: int) -> "SubjectGeometry":
+        """Compute and keep all regions."""
+        of_row = {BY_RUN if grams.cells.by_run else PLAIN: grams.cells.of_row}
+        if grams.repeated:
+            of_row |= dict.fromkeys([CROSSED, NOISE], grams.repeated.cells.of_row)
+        upper = {name: np.triu_indices(rows.max() + 1) for name, rows in of_row.items()}
+        matrices = {name: np.empty((len(grams), len(a))) for name, (a, _) in upper.items()}
+        n_features = np.empty(len(grams), int)
+
+        def work(regions: Ints) -> None:
+            *squares, n_features[regions] = grams.matrices(regions)
+            for (name, (a, b)), square in zip(upper.items(), squares, strict=False):
+                matrices[name][regions] = square[:, a, b]
+
+        grams.in_blocks(work, np.arange(len(grams)), n_jobs)
+        n_free = grams.repeated.n_free if grams.repeated else 0
+        return cls(matrices, of_row, n_features, grams.coverage, n_free)
+
+    def __getitem__(self, regions: Ints) -> "SubjectGeometry":
+        matrices = {name: entries[regions] for name, entries in self.matrices.items()}
+        counts = self.n_features[regions], self.coverage[regions]
+        return SubjectGeometry(matrices, self.of_row, *counts, self.n_free)
+
+    def grams(self, design: Design, *, by_run: bool, crossed: bool) -> SubjectGrams:
+        """Arrange the matrices for a design of the same observations."""
+        if by_run and BY_RUN not in self.matrices:
+            raise InputError(
+                "The null within-run needs the products of single runs, which were too many to "
+                "keep in this geometry. Analyse the patterns, or choose another null."
+            )
+        cells, repeated = Cells.from_design(design, by_run=by_run), None
+        wanted = {BY_RUN if by_run else PLAIN: cells}
+        if crossed and CROSSED in self.matrices:
+            some = Cells.from_design(design.only(self.of_row[CROSSED] >= 0))
+            wanted |= {CROSSED: some, NOISE: some}
+            repeated = Repeated(some, self.n_free)
+        held = [(self.matrices[name], self._places(name, wanted[name])) for name in wanted]
+
+        def matrices(regions: Ints) -> tuple[Floats, Floats, Floats, Ints]:
+            first, *others = (entries[regions].take(places, axis=1) for entries, places in held)
+            second, third = others or np.zeros((2, len(regions), 0, 0))
+            return first, second, third, self.n_features[regions]
+
+        return SubjectGrams(cells, repeated, self.coverage, matrices)
+
+    def _places(self, name: str, cells: Cells) -> NDArray[np.intp]:
+        """(n_means, n_means): where each product of these cells is among the kept entries."""
+        n, used = len(cells), cells.of_row >= 0
+        order, places = np.empty(n, int), np.empty((n, n), np.intp)
+        order[cells.of_row[used]] = self.of_row[name][used]
+        a, b = np.triu_indices(n)
+        places[a, b] = places[b, a] = np.arange(len(a))
+        return places[order[:, None], order]
+
+
+Held: TypeAlias = Block | SubjectGeometry
+"""What an analysis has of one subject."""
+
+
+def grams_of(
+    held: Held, design: Design, cleaning: Cleaning, *, by_run: bool = False, crossed: bool = True
+) -> SubjectGrams:
+    """A subject's geometry. One that was kept has had its cleaning."""
+    if isinstance(held, SubjectGeometry):
+        return held.grams(design, by_run=by_run, crossed=crossed)
+    repeats = Repeats.from_design(design) if crossed else None
+    return from_patterns(held, Cells.from_design(design, by_run=by_run), repeats, cleaning)
+
+
+def observations_of(held: Held, needed_by: str) -> Block:
+    """A subject's observations, or the refusal of a geometry."""
+    if isinstance(held, SubjectGeometry):
+        raise InputError(
+            f"{needed_by} needs single observations, and a geometry holds only the products "
+            "between cells. Give the patterns that it was read from."
+        )
+    return held

@@ -1,0 +1,124 @@
+"""Reading each subject's patterns once, into their geometry."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from math import comb
+from pathlib import Path
+
+from neuroabstract.analysis.on_geometry import check_normalisable
+from neuroabstract.analysis.options import GeometryOptions
+from neuroabstract.analysis.sample import Sample
+from neuroabstract.analysis.sources import GeometrySource, Source, with_source
+from neuroabstract.core.declared import declarations, takes
+from neuroabstract.core.design import RUN, SESSION, Design
+from neuroabstract.core.errors import warn
+from neuroabstract.core.limits import MAX_KEPT_BY_RUN
+from neuroabstract.core.patterns import OVER_TIME
+from neuroabstract.geometry.cells import Cells
+from neuroabstract.geometry.subject import Held, SubjectGeometry, grams_of
+from neuroabstract.glm.stale import stale_stores
+from neuroabstract.io.geometry_file import Entry, new_identity, read_entry
+from neuroabstract.results.geometry import Geometry, save_entry
+
+_CARRIED = ("simulated", "independent", OVER_TIME, "features", "settings", "runs", "left_out")
+"""What a geometry keeps of a subject's provenance, beside the warnings and what was left out."""
+
+OFFERED = {
+    name: item for name, item in declarations(GeometryOptions).items() if name != "min_coverage"
+}
+"""A geometry counts each region's features, so a measure can ask for any coverage."""
+
+
+@takes(GeometryOptions, offered=OFFERED)
+def read_geometry(options: GeometryOptions) -> Geometry:
+    """Read each subject's patterns once, and keep the inner products between their cells.
+
+    Every measure that needs no single observations takes the result in the place of the patterns,
+    and gives the same table. So does the folder that it is saved to, which this also opens.
+
+    Returns
+    -------
+    Geometry
+        The plain and the cross-validated Gram matrix of each subject and region.
+
+    Examples
+    --------
+    >>> cells = {"colour": ["red", "red", "blue", "blue"], "shape": ["o", "x", "o", "x"]}
+    >>> square = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
+    >>> geometry = na.read_geometry(square, cells, factors=list(cells))
+    >>> geometry.plain.shape
+    (1, 1, 4, 4)
+    >>> na.parallelism(geometry, permutations=0).table["ps"].tolist()
+    [1.0, 1.0]
+    """
+    return geometry_of(options)
+
+
+def geometry_of(options: GeometryOptions, folder: Path | None = None) -> Geometry:
+    """With a folder, each subject is written there and leaves memory before the next is read."""
+
+    def read(source: Source) -> Geometry:
+        entries = (
+            source.entries if isinstance(source, GeometrySource) else _entries(source, options)
+        )
+        kept: list[Entry] = []
+        for entry in entries:
+            kept.append(read_entry(save_entry(entry, folder), *kept[-1:]) if folder else entry)
+        warn([*source.sample.warnings, *source.places.warnings])
+        return Geometry(kept)
+
+    return with_source(options, read)
+
+
+def _entries(source: Source, options: GeometryOptions) -> Iterator[Entry]:
+    sample, design = source.sample, source.sample.design
+    check_normalisable(sample, options.cleaning)
+    levels = dict(zip(design.factors, map(list, design.levels), strict=True))
+    for number, held in enumerate(source):
+        subject = sample.subjects[number]
+        provenance = {key: subject.provenance[key] for key in _CARRIED if key in subject.provenance}
+        provenance["warnings"] = [*stale_stores([subject]), *subject.provenance.get("warnings", ())]
+        provenance["left_out_of_input"] = [
+            e for e in sample.left_out if e["subject"] == subject.name
+        ]
+        yield Entry(
+            name=subject.name,
+            origin="",
+            levels=levels,
+            observations=_observations(sample, number),
+            settings=options.settings(),
+            provenance=provenance,
+            baseline=source.baselines.get(subject.name, 0),
+            geometry=_gathered(held, sample.designs[number], options),
+            places=source.places,
+            identity=new_identity(),
+        )
+
+
+def _gathered(held: Held, design: Design, options: GeometryOptions) -> SubjectGeometry:
+    """The products between cells and, unless they are too many, between the cells of each run."""
+    found = SubjectGeometry.gather(grams_of(held, design, options.cleaning), options.n_jobs)
+    n_means = len(Cells.from_design(design, by_run=True))
+    if design.runs is None or len(found.n_features) * comb(n_means + 1, 2) > MAX_KEPT_BY_RUN:
+        return found
+    grams = grams_of(held, design, options.cleaning, by_run=True, crossed=False)
+    by_run = SubjectGeometry.gather(grams, options.n_jobs)
+    return replace(
+        found,
+        matrices={**found.matrices, **by_run.matrices},
+        of_row={**found.of_row, **by_run.of_row},
+    )
+
+
+def _observations(sample: Sample, subject: int) -> dict[str, list[object]]:
+    """All that the design and its checks read of the conditions. No other column is kept."""
+    design, onsets = sample.designs[subject], sample.onsets[subject]
+    table = design.to_table()[list(design.factors)]
+    keys = (
+        sample.subjects[subject]
+        .conditions.filter([key for key in (SESSION, RUN) if key not in design.factors])
+        .iloc[sample.rows[subject]]
+    )
+    table = table if design.runs is None else table.join(keys.astype(str).reset_index(drop=True))
+    table = table if onsets is None else table.assign(onset=onsets)
+    return {str(name): column.tolist() for name, column in table.items()}
