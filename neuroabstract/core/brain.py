@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 
@@ -65,10 +66,8 @@ class BrainAxis:
             return NotImplemented
         if self.shape != other.shape or len(self.structures) != len(other.structures):
             return False
-        if self.affine is not None and other.affine is not None:
-            same_grid = np.allclose(self.affine, other.affine, atol=1e-3)
-        else:
-            same_grid = True
+        ours, theirs = self.affine, other.affine
+        same_grid = ours is None or theirs is None or np.allclose(ours, theirs, atol=1e-3)
         return same_grid and all(
             (a.name, a.n_vertices) == (b.name, b.n_vertices)
             and np.array_equal(a.indices, b.indices)
@@ -114,11 +113,14 @@ class BrainAxis:
         assert self.affine is not None
         return np.diag([*3 * [_IN_MM[self.units]], 1]) @ self.affine
 
+    def voxel_indices(self) -> Ints:
+        """(n_voxels, 3) on the grid, for the columns that are voxels."""
+        return np.column_stack(np.unravel_index(self.voxels, self.shape or ()))
+
     def voxel_positions(self) -> Floats:
-        """(n_voxels, 3) in mm, for the columns that are voxels."""
-        assert self.shape is not None
-        ijk, affine = np.column_stack(np.unravel_index(self.voxels, self.shape)), self.affine_in_mm
-        return ijk @ affine[:3, :3].T + affine[:3, 3]
+        """The same in mm."""
+        affine = self.affine_in_mm
+        return self.voxel_indices() @ affine[:3, :3].T + affine[:3, 3]
 
     def select(self, keep: Bools) -> "BrainAxis":
         """Some of the columns, of which there must be at least one."""
@@ -156,13 +158,12 @@ class BrainAxis:
         Returns a column of `other` for each of ours, and -1 where it has none.
         """
         found = np.full(len(self), -1)
-        voxel_columns = other._voxel_columns()
-        for ours, span in self.spans():
-            if not ours.n_vertices and voxel_columns is not None:
-                found[span] = voxel_columns[self._voxels_in(ours.indices, other)]
-            for theirs, their_span in other.spans():
-                if not (ours.n_vertices and theirs.n_vertices and ours.name == theirs.name):
-                    continue
+        if self.shape and other.shape:
+            lookup = np.full(np.prod(other.shape) + 1, -1)  # The last entry stands for outside.
+            lookup[other.voxels] = np.flatnonzero(other.is_voxel)
+            found[self.is_voxel] = lookup[self._voxels_in(self.voxels, other)]
+        for (ours, span), (theirs, their_span) in product(self.spans(), other.spans()):
+            if ours.n_vertices and theirs.n_vertices and ours.name == theirs.name:
                 spare = ours.n_vertices - theirs.n_vertices
                 if spare < 0 or (spare and not other.open_ended):
                     raise InputError(
@@ -173,16 +174,6 @@ class BrainAxis:
                 lookup[theirs.indices] = np.arange(their_span.start, their_span.stop)
                 found[span] = lookup[ours.indices]
         return found
-
-    def _voxel_columns(self) -> Ints | None:
-        """The column of every voxel of the grid. One extra last entry, -1, stands for outside."""
-        if self.shape is None:
-            return None
-        lookup = np.full(int(np.prod(self.shape)) + 1, -1)
-        for structure, span in self.spans():
-            if not structure.n_vertices:
-                lookup[structure.indices] = np.arange(span.start, span.stop)
-        return lookup
 
     def _voxels_in(self, voxels: Ints, other: "BrainAxis") -> Ints:
         """Renumber voxels for a grid that we share."""

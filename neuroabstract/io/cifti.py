@@ -23,12 +23,9 @@ SUFFIXES = tuple(
 )
 
 _PREFIX = "CIFTI_STRUCTURE_"
-_INTENTS = {
-    "dtseries": "ConnDenseSeries",
-    "dscalar": "ConnDenseScalar",
-    "pscalar": "ConnParcelScalr",
-}
 _CIFTI_EXTENSION = 32
+
+_Parcels = tuple[tuple[str, tuple[int, ...]], ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,7 +131,7 @@ def write_dscalar(
     path: Path, values: Floats, names: Sequence[str], brain: BrainAxis, meta: Mapping[str, str]
 ) -> None:
     """Write (n_maps, n_columns) as named dense maps."""
-    _write(path, values, cifti2.ScalarAxis(names), _dense_mapping(brain), "dscalar", meta)
+    _write(path, values, cifti2.ScalarAxis(names), _columns_xml(brain), "ConnDenseScalar", meta)
 
 
 def write_dtseries(
@@ -142,7 +139,7 @@ def write_dtseries(
 ) -> None:
     """Write (n_frames, n_columns) as a dense time series."""
     frames = cifti2.SeriesAxis(0, t_r, len(values))
-    _write(path, values, frames, _dense_mapping(brain), "dtseries", meta)
+    _write(path, values, frames, _columns_xml(brain), "ConnDenseSeries", meta)
 
 
 def write_pscalar(
@@ -155,48 +152,44 @@ def write_pscalar(
 ) -> None:
     """Write (n_maps, n_parcels) as named maps, given each parcel's columns in `brain`."""
     listed = tuple((name, tuple(np.sort(columns).tolist())) for name, columns in parcels.items())
-    _write(path, values, cifti2.ScalarAxis(names), _parcels_mapping(brain, listed), "pscalar", meta)
+    columns = _columns_xml(brain, listed)
+    _write(path, values, cifti2.ScalarAxis(names), columns, "ConnParcelScalr", meta)
 
 
-@lru_cache(maxsize=1)
-def _parcels_mapping(brain: BrainAxis, parcels: tuple[tuple[str, tuple[int, ...]], ...]) -> Any:
+@lru_cache(maxsize=2)
+def _columns_xml(brain: BrainAxis, parcels: _Parcels | None = None) -> bytes:
+    """The header's list of columns. It takes longer than the rest, and a result's maps share it."""
     axis = _dense_axis(brain)
-    models = [(name, axis[np.array(columns, int)]) for name, columns in parcels]
-    return cifti2.ParcelsAxis.from_brain_models(models).to_mapping(1)
-
-
-@lru_cache(maxsize=1)
-def _dense_mapping(brain: BrainAxis) -> Any:
-    return _dense_axis(brain).to_mapping(1)
+    if parcels is not None:
+        models = [(name, axis[np.array(columns, int)]) for name, columns in parcels]
+        axis = cifti2.ParcelsAxis.from_brain_models(models)
+    return axis.to_mapping(1).to_xml()
 
 
 @lru_cache(maxsize=1)
 def _dense_axis(brain: BrainAxis) -> Any:
-    vertex, voxel = np.full(len(brain), -1), np.full((len(brain), 3), -1)
-    for structure, span in brain.spans():
-        if structure.n_vertices:
-            vertex[span] = structure.indices
-        else:
-            voxel[span] = np.column_stack(np.unravel_index(structure.indices, brain.shape or ()))
+    vertex = np.concatenate([s.indices for s in brain.structures])
+    voxel, is_voxel = np.full((len(brain), 3), -1), brain.is_voxel
+    if brain.shape:
+        vertex[is_voxel], voxel[is_voxel] = -1, brain.voxel_indices()
     names = np.concatenate([np.full(len(s.indices), _PREFIX + s.name) for s in brain.structures])
     return cifti2.BrainModelAxis(names, voxel, vertex, brain.affine, brain.shape, brain.meshes)
 
 
 def _write(
-    path: Path, values: Floats, rows: Any, columns: Any, kind: str, meta: Mapping[str, str]
+    path: Path, values: Floats, rows: Any, columns: bytes, intent: str, meta: Mapping[str, str]
 ) -> None:
     # `Cifti2Image` would check each column's axis entry and then write column by column, which
     # takes over a second for a file that can be written in a tenth.
     matrix = cifti2.Cifti2Matrix()
     matrix.metadata = cifti2.Cifti2MetaData(meta)
-    matrix.extend([rows.to_mapping(0), columns])
+    matrix.append(rows.to_mapping(0))
+    xml = cifti2.Cifti2Header(matrix).to_xml().replace(b"</Matrix>", columns + b"</Matrix>")
     header = nib.Nifti2Header()
     header.set_data_shape((1, 1, 1, 1, *values.shape))
     header.set_data_dtype(np.float32)
-    header.set_intent(_INTENTS[kind], name=_INTENTS[kind])
-    header.extensions.append(
-        cifti2.Cifti2Extension.from_bytes(cifti2.Cifti2Header(matrix).to_xml())
-    )
+    header.set_intent(intent, name=intent)
+    header.extensions.append(cifti2.Cifti2Extension.from_bytes(xml))
     with path.open("wb") as file:
         header.write_to(file)
         file.write(np.ascontiguousarray(values.T, dtype=np.float32).data)

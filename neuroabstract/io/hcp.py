@@ -12,10 +12,10 @@ import nibabel as nib
 import numpy as np
 from scipy import sparse
 
-from neuroabstract.core.arrays import Floats, Ints
-from neuroabstract.core.brain import LEFT_CORTEX, RIGHT_CORTEX, BrainAxis, Structure
+from neuroabstract.core.arrays import Ints
+from neuroabstract.core.brain import LEFT_CORTEX, RIGHT_CORTEX, SIDES, BrainAxis, Structure
 from neuroabstract.core.patterns import Features
-from neuroabstract.core.regions import Footprint
+from neuroabstract.core.regions import Surface
 
 N_VERTICES = 32_492
 
@@ -44,31 +44,18 @@ def labels(name: str) -> tuple[Ints, list[str]]:
         return atlas["map_all"][: len(cortex())], atlas["labels"].tolist()
 
 
-def adjacency() -> Any:
+def adjacency() -> sparse.csr_array:
     """A sparse array of which columns of `cortex()` share an edge of the mesh."""
     return sparse.csr_array(sparse.load_npz(data_file("cortical_adjacency.npz")))
 
 
 def on_fslr(features: Features) -> bool:
     """Whether the data have cortex on this mesh."""
-    if not isinstance(features, BrainAxis):
-        return False
-    return any(features.meshes.get(side) == N_VERTICES for side in (LEFT_CORTEX, RIGHT_CORTEX))
+    return isinstance(features, BrainAxis) and N_VERTICES in map(features.meshes.get, SIDES)
 
 
-def regions_of_vertices(footprint: Footprint) -> dict[str, Ints]:
-    """For each hemisphere, the region of each vertex of its mesh, or -1."""
-    numbers = footprint.paint(np.arange(len(footprint.regions), dtype=float))
-    region_at = {side: np.full(N_VERTICES, -1) for side in (LEFT_CORTEX, RIGHT_CORTEX)}
-    for structure, span in footprint.brain.spans():
-        if structure.name in region_at and structure.n_vertices == N_VERTICES:
-            region_at[structure.name][structure.indices] = np.nan_to_num(numbers[span], nan=-1)
-    return region_at
-
-
-def mesh(structure: str, kind: str) -> tuple[Floats, Ints]:
+def mesh(structure: str, kind: str) -> Surface:
     """The vertices (mm) and triangles of a hemisphere: inflated, midthickness, flat or sphere."""
-    side = "L" if structure == LEFT_CORTEX else "R"
     kind = f"{kind}_MSMAll" if kind in ("inflated", "midthickness") else kind
-    surface: Any = nib.load(data_file(f"S1200.{side}.{kind}.32k_fs_LR.surf.gii"))
+    surface: Any = nib.load(data_file(f"S1200.{SIDES[structure]}.{kind}.32k_fs_LR.surf.gii"))
     return surface.agg_data(("pointset", "triangle"))

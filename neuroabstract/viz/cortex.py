@@ -1,6 +1,7 @@
 """Maps on the inflated or flattened fsLR cortex, and through nilearn on any other mesh."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +19,9 @@ from neuroabstract.viz.sheet import Box, Maps, as_labels, side_by_side
 
 _BLUR, _DENSE_BLUR = 2.6, 1.4
 """In pixels. It takes the teeth of the mesh off a border, and keeps a single marked vertex."""
+
+_OUTSIDE = -2
+"""The region of a pixel beside the brain."""
 
 _PALE = 0.3
 _MESH_MARGIN = 0.32
@@ -63,18 +67,19 @@ def _on_fslr(
     key = f"Outlined: {maps.threshold}. " if maps.threshold else ""
     figure, boxes = maps.sheet(height, f"{key}Grey: no score.")
     for column, (face, seen) in enumerate(views.items()):
-        inside = seen.vertex >= 0
-        region = np.where(inside, hemispheres[face.structure].region_at[seen.vertex], -2)
-        region, borders = (region, {}) if dense else _rounded(region)
-        rim = _contours(ndimage.gaussian_filter(inside.astype(float), _DENSE_BLUR))
+        region_at = hemispheres[face.structure].region_at
+        region, rim = _regions_in(seen, tuple(region_at.tolist()), dense)
+        shade = _shade(seen.light)
         for painting, box in zip(maps.paintings, boxes, strict=True):
-            axes = _panel(figure, side_by_side(box, len(views) * [1])[column], face.name)
-            image = painting.colours(maps.scale)[np.maximum(region, -1), :3]
-            image *= _shade(seen.light)
-            axes.imshow(np.where(inside[..., None], (255 * image).astype(np.uint8), 255))
+            axes = _panel(figure, side_by_side(box, len(views))[column], face.name)
+            image = painting.colours(maps.scale)[:, :3].take(region, axis=0) * shade
+            image[region == _OUTSIDE] = 1
+            axes.imshow((255 * image).astype(np.uint8))
             axes.add_collection(LineCollection(rim, colors="0.55", linewidths=0.5))
             if painting.marked is not None:
-                _outline(axes, _borders_of(painting.marked, region, borders))
+                marked = np.r_[painting.marked, False, False][region]
+                parts = marked if dense else marked * (region + 1)
+                _outline(axes, _borders(parts, _DENSE_BLUR if dense else 1))
     return figure
 
 
@@ -82,37 +87,37 @@ def _shade(light: Floats) -> Floats:
     return (0.62 + 0.38 * light.clip(0, 1) ** 0.8)[..., None]
 
 
-def _rounded(region: Ints) -> tuple[Ints, dict[int, list[Floats]]]:
-    """Give each pixel the region that most of its neighbours have, and trace the new borders."""
-    most, rounded, borders = np.zeros(region.shape), region.copy(), {}
-    padded = {
-        number: tuple(slice(max(part.start - 7, 0), part.stop + 7) for part in box)
-        for number, box in enumerate(ndimage.find_objects(region + 2), start=-1)
-        if box
-    }
-    for number, box in padded.items():
-        share = ndimage.gaussian_filter((region[box] == number).astype(float), _BLUR)
-        rounded[box] = np.where(share > most[box], number, rounded[box])
-        most[box] = np.maximum(most[box], share)
-    rounded[region == -2] = -2
-    for number, box in padded.items():
-        smoothed = ndimage.gaussian_filter((rounded[box] == number).astype(float), 1)
-        borders[number] = [
-            line + np.array([box[1].start, box[0].start]) for line in _contours(smoothed)
-        ]
-    return rounded, borders
+@lru_cache(maxsize=4)
+def _regions_in(seen: View, region_at: tuple[int, ...], dense: bool) -> tuple[Ints, list[Floats]]:
+    """The region of each pixel, and the rim of the brain. The figures of a result share them.
+
+    A pixel takes the parcel that most of its neighbours have. It is -1 in none.
+    """
+    inside = seen.vertex >= 0
+    region = np.where(inside, np.array(region_at)[seen.vertex], _OUTSIDE)
+    if not dense:
+        most = np.zeros(region.shape)
+        for number, box, share in _blurred(region - _OUTSIDE, _BLUR):
+            region[box][inside[box] & (share > most[box])] = number + _OUTSIDE
+            most[box] = np.maximum(most[box], share)
+    return region, _borders(inside, _DENSE_BLUR)
 
 
-def _borders_of(marked: Bools, region: Ints, borders: Mapping[int, list[Floats]]) -> list[Floats]:
-    """Around each marked parcel or, where there are no parcels, around each marked patch."""
-    if borders:
-        return [line for number in np.flatnonzero(marked) for line in borders.get(int(number), [])]
-    patches = np.r_[marked, False, False][region].astype(float)
-    return _contours(ndimage.gaussian_filter(patches, _DENSE_BLUR))
+def _borders(parts: Ints | Bools, blur: float) -> list[Floats]:
+    """Smooth lines of (n_points, 2) around each part of an image, in which 0 is no part."""
+    return [
+        np.add(line, (columns.start, rows.start))
+        for _, (rows, columns), share in _blurred(parts.astype(int), blur)
+        for line in contour_generator(z=share, line_type="Separate").lines(0.5)
+    ]
 
 
-def _contours(image: Floats) -> Any:
-    return contour_generator(z=image, line_type="Separate").lines(0.5)
+def _blurred(parts: Ints, blur: float) -> Iterator[tuple[int, tuple[slice, ...], Floats]]:
+    """Yield each part's number, a box around it, and its share near each pixel of that box."""
+    for number, box in enumerate(ndimage.find_objects(parts), start=1):
+        if box:
+            box = tuple(slice(max(side.start - 7, 0), side.stop + 7) for side in box)
+            yield number, box, ndimage.gaussian_filter((parts[box] == number).astype(float), blur)
 
 
 def _outline(axes: Axes, lines: list[Floats]) -> None:
@@ -129,7 +134,7 @@ def _on_any_mesh(maps: Maps, hemispheres: Mapping[str, Hemisphere], faces: list[
     for painting, box in zip(maps.paintings, boxes, strict=True):
         colours = painting.colours(maps.scale)
         colours[painting.faded, :3] = _PALE * colours[painting.faded, :3] + 0.95 * (1 - _PALE)
-        for face, part in zip(faces, side_by_side(box, len(faces) * [1]), strict=True):
+        for face, part in zip(faces, side_by_side(box, len(faces)), strict=True):
             points, triangles, region_at, _ = hemispheres[face.structure]
             shaded = colours[region_at, :3] * _shade(side_light(points, triangles))
             labels, keywords = as_labels(shaded.round(2))

@@ -109,9 +109,9 @@ def label_point(axes: Axes, text: str, x: float, y: float) -> None:
     axes.annotate(text, (x, y), (0, 5), textcoords="offset points", parse_math=False, **style)
 
 
-def blank(size: tuple[float, float], title: str, key: str = "") -> Figure:
-    """A figure of so many inches, with a title above and a key below."""
-    layout = ConstrainedLayoutEngine(h_pad=0.08, w_pad=0.08)
+def blank(size: tuple[float, float], title: str, key: str = "", *, fixed: bool = False) -> Figure:
+    """A figure of so many inches, with a title above and a key below. `fixed` axes stay put."""
+    layout: Any = "none" if fixed else ConstrainedLayoutEngine(h_pad=0.08, w_pad=0.08)
     figure = NotebookFigure(figsize=size, dpi=150, layout=layout)
     figure.suptitle(title, parse_math=False, wrap=True)
     if key:

@@ -45,9 +45,9 @@ def view(structure: str, *, lateral: bool) -> View:
 
 def side_light(points: Floats, triangles: Ints) -> Floats:
     """For each vertex, from 0 at the rim to 1 where the surface faces left or right."""
-    summed = np.zeros(points.shape)
-    np.add.at(summed, triangles, _normals(points, triangles)[:, None])
-    return np.abs(summed[:, 0]) / np.linalg.norm(summed, axis=1).clip(1e-30)
+    normals = _normals(points, triangles).repeat(3, axis=0)
+    summed = np.array([np.bincount(triangles.ravel(), part, len(points)) for part in normals.T])
+    return np.abs(summed[0]) / np.linalg.norm(summed, axis=0).clip(1e-30)
 
 
 def _normals(points: Floats, triangles: Ints) -> Floats:
@@ -64,29 +64,31 @@ def flat_view(structure: str) -> View:
 
 def _drawn(triangles: Ints, x: Floats, y: Floats, nearness: Floats, light: Floats) -> View:
     x, y = ((v - v[triangles].min()) * _PIXELS_PER_MM + _MARGIN for v in (x, y))
-    corner, row, column, weights = _pixels_inside(triangles, x, y)
-    back_to_front = np.argsort((weights * nearness[corner]).sum(axis=1))
-    corner, weights = corner[back_to_front], weights[back_to_front]
-    row, column = row[back_to_front], column[back_to_front]
+    corners, row, column, weights = _pixels_inside(triangles.T.copy(), x, y)
+    back_to_front = np.argsort((weights * nearness[corners]).sum(axis=0))
+    pixels = row[back_to_front], column[back_to_front]
     shape = row.max() + _MARGIN, column.max() + _MARGIN
     result = View(np.full(shape, -1), np.ones(shape))
-    result.vertex[row, column] = corner[np.arange(len(corner)), weights.argmax(axis=1)]
-    result.light[row, column] = (weights * light[corner]).sum(axis=1)
+    result.vertex[pixels] = weights.argmax(axis=0).choose(corners)[back_to_front]
+    result.light[pixels] = (weights * light[corners]).sum(axis=0)[back_to_front]
     return result
 
 
-def _pixels_inside(triangles: Ints, x: Floats, y: Floats) -> tuple[Ints, Ints, Ints, Floats]:
-    """For each pixel in each triangle: the corners, the row, the column, barycentric weights."""
-    tx, ty = x[triangles], y[triangles]
-    left, top = np.ceil(tx.min(axis=1)).astype(int), np.ceil(ty.min(axis=1)).astype(int)
-    width, height = tx.max(axis=1).astype(int) - left + 1, ty.max(axis=1).astype(int) - top + 1
+def _pixels_inside(corners: Ints, x: Floats, y: Floats) -> tuple[Ints, Ints, Ints, Floats]:
+    """Find the n pixels in the triangles with (3, n_triangles) corners.
+
+    Returns their (3, n) corners, their rows, their columns, and (3, n) barycentric weights.
+    """
+    tx, ty = x[corners], y[corners]
+    left, top = np.ceil(tx.min(axis=0)).astype(int), np.ceil(ty.min(axis=0)).astype(int)
+    width, height = tx.max(axis=0).astype(int) - left + 1, ty.max(axis=0).astype(int) - top + 1
     area = width * height
-    owner = np.repeat(np.arange(len(triangles)), area)
+    owner = np.repeat(np.arange(len(area)), area)
     down, across = np.divmod(np.arange(len(owner)) - (np.cumsum(area) - area)[owner], width[owner])
     row, column = top[owner] + down, left[owner] + across
-    dx, dy = tx[owner] - column[:, None], ty[owner] - row[:, None]
-    weights = dx[:, [1, 2, 0]] * dy[:, [2, 0, 1]] - dx[:, [2, 0, 1]] * dy[:, [1, 2, 0]]
+    dx, dy = tx.repeat(area, axis=1) - column, ty.repeat(area, axis=1) - row
+    weights = np.array([dx[a] * dy[b] - dx[b] * dy[a] for a, b in ((1, 2), (2, 0), (0, 1))])
     with np.errstate(divide="ignore", invalid="ignore"):
-        weights /= weights.sum(axis=1, keepdims=True)
-    inside = (weights >= -1e-9).all(axis=1)
-    return triangles[owner[inside]], row[inside], column[inside], weights[inside]
+        weights /= weights.sum(axis=0)
+    inside = np.flatnonzero((weights >= -1e-9).all(axis=0))
+    return corners.take(owner[inside], 1), row[inside], column[inside], weights.take(inside, 1)

@@ -47,12 +47,10 @@ class Painting:
         """From the columns `value`, `strength` and `significant`."""
         heading, marked = short(name, 70), None
         if caption.threshold:
-            marked, tested = (
-                rows["significant"].to_numpy(),
-                counted(rows["value"].count(), "region"),
-            )
-            heading = f"{heading}: {marked.sum():,} of {tested} significant".lstrip(": ")
-        return cls(heading, rows["value"].to_numpy(), rows["strength"].to_numpy(), marked)
+            marked, tested = rows["significant"].to_numpy(), rows["value"].count()
+            heading += f": {marked.sum():,} of {counted(tested, 'region')} significant"
+        values, strengths = rows[["value", "strength"]].to_numpy(float).T
+        return cls(heading.removeprefix(": "), values, strengths, marked)
 
     def colours(self, scale: ScalarMappable) -> Floats:
         """RGBA of each region, and in a last row that of a place in none."""
@@ -85,8 +83,7 @@ class Maps:
         It is laid out here, because nilearn places its own axes inside boxes that do not move.
         """
         total = _TITLE + len(self.paintings) * (_HEADING + height) + _KEY
-        figure, boxes = blank((_WIDTH, total), self.title, key), []
-        figure.set_layout_engine("none")
+        figure, boxes = blank((_WIDTH, total), self.title, key, fixed=True), []
         for row, painting in enumerate(self.paintings, start=1):
             bottom = total - _TITLE - row * (_HEADING + height)
             style: dict[str, Any] = {"fontweight": "bold", "parse_math": False}
@@ -103,12 +100,10 @@ class Maps:
         return figure, boxes
 
 
-def side_by_side(box: Box, widths: Sequence[float]) -> list[Box]:
-    """Cut a box into parts whose widths are in these ratios."""
+def side_by_side(box: Box, n_parts: int) -> list[Box]:
+    """Cut a box into parts of one width."""
     left, bottom, width, height = box
-    shares = np.array(widths) / sum(widths) * width
-    starts = left + shares.cumsum() - shares
-    return [(start, bottom, share, height) for start, share in zip(starts, shares, strict=True)]
+    return [(left + n * width / n_parts, bottom, width / n_parts, height) for n in range(n_parts)]
 
 
 def as_labels(colours: Floats) -> tuple[Ints, dict[str, Any]]:
