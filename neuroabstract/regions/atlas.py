@@ -8,7 +8,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
+import nibabel as nib
 import numpy as np
+from nibabel.processing import resample_from_to
 
 from neuroabstract.core.arrays import Ints
 from neuroabstract.core.brain import BrainAxis
@@ -17,7 +19,6 @@ from neuroabstract.core.patterns import Features
 from neuroabstract.core.regions import Footprint, Regions, group_columns
 from neuroabstract.io.surfaces import EITHER_SIDE
 from neuroabstract.io.tables import loose
-from neuroabstract.regions.resampling import codes_at, voxel_counts
 
 RESAMPLED = "Each voxel took the atlas label nearest its centre."
 
@@ -38,6 +39,10 @@ class RegionSet(ABC):
         Warnings about how it was read.
     personal
         Whether each subject has regions of their own.
+    is_mask
+        Whether it is one region that has no name but its key.
+    side
+        `L` or `R` if it is of one hemisphere.
     """
 
     name: str
@@ -45,6 +50,8 @@ class RegionSet(ABC):
     about: Mapping[str, str] = field(default_factory=dict)
     doubts: tuple[str, ...] = ()
     personal: bool = False
+    is_mask: bool = False
+    side: str = ""
 
     @abstractmethod
     def join(self, features: Features, n_features: int) -> Regions:
@@ -109,67 +116,42 @@ class ByPosition(RegionSet):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class ByName(RegionSet):
-    """Regions given as a region for each named feature.
-
-    Attributes
-    ----------
-    of_name
-        The position in `names` of each feature's region.
-    """
-
-    of_name: Mapping[str, int]
-
-    def join(self, features: Features, n_features: int) -> Regions:
-        if not isinstance(features, tuple):
-            raise InputError(
-                f"The data do not say which vertex or parcel each column is, so {self.name} "
-                "cannot be joined to them. Give an image of the same columns as "
-                f"{named('template')}, or a label per feature, or use the region set `all`."
-            )
-        spelled = {parcel_key(name): region for name, region in self.of_name.items()}
-        if len(spelled) < len(self.of_name):
-            spelled = {}
-        codes = np.array([self.of_name.get(f, spelled.get(parcel_key(f), -1)) for f in features])
-        if (codes < 0).all():
-            raise InputError(
-                f"No feature ({listed(features, 3)}) has a name that {self.name} knows "
-                f"({listed(self.of_name, 3)}). Rename them, or use another region set."
-            )
-        return Regions(self.names, group_columns(codes, len(self.names)))
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Atlas(ByName):
-    """Regions drawn on a brain. Their names, or those of their parcels, join parcel data.
+class Atlas(RegionSet):
+    """Regions drawn on a brain. A region's code is its position in `names`, and -1 is none.
 
     Attributes
     ----------
     codes : (len(brain),)
-        The position in `names` of each column's region, or -1.
-    is_mask
-        Whether it is one region that has no name but its key.
+        That of each column.
+    of_name
+        That of each parcel, by its name. It joins parcel data.
     """
 
     brain: BrainAxis
     codes: Ints
-    is_mask: bool = False
+    of_name: Mapping[str, int]
     _counts: dict[BrainAxis, Ints] = field(default_factory=dict, init=False)
 
     def join(self, features: Features, n_features: int) -> Regions:
-        if not isinstance(features, BrainAxis):
-            return super().join(features, n_features)
-        members = group_columns(self.codes_at(features), len(self.names))
-        return Regions(self.names, members, sizes=self._sizes(features))
+        if isinstance(features, BrainAxis):
+            codes, sizes = self.codes_at(features), self._sizes(features)
+        else:
+            codes, sizes = codes_by_name(features, self.of_name, self.name), None
+        return Regions(self.names, group_columns(codes, len(self.names)), sizes=sizes)
 
     def codes_at(self, features: BrainAxis) -> Ints:
-        """The position in `names` of the region of each of the data's columns, or -1."""
+        """The code of each of the data's columns: its vertex's, or that nearest its voxel."""
+        codes, is_voxel = np.full(len(features), -1), features.is_voxel
         try:
-            codes = codes_at(features, self.codes, self.brain)
+            if features.meshes:
+                columns = features.select(~is_voxel).columns_in(self.brain)
+                codes[~is_voxel] = np.where(columns < 0, -1, self.codes[columns])
         except InputError as error:
             raise InputError(
                 f"The data do not fit {self.name}: {error}. Give one in the data's space."
             ) from error
+        if features.shape and self.brain.shape:
+            codes[is_voxel] = _nearest(self._grid(), self.brain, features).ravel()[features.voxels]
         if (codes < 0).all():
             sideless = EITHER_SIDE in features.meshes | self.brain.meshes
             raise InputError(
@@ -180,29 +162,64 @@ class Atlas(ByName):
         return codes
 
     def sentences(self, features: Features) -> Iterator[str]:
-        has_voxels = isinstance(features, BrainAxis) and features.shape and self.brain.shape
-        if has_voxels and not self.brain.shares_grid(features):  # type: ignore[arg-type]
-            yield RESAMPLED
+        if isinstance(features, BrainAxis) and features.shape and self.brain.shape:
+            yield from () if self.brain.shares_grid(features) else [RESAMPLED]
 
     def footprint(self, features: Features, regions: Regions) -> Footprint | None:
         if isinstance(features, BrainAxis):
             return Footprint(features, regions)
-        return Footprint(
-            self.brain, Regions(self.names, group_columns(self.codes, len(self.names)))
-        )
+        members = group_columns(self.codes, len(self.names))
+        return Footprint(self.brain, Regions(self.names, members))
 
     def _sizes(self, features: BrainAxis) -> Ints:
         """Count each region in the structures that the data have: one hemisphere can cover it."""
         sizes = np.zeros(len(self.names), dtype=int)
         for structure, span in self.brain.spans():
             if structure.n_vertices and structure.name in features.meshes:
-                sizes += np.bincount(self.codes[span] + 1, minlength=len(sizes) + 1)[1:]
+                sizes += self._count(self.codes[span])
         if features.shape and self.brain.shape:
             grid = BrainAxis((), features.shape, features.affine)
             if grid not in self._counts:
-                self._counts[grid] = voxel_counts(grid, self.codes, self.brain, len(sizes))
+                self._counts[grid] = self._voxel_counts(grid)
             sizes += self._counts[grid]
         return sizes
+
+    def _voxel_counts(self, theirs: BrainAxis) -> Ints:
+        """How many voxels each region would have on the data's grid, if that had no end."""
+        ours, grid = self.brain, self._grid()
+        assert theirs.shape and theirs.affine is not None and ours.affine is not None
+        unseen = _nearest(np.zeros(theirs.shape, np.int32), theirs, ours) < 0
+        scale = abs(np.linalg.det(ours.affine) / np.linalg.det(theirs.affine))
+        beyond = np.rint(self._count(grid[unseen]) * scale).astype(int)
+        return self._count(_nearest(grid, ours, theirs)) + beyond
+
+    def _count(self, codes: Ints) -> Ints:
+        return np.bincount(codes[codes >= 0], minlength=len(self.names))
+
+    def _grid(self) -> Ints:
+        grid = np.full(self.brain.shape or (), -1, dtype=np.int32)
+        grid.flat[self.brain.voxels] = self.codes[self.brain.is_voxel]
+        return grid
+
+
+def codes_by_name(features: Features, of_name: Mapping[str, int], source: str) -> Ints:
+    """Look each feature up in a source's codes, in any spelling that is unambiguous, or give -1."""
+    if not isinstance(features, tuple):
+        raise InputError(
+            f"The data do not say which vertex or parcel each column is, so {source} "
+            "cannot be joined to them. Give an image of the same columns as "
+            f"{named('template')}, or a label per feature, or use the region set `all`."
+        )
+    spelled = {parcel_key(name): code for name, code in of_name.items()}
+    if len(spelled) < len(of_name):
+        spelled = {}
+    codes = np.array([of_name.get(name, spelled.get(parcel_key(name), -1)) for name in features])
+    if (codes < 0).all():
+        raise InputError(
+            f"No feature ({listed(features, 3)}) has a name that {source} knows "
+            f"({listed(of_name, 3)}). Rename them, or use another region set."
+        )
+    return codes
 
 
 def order_of_voxels(what: str, features: Features) -> Iterator[str]:
@@ -218,6 +235,13 @@ def order_of_voxels(what: str, features: Features) -> Iterator[str]:
 def parcel_key(name: str) -> str:
     """`L_9-46d`, Workbench's `L_9-46d_ROI` and R's `L_9.46d` are one parcel."""
     return loose(name).removesuffix("_roi")
+
+
+def _nearest(grid: Ints, source: BrainAxis, target: BrainAxis) -> Ints:
+    image, onto = nib.Nifti2Image(grid, source.affine), (target.shape, target.affine)
+    # Under the mode `constant`, the outer half of each voxel at the edge would count as outside.
+    resampled = resample_from_to(image, onto, 0, "grid-constant", -1, nib.Nifti2Image)
+    return np.asarray(resampled.dataobj)
 
 
 def _places(brain: BrainAxis) -> str:

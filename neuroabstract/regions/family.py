@@ -9,11 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from neuroabstract.core.brain import SIDES
 from neuroabstract.core.errors import InputError
 from neuroabstract.core.patterns import Features
 from neuroabstract.core.regions import Regions
-from neuroabstract.regions.atlas import Atlas, RegionSet
+from neuroabstract.regions.atlas import RegionSet
 
 SUBJECT = "{subject}"
 
@@ -77,44 +76,25 @@ class Family(RegionSet):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Personal(RegionSet):
-    """A set for each subject. It has the names of them all, and reads one when it is needed.
+    """A set for each subject. It has the names of them all, and can `read` any subject's.
 
-    Attributes
-    ----------
-    read
-        From a subject's name to their set.
-    side
-        `L` or `R` if the files hold one hemisphere.
-    is_mask
-        Whether each of them is a mask. Their keys may then differ.
+    If all are masks, so is this, though their keys may differ.
     """
 
     read: Callable[[str], RegionSet]
-    side: str
-    is_mask: bool
     personal: bool = True
 
     @classmethod
-    def of(
-        cls, pattern: str, subjects: Sequence[str], read: Callable[[Path], RegionSet]
-    ) -> "Personal":
-        """Check that every subject has a file that can be read."""
-        if not subjects:
-            raise InputError(f"{pattern}: {SUBJECT} cannot be used here. Give one file for all.")
-        paths = {subject: own_file(pattern, subject) for subject in subjects}
-        return cls.of_each(pattern, subjects, lambda subject: read(paths[subject]))
-
-    @classmethod
-    def of_each(
-        cls, name: str, subjects: Sequence[str], read: Callable[[str], RegionSet]
-    ) -> "Personal":
+    def of(cls, name: str, subjects: Sequence[str], read: Callable[[str], RegionSet]) -> "Personal":
         """Read everyone's set once, for the names."""
+        if not subjects:
+            raise InputError(f"{name}: {SUBJECT} cannot be used here. Give one file for all.")
         names: dict[str, None] = {}
         is_mask = True
-        for subject in subjects:
-            names |= dict.fromkeys((regions := read(subject)).names)
-            is_mask &= _is_mask(regions)
-        return cls(name=name, names=tuple(names), read=read, side=_side(regions), is_mask=is_mask)
+        for own in map(read, subjects):
+            names |= dict.fromkeys(own.names)
+            is_mask &= own.is_mask
+        return cls(name=name, names=tuple(names), read=read, side=own.side, is_mask=is_mask)
 
     def of_subject(self, subject: str) -> RegionSet:
         return self.read(subject)
@@ -127,17 +107,16 @@ def family(parts: Sequence[RegionSet], titles: Sequence[str] = ()) -> Family:
     """Join sets. Masks are named after their files or `titles`, and so are names that repeat."""
     titles = titles or _titles(parts)
     by_key = [
-        dict.fromkeys(part.names, title) if _is_mask(part) else {name: name for name in part.names}
+        dict.fromkeys(part.names, title) if part.is_mask else {name: name for name in part.names}
         for part, title in zip(parts, titles, strict=True)
     ]
     uses = Counter(name for names in by_key for name in set(names.values()))
     clashing = [p for p, names in enumerate(by_key) if any(uses[n] > 1 for n in names.values())]
-    sides = [_side(parts[p]) for p in clashing]
+    sides = [parts[p].side for p in clashing]
     by_side = all(sides) and len(set(sides)) == len(sides)
     for p, side in zip(clashing, sides, strict=True):
-        by_key[p] = {
-            key: f"{side if by_side else titles[p]}_{name}" for key, name in by_key[p].items()
-        }
+        prefix = side if by_side else titles[p]
+        by_key[p] = {key: f"{prefix}_{name}" for key, name in by_key[p].items()}
     names = [name for part_names in by_key for name in dict.fromkeys(part_names.values())]
     place = {name: number for number, name in enumerate(names)}
     if len(place) < len(names):
@@ -151,16 +130,6 @@ def family(parts: Sequence[RegionSet], titles: Sequence[str] = ()) -> Family:
         parts=parts,
         places=[{key: place[name] for key, name in part_names.items()} for part_names in by_key],
     )
-
-
-def _is_mask(part: RegionSet) -> bool:
-    return getattr(part, "is_mask", False)
-
-
-def _side(part: RegionSet) -> str:
-    if isinstance(part, Atlas) and len(part.brain.structures) == 1:
-        return SIDES.get(part.brain.structures[0].name, "")
-    return getattr(part, "side", "")
 
 
 def _titles(parts: Sequence[RegionSet]) -> list[str]:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -26,9 +25,8 @@ from neuroabstract.io.tables import (
     read_table,
     require_columns,
 )
-from neuroabstract.regions.atlas import ByName, RegionSet, order_of_voxels, parcel_key
+from neuroabstract.regions.atlas import RegionSet, codes_by_name, order_of_voxels, parcel_key
 from neuroabstract.regions.family import Personal
-from neuroabstract.regions.names import whole_number
 
 FEATURE = "feature"
 
@@ -84,10 +82,10 @@ class FeatureLabels(RegionSet):
     def join(self, features: Features, n_features: int) -> Regions:
         if (column := self._name_column(features)) is not None:
             of_name = dict(zip(self.table[column], self.codes.tolist(), strict=True))
-            by_name = ByName(name=self.name, names=self.names, of_name=of_name)
-            return by_name.join(features, n_features)
-        codes, columns = np.full(n_features, -1), self._columns(n_features)
-        codes[columns] = self.codes
+            codes = codes_by_name(features, of_name, self.name)
+        else:
+            codes = np.full(n_features, -1)
+            codes[self._columns(n_features)] = self.codes
         if self._has_numbers(features):
             codes = codes[np.array(features, dtype=int)]
         if isinstance(features, BrainAxis) and features.is_volume:
@@ -190,7 +188,7 @@ class FeatureLabels(RegionSet):
             )
 
 
-def read_region_table(path: Path, whose: Whose = NOBODY) -> RegionSet:
+def read_regions(path: Path, whose: Whose = NOBODY) -> RegionSet:
     """Read a table with a `region` column."""
     table = read_table(path, ["region", FEATURE])
     require_columns(table, ["region"], path)
@@ -233,7 +231,7 @@ def given_labels(given: Any, whose: Whose = NOBODY) -> RegionSet:
 def labels_of_each(given: Mapping[Any, Any], whose: Whose) -> RegionSet:
     """Take a label per feature for each subject, by their name."""
     by_subject = {bare_subject(str(subject)): labelled for subject, labelled in given.items()}
-    return Personal.of_each(
+    return Personal.of(
         "`regions`", whose.subjects, lambda subject: given_labels(by_subject[bare_subject(subject)])
     )
 
@@ -256,7 +254,7 @@ def _of_table(name: str, regions: "pd.Series[Any]", table: pd.DataFrame, whose: 
             )
         return FeatureLabels.of(name, regions[is_theirs], table[is_theirs])
 
-    return Personal.of_each(name, whose.subjects, rows_of)
+    return Personal.of(name, whose.subjects, rows_of)
 
 
 def _subject_column(table: pd.DataFrame, whose: Whose) -> Any:
@@ -278,10 +276,10 @@ def _is_identifier(column: object) -> bool:
 
 
 def _as_numbers(cells: "pd.Series[str]") -> Ints | None:
-    if cells.str.fullmatch(r"\d{1,18}").all():
-        return cells.to_numpy().astype(int)
-    numbers = list(takewhile(lambda n: n is not None and n >= 0, map(whole_number, cells)))
-    return np.array(numbers, dtype=int) if len(numbers) == len(cells) else None
+    """The cells as whole numbers from 0, if all are: `7`, `7,0` or `7.000e+00`."""
+    numbers = pd.to_numeric(cells.str.replace(",", "."), errors="coerce")
+    is_whole = numbers.between(0, 1e15) & (numbers == numbers.round())
+    return numbers.to_numpy(int) if is_whole.all() else None
 
 
 def _in_natural_order(names: list[str]) -> bool:

@@ -3,8 +3,8 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +12,13 @@ import nibabel as nib
 import numpy as np
 
 from neuroabstract.core.arrays import Floats, Ints
-from neuroabstract.core.brain import BrainAxis
+from neuroabstract.core.brain import SIDES, BrainAxis
 from neuroabstract.core.errors import InputError, counted, listed, named
 from neuroabstract.core.options.regions import in_a_record
 from neuroabstract.core.patterns import Features
 from neuroabstract.core.regions import Regions
 from neuroabstract.io import images, surfaces
-from neuroabstract.regions.atlas import Atlas, RegionSet
+from neuroabstract.regions.atlas import Atlas
 from neuroabstract.regions.names import dseg_table, key_names
 
 _NO_REGION = re.compile(
@@ -32,9 +32,11 @@ _NOT_LABELS = (
 )
 
 
-def is_label_file(path: Path) -> bool:
-    """Whether the name is that of an image or of a FreeSurfer annotation or label."""
-    return images.is_image(path) or path.suffix.lower() in (".annot", ".label")
+def has_keys(given: Any) -> bool:
+    """Whether `atlases` takes it: an image or FreeSurfer's regions, a 3-D array, or an atlas."""
+    if isinstance(given, str | os.PathLike):
+        return images.is_image(Path(given)) or Path(given).suffix.lower() in (".annot", ".label")
+    return is_in_memory(given) or getattr(given, "ndim", 0) == 3
 
 
 def is_in_memory(given: Any) -> bool:
@@ -54,16 +56,24 @@ def atlases(given: Any, names: Any = None) -> list[Atlas]:
             raise InputError(f"{path} holds probabilities and not labels. {_NOT_LABELS}")
         maps, brain, in_file = images.read_labels(path)
         names = names if names is not None or in_file else dseg_table(path)
-        return [label_atlas(str(path), maps, brain, in_file, names)]
+        return [_atlas(str(path), maps, brain, in_file, names)]
+    if not is_in_memory(given):
+        maps, brain = images.volume_maps(nib.Nifti2Image(np.asarray(given, float), np.eye(4)))
+        return [_atlas("the array of labels", maps, brain, {}, names, _LabelArray)]
     maps, brain = images.maps_in(given)
     return [
-        label_atlas("the label image", maps[:, span], _only(brain, span), {}, names)
-        for _, span in brain.spans()
+        _atlas("the label image", maps[:, span], replace(brain, structures=(structure,)), {}, names)
+        for structure, span in brain.spans()
     ]
 
 
-def label_atlas(
-    name: str, maps: Floats, brain: BrainAxis, in_file: Mapping[int, str], table: Any = None
+def _atlas(
+    name: str,
+    maps: Floats,
+    brain: BrainAxis,
+    in_file: Mapping[int, str],
+    table: Any,
+    kind: type[Atlas] = Atlas,
 ) -> Atlas:
     """Make a region of each key in the first of (n_maps, n_columns).
 
@@ -75,9 +85,9 @@ def label_atlas(
     keys, rounded = np.unique(np.rint(found).astype(int), return_inverse=True)
     if brain.is_volume:
         _refuse_percentages(name, maps, brain.shape or (), len(keys))
-    doubts = (
-        [f"{name} has {len(maps)} label maps, and the first was used."] if maps[1:].size else []
-    )
+    doubts = []
+    if len(maps) > 1:
+        doubts.append(f"{name} has {len(maps)} label maps, and the first was used.")
     if table is not None:
         in_file = _checked_names(name, keys, table, doubts)
     # Key 0 is the background, unless the image's own table gives it a name.
@@ -88,7 +98,7 @@ def label_atlas(
     uses = Counter(names.values())
     distinct = tuple(text if uses[text] == 1 else f"{text} ({key})" for key, text in names.items())
     kept = np.isin(keys, list(names))
-    return Atlas(
+    return kind(
         name=name,
         doubts=tuple(doubts),
         names=distinct,
@@ -96,6 +106,7 @@ def label_atlas(
         brain=brain,
         codes=np.where(kept, np.cumsum(kept) - 1, -1).astype(np.int32)[rounded][position],
         is_mask=len(names) == 1 and distinct[0].isdecimal(),
+        side=SIDES.get(brain.structures[0].name, "") if len(brain.structures) == 1 else "",
     )
 
 
@@ -106,36 +117,19 @@ def are_keys(distinct: Floats) -> bool:
     return bool(np.abs(distinct - whole).max() <= (0.25 if one_each else 1e-3))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class LabelArray(RegionSet):
+class _LabelArray(Atlas):
     """A 3-D array of keys, which takes its place in the brain from the data's grid."""
 
-    shape: tuple[int, ...]
-    atlas: Atlas
-    is_mask: bool
-
-    @classmethod
-    def of(cls, keys: Any, names: Any) -> "LabelArray":
-        """Take the array, with any table of names."""
-        image = nib.Nifti2Image(np.asarray(keys, dtype=float), np.eye(4))
-        atlas = label_atlas("the array of labels", *images.volume_maps(image), {}, names)
-        details: Any = {key: getattr(atlas, key) for key in ("name", "names", "doubts", "is_mask")}
-        return cls(**details, shape=image.shape, atlas=atlas)
-
     def join(self, features: Features, n_features: int) -> Regions:
-        if not (isinstance(features, BrainAxis) and features.shape == self.shape):
+        if not (isinstance(features, BrainAxis) and features.shape == self.brain.shape):
             raise InputError(
-                f"The labels have shape {self.shape}, and the data are no volumes of that shape. "
-                "Give both as images, which say where their voxels lie."
+                f"The labels have shape {self.brain.shape}, and the data are no volumes of that "
+                "shape. Give both as images, which say where their voxels lie."
             )
-        placed = BrainAxis(features.structures, features.shape, self.atlas.brain.affine)
-        return self.atlas.join(placed, n_features)
+        return super().join(replace(features, affine=self.brain.affine), n_features)
 
-
-def _only(brain: BrainAxis, span: slice) -> BrainAxis:
-    keep = np.zeros(len(brain), dtype=bool)
-    keep[span] = True
-    return brain.select(keep)
+    def sentences(self, features: Features) -> Iterator[str]:
+        yield from ()
 
 
 def _fetched(atlas: Mapping[str, Any], names: Any) -> list[Atlas]:
@@ -152,7 +146,7 @@ def _fetched(atlas: Mapping[str, Any], names: Any) -> list[Atlas]:
         return atlases(atlas["maps"], names)
     parts = {name: atlas[f"map_{side}"] for side, name in surfaces.NILEARN_SIDES.items()}
     return [
-        label_atlas("the label image", keys[None], surfaces.whole_mesh(side, len(keys)), {}, names)
+        _atlas("the label image", keys[None], surfaces.whole_mesh(side, len(keys)), {}, names)
         for side, keys in parts.items()
     ]
 

@@ -38,10 +38,8 @@ class Mesh:
         if not sizes:
             raise InputError(f"The data lie on no surface. Leave out {named('mesh')}.")
         ours = {structure: structure for structure in sizes}
-        if len(sizes) == len(self.measured) == 1 and surfaces.EITHER_SIDE in {
-            *sizes,
-            *self.measured,
-        }:
+        sideless = surfaces.EITHER_SIDE in sizes or surfaces.EITHER_SIDE in self.measured
+        if sideless and len(sizes) == len(self.measured) == 1:
             ours = dict(zip(sizes, self.measured, strict=True))
         for structure, size in sizes.items():
             if ours[structure] not in self.measured:

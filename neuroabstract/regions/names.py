@@ -32,14 +32,6 @@ def key_names(given: Any) -> dict[int, str]:
     raise InputError(f"{named('region_names')} must pair keys with names. Give a file or a dict.")
 
 
-def whole_number(cell: str) -> int | None:
-    """`7`, a spreadsheet's `7,0` or NumPy's `7.000e+00`."""
-    if not re.fullmatch(r"-?\d{1,15}([.,]\d*)?([eE][-+]?0*\d)?", cell):
-        return None
-    number = float(cell.replace(",", "."))
-    return int(number) if number.is_integer() and abs(number) < 1e15 else None
-
-
 def dseg_table(atlas: Path) -> Path | None:
     """The table that BIDS pairs with an atlas: beside it, or further up in its data set."""
     *entities, suffix = atlas.name.partition(".")[0].split("_")
@@ -113,9 +105,10 @@ def _count_numbers(cells: Iterable[str]) -> int:
 def _by_key(pairs: Iterable[tuple[Any, Any]]) -> dict[int, str]:
     names: dict[int, str] = {}
     for key, given in pairs:
-        if (number := whole_number(str(key))) is None:
+        number = pd.to_numeric(str(key).replace(",", "."), errors="coerce")  # A spreadsheet's 7,0
+        if not float(number).is_integer():
             raise InputError(f"'{key}' is no key of an atlas, which is a whole number. {_FIX}.")
         name = given.decode() if isinstance(given, bytes) else "" if pd.isna(given) else str(given)
-        if names.setdefault(number, name) != name:
-            raise InputError(f"Key {number} is both {names[number]} and {name}. Keep one.")
+        if (earlier := names.setdefault(int(number), name)) != name:
+            raise InputError(f"Key {key} is both {earlier} and {name}. Keep one.")
     return names

@@ -1,7 +1,6 @@
 """What lies near what, in space and along a mesh."""
 
 from heapq import heappop, heappush
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -28,22 +27,24 @@ def within_radius(centres: Floats, points: Floats, radius: float) -> list[Ints]:
     return found
 
 
-def sharing_a_face(ijk: Ints) -> Any:
-    """A sparse array of which of (n_voxels, 3) are next to each other."""
+def sharing_a_face(ijk: Ints) -> sparse.csr_array:
+    """Which of (n_voxels, 3) are next to each other."""
     return _graph(KDTree(ijk).query_pairs(1, output_type="ndarray"), len(ijk))
 
 
-def sharing_an_edge(triangles: Ints, n_vertices: int) -> Any:
-    """A sparse array of which vertices of a mesh are next to each other."""
+def sharing_an_edge(triangles: Ints, n_vertices: int) -> sparse.csr_array:
+    """Which vertices of a mesh are next to each other."""
     return _graph(triangles[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2), n_vertices)
 
 
-def _graph(pairs: Ints, n_nodes: int) -> Any:
+def _graph(pairs: Ints, n_nodes: int) -> sparse.csr_array:
     one_way = sparse.csr_array((np.ones(len(pairs), dtype=bool), tuple(pairs.T)), (n_nodes,) * 2)
     return one_way + one_way.T
 
 
-def along_edges(edges: Any, points: Floats, centres: Ints, size: int, radius: float) -> list[Ints]:
+def along_edges(
+    edges: sparse.csr_array, points: Floats, centres: Ints, size: int, radius: float
+) -> list[Ints]:
     """For each centre, its `size` nearest nodes within a radius along the edges, itself first."""
     origin = np.repeat(np.arange(len(points)), np.diff(edges.indptr))
     lengths = np.linalg.norm(points[origin] - points[edges.indices], axis=1).astype(float)

@@ -30,11 +30,9 @@ class SearchSpace:
         others: Sequence[Subject],
     ) -> None:
         self._searchlight, self._mask, self._features = searchlight, mask, first[1].features
-        self.brain, has_data = self._places(*first)
-        # For each place, the subjects who have it, and those who have data there.
-        counts = np.array([np.ones(len(self.brain)), has_data])
+        self.brain, counts = self._places(*first)
         for subject in others:
-            places, has_data = self._places(subject, subject.load())
+            places, own = self._places(subject, subject.load())
             try:
                 grown = self.brain.union(places)
             except InputError as error:
@@ -44,7 +42,7 @@ class SearchSpace:
                 ) from error
             before, counts = counts, np.zeros((2, len(grown)))
             counts[:, self.brain.columns_in(grown)] = before
-            counts[:, places.columns_in(grown)] += np.array([np.ones(len(places)), has_data])
+            counts[:, places.columns_in(grown)] += own
             self.brain = grown
         is_centre, is_usual = 2 * counts >= len(others) + 1
         is_centre |= bool(mask and not mask.personal)
@@ -67,9 +65,8 @@ class SearchSpace:
         assert isinstance(self._features, BrainAxis) and centres is not None
         if not brain.is_volume and (columns := brain.columns_in(self._features)).min() >= 0:
             brain, centres = self._features, columns[centres]
-        return Footprint(
-            brain, replace(self.regions, members=list(centres[:, None]), centres=centres)
-        )
+        drawn = replace(self.regions, members=list(centres[:, None]), centres=centres)
+        return Footprint(brain, drawn)
 
     def sentences(self) -> Iterator[str]:
         """What a methods paragraph says of it."""
@@ -80,7 +77,8 @@ class SearchSpace:
         if not self._all_usual:
             yield f"A searchlight's share of usable features was taken among {most}."
 
-    def _places(self, subject: Subject, patterns: Patterns) -> tuple[BrainAxis, Bools]:
+    def _places(self, subject: Subject, patterns: Patterns) -> tuple[BrainAxis, Floats]:
+        """A subject's places, and what they add to two counts: has the place, has data there."""
         features, has_data = patterns.features, holds_data(patterns.data)
         with errors_in(subject.origin):
             keep = self._searchlight.searchable(features)
@@ -93,7 +91,7 @@ class SearchSpace:
                     keep[span] &= has_data[span]
             if not keep.any():
                 raise InputError("There are no data where the searchlight goes. Check any mask.")
-        return features.select(keep), has_data[keep]
+        return features.select(keep), np.array([np.ones(keep.sum()), has_data[keep]])
 
 
 def holds_data(data: Floats) -> Bools:

@@ -4,7 +4,6 @@ import math
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -105,13 +104,11 @@ class Searchlight(RegionSet):
             voxels = np.where(is_voxel[:, None], points, 1e6)
             members += within_radius(points[in_volume], voxels, self.radius)
         centres = np.r_[on_mesh, in_volume]
-        sizes = [np.count_nonzero(is_usual[columns]) for columns in members]
+        sizes = np.array([np.count_nonzero(is_usual[columns]) for columns in members])
         keys = pd.DataFrame(points[centres].astype(float).round(3) + 0.0, columns=list("xyz"))
         names = _names(space, centres, keys)
         near = edges[centres][:, centres]
-        return Regions(
-            names, members, sizes=np.array(sizes), centres=centres, keys=keys, neighbours=near
-        )
+        return Regions(names, members, sizes=sizes, centres=centres, keys=keys, neighbours=near)
 
     def sentences(self, features: Features) -> Iterator[str]:
         assert isinstance(features, BrainAxis)
@@ -152,7 +149,7 @@ class Searchlight(RegionSet):
             )
 
 
-def adjacency(brain: BrainAxis, surfaces: Mapping[str, Surface]) -> Any:
+def adjacency(brain: BrainAxis, surfaces: Mapping[str, Surface]) -> sparse.csr_array:
     """A sparse array of which columns share an edge of their mesh, or a face of their voxels."""
     from neuroabstract.regions.neighbours import sharing_a_face, sharing_an_edge
 
@@ -162,7 +159,7 @@ def adjacency(brain: BrainAxis, surfaces: Mapping[str, Surface]) -> Any:
         if s.n_vertices
     ]
     if brain.shape:
-        blocks.append(sharing_a_face(np.column_stack(np.unravel_index(brain.voxels, brain.shape))))
+        blocks.append(sharing_a_face(brain.voxel_indices()))
     place = np.argsort(np.argsort(brain.is_voxel, kind="stable"))
     return sparse.block_diag(list(map(sparse.csr_array, blocks)), format="csr")[place][:, place]
 

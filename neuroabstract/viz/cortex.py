@@ -106,7 +106,7 @@ def _regions_in(seen: View, region_at: tuple[int, ...], dense: bool) -> tuple[In
 def _borders(parts: Ints | Bools, blur: float) -> list[Floats]:
     """Smooth lines of (n_points, 2) around each part of an image, in which 0 is no part."""
     return [
-        np.add(line, (columns.start, rows.start))
+        np.asarray(line) + np.array([columns.start, rows.start])
         for _, (rows, columns), share in _blurred(parts.astype(int), blur)
         for line in contour_generator(z=share, line_type="Separate").lines(0.5)
     ]
