@@ -30,9 +30,16 @@ def confound_columns(
     warnings: list[str] = []
     for term in terms:
         columns |= {name: table.column(name) for name in _names(term, table)}
-        if term in ("acompcor", "ito2022"):
-            components = _tissue_components(table, tissue, warnings)
-            columns |= _expanded(components, table) if term == "ito2022" else components
+        tissues = _tissue_components(table, tissue) if term in ("acompcor", "ito2022") else {}
+        for mask, components in tissues.items():
+            for number, values in enumerate(components):
+                name = f"{mask.lower()}_comp_cor_{number:02}"
+                columns |= _expanded(name, values, table) if term == "ito2022" else {name: values}
+            if len(components) < _N_PER_TISSUE:
+                warnings.append(
+                    f"fewer than {_N_PER_TISSUE} {mask} aCompCor components "
+                    "(fMRIPrep keeps more with --return-all-components)"
+                )
     return columns, warnings
 
 
@@ -52,33 +59,22 @@ def _names(term: str, table: ConfoundTable) -> list[str]:
 
 
 def _tissue_components(
-    table: ConfoundTable, tissue: tuple[Path, Path] | None, warnings: list[str]
-) -> dict[str, Floats]:
+    table: ConfoundTable, tissue: tuple[Path, Path] | None
+) -> dict[str, list[Floats]]:
+    """The leading aCompCor components of `WM` and of `CSF`: the table's, or else the volume's."""
     names = {mask: table.compcor(mask)[:_N_PER_TISSUE] for mask in ("WM", "CSF")}
     if all(names.values()):
-        found = {mask: [table.column(name) for name in names[mask]] for mask in names}
-    elif tissue is not None:
-        found = _components_of_volume(*tissue, _N_PER_TISSUE)
-    else:
+        return {mask: list(map(table.column, names[mask])) for mask in names}
+    if tissue is None:
         raise InputError(
             f"{table.path} has no aCompCor for white matter and CSF, and there is no volume with a "
             "segmentation to compute it from. Restore the table's JSON sidecar or the volume, or "
             f"choose other {named('confounds')}."
         )
-    for mask, components in found.items():
-        if len(components) < _N_PER_TISSUE:
-            warnings.append(
-                f"fewer than {_N_PER_TISSUE} {mask} aCompCor components "
-                "(fMRIPrep keeps more with --return-all-components)"
-            )
-    return {
-        f"{mask.lower()}_comp_cor_{number:02}": component
-        for mask, components in found.items()
-        for number, component in enumerate(components)
-    }
+    return _components_of_volume(*tissue)
 
 
-def _components_of_volume(volume: Path, segmentation: Path, n: int) -> dict[str, list[Floats]]:
+def _components_of_volume(volume: Path, segmentation: Path) -> dict[str, list[Floats]]:
     """Compute aCompCor of white matter and the ventricles, where a pipeline writes no table of it.
 
     As in Ito et al. 2022, they are the leading eigenvectors of the frame × frame correlation matrix
@@ -96,7 +92,7 @@ def _components_of_volume(volume: Path, segmentation: Path, n: int) -> dict[str,
     masks = {"WM": binary_erosion(white), "CSF": binary_erosion(np.isin(labels, [4, 14, 15, 43]))}
     both = masks["WM"] | masks["CSF"]
     series = images.read_masked(volume, both)
-    components = {}
+    components, n = {}, _N_PER_TISSUE
     for name, mask in masks.items():
         voxels = series[:, mask.ravel(order="F")[both.ravel(order="F")]]
         voxels = voxels[:, np.ptp(voxels, axis=0) > 0]
@@ -107,18 +103,13 @@ def _components_of_volume(volume: Path, segmentation: Path, n: int) -> dict[str,
             )
         leading = np.linalg.eigh(np.corrcoef(detrend(voxels)))[1][:, : -n - 1 : -1]
         # An eigenvector's sign is arbitrary, and matters where runs share coefficients.
-        components[name] = [
-            vector * np.sign(vector[np.abs(vector).argmax()]) for vector in leading.T
-        ]
+        components[name] = [v * np.sign(v[np.abs(v).argmax()]) for v in leading.T]
     return components
 
 
-def _expanded(components: dict[str, Floats], table: ConfoundTable) -> dict[str, Floats]:
+def _expanded(name: str, values: Floats, table: ConfoundTable) -> dict[str, Floats]:
     """Add differences and squares. fMRIPrep pads unsteady frames with 0, which is no step."""
-    columns: dict[str, Floats] = {}
-    for name, values in components.items():
-        change = backward_difference(values)
-        change[np.r_[False, (table.non_steady & (values == 0))[:-1]]] = 0
-        forms = values, change, values**2, change**2
-        columns |= {name + suffix: form for suffix, form in zip(_EXPANSIONS, forms, strict=True)}
-    return columns
+    change = backward_difference(values)
+    change[np.r_[False, (table.non_steady & (values == 0))[:-1]]] = 0
+    forms = values, change, values**2, change**2
+    return {name + suffix: form for suffix, form in zip(_EXPANSIONS, forms, strict=True)}

@@ -5,8 +5,7 @@ is one thin matrix product, and no residuals are formed unless the noise model n
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 import pandas as pd
@@ -38,7 +37,6 @@ def beta_weights(design: Floats, wanted: Bools) -> tuple[Floats, Floats]:
     return weights / lengths[columns, None], np.where(error < 1e-5, inflation, np.inf)
 
 
-@dataclass(frozen=True, eq=False)
 class RunEstimator:
     """The betas of one run, fitted on its own.
 
@@ -49,22 +47,18 @@ class RunEstimator:
         the sum of the other kept events, and the sum of the remaining modelled ones.
     """
 
-    task: Floats
-    kept: Bools
-    nuisance: Floats
-    separate: bool
-    _by_bin: dict[int, tuple[Floats, Floats]] = field(default_factory=dict)
+    def __init__(self, task: Floats, kept: Bools, nuisance: Floats, *, separate: bool) -> None:
+        self.task, self.kept, self.nuisance, self.separate = task, kept, nuisance, separate
+        self.solve = cache(self._solve)
 
     @classmethod
     def from_design(cls, design: RunDesign, *, separate: bool) -> "RunEstimator":
-        """Add drifts, and a spike for each censored frame, which takes it out of the fit."""
-        n_frames = len(design.task)
-        spikes = np.arange(n_frames)[:, None] == np.flatnonzero(design.censored)
-        drifts = cosine_drifts(n_frames, design.t_r, HIGH_PASS, design.frame_times)
-        nuisance = np.column_stack([drifts, spikes, *design.confounds.values()])
-        return cls(design.task, design.kept.copy(), nuisance, separate)
+        """Add drifts, and spikes for censored frames."""
+        drifts = cosine_drifts(len(design.task), design.t_r, HIGH_PASS, design.frame_times)
+        nuisance = np.column_stack([drifts, _spikes(design.censored), *design.confounds.values()])
+        return cls(design.task, design.kept.copy(), nuisance, separate=separate)
 
-    def solve(self, rho: float = 0) -> tuple[Floats, Floats]:
+    def _solve(self, rho: float = 0) -> tuple[Floats, Floats]:
         """The weights and inflation factors of `beta_weights`, under AR(1) noise."""
         task, nuisance = _whiten(self.task, rho), _whiten(self.nuisance, rho)
         if self.separate:
@@ -82,7 +76,7 @@ class RunEstimator:
 
     def ols(self, series: Floats) -> Floats:
         """(n_kept, n_columns) betas of (n_frames, n_columns), with white noise."""
-        return self.solved(0)[0] @ series
+        return self.solve()[0] @ series
 
     def ar1(self, series: Floats) -> Floats:
         """The betas after prewhitening each column by the lag-1 correlation of its residuals.
@@ -96,14 +90,8 @@ class RunEstimator:
         bins = np.clip(np.nan_to_num(lagged / variance) * _AR_BINS, -99, 99).astype(int)
         betas = np.empty((self.kept.sum(), series.shape[1]))
         for bin_ in np.unique(bins).tolist():
-            betas[:, bins == bin_] = self.solved(bin_)[0] @ series[:, bins == bin_]
+            betas[:, bins == bin_] = self.solve(bin_ / _AR_BINS)[0] @ series[:, bins == bin_]
         return betas
-
-    def solved(self, bin_: int) -> tuple[Floats, Floats]:
-        """`solve` for a correlation in hundredths, done once."""
-        if bin_ not in self._by_bin:
-            self._by_bin[bin_] = self.solve(bin_ / _AR_BINS)
-        return self._by_bin[bin_]
 
     @cached_property
     def _basis(self) -> Floats:
@@ -114,31 +102,36 @@ class RunEstimator:
         return basis[:, strengths > 1e-10 * strengths[0]]
 
 
-def joint_design(designs: Sequence[RunDesign]) -> Floats:
+def joint_weights(designs: Sequence[RunDesign]) -> tuple[list[Floats], Floats]:
     """Stack runs as Ito et al. 2022 did: events of each run, one intercept, shared confounds.
 
-    Each run loses its first five frames. Censored frames get a spike each.
+    Each run loses its first five frames, and censored frames get a spike each. The paper detrends
+    each run's data and not the design, which is folded into the weights.
+
+    Returns
+    -------
+    weights
+        For each run, (n_kept, n_frames): those of all runs' kept events on its frames.
+    inflation : (n_kept,)
     """
     from scipy.linalg import block_diag
 
     task = block_diag(*(design.task[JOINT_DROPPED_FRAMES:] for design in designs))
     tables = [pd.DataFrame(design.confounds, range(len(design.task))) for design in designs]
-    shared = pd.concat(table[JOINT_DROPPED_FRAMES:] for table in tables).fillna(0)
+    shared = pd.concat(table[JOINT_DROPPED_FRAMES:] for table in tables).fillna(0).to_numpy(float)
     censored = np.concatenate([design.censored[JOINT_DROPPED_FRAMES:] for design in designs])
-    spikes = np.arange(len(task))[:, None] == np.flatnonzero(censored)
-    return np.column_stack([task, np.ones(len(task)), shared.to_numpy(float), spikes])
-
-
-def joint_weights(designs: Sequence[RunDesign]) -> tuple[list[Floats], Floats]:
-    """The weights of every kept event on each run's frames, and the inflation factors.
-
-    The paper detrends each run's data and not the design. That is folded into the weights.
-    """
-    kept = np.concatenate([design.kept for design in designs])
-    weights, inflation = beta_weights(joint_design(designs), kept)
+    model = np.column_stack([task, np.ones(len(task)), shared, _spikes(censored)])
+    for design in designs:
+        design.report["n_joint_columns"] = model.shape[1]
+    weights, inflation = beta_weights(model, np.concatenate([design.kept for design in designs]))
     ends = np.cumsum([len(design.task) - JOINT_DROPPED_FRAMES for design in designs])
     parts = np.split(weights, ends[:-1], axis=1)
     return [np.pad(detrend(p.T).T, ((0, 0), (JOINT_DROPPED_FRAMES, 0))) for p in parts], inflation
+
+
+def _spikes(censored: Bools) -> Bools:
+    """(n_frames, n_censored): a regressor for each censored frame takes it out of the fit."""
+    return np.arange(len(censored))[:, None] == np.flatnonzero(censored)
 
 
 def _unit_columns(design: Floats) -> tuple[Floats, Floats]:

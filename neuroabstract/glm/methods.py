@@ -31,19 +31,16 @@ _START_SOURCES = {
 
 def facts_of_runs(reports: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     """What was done in the runs, where the settings alone do not tell."""
-    confounds = [
-        [name for name in r.get("confounds", ()) if name != REACTION_TIME] for r in reports
-    ]
+    confounds = [[name for name in r["confounds"] if name != REACTION_TIME] for r in reports]
     even = [report for report in reports if report["t_r_source"] != "VolumeTiming"]
+    late = [report for report in reports if report["start_time"]]
     return {
         "n": len(reports),
         "t_r": sorted({report["t_r"] for report in even}),
         "n_uneven": len(reports) - len(even),
         "starts": sorted({report["start_time"] for report in reports}),
-        "start_sources": sorted(
-            {r.get("start_source", "sidecar") for r in reports if r["start_time"]}
-        ),
-        "n_with_rt": sum(REACTION_TIME in report.get("confounds", ()) for report in reports),
+        "start_sources": sorted({report.get("start_source", "sidecar") for report in late}),
+        "n_with_rt": sum(REACTION_TIME in report["confounds"] for report in reports),
         "n_unsteady": sum(report.get("n_unsteady", 0) for report in reports),
         "n_confounds": sorted(set(map(len, confounds))),
         "confounds": _kinds(name for names in confounds for name in names),
@@ -58,13 +55,10 @@ def unmatched_rows(reports: Iterable[Mapping[str, Any]]) -> Counter[str]:
 
 def _kinds(names: Iterable[str]) -> list[str]:
     names = list(dict.fromkeys(names))
-    kinds = (
-        next(
-            (kind for start, kind in _CONFOUND_KINDS.items() if re.match(start, name)),
-            re.sub("|".join(_FORMS), "", name),
-        )
-        for name in names
-    )
+    kinds = [
+        next((kind for start, kind in _CONFOUND_KINDS.items() if re.match(start, name)), name)
+        for name in (re.sub("|".join(_FORMS), "", name) for name in names)
+    ]
     forms = (form for ending, form in _FORMS.items() if any(ending in name for name in names))
     return [*dict.fromkeys(kinds), *forms]
 
@@ -76,9 +70,8 @@ def first_level_sentences(fitted: FirstLevel) -> Iterator[str]:
         yield f"Subjects were fitted under {len(models)} different models."
     for number, settings in enumerate(map(GlmSettings.completed, models), start=1):
         unused = {"rt": None} if runs.get("n_with_rt") == 0 else {}
-        yield from _model(
-            settings | unused, f"In model {number}, responses" if models[1:] else "Responses"
-        )
+        opening = f"In model {number}, responses" if models[1:] else "Responses"
+        yield from _model(settings | unused, opening)
     if runs.get("n"):
         yield from _timing(runs)
         if 0 < runs["n_with_rt"] < runs["n"]:

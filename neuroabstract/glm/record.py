@@ -1,100 +1,85 @@
 """What `run_glm` reports: a table of runs, a record of the folder, and a summary."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from neuroabstract.core.errors import InputError, counted, listed
+from neuroabstract.core.errors import counted, listed
 from neuroabstract.core.patterns import Subject
 from neuroabstract.core.record import FirstLevel, simulated_prefix
+from neuroabstract.glm.design import NO_LEVEL
 from neuroabstract.glm.methods import facts_of_runs, unmatched_rows
 from neuroabstract.glm.stale import way_to
-from neuroabstract.glm.stores import StoreJob
-from neuroabstract.io import store
+from neuroabstract.glm.stores import Stores
 from neuroabstract.io.files import staged, write_json
 from neuroabstract.io.record import earlier_record, stamp
-from neuroabstract.io.study import Study
 from neuroabstract.io.tables import write_table
 
 _COMMAND = "run-glm"
+_FILES = ["series", "events", "confounds"]
 _COUNTS = ("n_frames", "t_r", "n_events", "n_selected", "n_patterns", "n_censored")
 _QUALITY = ("mean_fd", "max_fd", "median_vif", "max_vif")
 
 
-def plan(jobs: Sequence[StoreJob], study: Study) -> tuple[pd.DataFrame, dict[str, Any]]:
+def plan(stores: Stores) -> tuple[pd.DataFrame, dict[str, Any]]:
     """List every run that was found or is missing, and what would be done with it."""
-    rows: list[dict[str, str]] = []
-    for job in jobs:
-        subject = {"subject": job.participant.label}
-        if job.error is not None:
-            rows.append(subject | {"run": f"sub-{job.participant.label}", "status": str(job.error)})
+    study, rows = stores.study, []
+    for participant in study.participants:
+        subject, error = {"subject": participant.label}, participant.error
+        if error:
+            rows.append(subject | {"run": f"sub-{participant.label}", "status": str(error)})
             continue
-        reason = job.reason_to_fit() if job.participant.runs else None
-        for run in job.participant.runs:
-            files = {"series": run.files.series[0], "events": run.events}
-            if run.files.confounds:
-                files["confounds"] = run.files.confounds
+        reason = stores.reason_to_fit(participant) if participant.runs else None
+        for run in participant.runs:
+            files = {"series": run.series[0], "events": run.events, "confounds": run.confounds}
+            paths = {kind: str(path) for kind, path in files.items() if path}
             status = f"to fit: {reason}" if reason else "up to date"
-            if absent := [kind for kind, path in files.items() if not path.exists()]:
+            if absent := [kind for kind, path in files.items() if path and not path.exists()]:
                 status = f"cannot be fitted: {listed(absent)} not fetched (datalad get)"
-            paths = {kind: str(path) for kind, path in files.items()}
             rows.append(subject | {"run": run.name, "status": status} | paths)
-        for name, why in job.participant.left_out.items():
+        for name, why in participant.left_out.items():
             rows.append(subject | {"run": name, "status": f"left out: {why}"})
-    table = pd.DataFrame(
-        rows, columns=["subject", "run", "status", "series", "events", "confounds"]
-    )
-    record = {"dry_run": True, "simulated": study.simulated, "settings": jobs[0].settings}
-    return table, record | {"derivatives": str(study.derivatives), "warnings": study.warnings}
+    record = {"dry_run": True, "simulated": study.simulated, "settings": stores.settings}
+    record |= {"derivatives": str(study.derivatives), "warnings": list(study.warnings)}
+    return pd.DataFrame(rows, columns=["subject", "run", "status", *_FILES]), record
 
 
-def update(
-    folder: Path, jobs: Sequence[StoreJob], study: Study
-) -> tuple[pd.DataFrame, dict[str, Any]]:
+def update(stores: Stores) -> tuple[pd.DataFrame, dict[str, Any]]:
     """Rewrite `runs.tsv` and the record from all stores in the folder, other jobs' included.
 
-    Returns the rows and the record of these jobs alone.
+    Returns the rows and the record of the subjects who were asked for.
     """
-    job_of = {job.participant.label: job for job in jobs}
-    folders = {role: way_to(root, folder) for role, root in jobs[0].roots.items()}
-    done = {job.path for job in jobs if job.participant.runs and not job.error}
+    folder, study, asked = stores.folder, stores.study, stores.study.participants
+    folders = {role: way_to(root, folder) for role, root in stores.roots.items()}
+    done = {stores.path(one) for one in asked if one.runs and not one.error}
     with staged(folder, _COMMAND) as scratch:
-        stores = stores_in(folder)
-        previous = earlier_record(folder, _COMMAND)
-        earlier = previous.get("subjects", {})
-        subjects = earlier | {s.name: _entry(s.provenance) for s in stores if s.name not in earlier}
-        provenance = {Path(s.origin): s.provenance for s in stores}
-        for label, job in job_of.items():
-            subjects[label] = _entry(provenance.get(job.path, {}))
-            subjects[label] |= {"left_out": job.participant.left_out, "folders": folders}
-            subjects[label] |= {"error": str(job.error)} if job.error else {}
-        runs = [(s, report) for s in stores for report in s.provenance["runs"]]
-        write_table(run_table([(s.name, report) for s, report in runs]), scratch / "runs.tsv")
-        settings = jobs[0].settings if done else previous.get("settings", jobs[0].settings)
+        stored, previous = stores.readable(), earlier_record(folder, _COMMAND)
+        entries = {s.name: _entry(s.provenance) for s in stored.values()}
+        entries |= previous.get("subjects", {})
+        for participant in asked:
+            store = stored.get(stores.path(participant))
+            entry = entries[participant.label] = _entry(store.provenance) if store else {}
+            entry |= {"left_out": participant.left_out, "folders": folders}
+            entry |= {"error": str(participant.error)} if participant.error else {}
+        write_table(run_table(_reports(stored.values())), scratch / "runs.tsv")
+        settings = stores.settings if done else previous.get("settings", stores.settings)
         record = stamp(_COMMAND) | {"simulated": study.simulated, "settings": settings}
-        record["folders"] = folders
-        write_json(
-            scratch / f"{_COMMAND}.json", record | {"subjects": dict(sorted(subjects.items()))}
-        )
-    reports = [(s.name, report) for s, report in runs if Path(s.origin) in done]
+        record |= {"folders": folders, "subjects": dict(sorted(entries.items()))}
+        write_json(scratch / f"{_COMMAND}.json", record)
+    reports = _reports(store for path, store in stored.items() if path in done)
+    left_out = {name: why for one in asked for name, why in one.left_out.items()}
     return run_table(reports), record | {
-        "subjects": {label: subjects[label] for label in job_of},
-        "fitted": [label for label, job in job_of.items() if job.fitted],
-        "warnings": study.warnings + _warnings([report for _, report in reports], jobs),
+        "subjects": {one.label: entries[one.label] for one in asked},
+        "fitted": stores.fitted,
+        "warnings": study.warnings + _warnings([report for _, report in reports], left_out),
     }
 
 
-def stores_in(folder: Path) -> list[Subject]:
-    """The stores that can be opened. A damaged one is made again by its subject's job."""
-    stores = []
-    for path in sorted(folder.glob(f"[!.]*{store.SUFFIX}")):
-        with suppress(InputError):
-            stores.append(store.open_store(path))
-    return stores
+def _reports(stores: Iterable[Subject]) -> list[tuple[str, dict[str, Any]]]:
+    return [(store.name, report) for store in stores for report in store.provenance["runs"]]
 
 
 def title(record: Any) -> str:
@@ -107,18 +92,14 @@ def summary(folder: Path, table: pd.DataFrame, record: Any) -> str:
     """A few lines on what was done, or a line per run on what would be."""
     start = simulated_prefix(record) + f"Task {record['settings']['task']}"
     if record.get("dry_run"):
-        paired = table.dropna(subset="series")
-        n_subjects = paired["subject"].nunique()
-        kinds = table[["series", "events", "confounds"]].notna()
-        found = [", ".join(kinds.columns[row]) or "-" for row in kinds.to_numpy()]
-        width = table["run"].str.len().max()
-        lines = [
-            f"  {run:<{width}}  {files:<25}  {status}"
-            for run, files, status in zip(table["run"], found, table["status"], strict=True)
-        ]
-        pairs = f"{counted(len(paired), 'run')} of {counted(n_subjects, 'subject')}"
-        head = f"{start}, from {record['derivatives']}: {pairs} paired. Nothing was written."
-        return "\n".join([head, *lines])
+        paired, width = table.dropna(subset="series"), table["run"].str.len().max()
+        subjects = counted(paired["subject"].nunique(), "subject")
+        pairs = f"{counted(len(paired), 'run')} of {subjects}"
+        lines = [f"{start}, from {record['derivatives']}: {pairs} paired. Nothing was written."]
+        for row in table.to_dict("records"):
+            found = ", ".join(kind for kind in _FILES if pd.notna(row[kind])) or "-"
+            lines.append(f"  {row['run']:<{width}}  {found:<25}  {row['status']}")
+        return "\n".join(lines)
     n_subjects, n_fitted = table["subject"].nunique(), len(record["fitted"])
     empty = table.loc[table["n_patterns"] == 0, "run"]
     patterns = counted(int(table["n_patterns"].sum()), "pattern")
@@ -136,9 +117,8 @@ def summary(folder: Path, table: pd.DataFrame, record: Any) -> str:
     for step, n in unmatched_rows(report for reports in fitted for report in reports).items():
         lines.append(f"  No match for {step}: {counted(n, 'row')}.")
     if n_fitted < n_subjects:
-        lines.append(
-            f"  Up to date and not fitted again: {counted(n_subjects - n_fitted, 'subject')}."
-        )
+        subjects = counted(n_subjects - n_fitted, "subject")
+        lines.append(f"  Up to date and not fitted again: {subjects}.")
     return "\n".join(lines)
 
 
@@ -148,11 +128,9 @@ def first_level(entries: Mapping[str, Mapping[str, Any]]) -> FirstLevel:
     used = [entry["settings"] for entry in entries.values() if "settings" in entry]
     return {
         "settings": [model for number, model in enumerate(used) if model not in used[:number]],
-        "confounds": sorted(
-            {len(report["confounds"]) for report in reports if "confounds" in report}
-        ),
+        "confounds": sorted({len(report["confounds"]) for report in reports}),
         "left_out": [item for name, entry in entries.items() for item in _left_out(name, entry)],
-        "warnings": _warnings(reports, []),
+        "warnings": _warnings(reports, {}),
         "runs": facts_of_runs(reports),
     }
 
@@ -184,20 +162,18 @@ def run_table(reports: Sequence[tuple[str, dict[str, Any]]]) -> pd.DataFrame:
     )
 
 
-def _warnings(reports: Sequence[dict[str, Any]], jobs: Sequence[StoreJob]) -> list[str]:
+def _warnings(reports: Sequence[dict[str, Any]], left_out: Mapping[str, str]) -> list[str]:
     """One line for each kind of warning, however many runs it is about."""
     places = defaultdict(list)
     for report in reports:
-        lost = {event["reason"] for event in report["dropped_events"]} - {"no value for a factor"}
-        losses = [f"an event was dropped: {why}" for why in sorted(lost)]
+        reasons = sorted({event["reason"] for event in report["dropped_events"]})
+        losses = [f"an event was dropped: {why}" for why in reasons if why != NO_LEVEL]
         if report["n_selected"] and not report["n_patterns"]:
-            reasons = sorted({event["reason"] for event in report["dropped_events"]})
             losses = [f"a run gave no pattern, since every event was dropped: {listed(reasons)}"]
         for message in report["warnings"] + losses:
             places[message].append(report["name"])
-    for job in jobs:
-        for name, reason in job.participant.left_out.items():
-            places[f"left out: {reason}"].append(name)
+    for name, reason in left_out.items():
+        places[f"left out: {reason}"].append(name)
     return [
         f"{message[0].upper()}{message[1:]} ({listed(names, 10 if 'left out' in message else 2)})."
         for message, names in places.items()

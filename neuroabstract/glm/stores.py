@@ -1,18 +1,17 @@
-"""Bringing one subject's store up to date, so that a long run can be stopped and resumed."""
+"""Bringing each subject's store up to date, so that a long run can be stopped and resumed."""
 
 import hashlib
 import json
 import logging
 import os
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from neuroabstract.core.declared import declarations
 from neuroabstract.core.errors import InputError, listed
+from neuroabstract.core.patterns import Subject
 from neuroabstract.core.version import VERSION
 from neuroabstract.glm.events import EventRule
 from neuroabstract.glm.settings import GlmSettings
@@ -21,133 +20,132 @@ from neuroabstract.glm.subject import SubjectModel
 from neuroabstract.io import images
 from neuroabstract.io.files import staged
 from neuroabstract.io.record import stamp
-from neuroabstract.io.store import open_store, store_name, write_store
+from neuroabstract.io.store import SUFFIX, open_store, store_name, write_store
 from neuroabstract.io.study import Participant, Study
 
 logger = logging.getLogger(__name__)
 
 
-@dataclass
-class StoreJob:
-    """One subject's part of `run_glm`.
+class Stores:
+    """A study's stores in one folder.
 
     Attributes
     ----------
-    error
-        Why the subject failed, if they did.
+    settings
+        As a store records them.
+    roots
+        The folders that the inputs are in, by their role.
     fitted
-        Whether this job wrote the store.
+        The subjects whose stores were written here.
     """
 
-    participant: Participant
-    study: Study
-    rule: EventRule
-    model: GlmSettings
-    folder: Path
-    overwrite: bool
-    fitted: bool = False
+    def __init__(
+        self, folder: Path, study: Study, rule: EventRule, model: GlmSettings, *, overwrite: bool
+    ) -> None:
+        self.folder, self.study = folder, study
+        self._rule, self._model, self._overwrite = rule, model, overwrite
+        of_model = {name: getattr(model, name) for name in declarations(GlmSettings)}
+        self.settings = json.loads(json.dumps({"task": study.task} | rule.settings() | of_model))
+        self.roots = {"raw": study.root, "preprocessed": study.derivatives}
+        self.fitted: list[str] = []
+        self._lookup_files: dict[Path, str] = {}
+        self._lookups_in_memory: dict[str, str] = {}
+        for number, lookup in enumerate(rule.columns.lookup, start=1):
+            role = f"lookup {number}"
+            if isinstance(lookup, str | os.PathLike):
+                self.roots[role], self._lookup_files[Path(lookup)] = Path(lookup).parent, role
+            else:
+                self._lookups_in_memory[role] = _digest(pd.DataFrame(lookup).to_csv().encode())
 
-    def __post_init__(self) -> None:
-        self.error = self.participant.error
-        self.path = self.folder / store_name(self.participant.label, self.study.task)
+    def path(self, participant: Participant) -> Path:
+        """Where a subject's store is, or will be."""
+        return self.folder / store_name(participant.label, self.study.task)
 
-    @property
-    def settings(self) -> dict[str, Any]:
-        """The settings as a store records them."""
-        model = {name: getattr(self.model, name) for name in declarations(GlmSettings)}
-        return json.loads(json.dumps({"task": self.study.task} | self.rule.settings() | model))
+    def readable(self) -> dict[Path, Subject]:
+        """All stores in the folder that open. A damaged one is made again in its subject's turn."""
+        found = {}
+        for path in sorted(self.folder.glob(f"[!.]*{SUFFIX}")):
+            with suppress(InputError):
+                found[path] = open_store(path)
+        return found
 
-    @property
-    def roots(self) -> dict[str, Path]:
-        """The folders that the inputs are in."""
-        folders = {role: path.parent for path, role in self._lookup_files().items()}
-        return {"raw": self.study.root, "preprocessed": self.study.derivatives} | folders
-
-    def reason_to_fit(self) -> str | None:
-        """Why the store has to be made, or None if it is up to date."""
-        if not self.path.exists():
+    def reason_to_fit(self, participant: Participant) -> str | None:
+        """Why the subject's store has to be made, or None if it is up to date."""
+        if not self.path(participant).exists():
             return "new"
-        if self.overwrite:
+        if self._overwrite:
             return "overwriting was asked for"
         try:
-            stored = open_store(self.path).provenance
+            stored = open_store(self.path(participant)).provenance
         except InputError as error:
             if "Upgrade" in str(error):
                 raise
             return "the store is damaged"
-        for kind, current in (("settings", self.settings), ("inputs", self._inputs())):
-            earlier = GlmSettings.completed(stored[kind]) if kind == "settings" else stored[kind]
-            changed = [key for key in current | earlier if current.get(key) != earlier.get(key)]
-            if changed:
+        for kind, current, earlier in (
+            ("settings", self.settings, GlmSettings.completed(stored["settings"])),
+            ("inputs", self._inputs(participant), stored["inputs"]),
+        ):
+            if changed := [
+                key for key in current | earlier if current.get(key) != earlier.get(key)
+            ]:
                 return f"{kind} changed ({listed(changed, 3)})"
         made_by = stored["versions"]["neuroabstract"]
         return None if made_by == VERSION else f"the store is from release {made_by}"
 
-    def run(self, n_jobs: int) -> None:
-        """Fit the subject if need be. A fault in their input is kept in `error`, not raised."""
+    def bring_up_to_date(self, participant: Participant, n_jobs: int) -> None:
+        """Fit the subject if need be. A fault in their input becomes their `error`."""
         try:
-            if self.error is None and self.reason_to_fit():
-                self._fit(n_jobs)
+            if participant.error is None and self.reason_to_fit(participant):
+                self._fit(participant, n_jobs)
         except InputError as error:
-            self.error = error
+            participant.error = error
 
-    def _fit(self, n_jobs: int) -> None:
-        label, inputs, sources = self.participant.label, self._inputs(), self._sources()
-        model = SubjectModel(self.participant.runs, self.rule, self.model)
-        with staged(self.folder, self.path.stem) as scratch:
-            reason = self.reason_to_fit()  # Another job may have done it while we waited.
+    def _fit(self, participant: Participant, n_jobs: int) -> None:
+        path, inputs = self.path(participant), self._inputs(participant)
+        sources: dict[str, dict[str, str]] = {role: {} for role in self.roots}  # For stale_stores.
+        for file, role in self._files(participant).items():
+            with suppress(OSError):
+                sources[role][file.relative_to(self.roots[role]).as_posix()] = content(file)
+        model = SubjectModel(participant.runs, self._rule, self._model)
+        with staged(self.folder, path.stem) as scratch:
+            reason = self.reason_to_fit(participant)  # Another job may have done it meanwhile.
             if reason is None:
                 return
             if reason != "new":
-                logger.info("Fitting sub-%s again: %s.", label, reason)
+                logger.info("Fitting sub-%s again: %s.", participant.label, reason)
             provenance = stamp("run-glm") | {
                 "simulated": self.study.simulated,
                 "settings": self.settings,
                 "inputs": inputs,
                 "sources": sources,
                 "runs": model.reports,
-                "left_out": self.participant.left_out,
+                "left_out": participant.left_out,
             }
             write_store(
-                scratch / self.path.name,
-                subject=label,
-                factors=self.rule.factors,
+                scratch / path.name,
+                subject=participant.label,
+                factors=self._rule.factors,
                 observations=model.observations,
                 betas=model.betas(n_jobs),
                 provenance=provenance,
             )
-        self.fitted = True
+        self.fitted.append(participant.label)
 
-    def _inputs(self) -> dict[str, str]:
-        """A fingerprint of each input file, under a name that holds if the study is moved."""
+    def _inputs(self, participant: Participant) -> dict[str, str]:
+        """A fingerprint of each input, under a name that holds if the study is moved."""
         found: dict[str, str] = {}
-        for path in self._files():
+        for path in self._files(participant):
             name = path.name if path.name not in found else f"{path.parent.name}/{path.name}"
             found[name] = found.get(name, "") + _fingerprint(path)
-        for number, lookup in enumerate(self.rule.columns.lookup, start=1):
-            if not isinstance(lookup, str | os.PathLike):
-                found[f"lookup {number}"] = _digest(pd.DataFrame(lookup).to_csv().encode())
-        return found
+        return found | self._lookups_in_memory
 
-    def _sources(self) -> dict[str, dict[str, str]]:
-        """The content of each input file, by its path in its folder. See `stale_stores`."""
-        sources: dict[str, dict[str, str]] = {role: {} for role in self.roots}
-        for path, role in self._files().items():
-            with suppress(OSError):
-                sources[role][path.relative_to(self.roots[role]).as_posix()] = content(path)
-        return sources
-
-    def _files(self) -> dict[Path, str]:
+    def _files(self, participant: Participant) -> dict[Path, str]:
         """Each input file, and which of `roots` it is in."""
         found: dict[Path, str] = {}
-        for run in self.participant.runs:
+        for run in participant.runs:
             found |= dict.fromkeys([run.events, *run.raw_sidecars], "raw")
-            found |= dict.fromkeys(run.files.paths, "preprocessed")
-        return found | self._lookup_files()
-
-    def _lookup_files(self) -> dict[Path, str]:
-        lookups = enumerate(self.rule.columns.lookup, start=1)
-        return {Path(p): f"lookup {n}" for n, p in lookups if isinstance(p, str | os.PathLike)}
+            found |= dict.fromkeys(run.preprocessed, "preprocessed")
+        return found | self._lookup_files
 
 
 def _fingerprint(path: Path) -> str:

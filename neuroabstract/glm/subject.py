@@ -13,8 +13,8 @@ from neuroabstract.core.design import RUN, SESSION, SUBJECT, Design
 from neuroabstract.core.errors import InputError, errors_in, listed, named
 from neuroabstract.core.patterns import in_order_of
 from neuroabstract.core.workers import in_threads
-from neuroabstract.glm.design import RunDesign, design_run
-from neuroabstract.glm.estimators import RunEstimator, joint_design, joint_weights
+from neuroabstract.glm.design import RunDesign
+from neuroabstract.glm.estimators import RunEstimator, joint_weights
 from neuroabstract.glm.events import EventRule
 from neuroabstract.glm.settings import GlmSettings
 from neuroabstract.io.bids import run_name
@@ -44,11 +44,9 @@ class SubjectModel:
 
     def __init__(self, runs: Sequence[Run], rule: EventRule, settings: GlmSettings) -> None:
         self._rule, self._settings = rule, settings
-        self._designs = [design_run(run, rule, settings) for run in runs]
+        self._designs = [RunDesign(run, rule, settings) for run in runs]
         self._check_selection()
-        self._fits = (
-            self._solve_jointly() if settings.joint else list(map(self._solve, self._designs))
-        )
+        self._fits = self._joint_fits() if settings.joint else list(map(self._fit, self._designs))
         self.reports: list[dict[str, Any]] = [design.report for design in self._designs]
         self.observations = self._observations()
         with errors_in(runs[0].events):
@@ -68,7 +66,7 @@ class SubjectModel:
                 betas = in_order_of(reference, betas, brain)
             except InputError as error:
                 raise InputError(
-                    f"{design.run.files.series[0]} does not match the subject's first run: "
+                    f"{design.run.series[0]} does not match the subject's first run: "
                     f"{error}. Preprocess all runs into one space."
                 ) from error
             if not self._settings.joint:
@@ -92,8 +90,7 @@ class SubjectModel:
                         f"Choose {named('select')} from its values: {listed(sorted(seen))}."
                     )
                 if absent:
-                    warning = f"no event has {column}={listed(absent)}"
-                    self._designs[0].report["warnings"].append(warning)
+                    self._designs[0].warnings.append(f"no event has {column}={listed(absent)}")
         if not any(design.events.kept.any() for design in self._designs):
             chosen = listed(f"{column}={','.join(v)}" for column, v in rule.select.items())
             raise InputError(
@@ -102,22 +99,20 @@ class SubjectModel:
                 f"{named('baseline')}."
             )
 
-    def _solve(self, design: RunDesign) -> Fit | None:
+    def _fit(self, design: RunDesign) -> Fit | None:
         separate = self._settings.method == "lss"
         estimator = RunEstimator.from_design(design, separate=separate)
         if design.kept.any():
-            _assess(design, estimator.solved(0)[1])
+            _assess(design, estimator.solve()[1])
         if (design.kept != estimator.kept).any():
             estimator = RunEstimator.from_design(design, separate=separate)
         fit = estimator.ar1 if self._settings.noise_model == "ar1" else estimator.ols
         return fit if design.kept.any() else None
 
-    def _solve_jointly(self) -> list[Fit | None]:
+    def _joint_fits(self) -> list[Fit | None]:
         weights, inflation = joint_weights(self._designs)
         ends = np.cumsum([design.kept.sum() for design in self._designs])
-        n_columns = joint_design(self._designs).shape[1]
         for design, of_run in zip(self._designs, np.split(inflation, ends[:-1]), strict=True):
-            design.report["n_joint_columns"] = n_columns
             _assess(design, of_run)
         return [partial(np.matmul, part[np.isfinite(inflation)]) for part in weights]
 
@@ -157,7 +152,7 @@ def _assess(design: RunDesign, inflation: Floats) -> None:
     if len(inflation):
         design.report.update(median_vif=float(np.median(inflation)), max_vif=float(inflation.max()))
         if inflation.max() > HIGH_INFLATION:
-            design.report["warnings"].append(
+            design.warnings.append(
                 f"collinear regressors (variance inflation over {HIGH_INFLATION:g}) make the betas "
                 f"noisy; leave rest and delay rows unmodelled with {named('baseline')}, or use "
                 f"{named('method', 'lss')}"
@@ -175,7 +170,7 @@ def _fit_run(design: RunDesign, fit: Fit, n_jobs: int) -> tuple[BrainAxis, Float
     def fit_slab(start: int) -> None:
         series = read(slice(start, start + step))
         if len(series) != n_frames:
-            raise InputError(f"{design.run.files.series[0]} has no single frame per data array.")
+            raise InputError(f"{design.run.series[0]} has no single frame per data array.")
         alike = np.flatnonzero(series[0] == series[-1])
         with np.errstate(invalid="ignore"):
             betas[:, start : start + step] = fit(series.astype(np.float64))
@@ -185,7 +180,7 @@ def _fit_run(design: RunDesign, fit: Fit, n_jobs: int) -> tuple[BrainAxis, Float
     in_threads(fit_slab, range(0, len(brain), step), n_jobs)
     constant, broken = ~betas.any(axis=0), ~np.isfinite(betas).all(axis=0)
     if (constant | broken).all():
-        raise InputError(f"{design.run.files.series[0]} holds no signal. Preprocess it again.")
+        raise InputError(f"{design.run.series[0]} holds no signal. Preprocess it again.")
     betas[:, constant | broken] = np.nan
     design.report["dropped_features"] = {
         "constant": int(constant.sum()),

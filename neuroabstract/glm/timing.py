@@ -7,7 +7,7 @@ import numpy as np
 from neuroabstract.core.arrays import Floats
 from neuroabstract.core.errors import InputError
 from neuroabstract.glm.events import Events
-from neuroabstract.io.bids import metadata
+from neuroabstract.io.bids import Sidecar, metadata
 from neuroabstract.io.series import Series
 from neuroabstract.io.study import Run
 
@@ -21,7 +21,7 @@ _IDLE_SHARE, _IDLE_SECONDS = 0.5, 60.0
 
 def frame_timing(run: Run, series: Series, report: dict[str, Any]) -> tuple[Floats, float]:
     """The time of each frame, and the mean step. Sidecars outrank the header."""
-    raw, derived = metadata(run.raw_sidecars), metadata(run.files.sidecars)
+    raw, derived = metadata(run.raw_sidecars), metadata(run.sidecars)
     stated = raw | derived
     if "VolumeTiming" in stated:
         times = _volume_times(stated["VolumeTiming"], run, series.n_frames)
@@ -35,51 +35,51 @@ def frame_timing(run: Run, series: Series, report: dict[str, Any]) -> tuple[Floa
                 f"the repetition time is {t_r:g} s in the sidecar, which was used, "
                 f"but {series.t_r:g} s in the image header"
             )
-    start, start_source, doubt = _start(run, series, t_r, derived, raw.get("SliceTiming"))
-    report["warnings"] += [doubt] if doubt else []
+    start, start_source = _start(run, series, t_r, derived, raw, report["warnings"])
     report.update(t_r=t_r, t_r_source=source, start_time=start, start_source=start_source)
     return start + times, t_r
 
 
 def _start(
-    run: Run, series: Series, t_r: float, derived: dict[str, Any], slice_times: Any
-) -> tuple[float, str, str]:
-    """The time of the first frame, where it comes from, and any doubt about it."""
+    run: Run, series: Series, t_r: float, derived: Sidecar, raw: Sidecar, doubts: list[str]
+) -> tuple[float, str]:
+    """The time of the first frame, and where it comes from. Any doubt is added to `doubts`."""
     fix = "give StartTime in the series' sidecar"
     if "StartTime" in derived:
         start = _seconds(derived["StartTime"], "StartTime", -_LONGEST_STEP, run)
-        doubt = (
-            f"the first frame is at {start:g} s in the sidecar, which was used, "
-            f"but at {series.start:g} s in the image header"
-        )
-        return start, "sidecar", doubt if series.start and abs(series.start - start) > 0.01 else ""
+        if series.start and abs(series.start - start) > 0.01:
+            doubts.append(
+                f"the first frame is at {start:g} s in the sidecar, which was used, "
+                f"but at {series.start:g} s in the image header"
+            )
+        return start, "sidecar"
     if series.start:
-        doubt = (
-            f"the image header starts at {series.start:g} s, which was used; "
-            f"if onsets count from its first frame, {fix}"
-        )
-        return series.start, "header", "" if 0 < series.start < t_r else doubt
-    reported = "" if "SliceTimingCorrected" in derived else run.files.slice_timing
-    if reported in ("corrected", "unsaid") and isinstance(slice_times, list) and slice_times[1:]:
-        times = [_seconds(time, "SliceTiming", 0, run) for time in slice_times]
+        if not 0 < series.start < t_r:
+            doubts.append(
+                f"the image header starts at {series.start:g} s, which was used; "
+                f"if onsets count from its first frame, {fix}"
+            )
+        return series.start, "header"
+    reported = "" if "SliceTimingCorrected" in derived else run.slice_timing
+    slices = raw.get("SliceTiming")
+    if reported in ("corrected", "unsaid") and isinstance(slices, list) and slices[1:]:
+        times = [_seconds(time, "SliceTiming", 0, run) for time in slices]
         start = round((min(times) + max(times)) / 2, 3)
-        doubt = (
-            "no StartTime is given, so fMRIPrep is taken to have corrected slice timing to "
-            f"{start:g} s, as it does by default; if it did not, {fix}"
-        )
-        return start, "slice times", doubt if reported == "unsaid" else ""
-    corrected = derived.get("SliceTimingCorrected") or reported == "corrected"
-    return (
-        0.0,
-        "",
-        "slice timing was corrected but no StartTime is given; used 0" if corrected else "",
-    )
+        if reported == "unsaid":
+            doubts.append(
+                "no StartTime is given, so fMRIPrep is taken to have corrected slice timing to "
+                f"{start:g} s, as it does by default; if it did not, {fix}"
+            )
+        return start, "slice times"
+    if derived.get("SliceTimingCorrected") or reported == "corrected":
+        doubts.append("slice timing was corrected but no StartTime is given; used 0")
+    return 0.0, ""
 
 
 def _seconds(value: Any, key: str, least: float, run: Run) -> float:
     if not (isinstance(value, int | float) and least <= value <= _LONGEST_STEP):
         raise InputError(
-            f"{run.files.series[0]} has {key} {value!r}. "
+            f"{run.series[0]} has {key} {value!r}. "
             "Give it in its _bold.json sidecar, as a number of seconds."
         )
     return float(value)
@@ -90,7 +90,7 @@ def _volume_times(given: Any, run: Run, n_frames: int) -> Floats:
     steps = np.diff(given if numeric else [])
     if len(steps) != n_frames - 1 or not (steps.min() > 0.01 and steps.mean() <= _LONGEST_STEP):
         raise InputError(
-            f"{run.files.series[0]} has {n_frames} frames. "
+            f"{run.series[0]} has {n_frames} frames. "
             "Its VolumeTiming must give the time of each, in seconds and in order."
         )
     return np.array(given, dtype=float)

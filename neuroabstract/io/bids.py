@@ -14,6 +14,7 @@ from neuroabstract.core.errors import InputError, listed, named
 from neuroabstract.io.files import read_json
 
 Entities = dict[str, str]
+Sidecar = dict[str, Any]
 
 _PROCESSING = ("space", "cohort", "den", "res", "desc", "hemi", "echo")
 """Entities that tell versions of one run apart, and not one run from another."""
@@ -87,7 +88,7 @@ class Tree:
         return found
 
 
-def metadata(sidecars: Iterable[Path]) -> dict[str, Any]:
+def metadata(sidecars: Iterable[Path]) -> Sidecar:
     """Merge sidecars, later ones winning."""
     return {key: value for path in sidecars for key, value in read_json(path).items()}
 

@@ -1,5 +1,6 @@
 """Where fMRIPrep and the HCP pipelines keep the files of each run."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -44,8 +45,8 @@ class RunFiles:
     slice_timing: str = ""
 
     @property
-    def paths(self) -> list[Path]:
-        """All files that a fit may read."""
+    def preprocessed(self) -> list[Path]:
+        """All those files that a fit may read."""
         table = [self.confounds, self.confounds.with_suffix(".json")] if self.confounds else []
         mask = [self.mask] if self.mask else []
         return [*self.series, *self.sidecars, *(self.tissue or ()), *table, *mask]
@@ -139,24 +140,13 @@ class Fmriprep:
 
     def _slice_timing(self, subject: str, run: Entities) -> str:
         """Up to release 20.2.3 no sidecar says it, but a run's summary and the boilerplate do."""
-        top = self.root / f"sub-{subject}"
-        for path in (
-            p
-            for place in ("", "ses-*/")
-            for p in top.glob(f"{place}figures/*_desc-summary_bold.html")
-        ):
-            if run_entities(path) == run and path.is_file():
-                return (
-                    "corrected"
-                    if b"timing correction: Applied" in path.read_bytes()
-                    else "uncorrected"
-                )
-        if (boilerplate := self.root / "logs" / "CITATION.md").is_file():
-            return (
-                "corrected"
-                if b"slice-time corrected" in boilerplate.read_bytes()
-                else "uncorrected"
-            )
+        top, name = self.root / f"sub-{subject}", "figures/*_desc-summary_bold.html"
+        summaries = (*top.glob(name), *top.glob(f"ses-*/{name}"))
+        signs = {p: b"timing correction: Applied" for p in summaries if run_entities(p) == run}
+        signs[self.root / "logs" / "CITATION.md"] = b"slice-time corrected"
+        for path, words in signs.items():
+            if path.is_file():
+                return "corrected" if words in path.read_bytes() else "uncorrected"
         return "unsaid" if self._by_fmriprep else ""
 
 
@@ -188,9 +178,7 @@ def _one_version(paths: Sequence[Path]) -> tuple[Path, ...]:
     combined = combined or [p for p in paths if "space" in entities(p)] or list(paths)
     if len({entities(path).get("echo") for path in combined}) > 1:
         raise InputError(f"{combined[0]} is one of several echoes. Combine them into one series.")
-    standard = [
-        path for path in combined if entities(path).get("den") in ("91k", "32k")
-    ] or combined
+    standard = [p for p in combined if entities(p).get("den") in ("91k", "32k")] or combined
     if len(standard) > len({entities(path).get("hemi") for path in standard}):
         spaces = sorted(set(map(_space_of, standard)))
         fix = f"Choose one of {listed(spaces)} with {named('space')}" if spaces[1:] else "Keep one"
@@ -244,9 +232,9 @@ class Hcp:
                 found = bids.with_plain_numbers(match.groupdict()) if match else {}
             series, volume = (folder / (folder.name + end) for end in (self._ending, ".nii.gz"))
             motion = folder / "Movement_Regressors.txt"
-            if found and (series.exists() or series.is_symlink()):
+            if found and os.path.lexists(series):
                 tissue = (volume, segmentation) if segmentation and volume.exists() else None
-                confounds = motion if motion.exists() or motion.is_symlink() else None
+                confounds = motion if os.path.lexists(motion) else None
                 runs.append(RunFiles(found | {"sub": subject}, (series,), confounds, tissue=tissue))
         return runs
 

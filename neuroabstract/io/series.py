@@ -66,9 +66,8 @@ def _gifti(paths: Sequence[Path]) -> Series:
     def load() -> tuple[BrainAxis, Reader]:
         values, whole = images.read_hemispheres(paths)
         without_wall = {(s.name, s.n_vertices): s for s in hcp.cortex().structures}
-        brain = BrainAxis(
-            tuple(without_wall.get((s.name, s.n_vertices), s) for s in whole.structures)
-        )
+        kept = (without_wall.get((s.name, s.n_vertices), s) for s in whole.structures)
+        brain = BrainAxis(tuple(kept))
         values = in_order_of(brain, values, whole)
         return brain, lambda columns: values[:, columns]
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from neuroabstract.core.design import in_natural_order
 from neuroabstract.core.errors import InputError, listed, named
@@ -11,18 +12,10 @@ from neuroabstract.io.layouts import Layout, RunFiles, open_layout
 from neuroabstract.io.tables import read_table
 
 
-@dataclass(frozen=True)
-class Run:
-    """A run that has both a series and events.
+@dataclass(frozen=True, kw_only=True)
+class Run(RunFiles):
+    """A run that also has events, with the raw dataset's sidecars, the most specific last."""
 
-    Attributes
-    ----------
-    raw_sidecars
-        The raw dataset's JSON files that apply to it, the most specific last.
-    """
-
-    entities: bids.Entities
-    files: RunFiles
     events: Path
     raw_sidecars: tuple[Path, ...]
 
@@ -41,7 +34,7 @@ class Participant:
     left_out
         The name of each run that cannot be used, or of the subject, and why.
     error
-        Why the subject's files cannot be sorted out, if they cannot.
+        Why the subject's files cannot be sorted out or fitted, if they cannot.
     """
 
     label: str
@@ -133,7 +126,8 @@ def _pair(participant: Participant, task: str, raw: bids.Tree, layout: Layout) -
             participant.left_out[bids.run_name(run)] = "its events file has no rows"
         else:
             sidecars = tuple(raw.inherited({"echo": "1"} | run, "_bold.json"))
-            participant.runs.append(Run(run, files, events[-1], sidecars))
+            found: dict[str, Any] = vars(files) | {"entities": run}
+            participant.runs.append(Run(**found, events=events[-1], raw_sidecars=sidecars))
     for path in tables:
         if path not in seen:
             participant.left_out[bids.run_name(bids.entities(path))] = "events but no series"

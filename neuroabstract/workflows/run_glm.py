@@ -15,10 +15,10 @@ from neuroabstract.glm import record as glm_record
 from neuroabstract.glm.events import event_rule
 from neuroabstract.glm.settings import GlmSettings
 from neuroabstract.glm.stale import stale_stores
-from neuroabstract.glm.stores import StoreJob
+from neuroabstract.glm.stores import Stores
 from neuroabstract.io.files import check_folder
 from neuroabstract.io.inputs import GLM_FOLDER
-from neuroabstract.io.study import find_study
+from neuroabstract.io.study import Participant, find_study
 from neuroabstract.results.result import as_html
 
 if TYPE_CHECKING:
@@ -99,6 +99,11 @@ def run_glm(options: GlmOptions) -> GlmResult:
     drifts and no scaling. A subject whose store is up to date is not fitted again. If only some
     subjects' input cannot be used, the error comes after all the others are stored.
 
+    Returns
+    -------
+    GlmResult
+        The folder of stores, a table with a row per run, and the record.
+
     Examples
     --------
     >>> na.run_glm("my-study", factors=["a", "b"])
@@ -114,51 +119,45 @@ def run_glm(options: GlmOptions) -> GlmResult:
     )
     rule = event_rule(study.task, options, options.rt)
     folder = Path(options.out or Path(options.bids_dir) / GLM_FOLDER)
-    jobs = [
-        StoreJob(participant, study, rule, options, folder, overwrite=options.overwrite)
-        for participant in study.participants
-    ]
+    stores = Stores(folder, study, rule, options, overwrite=options.overwrite)
+    only_asked = bool(options.participant_label)
     if options.dry_run:
-        table, record = glm_record.plan(jobs, study)
-        gone = _stale(folder, options, jobs, besides=jobs)
-        warn(gone)
-        return GlmResult(folder, table, record | {"warnings": record["warnings"] + gone})
+        result = GlmResult(folder, *glm_record.plan(stores))
+        warn(stale := _stale(stores, study.participants, only_asked=only_asked))
+        result.record["warnings"] += stale
+        return result
     check_folder(folder)
-    due = [job for job in jobs if job.participant.runs or job.participant.error]
-    for job in track(due, len(due), "Subjects"):
-        job.run(options.n_jobs)
-    failed = [job for job in due if job.error]
-    kept = [f"sub-{job.participant.label}" for job in failed if job.path.exists()]
-    stale = f" Stale stores of an earlier fit remain: {listed(kept, 3)}." if kept else ""
+    due = [one for one in study.participants if one.runs or one.error]
+    for participant in track(due, len(due), "Subjects"):
+        stores.bring_up_to_date(participant, options.n_jobs)
+    failed = [one for one in due if one.error]
+    kept = [f"sub-{one.label}" for one in failed if stores.path(one).exists()]
+    remain = f" Stale stores of an earlier fit remain: {listed(kept, 3)}." if kept else ""
     if len(failed) == len(due):
-        if any(job.path.exists() for job in jobs):
-            glm_record.update(folder, jobs, study)
-        raise InputError(f"{failed[0].error}{stale}") if failed else _nothing_paired(jobs)
-    result = GlmResult(folder, *glm_record.update(folder, jobs, study))
-    result.record["warnings"] += _stale(folder, options, jobs, besides=failed)
+        if any(stores.path(one).exists() for one in study.participants):
+            glm_record.update(stores)
+        if failed:
+            raise InputError(f"{failed[0].error}{remain}")
+        name, reason = next(item for one in study.participants for item in one.left_out.items())
+        raise InputError(
+            f"No run has both a series and events ({name}: {reason}). "
+            f"See what is missing with {named('dry_run', True)}."
+        )
+    result = GlmResult(folder, *glm_record.update(stores))
+    result.record["warnings"] += _stale(stores, failed, only_asked=only_asked)
     warn(result.record["warnings"])
     if failed:
-        causes = " ".join(f"sub-{job.participant.label}: {job.error}" for job in failed[:3])
+        causes = " ".join(f"sub-{one.label}: {one.error}" for one in failed[:3])
         raise InputError(
             f"{len(failed)} of {counted(len(due), 'subject')} failed (see run-glm.json); the "
-            f"others are stored in {folder}. {causes}{stale}"
+            f"others are stored in {folder}. {causes}{remain}"
         )
     return result
 
 
-def _stale(
-    folder: Path, options: GlmOptions, jobs: Sequence[StoreJob], besides: Sequence[StoreJob]
-) -> list[str]:
-    """What is stale among the subjects asked for, besides those that are reported otherwise."""
-    stores = {Path(subject.origin): subject for subject in glm_record.stores_in(folder)}
-    asked = {job.path for job in jobs} if options.participant_label else set(stores)
-    asked -= {job.path for job in besides}
-    return stale_stores(subject for path, subject in stores.items() if path in asked)
-
-
-def _nothing_paired(jobs: Sequence[StoreJob]) -> InputError:
-    name, reason = next(item for job in jobs for item in job.participant.left_out.items())
-    return InputError(
-        f"No run has both a series and events ({name}: {reason}). "
-        f"See what is missing with {named('dry_run', True)}."
-    )
+def _stale(stores: Stores, reported: Sequence[Participant], *, only_asked: bool) -> list[str]:
+    """What is stale in the folder or among those asked for, besides what is reported otherwise."""
+    stored = stores.readable()
+    paths = set(map(stores.path, stores.study.participants) if only_asked else stored)
+    paths -= set(map(stores.path, reported))
+    return stale_stores(store for path, store in stored.items() if path in paths)

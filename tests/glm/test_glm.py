@@ -1,5 +1,6 @@
 """Each variant of the model against nilearn or statsmodels under the same design."""
 
+import pickle
 import tracemalloc
 
 import nibabel as nib
@@ -156,7 +157,7 @@ def test_the_preset_is_the_papers_577_column_model(study, data, rng):
     design = np.column_stack([task.reshape(4608, 512), np.ones(4608), np.vstack(nuisance)])
     result = na.run_glm(study.root, preset="ito2022")
     assert design.shape[1] == result.record["subjects"]["01"]["runs"][0]["n_joint_columns"] == 577
-    expected = sm.OLS(np.vstack(series), design).fit().params[:512][is_encoding]
+    expected = ols(design, np.vstack(series), 512)[is_encoding]
     assert_close(na.read_patterns(result.folder)[0].data, expected)
 
 
@@ -222,6 +223,15 @@ def test_error_trials_stay_in_the_model_and_are_counted(study):
     assert "4 events not selected" in str(result)
 
 
+@pytest.mark.parametrize("dry_run", [False, True])
+def test_the_result_can_be_pickled(study, dry_run):
+    study.run().write()
+    result = study.fit(dry_run=dry_run)
+    copy = pickle.loads(pickle.dumps(result))
+    pd.testing.assert_frame_equal(copy.table, result.table)
+    assert (copy.folder, copy.record, str(copy)) == (result.folder, result.record, str(result))
+
+
 def test_memory_follows_one_run_and_the_slab_size_changes_nothing(study, monkeypatch):
     brain = nib.cifti2.BrainModelAxis.from_surface(np.arange(20_000), 20_000, "CortexLeft")
     first = study.run(n=20_000).write(brain)
@@ -235,9 +245,10 @@ def test_memory_follows_one_run_and_the_slab_size_changes_nothing(study, monkeyp
 
     one = peak()
     betas = na.read_patterns(study.out)[0].data
+    with monkeypatch.context() as patch:
+        patch.setattr(subject, "_SLAB", 7_777)
+        np.testing.assert_allclose(study.patterns(overwrite=True).data, betas, atol=1e-6)
     for number in range(2, 21):
         for path in (first.events_path, first.series_path, first.confounds_path):
             path.with_name(path.name.replace("run-1", f"run-{number}")).symlink_to(path)
     assert peak() - one < first.series.size * 4
-    monkeypatch.setattr(subject, "_SLAB", 7_777)
-    np.testing.assert_allclose(study.patterns(overwrite=True).data[:12], betas, atol=1e-6)
