@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from neuroabstract.core.arrays import Floats
-from neuroabstract.core.brain import SIDES
+from neuroabstract.core.brain import SIDES, BrainAxis
 from neuroabstract.core.regions import Footprint
 from neuroabstract.io.cifti import write_dscalar, write_pscalar
 from neuroabstract.io.images import write_volumes
@@ -23,11 +23,10 @@ def write_maps(
 
     Data that came as a file per hemisphere also get GIFTI, and CIFTI of voxels alone NIfTI.
     """
-    brain, regions = footprint.brain, footprint.regions
-    write_dense(folder / stem, values, names, footprint, meta)
+    brain, regions, dense = footprint.brain, footprint.regions, footprint.paint(values)
+    write_image(folder / stem, dense, names, brain, meta)
     if brain.is_volume:
         return
-    dense = footprint.paint(values)
     if not brain.meshes:
         write_volumes(folder / f"{stem}.nii.gz", dense, brain, meta["Description"])
     for structure, span in brain.spans() if brain.gifti else ():
@@ -42,12 +41,18 @@ def write_maps(
 def write_dense(
     stem: Path, values: Floats, names: Sequence[str], footprint: Footprint, meta: Mapping[str, str]
 ) -> Path:
-    """Write the dscalar or the NIfTI file alone, and return its path."""
-    brain, dense = footprint.brain, footprint.paint(values)
+    """Write (n_maps, n_regions) as `write_image` does, and return the path."""
+    return write_image(stem, footprint.paint(values), names, footprint.brain, meta)
+
+
+def write_image(
+    stem: Path, values: Floats, names: Sequence[str], brain: BrainAxis, meta: Mapping[str, str]
+) -> Path:
+    """Write (n_maps, n_columns) as NIfTI for a volume or else as a dscalar. Return the path."""
     if brain.is_volume:
-        write_volumes(path := stem.with_suffix(".nii.gz"), dense, brain, meta["Description"])
+        write_volumes(path := Path(f"{stem}.nii.gz"), values, brain, meta["Description"])
     else:
-        write_dscalar(path := stem.with_suffix(".dscalar.nii"), dense, names, brain, meta)
+        write_dscalar(path := Path(f"{stem}.dscalar.nii"), values, names, brain, meta)
     return path
 
 

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from neuroabstract.viz.figure import COLOURS, Caption, factor_panels, short, with_key
+from neuroabstract.viz.figure import COLOURS, Caption, factor_panels, short, subtitle, with_key
 
 SIGNIFICANT = COLOURS[5]
 
@@ -30,15 +30,15 @@ def plot_bars(
     The columns `low` and `high`, if they are there, are drawn as a 95% interval.
     """
     figure, panels = region_panels(table, factors, caption)
-    key = significance_key(caption)
+    both = {caption.threshold: SIGNIFICANT, "not significant": _OTHER} if caption.threshold else {}
+    key: dict[str, Artist] = {name: Patch(fc=colour) for name, colour in both.items()}
     for factor, axes, rows in panels:
         colours = np.where(rows["significant"], SIGNIFICANT, _OTHER).tolist()
         axes.barh(range(len(rows)), rows["value"], 0.7, color=colours)
         if "low" in rows:
             ends = rows["low"], rows["high"]
             key["95% interval"] = axes.hlines(range(len(rows)), *ends, COLOURS[0], lw=1.6, zorder=3)
-        if subjects is not None:
-            key |= subject_dots(axes, subjects[subjects["factor"] == factor], rows)
+        key |= subject_dots(axes, subjects, factor, rows, "one subject")
     return with_key(figure, key)
 
 
@@ -61,9 +61,7 @@ def region_panels(
         rows = leading(by_factor[factor], n_lines) if cut else by_factor[factor]
         _label(axes, rows["place"], caption.label, everywhere=cut)
         if n_lines < n_regions:
-            axes.title.set_text(
-                f"{axes.get_title()}\n{_share(rows, by_factor[factor], caption)}".strip()
-            )
+            subtitle(axes, _share(rows, by_factor[factor], caption))
         for line in np.flatnonzero(rows["value"].isna()):
             axes.text(0, float(line), " n/a", va="center", color="0.35")
         found.append((factor, axes, rows))
@@ -77,30 +75,28 @@ def leading(rows: pd.DataFrame, n: int) -> pd.DataFrame:
     return rows.iloc[np.sort(np.argsort(~wanted, kind="stable")[:n])]
 
 
-def subject_dots(axes: Axes, subjects: pd.DataFrame, rows: pd.DataFrame) -> dict[str, Artist]:
-    """Draw each subject's `value` on the line of its region, and return the entry of the key."""
-    dots = subjects[subjects["region"].isin(rows["region"])]
+def subject_dots(
+    axes: Axes, subjects: pd.DataFrame | None, factor: str, rows: pd.DataFrame, words: str
+) -> dict[str, Artist]:
+    """Draw any subjects' `value` on the line of its region, and return the entry of the key."""
+    if subjects is None:
+        return {}
+    dots = subjects[(subjects["factor"] == factor) & subjects["region"].isin(rows["region"])]
     if dots["subject"].nunique() < 2:
         return {}
     spread = pd.factorize(dots["subject"])[0] / (dots["subject"].nunique() - 1) - 0.5
     heights = pd.Index(rows["region"]).get_indexer(pd.Index(dots["region"])) + 0.5 * spread
-    return {"one subject": axes.plot(dots["value"], heights, "k.", ms=3.5, alpha=0.55, mew=0)[0]}
-
-
-def significance_key(caption: Caption) -> dict[str, Artist]:
-    """The two colours of a test, if there was one."""
-    both = {caption.threshold: SIGNIFICANT, "not significant": _OTHER}
-    return {name: Patch(fc=colour) for name, colour in both.items() if caption.threshold}
+    return {words: axes.plot(dots["value"], heights, "k.", ms=3.5, alpha=0.55, mew=0)[0]}
 
 
 def _share(shown: pd.DataFrame, rows: pd.DataFrame, caption: Caption) -> str:
     text = f"{len(shown)} of {len(rows):,} regions"
     n_shown, n_significant = shown["significant"].sum(), rows["significant"].sum()
-    if not caption.threshold:
+    if not (caption.threshold and n_significant):
         return f"the best {text}"
     if n_shown < n_significant:
         return f"{n_shown} of {n_significant:,} significant regions"
-    return f"{text}, with all {n_shown} significant" if n_shown else f"the best {text}"
+    return f"{text}, with all {n_shown} significant"
 
 
 def plot_networks(
@@ -110,9 +106,8 @@ def plot_networks(
     table = table.assign(network=table["place"].map(networks))
     sizes = pd.Series(networks).value_counts()
     names = pd.Index([f"{name} ({n})" for name, n in sizes.items()])
-    figure, panels = factor_panels(
-        factors, (3.2, 1.3 + 0.3 * len(names)), caption.title, sharex=True
-    )
+    size = 3.2, 1.3 + 0.3 * len(names)
+    figure, panels = factor_panels(factors, size, caption.title, sharex=True)
     for factor, axes in panels.items():
         _label(axes, names, caption.label, everywhere=False)
         rows = table[table["factor"] == factor]

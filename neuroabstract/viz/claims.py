@@ -47,19 +47,14 @@ def plot_intervals(
     """Draw `ps_cv` with its interval and its subjects, for the regions that the bars show."""
     caption = replace(caption, label="Cross-validated PS")
     figure, drawn = region_panels(table.assign(value=table["ps_cv"]), names, caption)
+    subjects = None if subjects is None else subjects.assign(value=subjects["ps_cv"])
     key: dict[str, Artist] = {}
     for factor, axes, rows in drawn:
         lines = np.arange(len(rows))
-        key["95% interval"] = axes.hlines(
-            lines, rows["ps_cv_low"], rows["ps_cv_high"], COLOURS[0], lw=2
-        )
+        ends = rows["ps_cv_low"], rows["ps_cv_high"]
+        key["95% interval"] = axes.hlines(lines, *ends, COLOURS[0], lw=2)
         (key["estimate"],) = axes.plot(rows["value"], lines, "o", c=COLOURS[0], ms=5, zorder=3)
-        if subjects is not None:
-            of_factor = subjects[subjects["factor"] == factor]
-            for dot in subject_dots(
-                axes, of_factor.assign(value=of_factor["ps_cv"]), rows
-            ).values():
-                key[_STRONG] = dot
+        key |= subject_dots(axes, subjects, factor, rows, _STRONG)
         key["parallel"] = axes.axvline(1, color="0.4", lw=0.8, ls=":")
     axes.set_xlim(np.clip(axes.get_xlim(), *_REACH).tolist())
     return with_key(figure, key)
@@ -69,8 +64,7 @@ def plot_interval_courses(
     table: pd.DataFrame, places: Mapping[str, Sequence[str]], n_places: int, caption: Caption
 ) -> Figure:
     """Draw `ps_cv` over time. It has gaps where the signal is too weak to give it."""
-    columns = {"value": "ps_cv", "low": "ps_cv_low", "high": "ps_cv_high"}
-    table = table.assign(**{new: table[old] for new, old in columns.items()})
+    table = table.assign(value=table["ps_cv"], low=table["ps_cv_low"], high=table["ps_cv_high"])
     tested = caption.threshold and f"PS at {caption.threshold}"
     caption = replace(caption, label="Cross-validated PS", threshold=tested)
     figure = plot_courses(table, places, n_places, caption, "95% interval, where there is signal")
@@ -93,13 +87,10 @@ def plot_shape(
     """
     figure, drawn = factor_panels(names, (4, 3.7), caption.title, sharey=True)
     key: dict[str, Artist] = {}
+    kinds = ("0.5", "not significant"), (SIGNIFICANT, f"a {dot} with PS at {caption.threshold}")
     for factor, axes in drawn.items():
         rows = table[table["factor"] == factor].dropna(subset=["ps_cv", "signal"])
         few = len(rows) <= 5 * _MOST_NAMED
-        kinds = {
-            False: ("0.5", "not significant"),
-            True: (SIGNIFICANT, f"a {dot} with PS at {caption.threshold}"),
-        }
         for marked, part in rows.groupby("significant"):
             colour, words = kinds[bool(marked)] if caption.threshold else (COLOURS[0], f"one {dot}")
             size, points = 5 if few else 2 if len(rows) < 2_000 else 0.8, part[["signal", "ps_cv"]]
@@ -141,9 +132,7 @@ def plot_subjects(
         words, row, rows = found[factor]
         rows = rows.dropna(subset="value")
         if by_group:
-            groups = {
-                short(str(name), 14): members["value"] for name, members in rows.groupby("group")
-            }
+            groups = {short(str(name), 14): some["value"] for name, some in rows.groupby("group")}
             dots(axes, groups, colours(len(groups)), size=9)
         else:
             axes.plot(rows["score"], rows["value"], "o", c=COLOURS[0], ms=5, alpha=0.8, mew=0)

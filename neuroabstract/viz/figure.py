@@ -102,6 +102,11 @@ def heading(factor: str, region: str) -> str:
     return " in ".join(short(name, 30) for name in (factor, region) if name)
 
 
+def subtitle(axes: Axes, text: str) -> None:
+    """Add a line to a panel's title."""
+    axes.title.set_text(f"{axes.get_title()}\n{text}".strip())
+
+
 def label_point(axes: Axes, text: str, x: float, y: float) -> None:
     """Write small plain text above a point, on a halo that keeps it legible over lines."""
     halo = [withStroke(linewidth=2.5, foreground="w")]

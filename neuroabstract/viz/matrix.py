@@ -1,6 +1,7 @@
 """Matrices with their significant cells outlined: train by test, and cosines between contexts."""
 
 from collections.abc import Mapping, Sequence
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from matplotlib.figure import Figure
 from neuroabstract.core.arrays import Floats
 from neuroabstract.viz.figure import Caption, centred_scale, factor_panels, short
 
-_MOST_NUMBERED, _MOST_NAMED = 8, 24
+_MOST_NUMBERED = 8
 
 
 def plot_transfer(matrices: Mapping[str, tuple[str, pd.DataFrame]], caption: Caption) -> Figure:
@@ -90,9 +91,10 @@ def draw_cells(axes: Axes, rows: pd.DataFrame, x: Floats, y: Floats, scale: Any)
     axes.spines[:].set_visible(False)
 
 
-def name_cells(axis: Axis, names: Sequence[Any], most: int = _MOST_NAMED, **style: Any) -> None:
+def name_cells(axis: Axis, names: Sequence[Any], most: int = 24, slanted: bool = False) -> None:
     """Name cells that lie at 0, 1, 2 and so on, or evenly spaced ones of too many."""
-    step = -(-len(names) // most)
+    step = ceil(len(names) / most)
+    style: dict[str, Any] = {"rotation": 40, "ha": "right"} if slanted else {}
     words = [f"{name:g}" if isinstance(name, float) else short(str(name), 24) for name in names]
     size = "small" if len(names) <= 16 else "x-small"
     axis.set_ticks(range(0, len(names), step), words[::step], parse_math=False, size=size, **style)
@@ -103,9 +105,7 @@ def _named_matrix(
 ) -> None:
     draw_cells(axes, rows, cell_edges(range(len(across))), cell_edges(range(len(down))), scale)
     slanted = sum(len(str(name)) + 2 for name in across) > 36
-    name_cells(
-        axes.xaxis, across, _MOST_NAMED, **({"rotation": 40, "ha": "right"} if slanted else {})
-    )
+    name_cells(axes.xaxis, across, slanted=slanted)
     name_cells(axes.yaxis, down)
     axes.invert_yaxis()
     numbered = rows if max(len(down), len(across)) <= _MOST_NUMBERED else rows[:0]

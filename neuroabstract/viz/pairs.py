@@ -46,9 +46,8 @@ def _matrix(axes: Axes, pairs: pd.DataFrame, scale: Any, *, labelled: bool) -> N
     matrix = np.full(2 * [len(levels) - 1], np.nan)
     matrix[b - 1, a] = pairs["ps"]
     axes.imshow(matrix, scale.cmap, scale.norm)
-    for x, y, ps in (
-        zip(a, b - 1, pairs["ps"], strict=True) if len(levels) <= _MOST_NUMBERED else ()
-    ):
+    numbered = zip(a, b - 1, pairs["ps"], strict=True) if len(levels) <= _MOST_NUMBERED else ()
+    for x, y, ps in numbered:
         colour = "w" if abs(ps) > 0.6 * scale.norm.vmax else "k"
         text = "n/a" if np.isnan(ps) else f"{ps:.2f}".replace("-0.00", "0.00")
         axes.text(x, y, text, ha="center", va="center", color=colour, fontsize="small")

@@ -34,7 +34,7 @@ def hemispheres(footprint: Footprint) -> dict[str, Hemisphere]:
     """
     given, numbers = footprint.surfaces, _numbers(footprint)
     standard = not given and hcp.on_fslr(footprint.brain)
-    meshes = {side: hcp.mesh(side, "inflated") for side in SIDES} if standard else given or {}
+    meshes = {side: hcp.mesh(side, "inflated") for side in SIDES} if standard else given
     found = {}
     for name, (points, triangles) in sorted(meshes.items()):
         region_at = np.full(len(points), -1)
@@ -47,16 +47,17 @@ def hemispheres(footprint: Footprint) -> dict[str, Hemisphere]:
 
 def has_voxels(footprint: Footprint) -> bool:
     """Whether a region lies in a voxel whose place in mm is known."""
-    return footprint.brain.affine is not None and len(_voxels(footprint)[0]) > 0
+    brain = footprint.brain
+    return brain.affine is not None and bool((_numbers(footprint)[brain.is_voxel] >= 0).any())
 
 
 def region_volume(footprint: Footprint) -> Any:
     """An image of each voxel's region, from 1, in a box around them whose axes are x, y and z."""
     from nilearn.image import reorder_img
 
-    brain, (voxels, regions) = footprint.brain, _voxels(footprint)
-    assert brain.shape is not None and brain.affine is not None
-    ijk = np.column_stack(np.unravel_index(voxels, brain.shape))
+    brain, regions = footprint.brain, _numbers(footprint)[footprint.brain.is_voxel]
+    assert brain.affine is not None
+    ijk, regions = brain.voxel_indices()[regions >= 0], regions[regions >= 0]
     margin = np.clip(_MARGIN_MM // nib.affines.voxel_sizes(brain.affine), 1, 9).astype(int)
     corner = ijk.min(axis=0) - margin
     box = np.zeros(ijk.max(axis=0) + margin + 1 - corner, np.int32)
@@ -85,14 +86,7 @@ def _template() -> Any:
     return load_mni152_template()
 
 
-def _voxels(footprint: Footprint) -> tuple[Ints, Ints]:
-    """The flat position of each voxel that is in a region, and that region."""
-    structures, numbers = footprint.brain.structures, _numbers(footprint)
-    voxels = np.concatenate([np.where(s.n_vertices, -1, s.indices) for s in structures])
-    drawn = (voxels >= 0) & (numbers >= 0)
-    return voxels[drawn], numbers[drawn]
-
-
 def _numbers(footprint: Footprint) -> Ints:
+    """The region of each column, or -1."""
     numbers = footprint.paint(np.arange(len(footprint.regions), dtype=float))
     return np.nan_to_num(numbers, nan=-1).astype(int)

@@ -5,10 +5,12 @@
 
 from collections.abc import Mapping
 from itertools import pairwise
+from math import ceil
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -22,9 +24,14 @@ from neuroabstract.viz.figure import (
     label_point,
     legend,
     short,
+    subtitle,
 )
 
 _MOST_NAMED, _MOST_CONTEXTS = 8, 16
+_ARROWS: dict[int, dict[str, Any]] = {
+    2: {"angles": "xy", "scale_units": "xy", "scale": 1, "width": 0.003, "headwidth": 6},
+    3: {"arrow_length_ratio": 0.07, "linewidth": 0.6},
+}
 
 
 def plot_null(
@@ -38,14 +45,14 @@ def plot_null(
             table[(table["factor"] == factor) & (table["region"] == chosen[factor])]
             for table in (null, observed)
         )
+        axes.title.set_text(heading(factor, chosen[factor]))
         if bins.empty:
-            axes.title.set_text(f"{heading(factor, chosen[factor])}\nno score")
+            subtitle(axes, "no score")
             continue
         width = bins["high"] - bins["low"]
         axes.bar(bins["low"], bins["count"], width, align="edge", fc="0.65", ec="0.65", lw=0.5)
         axes.axvline(row["value"].iloc[0], color=COLOURS[5], lw=2)
-        p = f"{caption.threshold.partition(' ≤')[0]} = {row['p'].iloc[0]:.3g}"
-        axes.title.set_text(f"{heading(factor, chosen[factor])}\n{p}")
+        subtitle(axes, f"{caption.threshold.partition(' ≤')[0]} = {row['p'].iloc[0]:.3g}")
         axes.set(xlabel=caption.label, ylabel="Shuffles")
         axes.use_sticky_edges = False
         axes.set_ylim(0, None)
@@ -62,48 +69,39 @@ def plot_geometry(
     options = {"subplot_kw": {"projection": "3d"}} if n_axes == 3 else {}
     figure, panels = factor_panels(list(chosen), (4.2, 5.1), title, key, **options)
     design = cells.pivot(index="cell", columns="factor", values="level")
-    for factor, panel in panels.items():
-        axes: Any = panel
+    for factor, axes in panels.items():
+        axes.title.set_text(heading(factor, chosen[factor]))
         rows = points[points["region"] == chosen[factor]].set_index("cell").loc[design.index]
         places = rows[[*"xyz"[:n_axes]]].to_numpy()
         if np.isnan(places).any():
-            axes.title.set_text(f"{heading(factor, chosen[factor])}\nno score")
+            subtitle(axes, "no score")
             continue
-        axes.title.set_text(heading(factor, chosen[factor]))
+        start, end = places[coding_steps(design, factor).T]
+        axes.quiver(*start.T, *(end - start).T, color="0.5", **_ARROWS[n_axes])
         level, names = pd.factorize(design[factor])
-        palette, dots = colours(len(names)), {}
-        start, end = coding_steps(design, factor).T
-        style: dict[str, Any] = {"arrow_length_ratio": 0.07, "linewidth": 0.6}
-        if n_axes == 2:
-            style = {
-                "angles": "xy",
-                "scale_units": "xy",
-                "scale": 1,
-                "width": 0.003,
-                "headwidth": 6,
-            }
-        axes.quiver(*places[start].T, *(places[end] - places[start]).T, color="0.5", **style)
-        for number, (name, colour) in enumerate(zip(names, palette, strict=True)):
+        dots = {}
+        for number, (name, colour) in enumerate(zip(names, colours(len(names)), strict=True)):
             (dot,) = axes.plot(*places[level == number].T, "o", c=colour, ms=5, mec="w", mew=0.4)
-            if number % -(-len(names) // _MOST_NAMED) == 0:
+            if number % ceil(len(names) / _MOST_NAMED) == 0:
                 dots[short(str(name), 18)] = dot
         if n_axes == 2:
             _name_contexts(axes, design, factor, places)
-        reach = 1.1 * np.abs(places).max()
-        for number, (axis, share) in enumerate(zip("xyz", (places**2).mean(0), strict=False), 1):
-            label = (
-                f"MDS {number} ({share:.0%} of variance)"
-                if n_axes == 2
-                else f"MDS {number} ({share:.0%})"
-            )
-            axes.set(**{f"{axis}label": label, f"{axis}ticks": []})
-            if n_axes == 3:
-                axes.set(**{f"{axis}lim": (-reach, reach)})
-                getattr(axes, f"{axis}axis").labelpad = -10
-        axes.set_aspect("equal", "datalim" if n_axes == 2 else "box")
+        _mds_axes(axes, places)
         place = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.07)}
         legend(axes, dots, ncols=2, fontsize="small", **place)
     return figure
+
+
+def _mds_axes(axes: Axes, places: Floats) -> None:
+    """Give the axes one scale, and say what share of the variance each holds."""
+    flat, reach = places.shape[1] == 2, 1.1 * np.abs(places).max()
+    for number, (axis, share) in enumerate(zip("xyz", (places**2).mean(0), strict=False), 1):
+        label = f"MDS {number} ({share:.0%}{' of variance' if flat else ''})"
+        axes.set(**{f"{axis}label": label, f"{axis}ticks": []})
+        if not flat:
+            axes.set(**{f"{axis}lim": (-reach, reach)})
+            getattr(axes, f"{axis}axis").labelpad = -10
+    axes.set_aspect("equal", "datalim" if flat else "box")
 
 
 def coding_steps(design: pd.DataFrame, factor: str) -> Ints:
@@ -118,7 +116,7 @@ def contexts(design: pd.DataFrame, factor: str) -> dict[str, Ints]:
     return {name: np.flatnonzero(names == name) for name in names.unique()}
 
 
-def _name_contexts(axes: Any, design: pd.DataFrame, factor: str, places: Floats) -> None:
+def _name_contexts(axes: Axes, design: pd.DataFrame, factor: str, places: Floats) -> None:
     """Write each at the one of its cells that is farthest from other words and from the middle."""
     taken, found = [np.zeros(2)], contexts(design, factor)
     for name, rows in found.items() if len(found) <= _MOST_CONTEXTS else ():

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
 
 from neuroabstract.viz.bars import leading
@@ -20,6 +21,7 @@ from neuroabstract.viz.figure import (
     factor_panels,
     legend,
     short,
+    subtitle,
     value_scale,
 )
 from neuroabstract.viz.matrix import cell_edges, draw_cells, name_cells
@@ -68,10 +70,8 @@ def plot_courses(
         of_factor = table[table["factor"] == factor]
         form = "o-" if time_axis(axes, of_factor["time"].unique().tolist()) else "-"
         for number, place in enumerate(places[factor]):
-            rows, colour = (
-                of_factor[of_factor["place"] == place],
-                shared.get(place, colours(n_bars)[number]),
-            )
+            rows = of_factor[of_factor["place"] == place]
+            colour = shared.get(place, colours(n_bars)[number])
             times = rows["time"]
             (lines[short(place, 22)],) = axes.plot(times, rows["value"], form, c=colour, ms=3.5)
             if interval:
@@ -134,7 +134,9 @@ def plot_regions_by_time(table: pd.DataFrame, factors: Sequence[str], caption: C
     return figure
 
 
-def draw_places(axes: Axes, rows: pd.DataFrame, places: Sequence[str], scale: Any) -> None:
+def draw_places(
+    axes: Axes, rows: pd.DataFrame, places: Sequence[str], scale: ScalarMappable
+) -> None:
     """Draw a line of cells for each of these places. Uneven times get cells of one width."""
     times, n_places = sorted(rows["time"].unique().tolist()), rows["place"].nunique()
     cells = rows.set_index(["place", "time"]).reindex(pd.MultiIndex.from_product([places, times]))
@@ -147,5 +149,4 @@ def draw_places(axes: Axes, rows: pd.DataFrame, places: Sequence[str], scale: An
     axes.invert_yaxis()
     axes.set(xlabel="Time", ylabel="Region")
     if len(places) < n_places:
-        share = f"the best {len(places)} of {n_places:,} regions"
-        axes.title.set_text(f"{axes.get_title()}\n{share}".strip())
+        subtitle(axes, f"the best {len(places)} of {n_places:,} regions")

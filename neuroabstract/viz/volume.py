@@ -70,9 +70,8 @@ def plot_slices(maps: Maps, footprint: Footprint) -> Figure:
                 **keywords,
             )
             if marked is not None and marked.any():
-                display.add_contours(
-                    _finer(image, marked), levels=[0.5], colors="k", linewidths=0.6
-                )
+                outlined = _finer(image, marked)
+                display.add_contours(outlined, levels=[0.5], colors="k", linewidths=0.6)
             _annotate(display)
     return figure
 
@@ -136,10 +135,10 @@ def _finer(image: Any, values: Any) -> Any:
 def _annotate(display: Any) -> None:
     for cut in display.axes.values():
         words = f"{cut.direction} = {cut.coord:.0f}".replace("-", "−")
-        style = {"va": "top", "fontsize": "small", "color": "0.25", "transform": cut.ax.transAxes}
+        style = {"ha": "center", "va": "top", "fontsize": "small", "color": "0.25"}
         gap = Rectangle((0, 0), 1, 1, fill=False, ec="w", lw=4, zorder=9)
         cut.ax.add_artist(gap).set_transform(cut.ax.transAxes)
         below = blended_transform_factory(cut.ax.transAxes, display.frame_axes.transAxes)
-        cut.ax.text(0.5, -0.01, words, ha="center", **style | {"transform": below})
+        cut.ax.text(0.5, -0.01, words, transform=below, **style)
         for place, side in ((0.08, "L"), (0.92, "R")) if cut.direction != "x" else ():
-            cut.ax.text(place, 0.96, side, ha="center", **style)
+            cut.ax.text(place, 0.96, side, transform=cut.ax.transAxes, **style)

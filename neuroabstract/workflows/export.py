@@ -1,22 +1,21 @@
 """Stores as files that other tools read."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from neuroabstract.core.brain import VOLUME, BrainAxis
+from neuroabstract.core.brain import BrainAxis
 from neuroabstract.core.design import RUN, SESSION, SUBJECT
 from neuroabstract.core.errors import InputError, check_choice, errors_in
 from neuroabstract.core.options import PathLike
 from neuroabstract.core.options.regions import MIN_COVERAGE
-from neuroabstract.core.patterns import Patterns, Subject
+from neuroabstract.core.patterns import Subject
 from neuroabstract.core.progress import track
 from neuroabstract.geometry.features import usable_features
-from neuroabstract.io.cifti import write_dscalar
-from neuroabstract.io.images import write_volumes
+from neuroabstract.io.maps import write_image
 from neuroabstract.io.options import InputOptions
 from neuroabstract.io.record import image_metadata, recorded
 from neuroabstract.io.subjects import as_subjects
@@ -32,7 +31,7 @@ def export(
     to: str = "table",
     regions: Any = "glasser",
 ) -> list[Path]:
-    """Write the betas of `run_glm` for other tools, and return the files written.
+    """Write the betas of `run_glm` for other tools.
 
     Parameters
     ----------
@@ -45,6 +44,11 @@ def export(
         `dscalar` writes a file per subject (NIfTI for volumes) and their `conditions.tsv`.
     regions
         The regions of the table, as for `parallelism`.
+
+    Returns
+    -------
+    list of Path
+        The files written.
 
     Examples
     --------
@@ -64,11 +68,11 @@ def export(
         tables = []
         for subject in track(subjects, len(subjects), "Subjects"):
             if to == "table":
-                tables.append(_activations(subject, chosen))
+                table = _activations(subject, chosen)
             else:
-                _write_maps(subject, subject.load(), folder, simulated=simulated)
-                tables.append(subject.conditions.copy())
-            tables[-1] = tables[-1].drop(columns=SUBJECT, errors="ignore")
+                table = subject.conditions
+                _write_betas(subject, folder, image_metadata("Betas", simulated=simulated))
+            tables.append(table.drop(columns=SUBJECT, errors="ignore"))
             tables[-1].insert(0, SUBJECT, subject.name)
         name = "activations.tsv" if to == "table" else "conditions.tsv"
         write_table(pd.concat(tables), folder / name, "%.7g")
@@ -90,13 +94,9 @@ def _activations(subject: Subject, chosen: RegionSet) -> pd.DataFrame:
     return subject.conditions[keys].join(pd.DataFrame(means, columns=list(regions.names)))
 
 
-def _write_maps(subject: Subject, patterns: Patterns, folder: Path, *, simulated: bool) -> None:
-    brain, meta = patterns.features, image_metadata("Betas", simulated=simulated)
-    assert isinstance(brain, BrainAxis)
-    stem = Path(subject.origin).stem
-    if brain.structures[0].name == VOLUME:
-        write_volumes(folder / f"{stem}.nii.gz", patterns.data, brain, meta["Description"])
-        return
+def _write_betas(subject: Subject, folder: Path, meta: Mapping[str, str]) -> None:
+    patterns = subject.load()
+    assert isinstance(patterns.features, BrainAxis)
     rows = subject.conditions[[RUN, *subject.factors]].to_dict("records")
     names = [", ".join(f"{key}={value}" for key, value in row.items()) for row in rows]
-    write_dscalar(folder / f"{stem}.dscalar.nii", patterns.data, names, brain, meta)
+    write_image(folder / Path(subject.origin).stem, patterns.data, names, patterns.features, meta)
