@@ -80,17 +80,17 @@ def test_runs_with_their_hemispheres_in_another_order_are_joined_by_place(study)
     assert_betas(study.patterns(), runs)
 
 
-def test_fslr_gifti_loses_its_medial_wall(study, data):
-    run = study.run(n=64_984)
-    whole, run.series = run.series, run.series[:, :40]
-    run.write().series_path.unlink()
-    for side, half in zip("LR", np.split(whole, 2, axis=1), strict=True):
+def test_fslr_gifti_loses_its_medial_wall(study, data, rng):
+    run, copied = study.run().write(), rng.integers(40, size=(2, 32_492))
+    run.series_path.unlink()
+    for side, columns in zip("LR", copied, strict=True):
         stem = f"{run.stem}_hemi-{side}_space-fsLR_den-32k_bold"
-        write_gifti(f"{stem}.func.gii", half)
+        write_gifti(f"{stem}.func.gii", run.series[:, columns])
         write_json(f"{stem}.json", RepetitionTime=2.0)
     standard = nib.load(data / "cifti/ones.dscalar.nii").header.get_axis(1)[:59_412]
-    run.series = whole[:, standard.vertex + 32_492 * np.char.endswith(standard.name, "RIGHT")]
-    assert_betas(study.patterns(), [run])
+    columns = copied[np.char.endswith(standard.name, "RIGHT").astype(int), standard.vertex]
+    expected = ols(run.design(), run.series)[:, columns]
+    np.testing.assert_allclose(study.patterns().data, expected, atol=2e-5)
 
 
 def test_volumes_with_a_mask_and_a_label_image(study, cli):

@@ -1,5 +1,6 @@
 """The surface searchlight."""
 
+from functools import cache
 from pathlib import Path
 
 import literal
@@ -17,14 +18,18 @@ from neuroabstract.io import hcp
 CONDITIONS = factorial(3, 4)
 
 
-def nearest(centre, size):
-    """SciPy's shortest paths on the triangles of the right hemisphere, without the medial wall."""
+@cache
+def graph():
+    """The edges of the right hemisphere's triangles, without the medial wall."""
     points, triangles = hcp.mesh("CORTEX_RIGHT", "midthickness")
     edges = np.unique(np.sort(triangles[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2)), axis=0)
     edges = edges[np.isin(edges, hcp.cortex().structures[1].indices).all(axis=1)]
     lengths = np.linalg.norm(points[edges[:, 0]] - points[edges[:, 1]], axis=1)
-    graph = coo_array((lengths, tuple(edges.T)), shape=2 * (len(points),))
-    return np.argsort(dijkstra(graph, directed=False, indices=centre))[:size]
+    return coo_array((lengths, tuple(edges.T)), shape=2 * (len(points),))
+
+
+def nearest(centre, size):
+    return np.argsort(dijkstra(graph(), directed=False, indices=centre))[:size]
 
 
 @pytest.mark.usefixtures("blank_pictures")

@@ -25,6 +25,12 @@ AFFINE = np.array([[-2.0, 0, 0, 4], [0, 2, 0, -6], [0, 0, 3, 9], [0, 0, 0, 1]])
 GRID = apply_affine(AFFINE, np.indices(SHAPE).transpose(1, 2, 3, 0))
 
 
+@pytest.fixture(autouse=True)
+def no_forced_collection(monkeypatch):
+    """nilearn collects garbage whenever it reads an image, which would take most of the time."""
+    monkeypatch.setattr("gc.collect", lambda: 0)
+
+
 def image(values, affine=AFFINE):
     return nib.Nifti1Image(np.asarray(values, np.float32), affine)
 
