@@ -12,8 +12,8 @@ import torch
 from torch import nn
 
 import neuroabstract as na
-from neuroabstract.studies.cpro.networks import experiments, seeds
-from neuroabstract.studies.cpro.networks.tasks import cpro_task
+from neuroabstract.studies.cpro.networks import seeds
+from neuroabstract.studies.cpro.networks.tasks import cpro_task, order_of_contexts
 from neuroabstract.studies.cpro.networks.weights import load_network
 from neuroabstract.studies.cpro.task import FACTORS
 
@@ -85,7 +85,7 @@ def test_kept_weights_give_the_reported_accuracy_and_ps(network, tmp_path):
     task, rules = cpro_task(), cpro_task("rules")
     with torch.no_grad():
         right = module(torch.tensor(task.inputs))[:, :4].argmax(dim=1).numpy() == task.targets
-    novel = right.reshape(64, 256)[experiments.order_of_contexts(0)[4:]]
+    novel = right.reshape(64, 256)[order_of_contexts(0)[4:]]
     reported = result.tables["layers_networks"]["accuracy"].item()
     assert reported == pytest.approx(100 * novel.mean(), abs=0.05)
     layers = result.record["settings"]["layers"] or "hidden*"
@@ -150,8 +150,8 @@ def test_every_scored_network_is_kept(experiment, options, endings, tmp_path):
 
 
 def test_kept_seeds_serve_only_the_same_model_and_its_own_weights(tmp_path, monkeypatch):
-    trainings, train = [], experiments.train
-    monkeypatch.setattr(experiments, "train", lambda *a, **k: trainings.append(1) or train(*a, **k))
+    trainings, train = [], seeds.train
+    monkeypatch.setattr(seeds, "train", lambda *a, **k: trainings.append(1) or train(*a, **k))
 
     def trains(**options):
         trainings.clear()
@@ -198,7 +198,7 @@ def test_a_file_of_weights_that_would_run_code_is_refused(tmp_path):
 def test_a_gpu_gets_one_process_unless_more_are_asked_for(monkeypatch, n_jobs, expected):
     """The device is only called cuda: the networks train on the CPU."""
     asked, pool = [], seeds.Parallel
-    monkeypatch.setattr(experiments, "device_kind", lambda device: "cuda")
+    monkeypatch.setattr(seeds, "_device_kind", lambda device: "cuda")
     monkeypatch.setattr(seeds, "effective_n_jobs", lambda n: 16 if n < 0 else n)
     monkeypatch.setattr(
         seeds, "Parallel", lambda n, **options: asked.append(n) or pool(1, **options)
@@ -229,7 +229,7 @@ SHARED = small(27, 6)
     ],
 )
 def test_what_does_not_fit_is_refused_before_training(options, cause, monkeypatch):
-    monkeypatch.setattr(experiments, "train", None)
+    monkeypatch.setattr(seeds, "train", None)
     with pytest.raises(na.InputError, match=cause):
         na.run_ann("zero-shot", **options)
 

@@ -8,8 +8,14 @@ import torch
 from torch import nn
 
 from neuroabstract.studies.cpro.networks import kernels, tasks
-from neuroabstract.studies.cpro.networks.network import Batch, Network
+from neuroabstract.studies.cpro.networks.network import CompiledNetwork
+from neuroabstract.studies.cpro.networks.settings import NetworkSettings
 from neuroabstract.studies.cpro.task import CONTEXTS
+
+
+def compiled(rates, rng, width=128):
+    settings = NetworkSettings(hidden_layers=len(rates), dropout=rates[:2], width=width)
+    return CompiledNetwork(settings, rng, "cpu")
 
 
 def trainable(network):
@@ -44,17 +50,17 @@ def drawn(monkeypatch):
 )
 @pytest.mark.parametrize("stage", ["primitives", "simple"])
 def test_gradients_equal_autograd_under_the_same_masks(rng, drawn, rates, width, stage):
-    task, network = tasks.stage(stage, 27)[0], Network(27, rates, rng, width)
-    network.find_gradients(Batch(tasks.contexts(27)[0]))  # Nothing of this may stay behind.
+    task, network = tasks.batches(stage, 27)[0], compiled(rates, rng, width)
+    network.find_gradients(tasks.batches("contexts", 27)[0])  # Nothing of this may stay behind.
     drawn.clear()
-    network.find_gradients(batch := Batch(task))
+    right = network.find_gradients(task)
     masks = [torch.tensor(np.vstack(drawn[layer :: len(rates)])) for layer in range(len(rates))]
     for mask, rate in zip(masks, rates, strict=True):
         assert mask.float().mean().item() == pytest.approx(1 - rate, abs=0.04)
     parameters = trainable(network)
     loss, logits = torch_loss(parameters, task, masks, rates)
     loss.backward()
-    assert batch.accuracy() == np.mean(logits.argmax(dim=1).numpy() == task.targets)
+    assert right == np.mean(logits.argmax(dim=1).numpy() == task.targets)
     for ours, weight, bias in zip(
         network.gradients, parameters[::2], parameters[1::2], strict=True
     ):
@@ -64,11 +70,11 @@ def test_gradients_equal_autograd_under_the_same_masks(rng, drawn, rates, width,
 
 
 def test_updates_and_outputs_equal_those_of_torch_and_its_adam(rng):
-    network, task = Network(27, (0, 0), rng), tasks.contexts(27)[5]
+    network, task = compiled((0, 0), rng), tasks.batches("contexts", 27)[5]
     parameters, start = trainable(network), network.state()
-    ours, theirs, batch = network.trainer(1e-3), torch.optim.Adam(parameters, 1e-3), Batch(task)
+    ours, theirs = network.trainer(1e-3), torch.optim.Adam(parameters, 1e-3)
     for _ in range(5):
-        ours(batch)
+        ours(task)
         theirs.zero_grad()
         torch_loss(parameters, task)[0].backward()
         theirs.step()
@@ -91,9 +97,9 @@ def test_the_product_that_skips_zeros_equals_a_dense_one(rng, n_rows, depth, n_c
 
 
 def test_masks_differ_between_steps_and_have_no_structure(rng, drawn):
-    network, batch = Network(27, (0.5,), rng), Batch(tasks.contexts(27)[0])
+    network, task = compiled((0.5,), rng), tasks.batches("contexts", 27)[0]
     for _ in range(200):
-        network.find_gradients(batch)
+        network.find_gradients(task)
     masks = np.array(drawn, dtype=float) - 0.5
     for axis in range(3):
         assert abs(4 * (masks * np.roll(masks, 1, axis)).mean()) < 0.01
@@ -112,7 +118,9 @@ def test_every_trial_has_the_answer_that_the_rules_ask_for(n_inputs):
         "VERTICAL": "vertical",
     }
     assert len(names) == n_inputs
-    for (rule, sense, motor), task in zip(CONTEXTS, tasks.contexts(n_inputs), strict=True):
+    for (rule, sense, motor), task in zip(
+        CONTEXTS, tasks.batches("contexts", n_inputs), strict=True
+    ):
         assert len(np.unique(task.inputs, axis=0)) == 256
         hand, named = ("left" if "LEFT" in motor else "right"), "INDEX" in motor
         has = task.inputs[:, [names.index(f"{feature[sense]} {slot}") for slot in (1, 2)]]
@@ -123,7 +131,7 @@ def test_every_trial_has_the_answer_that_the_rules_ask_for(n_inputs):
 def test_pretraining_never_shows_a_whole_context():
     for stage, n_inputs in product(("primitives", "simple"), (27, 28)):
         rules = slice(n_inputs - 24, n_inputs - 16)  # The sensory and motor rules.
-        for task in tasks.stage(stage, n_inputs):
+        for task in tasks.batches(stage, n_inputs):
             logic = task.inputs[:, n_inputs == 27 : rules.start].any(axis=1)
             n_domains = logic + task.inputs[:, rules].sum(axis=1)
             assert (n_domains == (1 if stage == "primitives" else 2)).all()

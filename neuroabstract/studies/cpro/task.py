@@ -15,6 +15,9 @@ FACTORS = tuple(RULES)
 CONTEXTS = tuple(product(*RULES.values()))
 """The 64 combinations of rules. A context's `task_id` is its position plus one."""
 
+N_PRACTICED = 4
+"""The contexts that are practised before the others. Together they use each rule once."""
+
 SELECT = {"task_event": ("encoding",)}
 """The instruction periods are the patterns."""
 

@@ -1,24 +1,27 @@
 """One seeded network: its pretraining, its practice of whole contexts, and its scores."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import count
-from typing import Any
+from dataclasses import dataclass, replace
+from itertools import combinations, count
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from torch import Tensor
 
-from neuroabstract.core.arrays import Floats, Ints, mean_of_scores
+from neuroabstract.core.arrays import Floats, mean_of_scores
 from neuroabstract.core.design import Design
+from neuroabstract.core.errors import InputError, named
 from neuroabstract.core.seeds import named_rng
 from neuroabstract.geometry.cells import Cells
 from neuroabstract.geometry.grams import gram_of_means
 from neuroabstract.geometry.parallelism import pair_scores
 from neuroabstract.studies.cpro.networks import tasks
 from neuroabstract.studies.cpro.networks.modules import ModuleNetwork
-from neuroabstract.studies.cpro.networks.network import Batch, Network, check_finite
+from neuroabstract.studies.cpro.networks.network import CompiledNetwork
 from neuroabstract.studies.cpro.networks.settings import REGIMES, NetworkSettings
 from neuroabstract.studies.cpro.rules import FINGERS
-from neuroabstract.studies.cpro.task import CONTEXTS, FACTORS
+from neuroabstract.studies.cpro.task import CONTEXTS, FACTORS, N_PRACTICED
 
 DESIGN = Design.from_table(pd.DataFrame(CONTEXTS, columns=list(FACTORS)), FACTORS)
 
@@ -26,84 +29,139 @@ _CELLS = Cells.from_design(DESIGN)
 _MASTERED, _PRACTISED = 0.99, 0.9
 
 
+@dataclass
 class Learner:
-    """All its randomness comes from its seed and its name."""
+    """All its randomness comes from its seed, regime and name, whatever the experiment.
 
-    def __init__(self, settings: NetworkSettings, device: str, seed: int, *name: object) -> None:
-        self._settings, self._seed, self._name = settings, seed, name
-        self._inputs, self._device, self._rng = settings.inputs, device, named_rng(seed, *name)
-        self.network: Any = (
-            Network(settings.inputs, settings.rates, self._rng, settings.width)
-            if settings.is_fast and device == "cpu"
-            else ModuleNetwork(settings, self._rng, device)
-        )
+    Attributes
+    ----------
+    kept
+        Where it puts the weights of each finished network, by the ending of their file.
+    samples, converged
+        The trials presented so far, repeats included, and whether every stop rule was met.
+    """
+
+    settings: NetworkSettings
+    device: str
+    regime: str
+    seed: int
+    kept: dict[str, dict[str, Tensor]] | None
+    name: tuple[object, ...] = ()
+
+    def __post_init__(self) -> None:
+        self._rng = named_rng(self.seed, self.regime, *self.name)
+        kind = CompiledNetwork if self.settings.is_fast and self.device == "cpu" else ModuleNetwork
+        self.network = kind(self.settings, self._rng, self.device)
+        self.order = tasks.order_of_contexts(self.seed)
         self.samples, self.converged = 0, True
 
-    def pretrain(self, regime: str, rounds: int | None = None) -> "Learner":
+    def another(self, *name: object) -> Self:
+        """An untrained network with randomness of its own."""
+        return replace(self, name=name)
+
+    def continued(self, *name: object) -> Self:
+        """A copy with randomness of its own, so that one pretraining serves several runs."""
+        other = self.another(*name)
+        other.network.module.load_state_dict(self.network.state())
+        other.samples, other.converged = self.samples, self.converged
+        return other
+
+    def pretrain(self, rounds: int | None = None) -> Self:
         """Train each stage to its stop rule, or for so many rounds of one update per task."""
-        update = self.network.trainer(self._settings.learning_rate)
-        for stage in REGIMES[regime]:
-            batches = [self.network.batch(task) for task in tasks.stage(stage, self._inputs)]
-            for _ in range(rounds or self._settings.max_rounds):
-                self._present(update, batches)
-                if rounds is None and self._mastered(stage, batches):
+        update = self.network.trainer(self.settings.learning_rate)
+        for stage in REGIMES[self.regime]:
+            for _ in range(rounds or self.settings.max_rounds):
+                right = self._present(update, tasks.batches(stage, self.settings.inputs))
+                if rounds is None and self._is_mastered(stage, right):
                     break
             else:
                 self.converged &= rounds is not None
         return self
 
-    def continued(self, *name: object) -> "Learner":
-        """A copy with randomness of its own, so that one pretraining serves several runs."""
-        other = Learner(self._settings, self._device, self._seed, *self._name, *name)
-        other.network.copy(self.network)
-        other.samples, other.converged = self.samples, self.converged
-        return other
-
-    def practise(self, contexts: Ints) -> Iterator[tuple[int, bool]]:
-        """Train on whole contexts, in a new order each epoch, for as long as the caller reads on.
+    def practise(self, size: int) -> Iterator[tuple[int, bool]]:
+        """Train on the first contexts, in a new order each epoch, for as long as the caller reads.
 
         Yields the epoch's number, and whether every context was more than 90% right in it.
         """
-        every = tasks.contexts(self._inputs)
-        batches = [self.network.batch(every[context]) for context in contexts]
-        update = self.network.trainer(self._settings.learning_rate / 10)
+        contexts = tasks.batches("contexts", self.settings.inputs)
+        update = self.network.trainer(self.settings.learning_rate / 10)
         for epoch in count(1):
-            self._present(update, [batches[i] for i in self._rng.permutation(len(batches))])
-            yield epoch, all(batch.accuracy() > _PRACTISED for batch in batches)
+            shuffled = [contexts[number] for number in self._rng.permutation(self.order[:size])]
+            yield epoch, min(self._present(update, shuffled)) > _PRACTISED
+
+    def master(self, size: int) -> int:
+        """Practise to the criterion or to the limit, and return the number of epochs."""
+        limit = self.settings.max_epochs
+        epochs, mastered = next((n, met) for n, met in self.practise(size) if met or n == limit)
+        self.converged &= mastered
+        return epochs
 
     def accuracy(self, readout: str | None = None) -> Floats:
-        """Percent correct in each context, without dropout."""
-        scores, readout = [], readout or self._settings.readout
-        for task in tasks.contexts(self._inputs):
+        """(n_contexts,): percent correct, without dropout."""
+        scores, readout = [], readout or self.settings.readout
+        for task in tasks.batches("contexts", self.settings.inputs):
             logits = self.network.outputs(task.inputs)
-            check_finite(logits)
+            _check_finite(logits)
             logits[:, len(FINGERS) :] = 0 if readout == "zeroed" else -np.inf
             scores.append(100 * np.mean(logits.argmax(axis=1) == task.targets))
         return np.array(scores)
 
+    def held_out_accuracy(self, size: int = 0, readout: str | None = None) -> float:
+        """The mean over the contexts that are neither trained on nor among the practised four."""
+        return self.accuracy(readout)[self.order[max(size, N_PRACTICED) :]].mean()
+
+    def scores(self, size: int = 0, ending: str = "") -> dict[str, float]:
+        """Finish a network that has learned so many contexts, and add its held-out `accuracy`."""
+        return {"accuracy": self.held_out_accuracy(size)} | self.finish(ending)
+
+    def finish(self, ending: str = "") -> dict[str, float]:
+        """Keep the weights if they are wanted, and return `samples` and `converged`."""
+        if self.kept is not None:
+            self.kept[ending] = self.network.state()
+        return {"samples": self.samples, "converged": self.converged}
+
+    def mean_ps(self, *, noise: bool = True) -> float:
+        """The mean of `parallelism` over pairs of levels, and then over factors and layers."""
+        return float(mean_of_scores(mean_of_scores(self.parallelism(noise=noise), axis=1).ravel()))
+
+    def ps_of_pairs(self) -> Iterator[dict[str, Any]]:
+        """`parallelism` as the rows of a table."""
+        for (factor, pair, layer), ps in np.ndenumerate(self.parallelism()):
+            a, b = list(combinations(DESIGN.levels[factor], 2))[pair]
+            keys = {"layer": layer + 1, "factor": FACTORS[factor], "level_a": a, "level_b": b}
+            yield keys | {"ps": ps}
+
     def parallelism(self, *, noise: bool = True) -> Floats:
         """(n_factors, n_level_pairs, n_layers): PS of the rules alone, with noise on all units."""
-        clean = tasks.rules_alone(self._inputs)
-        rng, draws = named_rng(self._seed, *self._name, "noise"), []
-        for _ in range(self._settings.ps_draws):
-            noisy = clean + noise * self._settings.ps_noise * rng.standard_normal(clean.shape)
+        clean = tasks.batches("rules", self.settings.inputs)[0].inputs
+        rng, draws = named_rng(self.seed, self.regime, *self.name, "noise"), []
+        for _ in range(self.settings.ps_draws if noise else 1):
+            noisy = clean + noise * self.settings.ps_noise * rng.standard_normal(clean.shape)
             hidden = self.network.hidden(noisy)
             grams = np.dstack([gram_of_means(values.astype(float), _CELLS) for values in hidden])
             draws.append([pair_scores(grams, grid) for grid in _CELLS.grids])
         return mean_of_scores(np.array(draws))
 
-    def costs(self) -> dict[str, int | bool]:
-        """The trials presented so far, repeats included, and whether every stop rule was met."""
-        return {"samples": self.samples, "converged": self.converged}
+    def _present(
+        self, update: Callable[[tasks.Task], float], batches: Sequence[tasks.Task]
+    ) -> list[float]:
+        """Make one update on each, and return the share of each that was right."""
+        right = list(map(update, batches))
+        _check_finite(right)
+        self.samples += sum(len(task.targets) for task in batches)
+        return right
 
-    def _present(self, update: Callable[[Batch], None], batches: Sequence[Batch]) -> None:
-        for batch in batches:
-            update(batch)
-            self.samples += batch.size
-
-    def _mastered(self, stage: str, batches: Sequence[Batch]) -> bool:
-        if (stage, self._settings.stop) == ("simple", "released"):
+    def _is_mastered(self, stage: str, right: Sequence[float]) -> bool:
+        if (stage, self.settings.stop) == ("simple", "released"):
             # The released code tests sensory-motor the wrong way round, and the paper's numbers
             # come from it.
-            return batches[0].accuracy() >= _MASTERED >= batches[1].accuracy()
-        return all(batch.accuracy() >= _MASTERED for batch in batches)
+            return right[0] >= _MASTERED >= right[1]
+        return min(right) >= _MASTERED
+
+
+def _check_finite(values: Floats | Sequence[float]) -> None:
+    if not np.isfinite(values).all():
+        raise InputError(
+            "Training diverged: a network's outputs are no longer numbers. Give a smaller "
+            f"{named('learning_rate')}."
+        )

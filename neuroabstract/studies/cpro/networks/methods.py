@@ -6,12 +6,8 @@ from typing import Any
 import pandas as pd
 
 from neuroabstract.core.errors import counted, joined
-from neuroabstract.studies.cpro.networks.settings import (
-    ACTIVATIONS,
-    EXPERIMENTS,
-    OPTIMIZERS,
-    REGIMES,
-)
+from neuroabstract.studies.cpro.networks.experiments import EXPERIMENTS
+from neuroabstract.studies.cpro.networks.settings import ACTIVATIONS, OPTIMIZERS, REGIMES
 
 _STAGES = {"primitives": "single rules", "simple": "pairs of rules"}
 _STOPS = {
@@ -27,14 +23,10 @@ _READOUTS = {
 
 def unlike_the_paper(settings: Mapping[str, Any]) -> list[str]:
     """For titles: the network, if it is not of the paper's kind."""
-    shape = settings["width"], settings["activation"]
     if settings["model"]:
         return [f"model {settings['model']}"]
-    return (
-        []
-        if shape == (128, "relu") and settings["hidden_layers"] in (2, 3)
-        else [_layers(settings)]
-    )
+    shape = settings["hidden_layers"], settings["width"], settings["activation"]
+    return [] if shape in ((2, 128, "relu"), (3, 128, "relu")) else [_layers(settings)]
 
 
 def sentences(record: Mapping[str, Any], tests: pd.DataFrame) -> Iterator[str]:
@@ -54,9 +46,8 @@ def sentences(record: Mapping[str, Any], tests: pd.DataFrame) -> Iterator[str]:
     yield EXPERIMENTS[experiment].methods.format_map({**settings, **lists})
     yield _READOUTS[settings["readout"]]
     if experiment in ("zero-shot", "dynamics", "layers"):
-        where = (
-            f"the layers {joined(settings['layers'])}" if settings["model"] else "each hidden layer"
-        )
+        layers = f"the layers {joined(settings['layers'])}"
+        where = layers if settings["model"] else "each hidden layer"
         noise = f"under input noise of SD {settings['ps_noise']:g} "
         noise += f"({counted(settings['ps_draws'], 'draw')})"
         mean = "" if experiment == "layers" else ", and averaged over rules and layers"
@@ -72,9 +63,8 @@ def sentences(record: Mapping[str, Any], tests: pd.DataFrame) -> Iterator[str]:
 
 def _layers(settings: Mapping[str, Any]) -> str:
     units = ACTIVATIONS[settings["activation"]].replace("Identity", "linear")
-    return (
-        f"{counted(settings['hidden_layers'], 'hidden layer')} of {settings['width']} {units} units"
-    )
+    layers = counted(settings["hidden_layers"], "hidden layer")
+    return f"{layers} of {settings['width']} {units} units"
 
 
 def _architecture(settings: Mapping[str, Any]) -> str:

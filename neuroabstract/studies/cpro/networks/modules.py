@@ -1,8 +1,8 @@
-"""Any torch module on C-PRO, trained by autograd: the user's own, or one without a fast path."""
+"""Networks as torch modules: ours, and the checks that a user's own must pass."""
 
 import hashlib
 from collections import Counter, OrderedDict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -16,7 +16,6 @@ from neuroabstract.ann.layout import trace
 from neuroabstract.core.arrays import Floats
 from neuroabstract.core.errors import InputError
 from neuroabstract.studies.cpro.networks import tasks
-from neuroabstract.studies.cpro.networks.network import check_finite
 from neuroabstract.studies.cpro.networks.settings import ACTIVATIONS, OPTIMIZERS, NetworkSettings
 
 _N_OUTPUTS = len(tasks.OUTPUTS)
@@ -37,58 +36,52 @@ def build(settings: NetworkSettings) -> nn.Module:
     return nn.Sequential(layers | {"output": nn.Linear(settings.width, _N_OUTPUTS)})
 
 
-class _Batch:
-    def __init__(self, task: tasks.Task, device: str) -> None:
-        self.inputs = torch.tensor(task.inputs, device=device)
-        self.targets, self.size = torch.tensor(task.targets, device=device), len(task.targets)
-        self.logits = torch.empty(0)
-
-    def accuracy(self) -> float:
-        check_finite(self.logits.abs().max().item())
-        return int((self.logits.argmax(dim=1) == self.targets).sum()) / self.size
-
-
 class ModuleNetwork:
-    """What `Network` offers, for a module. It seeds torch, for its weights and then its dropout."""
+    """A `module` that learns by autograd. It seeds torch, for its weights and then its dropout."""
 
     def __init__(self, settings: NetworkSettings, rng: np.random.Generator, device: str) -> None:
         self._settings, self._device = settings, device
         torch.manual_seed(rng.integers(1 << 62))
-        self._module = build(settings).to(device)
-        self.outputs(tasks.rules_alone(settings.inputs))  # Lazy layers get their weights.
+        self.module = build(settings).to(device)
+        self.outputs(tasks.batches("rules", settings.inputs)[0].inputs)  # Lazy layers get weights.
         torch.manual_seed(rng.integers(1 << 62))
 
-    def batch(self, task: tasks.Task) -> _Batch:
-        return _Batch(task, self._device)
+    def trainer(self, rate: float) -> Callable[[tasks.Task], float]:
+        """A new optimizer, as a function that makes one update.
 
-    def trainer(self, rate: float) -> Callable[[_Batch], None]:
+        That returns the share of the trials that were right, with dropout and before the update,
+        or NaN if training has diverged.
+        """
         kind = getattr(torch.optim, OPTIMIZERS[self._settings.optimizer])
-        optimizer = kind(self._module.parameters(), lr=rate)
+        optimizer = kind(self.module.parameters(), lr=rate)
 
         @torch.enable_grad()
-        def step(batch: _Batch) -> None:
+        def update(task: tasks.Task) -> float:
             optimizer.zero_grad()
-            logits = self._module.train()(batch.inputs.clone())
-            nn.functional.cross_entropy(logits, batch.targets).backward()
+            logits = self.module.train()(torch.tensor(task.inputs, device=self._device))
+            targets = torch.tensor(task.targets, device=self._device)
+            loss = nn.functional.cross_entropy(logits, targets)
+            loss.backward()
             optimizer.step()
-            batch.logits = logits.detach()
+            n_right = int((logits.argmax(dim=1) == targets).sum())
+            return n_right / len(targets) if loss.isfinite() else np.nan
 
-        return step
+        return update
 
     @torch.no_grad()
     def outputs(self, inputs: Floats) -> Floats:
+        """The logits of (n_trials, n_inputs), without dropout."""
         values = torch.tensor(inputs, dtype=torch.float32, device=self._device)
-        return self._module.eval()(values).cpu().numpy()
+        return self.module.eval()(values).cpu().numpy()
 
     def hidden(self, inputs: Floats) -> list[Floats]:
+        """The same for each hidden layer, as (n_trials, n_units)."""
         layers = self._settings.layers or ["hidden*"]
-        return list(activations(self._module, inputs, len(inputs), layers, _MEAN).layers.values())
+        return list(activations(self.module, inputs, len(inputs), layers, _MEAN).layers.values())
 
     def state(self) -> dict[str, Tensor]:
-        return {name: values.clone() for name, values in self._module.state_dict().items()}
-
-    def copy(self, other: "ModuleNetwork") -> None:
-        self._module.load_state_dict(other.state())
+        """A copy of the weights."""
+        return {name: values.clone() for name, values in self.module.state_dict().items()}
 
 
 def examined(settings: NetworkSettings) -> tuple[NetworkSettings, str]:
@@ -97,7 +90,7 @@ def examined(settings: NetworkSettings) -> tuple[NetworkSettings, str]:
     The fingerprint is of its structure and of what it computes, so that seeds which were kept from
     another version of it are not taken for this one's.
     """
-    inputs = torch.tensor(tasks.contexts(settings.inputs)[0].inputs[::5])
+    inputs = torch.tensor(tasks.batches("contexts", settings.inputs)[0].inputs[::5])
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)
         module, other, outputs = _tried(settings, inputs)
@@ -139,14 +132,15 @@ def _hidden_layers(module: nn.Module, inputs: Tensor) -> list[str]:
     ]
     weighted = [name for name in ran if list(parts[name].parameters())]
     ran = ran[: ran.index(weighted[-1])] if weighted else []
-    if not (hidden := _activations(ran, parts) or weighted[:-1]):
+    functions = [name for name in ran if _is_activation(parts[name])]
+    if not (hidden := functions or weighted[:-1]):
         raise InputError("The model shows no hidden layer to measure PS in. Name some in `layers`.")
     return hidden
 
 
-def _activations(names: list[str], parts: Mapping[str, nn.Module]) -> list[str]:
-    kinds = [name for name in names if type(parts[name]).__module__ == nn.ReLU.__module__]
-    return [name for name in kinds if not isinstance(parts[name], nn.MultiheadAttention)]
+def _is_activation(part: nn.Module) -> bool:
+    is_attention = isinstance(part, nn.MultiheadAttention)  # Torch keeps it among them.
+    return type(part).__module__ == nn.ReLU.__module__ and not is_attention
 
 
 def _parts(module: nn.Module, prefix: str = "") -> Iterator[tuple[str, nn.Module]]:

@@ -8,8 +8,9 @@ import pandas as pd
 from neuroabstract.core.errors import counted
 from neuroabstract.core.record import Record
 from neuroabstract.results.result import Result
+from neuroabstract.studies.cpro.networks.experiments import EXPERIMENTS
 from neuroabstract.studies.cpro.networks.methods import sentences, unlike_the_paper
-from neuroabstract.studies.cpro.networks.settings import EXPERIMENTS, NetworkSettings
+from neuroabstract.studies.cpro.networks.settings import NetworkSettings
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

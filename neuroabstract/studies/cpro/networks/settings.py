@@ -1,8 +1,8 @@
-"""The experiments on C-PRO networks, and their options."""
+"""The options of the experiments on C-PRO networks."""
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from neuroabstract.core.declared import REQUIRED, Declared, option, revised
 from neuroabstract.core.errors import InputError, listed, named
 from neuroabstract.core.limits import MAX_SEEDS, MAX_WIDTH
 from neuroabstract.core.options import CoresOption, PathLike
+from neuroabstract.studies.cpro.networks.experiments import EXPERIMENTS
 
 REGIMES = {
     "vanilla": (),
@@ -34,53 +35,6 @@ OPTIMIZERS = {"adam": "Adam", "adamw": "AdamW", "rmsprop": "RMSprop", "sgd": "SG
 
 SHAPE = ("hidden_layers", "width", "activation", "dropout")
 """The options that a user's own model settles for itself."""
-
-
-class Experiment(NamedTuple):
-    """Its title, the paper's regimes, and what a methods paragraph says of it."""
-
-    title: str
-    regimes: tuple[str, ...]
-    methods: str
-
-
-EXPERIMENTS = {
-    "zero-shot": Experiment(
-        "Zero-shot generalisation after pretraining",
-        ("vanilla", "primitives", "simple", "combined"),
-        "Accuracy was then measured in 60 novel contexts with no further training.",
-    ),
-    "practice": Experiment(
-        "Generalisation from four practised contexts",
-        ("vanilla", "primitives", "simple"),
-        "Networks then learned four contexts that used each rule once, and were tested on the "
-        "other 60. Novel accuracy was the mean of those that share one and two rules with them.",
-    ),
-    "efficiency": Experiment(
-        "Samples needed to generalise",
-        ("vanilla", "combined"),
-        "Networks without pretraining learned 60 contexts and were tested on the other 4, and "
-        "pretrained ones learned none and were tested on 60. We counted the samples that each "
-        "took.",
-    ),
-    "incremental": Experiment(
-        "Generalisation by the number of contexts learned",
-        ("vanilla", "primitives", "simple"),
-        "Networks then learned sets of {sizes} contexts, both to a criterion and for {epochs} "
-        "epochs, and were tested on the rest.",
-    ),
-    "dynamics": Experiment(
-        "PS and zero-shot accuracy through pretraining",
-        ("combined",),
-        "Each stage of pretraining ran for a fixed number of rounds ({rounds}), in a new "
-        "network each time, and PS was correlated with zero-shot accuracy in 60 novel contexts.",
-    ),
-    "layers": Experiment(
-        "PS by hidden layer",
-        ("vanilla", "combined"),
-        "PS was then compared between layers.",
-    ),
-}
 
 _MOST_LAYERS, _MOST_WEIGHTS = 100, 100_000_000
 _NETWORK = "the network"
@@ -208,22 +162,3 @@ class AnnOptions(NetworkSettings, CoresOption):
         False, "Save each network's weights in `models`, beside the kept seeds.", recorded=False
     )
     device: str = option("cpu", "A torch device, such as cuda. Any but cpu gets one process.")
-
-
-@dataclass(frozen=True)
-class Plan:
-    """All that the results of one seed depend on, but for its regime and the device.
-
-    Attributes
-    ----------
-    sizes, epochs
-        For `incremental`: the numbers of contexts to train on, and the fixed budget.
-    rounds
-        For `dynamics`: the lengths of each stage of pretraining.
-    """
-
-    experiment: str
-    network: NetworkSettings
-    sizes: tuple[int, ...] = ()
-    epochs: int = 0
-    rounds: tuple[int, ...] = ()

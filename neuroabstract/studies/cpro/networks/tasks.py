@@ -11,6 +11,7 @@ import pandas as pd
 
 from neuroabstract.core.arrays import Floats, Ints
 from neuroabstract.core.errors import check_choice
+from neuroabstract.core.seeds import named_rng
 from neuroabstract.studies.cpro.rules import FEATURES, FINGERS, TRUE_COUNTS, answer, finger, holds
 from neuroabstract.studies.cpro.task import CONTEXTS, RULES
 
@@ -32,14 +33,7 @@ _Trial = tuple[Sequence[str], Sequence[Sequence[str]], str | bool | None]
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """One batch.
-
-    Attributes
-    ----------
-    inputs : (n_trials, n_inputs)
-    targets : (n_trials,)
-        Positions in `OUTPUTS`.
-    """
+    """A batch: `inputs` (n_trials, n_inputs), and `targets` (n_trials,), places in `OUTPUTS`."""
 
     inputs: Floats
     targets: Ints
@@ -103,21 +97,16 @@ def units(n_inputs: int) -> tuple[str, ...]:
 
 
 @cache
-def contexts(n_inputs: int) -> tuple[Task, ...]:
-    """The 256 trials of each of `CONTEXTS`."""
-    return stage("contexts", n_inputs)
+def batches(part: str, n_inputs: int) -> tuple[Task, ...]:
+    """One part of `cpro_task`, with a batch for each of `CONTEXTS` or each pretraining task."""
+    return tuple(_task(trials, n_inputs) for trials in _trials(part, n_inputs).values())
 
 
-@cache
-def rules_alone(n_inputs: int) -> Floats:
-    """The input of each of `CONTEXTS` without a stimulus."""
-    return stage("rules", n_inputs)[0].inputs
-
-
-@cache
-def stage(name: str, n_inputs: int) -> tuple[Task, ...]:
-    """The batches of one part of `cpro_task`."""
-    return tuple(_task(trials, n_inputs) for trials in _trials(name, n_inputs).values())
+def order_of_contexts(seed: int) -> Ints:
+    """All contexts in the order of learning. The first four use each rule exactly once."""
+    rng, shape = named_rng(seed, "contexts"), tuple(map(len, RULES.values()))
+    practiced = np.ravel_multi_index([rng.permutation(n) for n in shape], shape)
+    return np.r_[practiced, rng.permutation(np.setdiff1d(range(len(CONTEXTS)), practiced))]
 
 
 def _trials(part: str, n_inputs: int) -> dict[Any, list[_Trial]]:
@@ -144,7 +133,7 @@ def _trials(part: str, n_inputs: int) -> dict[Any, list[_Trial]]:
         }
     return {
         "logic-sensory": [
-            ((*two,), p, holds(*two, *p)) for two in product(_LOGIC, _SENSORY) for p in _PAIRS
+            (two, p, holds(*two, *p)) for two in product(_LOGIC, _SENSORY) for p in _PAIRS
         ],
         "sensory-motor": [
             ((*no, s, m), pair, finger(m, present(s, pair) != bool(no)))

@@ -45,6 +45,10 @@ def load_network(path: PathLike, model: Callable[[int, int], Any] | None = None)
     model
         For a network of your own: the function that made it.
 
+    Returns
+    -------
+    A module on the CPU, from (n_trials, n_inputs) to (n_trials, 6) logits.
+
     Examples
     --------
     >>> _ = na.run_ann("layers", seeds=1, regimes=["vanilla"], checkpoints="ann", keep_models=True)
