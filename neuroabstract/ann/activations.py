@@ -55,11 +55,12 @@ def activations(model: Any, given: Any, n: int, layers: Sequence[str], how: Pool
         raise InputError(f"The model is a {type(model).__name__}. Give a torch.nn.Module.")
     matched, inputs = matching(model, layers), Inputs(model, given, n, how.tokens, how.batch_axis)
     try:
-        found = _recorded(model, inputs, matched, how, trim=True)
+        found = _recorded(model, inputs, matched, how)
     except (RuntimeError, IndexError, AssertionError, ValueError) as error:
         if isinstance(error, InputError) or not inputs.is_padded:
             raise
-        found = _recorded(model, inputs, matched, how, trim=False)  # It has a fixed length.
+        inputs.trims = False
+        found = _recorded(model, inputs, matched, how)
         if inputs.padded_on_the_left:
             found.cautions.append(
                 f"The model cannot run without the padding ({' '.join(str(error).split())[:80]}), "
@@ -74,11 +75,11 @@ def activations(model: Any, given: Any, n: int, layers: Sequence[str], how: Pool
 
 
 def _recorded(
-    model: nn.Module, inputs: Inputs, matched: dict[str, list[str]], how: Pooling, *, trim: bool
+    model: nn.Module, inputs: Inputs, matched: dict[str, list[str]], how: Pooling
 ) -> Activations:
-    calls = trace(model, inputs, trim=trim)
+    calls = trace(model, inputs)
     layers = {name: _Layer(name, calls, how) for name in in_order(matched, calls)}
-    batches, found = list(inputs.batches(how.batch_size, trim=trim)), Activations()
+    batches, found = inputs.batches(how.batch_size), Activations()
     with watching(model, layers, lambda name, output: layers[name].keep(output)):
         for batch in track(batches, len(batches), "Batches"):
             for layer in layers.values():

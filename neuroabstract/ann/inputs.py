@@ -5,7 +5,7 @@ equal length are run together without it, and no pattern depends on what shares 
 """
 
 import inspect
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -38,6 +38,8 @@ class Inputs:
         Whether the model gets its batch on the second axis.
     is_ambiguous
         Whether either of the first two axes could be the observations.
+    trims
+        Whether padding is taken off. A model of fixed length cannot run without it.
     """
 
     def __init__(
@@ -52,7 +54,7 @@ class Inputs:
         self.is_ambiguous = batch_axis is None and first.shape[:2] == (n, n)
         if batch_axis is None:
             batch_axis = int(is_sequence and len(first) != n and first.shape[1] == n)
-        self.time_first = bool(batch_axis)
+        self.time_first, self.trims = bool(batch_axis), True
         self._tensors = {key: self._turned(key, tensor) for key, tensor in tensors.items()}
         if wrong := [len(tensor) for tensor in self._tensors.values() if len(tensor) != n]:
             raise InputError(
@@ -70,18 +72,15 @@ class Inputs:
     def padded_on_the_left(self) -> bool:
         return self._real is not None and not self._real[:, 0].all()
 
-    def batches(self, size: int, *, trim: bool) -> Iterator[Batch]:
-        """Every row once. With `trim`, rows of one length come together."""
-        start, length = self._spans(trim)
-        for each in length.unique():
-            for rows in torch.where(length == each)[0].split(size):
-                yield self._batch(rows, start[rows, None] + torch.arange(int(each)))
+    def batches(self, size: int) -> list[Batch]:
+        """Every row once. Rows of one length come together."""
+        lengths = self._spans()[1]
+        groups = (torch.where(lengths == length)[0] for length in lengths.unique())
+        return [self._batch(rows) for group in groups for rows in group.split(size)]
 
-    def copies(self, n: int, *, trim: bool) -> Batch:
+    def copies(self, n: int) -> Batch:
         """The longest row, so many times."""
-        start, length = self._spans(trim)
-        rows = length.argmax().repeat(n)
-        return self._batch(rows, start[rows, None] + torch.arange(int(length.max())))
+        return self._batch(self._spans()[1].argmax().repeat(n))
 
     def run(self, batch: Batch) -> None:
         """Call the model, on copies, since it may work in place."""
@@ -144,14 +143,18 @@ class Inputs:
         _check_no_row_is_empty(chosen, "`tokens`")
         return chosen
 
-    def _spans(self, trim: bool) -> tuple[Tensor, Tensor]:
-        """Where each row's real tokens start, and how far they reach."""
-        real = torch.ones(self.n, 1) if self._real is None else self._real
-        real = (real if trim else torch.ones_like(real)).int()
+    def _spans(self, rows: Tensor | slice = slice(None)) -> tuple[Tensor, Tensor]:
+        """Where each row's tokens start, and how far they reach."""
+        real = (torch.ones(self.n, 1) if self._real is None else self._real)[rows]
+        real = (real if self.trims else torch.ones_like(real)).int()
         start = real.argmax(dim=1)
         return start, real.shape[1] - real.flip(1).argmax(dim=1) - start
 
-    def _batch(self, rows: Tensor, places: Tensor) -> Batch:
+    def _batch(self, rows: Tensor) -> Batch:
+        """These rows, which have one length."""
+        start, length = self._spans(rows)
+        places = start[:, None] + torch.arange(int(length[0]))
+
         def cut(key: Any, tensor: Tensor) -> Tensor:
             by_token = self._real is not None and tensor.shape[:2] == self._real.shape
             if by_token and tensor.ndim < 4 and not str(key).startswith(("decoder_", "encoder_")):

@@ -81,6 +81,11 @@ def layer_patterns(  # type: ignore[misc]
     subject
         The name to use in result tables. Seeds are numbered after it.
 
+    Returns
+    -------
+    `Patterns` of (n_observations, n_units), with the layers side by side, and for steps or
+    checkpoints with a last axis of times. A list of models gives a list of them.
+
     Examples
     --------
     >>> import torch

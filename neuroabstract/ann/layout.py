@@ -5,13 +5,14 @@ axis that grows is the batch, and the layers that ran before show where the chan
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from fnmatch import fnmatchcase
 from functools import partial
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.backends import mha
 
 from neuroabstract.ann.inputs import Inputs
 from neuroabstract.core.errors import InputError, listed
@@ -47,13 +48,13 @@ def _fits(name: str, pattern: str) -> bool:
     return len(parts) == len(patterns) and all(map(fnmatchcase, parts, patterns))
 
 
-def trace(model: nn.Module, inputs: Inputs, *, trim: bool) -> list[Call]:
+def trace(model: nn.Module, inputs: Inputs) -> list[Call]:
     """Every call of every module, in order. Inputs are turned if the model takes time first."""
-    calls = _calls(model, inputs, trim)
+    calls = _calls(model, inputs)
     if misfed := _misfed(calls):
         inputs.time_first = not inputs.time_first
         with suppress(RuntimeError, IndexError, ValueError):  # It may not take them so either.
-            calls = _calls(model, inputs, trim)
+            calls = _calls(model, inputs)
         if inputs.is_ambiguous or _misfed(calls):
             raise InputError(
                 f"Layer '{misfed.name or 'model'}' would read the observations as steps. Check "
@@ -73,7 +74,7 @@ def _misfed(calls: Iterable[Call]) -> Call | None:
     return None
 
 
-def _calls(model: nn.Module, inputs: Inputs, trim: bool) -> list[Call]:
+def _calls(model: nn.Module, inputs: Inputs) -> list[Call]:
     def keep(name: str, output: Tensor | None) -> None:
         passes[-1].append((name, () if output is None else tuple(output.shape)))
 
@@ -82,7 +83,7 @@ def _calls(model: nn.Module, inputs: Inputs, trim: bool) -> list[Call]:
     with watching(model, modules, keep):
         for n in (2, 3):
             passes.append([])
-            inputs.run(inputs.copies(n, trim=trim))
+            inputs.run(inputs.copies(n))
     # A model that loops over its inputs calls some layers more often for three than for two.
     later: dict[str, list[tuple[int, ...]]] = {name: [] for name in modules}
     for name, shape in reversed(passes[1]):
@@ -116,10 +117,8 @@ def in_order(matched: Mapping[str, Sequence[str]], calls: Sequence[Call]) -> lis
 def channel_axis(name: str, calls: Sequence[Call]) -> int:
     """Of a layer's output of three or more axes, batch first: 1, or -1 for the last."""
     place = next(number for number, call in enumerate(calls) if call.name == name)
-    shape, fix = (
-        calls[place].shape,
-        "Give feature_axis: 1 if the channels come first, or -1 if last.",
-    )
+    shape = calls[place].shape
+    fix = "Give feature_axis: 1 if the channels come first, or -1 if last."
     if len(shape) == 3:
         if any(isinstance(call.module, nn.Conv1d) for call in calls):
             raise InputError(f"Layer '{name}' has 3 axes in a model with 1-D convolutions. {fix}")
@@ -160,24 +159,15 @@ def watching(
             output = next(iter(output.values() if isinstance(output, Mapping) else output))
         keep(name, output if isinstance(output, Tensor) and not output.is_nested else None)
 
-    modes, fused = (
-        {m: m.training for m in model.modules()},
-        torch.backends.mha.get_fastpath_enabled(),
-    )
-    layers = {name: model.get_submodule(name) for name in names}
-    handles = [
-        layer.register_forward_hook(partial(hook, name))
-        for name, layer in layers.items()
-        if not isinstance(layer, torch.jit.ScriptModule)  # It takes no hooks.
-    ]
-    try:
+    with ExitStack() as undo:
+        for name in names:
+            layer = model.get_submodule(name)
+            if not isinstance(layer, torch.jit.ScriptModule):  # It takes no hooks.
+                undo.enter_context(layer.register_forward_hook(partial(hook, name)))
+        for module in model.modules():
+            undo.callback(setattr, module, "training", module.training)
+        undo.callback(mha.set_fastpath_enabled, mha.get_fastpath_enabled())
+        mha.set_fastpath_enabled(False)  # It would run past the layers' hooks.
         model.eval()
-        torch.backends.mha.set_fastpath_enabled(False)  # It would run past the layers' hooks.
         with torch.no_grad():
             yield
-    finally:
-        torch.backends.mha.set_fastpath_enabled(fused)
-        for handle in handles:
-            handle.remove()
-        for module, training in modes.items():
-            module.training = training

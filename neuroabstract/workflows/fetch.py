@@ -50,14 +50,11 @@ def fetch(
         kept = f"What was there is kept in {folder / openneuro.REPLACED}."
         warn([f"The published version took the place of {listed(replaced, 3)}. {kept}"])
     done = f"{what}, complete in {folder}."
-    if (
-        task
-        and not events_only
-        and (listing := [n for n in sizes if pruned(folder / n, folder) is not None])
-    ):
-        return (
-            f"{done}\nThere are entries for runs that were not fetched in {listed(listing, 2)}, "
-            "and fMRIPrep's validator stops at those. Give it the copy that link-fieldmaps makes."
+    names = sizes if task and not events_only else ()
+    if listing := [name for name in names if pruned(folder / name, folder) is not None]:
+        done += (
+            f"\nThere are entries for runs that were not fetched in {listed(listing, 2)}, and "
+            "fMRIPrep's validator stops at those. Give it the copy that link-fieldmaps makes."
         )
     return done
 

@@ -24,8 +24,11 @@ _KEEP_APART = "simulated data must not mix with other data"
 def simulate(options: SimulateOptions) -> pd.DataFrame:
     """Write a simulated BIDS study with fMRIPrep-style 91k CIFTI series and confounds.
 
-    Known Glasser parcels hold a parallel code for one factor, a conjunctive code, or none. It gives
-    the rows of `truth.tsv`: the `code` of each `region` and `factor`.
+    Known Glasser parcels hold a parallel code for one factor, a conjunctive code, or none.
+
+    Returns
+    -------
+    The rows of `truth.tsv`: the `code` of each `region` and `factor`.
 
     Examples
     --------

@@ -181,6 +181,12 @@ def test_the_command_shapes_the_network_and_keeps_it(cli):
     assert isinstance(module.hidden4, nn.GELU) and module.output.weight.shape == (6, 10)
 
 
+def test_a_result_can_be_pickled_though_its_model_cannot():
+    result = na.run_ann("zero-shot", model=lambda *sizes: small(*sizes), **SHORT)
+    copy = pickle.loads(pickle.dumps(result))
+    assert str(copy) == str(result) and copy.record == result.record
+
+
 def test_a_file_of_weights_that_would_run_code_is_refused(tmp_path):
     class Touch:
         def __reduce__(self):

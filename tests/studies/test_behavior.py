@@ -1,5 +1,6 @@
 """C-PRO behaviour on the real events, against the published and independently recomputed values."""
 
+import pickle
 import shutil
 from pathlib import Path
 
@@ -44,6 +45,11 @@ def test_reaction_times_are_of_correct_trials_however_the_files_are_saved(files)
         events = read_tsv(path)[::-1].apply(lambda c: c.str.lower() if c.name[:4] == "perf" else c)
         events.rename(columns=str.upper).to_csv(path, sep=";", decimal=",", index=False)
     assert na.behavior("raw").table.equals(clean)
+
+
+def test_a_result_can_be_pickled(files):
+    copy = pickle.loads(pickle.dumps(result := na.behavior("raw")))
+    assert str(copy) == str(result) and copy.record == result.record
 
 
 def test_flaws_are_named(cli, files):

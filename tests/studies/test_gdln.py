@@ -1,5 +1,6 @@
 """Semantic learning: the closed form against simulation, and the six phenomena."""
 
+import pickle
 import re
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import torch
 
 import neuroabstract as na
 from neuroabstract.studies.semantics import gates
-from neuroabstract.studies.semantics.models import Stage, descend, gated_network, relu_network
+from neuroabstract.studies.semantics.models import Stage, descend, gated_network, new_stage
 from neuroabstract.studies.semantics.run import _unconverged
 from neuroabstract.studies.semantics.task import BLOCKS, build_task
 from neuroabstract.studies.semantics.theory import Theory
@@ -33,7 +34,7 @@ def test_the_modes_and_losses_of_an_independent_implementation():
     time = np.array([0.4, 1, 1.5, 2.5, 4, 8])
     expected = [71.449, 46.263, 32.335, 13.882, 4.292, 0.338]
     np.testing.assert_allclose(theory.loss(time, (7e-9, 1e-4)), expected, atol=2e-3)
-    literal = list(map(theory.task.loss, theory.outputs(time, (7e-9, 1e-4))))
+    literal = ((theory.task.targets - theory.outputs(time, (7e-9, 1e-4))) ** 2).sum(axis=(1, 2)) / 2
     np.testing.assert_allclose(literal, expected, atol=2e-3)
 
 
@@ -43,7 +44,7 @@ def test_a_step_is_gradient_descent(rng, gated):
     stages = (
         gated_network(task, gates.default(3), (0.1, 0.1), rng)
         if gated
-        else relu_network(task, 30, 0.1, rng)
+        else [new_stage(task, task.inputs, 30, 0.1, rng)]
     )
     error, expected = torch.tensor(task.targets), []
     for stage in stages:
@@ -136,6 +137,11 @@ def test_the_singular_values_predict_the_final_ps(default):
     assert limit[0] == pytest.approx(0.5**0.5)
 
 
+def test_a_result_can_be_pickled(default):
+    copy = pickle.loads(pickle.dumps(default))
+    assert str(copy) == str(default) and copy.record == default.record
+
+
 @UNFINISHED
 def test_it_is_saved_drawn_and_reported(cli, request):
     result = na.run_gdln(**QUICK, contexts=2)
@@ -148,7 +154,8 @@ def test_it_is_saved_drawn_and_reported(cli, request):
 
 @UNFINISHED
 def test_the_constants_do_not_depend_on_the_reported_seeds():
-    first, second = (na.run_gdln(**QUICK, seed=seed, contexts=2) for seed in (0, 1))
+    options = QUICK | {"contexts": 2, "steps": 20}
+    first, second = (na.run_gdln(**options, seed=seed) for seed in (0, 1))
     assert first.record["fitted"] == second.record["fitted"]
     assert not first.table["relu"].equals(second.table["relu"])
 
@@ -186,6 +193,7 @@ def test_an_unusable_table_is_named(cli, text, cause):
 
 def test_a_diverging_rate_and_a_wrong_gate_get_one_line(cli):
     assert "smaller --rate" in cli.fails("gdln", "--rate", 0.5, "--n-jobs", 1)
+    assert "--rate is 0.0; give a number from" in cli.fails("gdln", "--rate", 0)
     assert "does not fit 3 contexts" in cli.fails("gdln", "--pathways", "111,01")
 
 

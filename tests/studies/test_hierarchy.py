@@ -1,5 +1,6 @@
 """`hierarchy` on simulated brains and networks."""
 
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -51,7 +52,14 @@ def test_a_planted_ordering_is_recovered(rng):
     mean = result.tables["hierarchy_correspondence"].iloc[-1]
     assert mean["r"] > 0.7 and mean["p_spin"] < 0.01 and mean["p_untrained"] < 0.01
     backwards = network(rng, ["association", "motor", "sensory"])
-    assert na.hierarchy(brain, backwards).tables["hierarchy_correspondence"]["r"].iloc[-1] < 0
+    result = na.hierarchy(brain, backwards, permutations=1)
+    assert result.tables["hierarchy_correspondence"]["r"].iloc[-1] < 0
+
+
+def test_a_result_can_be_pickled(rng):
+    result = na.hierarchy(planted(rng, STAGES, STAGES, 2), planted(rng, LAYERS, STAGES))
+    copy = pickle.loads(pickle.dumps(result))
+    assert str(copy) == str(result) and copy.record == result.record
 
 
 def test_shuffled_brains_have_no_ordering(rng):
@@ -78,14 +86,15 @@ def test_on_smooth_maps_spins_keep_the_rate_that_the_t_test_exceeds(rng):
     assert within_sampling_error((tests["p_spin"] <= 0.05).sum(), 400)
 
 
-def test_the_preset_normalises_as_the_paper_does_and_the_report_has_its_tests(cli, rng):
+def test_the_preset_normalises_as_the_paper_does_and_the_report_has_its_tests(cli, rng, request):
     brain = planted(rng, NAMES, SYSTEM)
     brain.save("brain")
-    cli("hierarchy", "--brain", "brain", "--preset", "ito2022", "--out", "out")
+    cli("hierarchy", "--brain", "brain", "--preset", "ito2022", "--permutations", 9, "--out", "out")
     values = read_tsv("out/hierarchy_values.tsv").query("factor == 'a'")
     expected = (values["ps"] - values["ps"].min()) / values["ps"].max()
     np.testing.assert_allclose(values["normalized"], expected, atol=1e-8)
     assert Path("out/hierarchy.png").exists()
+    request.getfixturevalue("blank_pictures")
     assert "divided by its maximum" in na.write_report("out").read_text()
 
 

@@ -1,9 +1,9 @@
 """What the rules mean: the right answer to any trial."""
 
 from collections.abc import Collection
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from neuroabstract.core.arrays import Ints
 from neuroabstract.studies.cpro.task import RULES
@@ -37,6 +37,6 @@ def answer(
     return finger(motor, holds(logic, sensory, first, second))
 
 
-def overlap(contexts: Any, practiced: Any) -> Ints:
-    """The most rules that each context shares with a practised one. Each is a row of rules."""
+def overlap(contexts: ArrayLike, practiced: ArrayLike) -> Ints:
+    """(n_contexts,): the most rules shared with a practised context. Each is a row of rules."""
     return (np.asarray(contexts)[:, None] == np.asarray(practiced)).sum(axis=2).max(1, initial=0)

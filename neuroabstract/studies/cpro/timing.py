@@ -1,9 +1,8 @@
 """Event tables with the timing of the published experiment, and simulated responses."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from neuroabstract.core.arrays import Ints
 from neuroabstract.studies.cpro.rules import overlap
@@ -31,7 +30,7 @@ def subject_events(rng: np.random.Generator, *, short: bool) -> list[pd.DataFram
     return [_answered(run, practiced, rng) for run in runs]
 
 
-def _answered(run: pd.DataFrame, practiced: Any, rng: np.random.Generator) -> pd.DataFrame:
+def _answered(run: pd.DataFrame, practiced: ArrayLike, rng: np.random.Generator) -> pd.DataFrame:
     """Add responses that are right as often as people's were, by overlap. Nothing is learned."""
     shared = pd.Series(overlap(run[list(FACTORS)], practiced))
     groups = shared.map({3: "practiced", 2: "overlap2", 1: "overlap1"})

@@ -1,7 +1,7 @@
 """Two-layer networks without biases, trained by full-batch gradient descent."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -53,11 +53,6 @@ class Stage:
             yield gate, self.second[:, units].astype(float) @ self.first[units]
 
 
-def relu_network(task: Task, width: int, sd: float, rng: np.random.Generator) -> list[Stage]:
-    """One stage."""
-    return [_stage(task, task.inputs, width, sd, rng)]
-
-
 def gated_network(
     task: Task, pathways: Sequence[str], sds: Starts, rng: np.random.Generator
 ) -> list[Stage]:
@@ -68,7 +63,7 @@ def gated_network(
     stages, inputs = [], task.inputs
     for is_gated, sd in enumerate(sds):
         if chosen := [gate for gate in pathways if ("0" in gate) == is_gated]:
-            stage = _stage(task, inputs, PATHWAY_WIDTH * len(chosen), sd, rng)
+            stage = new_stage(task, inputs, PATHWAY_WIDTH * len(chosen), sd, rng)
             on = np.array([gates.states(gate)[task.context] for gate in chosen], dtype=np.float32)
             stage.gate, stage.pathways = on.repeat(PATHWAY_WIDTH, axis=0), chosen
             stages.append(stage)
@@ -107,7 +102,8 @@ def descend(
     return loss
 
 
-def _stage(task: Task, inputs: Floats, width: int, sd: float, rng: np.random.Generator) -> Stage:
+def new_stage(task: Task, inputs: Floats, width: int, sd: float, rng: np.random.Generator) -> Stage:
+    """ReLU units with Gaussian weights, on these (n_inputs, n_samples)."""
     shapes = (width, len(inputs)), (len(task.targets), width)
     first, second = (rng.normal(0, sd, shape).astype(np.float32) for shape in shapes)
     return Stage(inputs.astype(np.float32), first, second)
@@ -131,8 +127,8 @@ class Run:
     loss: Floats
     hidden: Floats
     outputs: Floats
-    singular_values: dict[str, Floats] = field(default_factory=dict)
-    maps: dict[str, Floats] = field(default_factory=dict)
+    singular_values: dict[str, Floats]
+    maps: dict[str, Floats]
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,11 +154,10 @@ class Training:
     def run(self, seed: int, name: str, pathways: Sequence[str] = (), sds: Starts = (0, 0)) -> Run:
         """Train gated pathways, or without any the ReLU network. Each name has its own weights."""
         rng, task = named_rng(seed, name), self.task
-        stages = (
-            gated_network(task, pathways, sds, rng)
-            if pathways
-            else relu_network(task, self.width, self.sd, rng)
-        )
+        if pathways:
+            stages = gated_network(task, pathways, sds, rng)
+        else:
+            stages = [new_stage(task, task.inputs, self.width, self.sd, rng)]
         hidden, outputs, maps, wanted = [], [], [], set(self.snapshots.tolist())
 
         def watch(step: int) -> None:

@@ -12,15 +12,6 @@ from neuroabstract.core.arrays import Bools, Floats, Ints
 from neuroabstract.studies.semantics.models import Run, Training
 from neuroabstract.studies.semantics.theory import Starts, Theory
 
-PHENOMENA = (
-    "stage-like drops",
-    "progressive differentiation",
-    "illusory correlations",
-    "attribute weighting",
-    "induction",
-    "reorganisation",
-)
-
 Finding = tuple[str, float, str, bool]
 """A quantity, its value, its criterion, and whether it is met."""
 
@@ -35,9 +26,15 @@ class Phenomena:
 
     def findings(self, run: Run) -> Iterator[tuple[str, str, float, str, bool]]:
         """Each quantity, after the name of its phenomenon."""
-        tests = self._drop, self._order, self._illusion, self._weighting, self._induction
-        for name, test in zip(PHENOMENA, (*tests, self._reorganisation), strict=True):
-            yield from ((name, *finding) for finding in test(run))
+        phenomena = {
+            "stage-like drops": self._drop,
+            "progressive differentiation": self._order,
+            "illusory correlations": self._illusion,
+            "attribute weighting": self._weighting,
+            "induction": self._induction,
+            "reorganisation": self._reorganisation,
+        }
+        return ((name, *finding) for name, test in phenomena.items() for finding in test(run))
 
     def curves(self, run: Run) -> dict[str, Floats]:
         """What the criteria are read from, at each snapshot."""
@@ -90,6 +87,7 @@ class Phenomena:
         return common.reshape(*common.shape[:2], task.n_contexts, -1).mean(axis=2)
 
     def _learned(self, outputs: Floats) -> Floats:
+        """(n_levels, n_snapshots): the share of each level that the outputs hold."""
         common = self._common(outputs)
         return np.array([(common * z).sum(axis=(1, 2)) / (z**2).sum() for z in self._levels])
 

@@ -9,15 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from neuroabstract.core.declared import option, takes
-from neuroabstract.core.errors import (
-    InputError,
-    check_count,
-    counted,
-    joined,
-    listed,
-    named,
-    warn,
-)
+from neuroabstract.core.errors import InputError, check_count, counted, joined, listed, named, warn
 from neuroabstract.core.limits import MAX_CONTEXTS, MAX_LOSSES, MAX_SEEDS, MAX_WIDTH
 from neuroabstract.core.options import CoresOption
 from neuroabstract.core.record import Record
@@ -54,9 +46,9 @@ class GdlnOptions(CoresOption):
     seeds: int = option(3, "The number of networks of each kind.", span=(1, MAX_SEEDS))
     seed: int = option(0, "The first one's seed.", span=(0,))
     steps: int = option(8000, "Of full-batch gradient descent on half the summed squared error.")
-    rate: float = option(0.001, "The size of those steps.")
+    rate: float = option(0.001, "The size of those steps.", span=(1e-12, 1))
     width: int = option(700, "The ReLU network's hidden units.", span=(1, MAX_WIDTH))
-    init_sd: float = option(0.005 / 700, "The SD of its initial weights.")
+    init_sd: float = option(0.005 / 700, "The SD of its initial weights.", span=(1e-12, 1))
 
 
 @takes(GdlnOptions)
@@ -65,7 +57,11 @@ def run_gdln(options: GdlnOptions) -> Result:
 
     They are set beside the closed form of the gated network's learning. Its two starting values,
     and with them the gated network's initial scales, are fitted on other networks than the
-    reported ones. The main table is `loss`, and the manual lists the others.
+    reported ones.
+
+    Returns
+    -------
+    A result whose main table, `loss`, has a row for each seed and step. The manual lists the rest.
 
     Examples
     --------
@@ -82,11 +78,6 @@ def run_gdln(options: GdlnOptions) -> Result:
     if blocks is not None and not 0 < len(given) <= contexts:
         raise InputError(f"There are {len(given)} blocks for {contexts} contexts. Give one each.")
     check_count("steps", options.steps, 1, MAX_LOSSES // seeds)
-    for name, value, least in (("rate", options.rate, 0), ("init_sd", options.init_sd, 1e-12)):
-        if not least < value <= 1:
-            raise InputError(
-                f"{named(name)} is {value}; give a number above {least:g} and at most 1."
-            )
     given = list(islice(cycle(given), contexts))
     chosen = gates.checked(options.pathways or gates.default(contexts), contexts)
     task = build_task(options.common, given)

@@ -1,31 +1,23 @@
 """A whole study: fit the constants, and then train and read every network."""
 
-import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import product
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
-from neuroabstract.core.arrays import Floats
-from neuroabstract.core.errors import AnalysisWarning
+from neuroabstract.core.arrays import Floats, Ints
 from neuroabstract.core.progress import track
-from neuroabstract.measures.generalisation import ccgp
-from neuroabstract.measures.parallelism import parallelism
 from neuroabstract.studies.semantics import gates
 from neuroabstract.studies.semantics.models import PATHWAY_WIDTH, Training
 from neuroabstract.studies.semantics.phenomena import Phenomena
-from neuroabstract.studies.semantics.tables import MODELS, Reading, Tables, read
+from neuroabstract.studies.semantics.tables import MODELS, Tables, read
 from neuroabstract.studies.semantics.theory import Starts, Theory
 
 N_FITTED = 4
 """The networks that a constant is fitted on. They have random streams that no seed leads to."""
-
-Readings = dict[tuple[int, str], Reading]
-"""By seed and name."""
 
 
 def run_study(
@@ -51,15 +43,17 @@ def run_study(
         gatings = {"relu": (), "gdln": pathways, "linear": (gates.common(n),)} | gates.rivals(n)
         jobs = [*product(seeds[:1], gates.rivals(n)), *product(seeds, MODELS)]
         phenomena = Phenomena(training, theory, starts)
-        done: Iterator[Reading] = pool(
+        done = pool(
             delayed(_reading)(phenomena, seed, name, gatings[name], sds, seed == seeds[0])
             for seed, name in jobs
         )
-        readings = dict(zip(jobs, track(done, len(jobs), "Networks"), strict=True))
-    tables = _losses(training, theory.loss(training.time, starts), readings)
-    tables["gdln_geometry"] = _geometry(phenomena, readings, n_jobs)
-    for name in dict.fromkeys(name for reading in readings.values() for name in reading.tables):
-        parts = {key: r.tables[name] for key, r in readings.items() if name in r.tables}
+        losses, readings = zip(*track(done, len(jobs), "Networks"), strict=True)
+    curves = {seed: {"theory": theory.loss(training.time, starts)} for seed in seeds}
+    for (seed, name), loss in zip(jobs, losses, strict=True):
+        curves[seed][name] = loss
+    tables = _loss_tables(curves, training.snapshots)
+    for name in dict.fromkeys(name for reading in readings for name in reading):
+        parts = {job: r[name] for job, r in zip(jobs, readings, strict=True) if name in r}
         table = pd.concat(parts, names=["seed", "model"]).reset_index(["seed", "model"])
         table = table if table["model"].nunique() > 1 else table.drop(columns="model")
         tables[f"gdln_{name}"] = table.reset_index(drop=True)
@@ -76,52 +70,24 @@ def _loss(
 
 def _reading(
     phenomena: Phenomena, seed: int, name: str, pathways: Sequence[str], sds: Starts, first: bool
-) -> Reading:
+) -> tuple[Floats, Tables]:
     with threadpool_limits(1):
         run = phenomena.training.run(seed, name, pathways, sds)
-        return read(phenomena, name, run, examples=first)
+        return run.loss, read(phenomena, name, run, examples=first)
 
 
-def _losses(training: Training, theory: Floats, readings: Readings) -> Tables:
-    curves: dict[int, dict[str, Any]] = {}
-    for (seed, name), reading in readings.items():
-        curves.setdefault(seed, {"theory": theory})[name] = reading.loss
-    gaps = [
-        {"seed": seed, "model": name, "mean": gap.mean(), "max": gap.max()}
-        for seed, by_model in curves.items()
-        for name, curve in by_model.items()
-        if name != "relu"
-        for gap in [100 * np.abs(curve - by_model["relu"]) / by_model["relu"][0]]
-    ]
-    steps = np.arange(training.steps + 1)
-    each = [pd.DataFrame({"seed": seed, "step": steps} | losses) for seed, losses in curves.items()]
+def _loss_tables(curves: dict[int, dict[str, Floats]], snapshots: Ints) -> Tables:
+    """From the loss at each step, by seed and model."""
+    losses, gaps = [], []
+    for seed, by_model in curves.items():
+        loss = pd.DataFrame(by_model).rename_axis("step")
+        gap = 100 * loss.drop(columns="relu").sub(loss["relu"], axis=0).abs() / loss["relu"][0]
+        gaps += [(seed, model, each.mean(), each.max()) for model, each in gap.items()]
+        losses.append(loss.reset_index().assign(seed=seed))
     columns = ["seed", "step", "relu", "gdln", "theory", "linear"]
-    rivals = each[0].loc[training.snapshots].drop(columns="theory").melt(["seed", "step"])
+    rivals = losses[0].loc[snapshots].drop(columns="theory")
     return {
-        "loss": pd.concat([table[columns] for table in each], ignore_index=True),
-        "gdln_gaps": pd.DataFrame(gaps),
-        "gdln_rivals": rivals.rename(columns={"variable": "model", "value": "loss"}),
+        "loss": pd.concat([loss[columns] for loss in losses], ignore_index=True),
+        "gdln_gaps": pd.DataFrame(gaps, columns=["seed", "model", "mean", "max"]),
+        "gdln_rivals": rivals.melt(["seed", "step"], var_name="model", value_name="loss"),
     }
-
-
-def _geometry(phenomena: Phenomena, readings: Readings, n_jobs: int) -> pd.DataFrame:
-    """PS and CCGP as for brains: a seed is a subject, and a snapshot a region."""
-    training = phenomena.training
-    steps, seeds, tables = training.snapshots, sorted({seed for seed, _ in readings}), []
-    predicted = phenomena.theory.parallelism(training.time[steps], phenomena.starts)
-    for model in MODELS:
-        patterns = {str(seed): np.hstack([*readings[seed, model].patterns]) for seed in seeds}
-        width = readings[seeds[0], model].patterns.shape[-1]
-        options: Any = {"factors": ["item", "context"], "regions": steps.repeat(width)}
-        options |= {"permutations": 0, "min_coverage": 0, "n_jobs": n_jobs}
-        with warnings.catch_warnings():  # They are about noise and tests, and here is neither.
-            warnings.simplefilter("ignore", AnalysisWarning)
-            ps, decoded = (
-                f(patterns, training.task.samples(), **options) for f in (parallelism, ccgp)
-            )
-        table = pd.DataFrame(product(seeds, [model], steps, options["factors"]))
-        table = table.set_axis(["seed", "model", "step", "factor"], axis=1)
-        table = table.assign(ps=ps.subjects["ps"], ccgp=decoded.subjects["accuracy"])
-        theory = table["step"].map(dict(zip(steps, predicted, strict=True)))
-        tables.append(table.assign(ps_theory=theory.where(table["factor"] == "item")))
-    return pd.concat(tables, ignore_index=True)

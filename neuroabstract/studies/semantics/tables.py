@@ -1,12 +1,15 @@
 """What is read off a run: gates, pathways, phenomena and the hidden geometry, as tidy tables."""
 
-from dataclasses import dataclass
+import warnings
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from neuroabstract.core.arrays import Floats, Ints
+from neuroabstract.core.errors import AnalysisWarning
+from neuroabstract.measures.generalisation import ccgp
+from neuroabstract.measures.parallelism import parallelism
 from neuroabstract.studies.semantics import gates
 from neuroabstract.studies.semantics.models import Run
 from neuroabstract.studies.semantics.phenomena import Phenomena
@@ -22,25 +25,11 @@ _UNITS_KEPT = 200
 Tables = dict[str, pd.DataFrame]
 
 
-@dataclass(frozen=True, eq=False)
-class Reading:
-    """All that is needed of one run.
-
-    Attributes
-    ----------
-    patterns : (n_snapshots, n_samples, n_samples)
-        The hidden layer, rotated into as few dimensions as there are samples.
-    """
-
-    loss: Floats
-    patterns: Floats
-    tables: Tables
-
-
-def read(phenomena: Phenomena, name: str, run: Run, *, examples: bool) -> Reading:
+def read(phenomena: Phenomena, name: str, run: Run, *, examples: bool) -> Tables:
     """Read one of `MODELS`, or a rival gating. `examples` adds the tables of single pictures."""
     task, steps, tables = phenomena.training.task, phenomena.training.snapshots, {}
     if name in MODELS:
+        tables["geometry"] = _geometry(phenomena, run)
         columns = ["phenomenon", "quantity", "value", "criterion", "passed"]
         tables["phenomena"] = pd.DataFrame(phenomena.findings(run), columns=columns)
         curves = phenomena.curves(run)
@@ -59,17 +48,34 @@ def read(phenomena: Phenomena, name: str, run: Run, *, examples: bool) -> Readin
         norms = [np.linalg.norm(values, axis=1) for values in run.singular_values.values()]
         names = list(map(gates.label, run.singular_values))
         tables["race"] = _long(norms, "norm", pathway=names, step=steps)
-    rotated = np.asarray(np.linalg.qr(run.hidden.swapaxes(1, 2), mode="r"))
-    return Reading(run.loss, rotated.swapaxes(1, 2), tables)
+    return tables
 
 
 def _long(values: Any, name: str, **axes: Any) -> pd.DataFrame:
+    """A row for each entry of an array, with a column for the labels of each of its axes."""
     index = pd.MultiIndex.from_product(list(axes.values()), names=list(axes))
     return pd.DataFrame({name: np.ravel(values)}, index).reset_index()
 
 
 def _by_sample(task: Task, values: Any, name: str, **axes: Any) -> pd.DataFrame:
     return _long(values, name, **axes, context=range(1, task.n_contexts + 1), item=task.items)
+
+
+def _geometry(phenomena: Phenomena, run: Run) -> pd.DataFrame:
+    """PS and CCGP as for a brain, with each snapshot as a region."""
+    training, factors = phenomena.training, ["item", "context"]
+    # Rotated into no more dimensions than there are samples, which changes no distance.
+    rotated = np.asarray(np.linalg.qr(run.hidden.swapaxes(1, 2), mode="r"))
+    given = np.vstack([*rotated]).T, training.task.samples()
+    options: Any = {"factors": factors, "regions": training.snapshots.repeat(rotated.shape[1])}
+    options |= {"permutations": 0, "min_coverage": 0, "n_jobs": 1}
+    with warnings.catch_warnings(action="ignore", category=AnalysisWarning):  # Here is no noise.
+        ps, decoded = (measure(*given, **options).table for measure in (parallelism, ccgp))
+    table = _long(ps["ps"], "ps", step=training.snapshots, factor=factors)
+    table["ccgp"] = decoded["accuracy"]
+    predicted = phenomena.theory.parallelism(training.time[training.snapshots], phenomena.starts)
+    table.loc[table["factor"] == "item", "ps_theory"] = predicted
+    return table
 
 
 def _embedding(task: Task, run: Run, steps: Ints) -> pd.DataFrame:

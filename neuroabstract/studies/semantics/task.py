@@ -13,7 +13,7 @@ from scipy.linalg import block_diag
 
 from neuroabstract.core.arrays import Floats, Ints
 from neuroabstract.core.errors import InputError, check_count, errors_in, listed
-from neuroabstract.core.limits import MAX_CONTEXTS, MAX_ITEMS, MAX_TARGETS
+from neuroabstract.core.limits import MAX_ITEMS, MAX_TARGETS
 from neuroabstract.io.tables import UNNAMED, labels, loose, numbers, read_table
 
 BLOCKS = ("tree", "ring", "cross")
@@ -66,38 +66,31 @@ class Task:
         """The `item` and `context` of each sample. Contexts count from 1."""
         return pd.DataFrame({"item": self.items * self.n_contexts, "context": self.context + 1})
 
-    def loss(self, outputs: Floats) -> float:
-        """Half the summed squared error."""
-        return float(((self.targets - outputs) ** 2).sum() / 2)
-
 
 def build_task(common: Any, blocks: Sequence[Any]) -> Task:
     """Each block is one of `BLOCKS`, a table file, a DataFrame or an array, features by items.
 
     Blocks with names for their items are matched by those, and the others by position.
     """
-    check_count("contexts", len(blocks), 2, MAX_CONTEXTS)
     given = [common, *blocks]
     origins = [g if isinstance(g, str | os.PathLike) else f"block {n}" for n, g in enumerate(given)]
     tables = []
     for block, origin in zip(given, origins, strict=True):
         with errors_in(origin):
             tables.append(_checked(_table(block)))
-    named = [n for n, table in enumerate(tables) if not isinstance(table.columns, pd.RangeIndex)]
-    first = named[0] if named else 0
-    items = tables[first].columns if named else pd.RangeIndex(1, tables[0].shape[1] + 1).astype(str)
-    matrices = []
+    first = next((n for n, table in enumerate(tables) if _has_names(table)), 0)
+    names = tables[first].columns
+    items = list(map(str, names if _has_names(tables[first]) else range(1, len(names) + 1)))
+    keys, matrices = list(map(loose, items)), []
     for table, origin in zip(tables, origins, strict=True):
-        order = pd.RangeIndex(len(items))
-        if not isinstance(table.columns, pd.RangeIndex):
-            order = table.columns.map(loose).get_indexer(items.map(loose))  # type: ignore[assignment]
-        if table.shape[1] != len(items) or min(order) < 0:
+        own = list(map(loose, table)) if _has_names(table) else keys
+        if table.shape[1] != len(items) or set(own) != set(keys):
             raise InputError(
                 f"{origin} has {table.shape[1]} items, and they are not the {len(items)} of "
                 f"{origins[first]} ({listed(items, 4)}). Give every block, the common one too, the "
                 "same columns."
             )
-        matrices.append(table.to_numpy(dtype=float)[:, order])
+        matrices.append(table.set_axis(own, axis=1)[keys].to_numpy(dtype=float))
     check_count("The number of features", sum(map(len, matrices)), 1, MAX_TARGETS)
     if not any(np.ptp(matrix, axis=1).any() for matrix in matrices[1:]):
         raise InputError(
@@ -105,6 +98,10 @@ def build_task(common: Any, blocks: Sequence[Any]) -> Task:
             "is nothing for a context to gate. Give blocks that tell items apart."
         )
     return Task(tuple(items), matrices[0], tuple(matrices[1:]))
+
+
+def _has_names(table: pd.DataFrame) -> bool:
+    return not isinstance(table.columns, pd.RangeIndex)
 
 
 def _table(block: Any) -> pd.DataFrame:
@@ -140,7 +137,7 @@ def _checked(table: pd.DataFrame) -> pd.DataFrame:
         raise InputError("No item has any feature. Give at least one value other than 0.")
     if not table.columns.map(loose).is_unique:
         raise InputError("Two items have the same name. Rename one.")
-    return values if isinstance(values.columns, pd.RangeIndex) else values.rename(columns=str)
+    return values
 
 
 def _builtin(name: str) -> Floats:

@@ -184,9 +184,9 @@ class Simulation:
         folder.mkdir(parents=True, exist_ok=True)
         stem = schedule.path.name.removesuffix("_events.tsv")
         write_table(confounds, folder / f"{stem}_desc-confounds_timeseries.tsv")
-        about = {"Method": "aCompCor", "Mask": "combined", "Retained": True}
         sidecar = {
-            n: about | {"Mask": MASK_OF_PREFIX[n[0]]} for n in confounds.columns if "comp_cor" in n
+            name: {"Method": "aCompCor", "Mask": MASK_OF_PREFIX[name[0]], "Retained": True}
+            for name in confounds.filter(like="comp_cor").columns
         }
         write_json(folder / f"{stem}_desc-confounds_timeseries.json", sidecar)
         timing = {"RepetitionTime": schedule.t_r, "SliceTimingCorrected": False, "Simulated": True}

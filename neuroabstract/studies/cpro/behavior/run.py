@@ -31,8 +31,11 @@ def behavior(bids_dir: PathLike = ".") -> Result:
 
     As in Ito et al. 2022, the main figures count each context's first miniblock only. The columns
     that end in `_all_trials` count both. Trials are averaged within subjects first.
-    The tables are `behavior`, `behavior_subjects`, `behavior_tests`, `exposure` and
-    `exposure_curves`.
+
+    Returns
+    -------
+    A result with the table `behavior`, which has a row for each condition, and with
+    `behavior_subjects`, `behavior_tests`, `exposure` and `exposure_curves`.
 
     Examples
     --------

@@ -42,10 +42,8 @@ def by_subject(trials: pd.DataFrame) -> pd.DataFrame:
 def by_condition(subjects: pd.DataFrame) -> pd.DataFrame:
     """The means over subjects."""
     groups = subjects.drop(columns=SUBJECT).groupby("condition", sort=False)
-    accuracy = groups["accuracy"]
-    return (
-        groups.mean().assign(accuracy_sd=accuracy.std(), n_subjects=accuracy.count()).reset_index()
-    )
+    spread = groups["accuracy"].agg(accuracy_sd="std", n_subjects="count")
+    return groups.mean().join(spread).reset_index()
 
 
 def contrasts(subjects: pd.DataFrame) -> pd.DataFrame:

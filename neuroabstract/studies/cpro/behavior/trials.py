@@ -1,6 +1,5 @@
 """The trials of a C-PRO study, read from its events and scored."""
 
-from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -20,11 +19,8 @@ _SPELLINGS = {
     "performance": ("Correct", "Wrong", "Wrong Hand", "No Response"),
 }
 _REQUIRED = ["onset", "task_event", "rt_in_ms", *_SPELLINGS]
-_STIMULI = [
-    [f"stimulus{n}_{kind}" for kind in ("color", "orientation", "pitch", "continuity")]
-    for n in (1, 2)
-]
-_SHOWN = ["motor_response", *_STIMULI[0], *_STIMULI[1]]
+_KINDS = "color", "orientation", "pitch", "continuity"
+_SHOWN = ["motor_response", *(f"stimulus{n}_{kind}" for n in (1, 2) for kind in _KINDS)]
 
 
 def read_trials(root: Path) -> pd.DataFrame:
@@ -34,67 +30,62 @@ def read_trials(root: Path) -> pd.DataFrame:
     was pressed), `first` (in the context's first miniblock), `overlap` (the most rules shared with
     a practised context), and `misscored` (marked correct although the rules ask for another key).
     """
-    tree, subjects = bids.Tree(root), []
+    tree, runs = bids.Tree(root), {}
     for label in track(tree.subjects(), len(tree.subjects()), "Subjects"):
         files = tree.functional(label, "*_events.tsv")
-        files = [path for path in files if bids.entities(path).get("task", "").lower() == TASK]
-        files.sort(key=lambda path: in_natural_order(path.name))
-        if rows := [row for path in files for row in _read_run(path)]:
-            subjects.append(_place_in_study(pd.DataFrame(rows)).assign(**{SUBJECT: label}))
-    if not subjects:
+        for path in sorted(files, key=lambda path: in_natural_order(path.name)):
+            if bids.entities(path).get("task", "").lower() == TASK and len(run := _read_run(path)):
+                runs[label, str(path)] = run
+    if not runs:
         raise InputError(
             f"{root.absolute()} has no trials of task {TASK}. Give the BIDS folder, which "
             "`neuroabstract fetch ds003701 DIR --events-only` downloads."
         )
-    return pd.concat(subjects, ignore_index=True)
+    rows = pd.concat(runs, names=[SUBJECT, "path", "line"]).reset_index()
+    rows = rows.assign(**{column: _spelled(rows, column) for column in _SPELLINGS})
+    trials = rows[[SUBJECT, *FACTORS, "rt"]].assign(
+        practiced=rows["task_novelty"] == "Prac", correct=rows["performance"] == "Correct"
+    )
+    shown = rows[trials["correct"]].reindex(columns=[*FACTORS, *_SHOWN]).dropna()
+    wrong = [number for number, *trial in shown.itertuples() if _is_wrong(*trial)]
+    trials["misscored"] = rows.index.isin(wrong)
+    rules = trials[list(FACTORS)]
+    miniblock = (rows["after_instruction"] | (rules != rules.shift()).any(axis=1)).cumsum()
+    earliest = miniblock.groupby([trials[key] for key in (SUBJECT, *FACTORS)]).transform("min")
+    shared = pd.concat(_overlap(own) for _, own in trials.groupby(SUBJECT))
+    return trials.assign(first=miniblock == earliest, overlap=shared)
 
 
-def _read_run(path: Path) -> Iterable[dict[str, object]]:
+def _read_run(path: Path) -> pd.DataFrame:
+    """Its trials as they are written, in order, with `rt` and `after_instruction`."""
     table = read_table(path, [*_REQUIRED, *_SHOWN])
     require_columns(table, _REQUIRED, path)
     table = table[table["task_event"].map(loose).isin(["encoding", "trial"])]
     onsets, times = numbers(table[["onset", "rt_in_ms"]], path).T
     if np.isnan(onsets).any():
         raise InputError(f"{path}, line {table.index[np.isnan(onsets)][0]}: no onset. Fill it in.")
-    rows, is_new = table.to_numpy(), True
-    for number in np.argsort(onsets, kind="stable"):
-        row = dict(zip(table.columns, rows[number], strict=True))
-        if loose(row["task_event"]) == "encoding":
-            is_new = True
-            continue
-        known = {
-            name: _spelled(row[name], name, f"{path}, line {table.index[number]}")
-            for name in _SPELLINGS
-        }
-        rules, correct = [known[factor] for factor in FACTORS], known["performance"] == "Correct"
-        misscored = False
-        if correct and all(row.get(name) for name in _SHOWN):
-            first, second = ({loose(row[name]) for name in names} for names in _STIMULI)
-            finger = answer(rules[0], rules[1], rules[2], first, second)
-            misscored = not loose(row["motor_response"]).startswith(finger)
-        yield dict(zip(FACTORS, rules, strict=True)) | {
-            "practiced": known["task_novelty"] == "Prac",
-            "correct": correct,
-            "rt": times[number] if times[number] > 0 else np.nan,
-            "misscored": misscored,
-            "after_instruction": is_new,
-        }
-        is_new = False
+    table = table.filter([*_REQUIRED, *_SHOWN]).assign(rt=np.where(times > 0, times, np.nan))
+    table = table.iloc[np.argsort(onsets, kind="stable")]
+    is_trial = table["task_event"].map(loose) == "trial"
+    return table.assign(after_instruction=~is_trial.shift(fill_value=False))[is_trial]
 
 
-def _spelled(cell: str | None, column: str, where: str) -> str:
-    for value in _SPELLINGS[column]:
-        if loose(value) == loose(cell):
-            return value
-    raise InputError(
-        f"{where}: {column} is '{cell or 'n/a'}'. Write one of {listed(_SPELLINGS[column])}."
-    )
+def _spelled(rows: pd.DataFrame, column: str) -> "pd.Series[str]":
+    values = rows[column].map(loose).map({loose(value): value for value in _SPELLINGS[column]})
+    if values.isna().any():
+        path, line, cell = rows.loc[values.isna(), ["path", "line", column]].fillna("n/a").iloc[0]
+        raise InputError(
+            f"{path}, line {line}: {column} is '{cell}'. Write one of {listed(_SPELLINGS[column])}."
+        )
+    return values
 
 
-def _place_in_study(trials: pd.DataFrame) -> pd.DataFrame:
+def _overlap(trials: pd.DataFrame) -> "pd.Series[int]":
     rules = trials[list(FACTORS)]
-    starts = trials.pop("after_instruction") | (rules != rules.shift()).any(axis=1)
-    miniblock = starts.cumsum()
-    first = miniblock == miniblock.groupby([rules[factor] for factor in FACTORS]).transform("min")
-    practiced = rules[trials["practiced"]].drop_duplicates()
-    return trials.assign(first=first, overlap=overlap(rules, practiced))
+    return pd.Series(overlap(rules, rules[trials["practiced"]].drop_duplicates()), trials.index)
+
+
+def _is_wrong(logic: str, sensory: str, motor: str, response: str, *features: str) -> bool:
+    """Whether the rules ask for another key, given the four features of each stimulus."""
+    first, second = set(map(loose, features[:4])), set(map(loose, features[4:]))
+    return not loose(response).startswith(answer(logic, sensory, motor, first, second))

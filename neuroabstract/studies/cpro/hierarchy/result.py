@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from neuroabstract.core.declared import REQUIRED, option
 from neuroabstract.core.errors import counted, joined, listed
@@ -21,14 +21,14 @@ if TYPE_CHECKING:
 class HierarchyOptions(SeedOption, PresetOption):
     """See `hierarchy`."""
 
-    brain: Any = option(
+    brain: Result | PathLike = option(
         REQUIRED,
         "A result of ps: in the Glasser parcels, in cabnp or systems, or in any regions that are "
         "given an order.",
         flag="--brain",
         recorded=False,
     )
-    network: Any = option(
+    network: Result | PathLike | None = option(
         None,
         "A result of `ann layers`, which brings its untrained networks. Or one of ps on a model's "
         "layers, in order, with a subject per seed.",
@@ -36,7 +36,7 @@ class HierarchyOptions(SeedOption, PresetOption):
         recorded=False,
     )
     _: KW_ONLY
-    untrained: Any = option(
+    untrained: Result | PathLike | None = option(
         None, "With your own model: the same layers before training, in any order.", recorded=False
     )
     order: Sequence[str] = option((), "The brain's regions to follow, from first to last.")

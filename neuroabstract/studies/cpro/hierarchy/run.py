@@ -1,5 +1,6 @@
 """The depth of a network beside the hierarchy of the cortex."""
 
+import numpy as np
 import pandas as pd
 
 from neuroabstract.core.declared import takes
@@ -13,27 +14,26 @@ from neuroabstract.studies.cpro.hierarchy.result import (
     HierarchyRecord,
     HierarchyResult,
 )
-from neuroabstract.studies.cpro.hierarchy.sources import (
-    brain_source,
-    carried_warnings,
-    network_sources,
-)
+from neuroabstract.studies.cpro.hierarchy.sources import Source, brain_source, network_sources
 
 
 @takes(HierarchyOptions)
 def hierarchy(options: HierarchyOptions) -> Result:
     """Follow PS over the cortex's systems or over regions in order, and over a network's layers.
 
-    The preset normalises as (PS - min) / max, and judges systems by the plain t-test. The tables
-    are `hierarchy`, and those ending in `_values`, `_pairs`, `_tests`, for parcels `_gradient`,
-    and with a network `_correspondence`.
+    The preset normalises as (PS - min) / max, and judges systems by the plain t-test.
+
+    Returns
+    -------
+    A result with the table `hierarchy`, which has a row for each source, factor and stage. Others
+    end in `_values`, `_pairs`, `_tests`, for parcels `_gradient`, and for networks
+    `_correspondence`.
 
     Examples
     --------
     >>> na.hierarchy("ps", permutations=20).table["stage"].unique().tolist()
     ['sensory', 'association', 'motor']
     """
-    permutations, seed, published = options.permutations, options.seed, bool(options.preset)
     gradient = read_gradient(options.gradient, options.gradient_map)
     brain = brain_source(options.brain, options.order, gradient)
     if not brain.is_map and options.gradient != GRADIENTS[0]:
@@ -46,34 +46,23 @@ def hierarchy(options: HierarchyOptions) -> Result:
             f"The brain's factors ({listed(brain.factors)}) are not the network's "
             f"({listed(networks[0].factors)}). Name them alike."
         )
-    keys, pair = ["source", "factor", "stage"], ["level_a", "level_b"]
-    values = pd.concat(s.of(f).assign(source=s.name) for s in sources for f in factors)
-    values = values.filter([*keys, "unit", "ps", "gradient"]).reset_index(drop=True)
-    pairs = pd.concat(
-        s.pairs[s.pairs["factor"] == f].assign(source=s.name) for s in sources for f in factors
-    )
-    values["normalized"] = values.groupby(["source", "factor"])["ps"].transform(
-        lambda ps: statistics.normalized(ps.to_numpy(), published=published)
-    )
-    table = values.groupby(keys, sort=False).agg(
-        ps=("ps", "mean"),
-        normalized=("normalized", "mean"),
-        se=("normalized", "sem"),
-        n=("ps", "count"),
-    )
-    maps = {f: statistics.maps_of(brain, f, permutations, seed) for f in factors}
-    tables = {
-        "hierarchy": table.reset_index(),
-        "hierarchy_values": values,
-        "hierarchy_pairs": pairs.groupby([*keys, *pair], sort=False)["ps"].mean().reset_index(),
-        "hierarchy_tests": pd.DataFrame(statistics.stage_tests(sources, maps)),
-    }
+    tables = _scores(sources, factors, published=bool(options.preset))
     if brain.is_map:
-        along = (statistics.along_gradient(brain, f, permutations, seed) for f in factors)
-        tables["hierarchy_gradient"] = pd.DataFrame(along)
+        spun = statistics.spinner(options.permutations, options.seed)
+        maps = {f: spun(brain.of(f)) for f in factors}
+    else:
+        subjects = {f: brain.profiles(f) for f in factors}
+        maps = {f: np.vstack([ps.mean(), ps]) for f, ps in subjects.items()}
+    tables["hierarchy_tests"] = pd.DataFrame(statistics.stage_tests(sources, maps))
+    if brain.is_map:
+        placed = {f: brain.of(f).dropna(subset="gradient") for f in factors}
+        tables["hierarchy_gradient"] = pd.DataFrame(
+            {"factor": f} | statistics.along_gradient(spun(rows), rows["gradient"].to_numpy())
+            for f, rows in placed.items()
+        )
     if networks:
         tables["hierarchy_correspondence"] = statistics.correspondence(brain, networks, maps)
-    cautions = carried_warnings(sources)
+    cautions = [line for source in sources for line in source.warnings]
     if unshared := sorted({f for source in sources for f in source.factors} - set(factors)):
         cautions.append(f"Left out {listed(unshared)}, which the brain or the network lacks.")
     if networks and len(brain.stages) == 2:
@@ -88,3 +77,23 @@ def hierarchy(options: HierarchyOptions) -> Result:
         warnings=cautions,
     )
     return HierarchyResult(tables, record)
+
+
+def _scores(sources: list[Source], factors: list[str], published: bool) -> dict[str, pd.DataFrame]:
+    """The tables of PS: by stage, by parcel, subject or seed, and by pair of levels."""
+    keys = ["source", "factor", "stage"]
+    values = pd.concat(s.of(f).assign(source=s.name) for s in sources for f in factors)
+    values = values.filter([*keys, "unit", "ps", "gradient"]).reset_index(drop=True)
+    ps = values.groupby(["source", "factor"])["ps"]
+    low, high = ps.transform("min"), ps.transform("max")
+    span = high if published else high - low  # Ito et al. 2022 divide by the maximum.
+    values["normalized"] = (values["ps"] - low) / span.where(span > 0)
+    stages = values.groupby(keys, sort=False)
+    table = stages[["ps", "normalized"]].mean()
+    table = table.assign(se=stages["normalized"].sem(), n=stages["ps"].count())
+    pairs = pd.concat(
+        s.pairs[s.pairs["factor"] == f].assign(source=s.name) for s in sources for f in factors
+    )
+    means = pairs.groupby([*keys, "level_a", "level_b"], sort=False)["ps"].mean()
+    tables = {"hierarchy": table.reset_index(), "hierarchy_values": values}
+    return tables | {"hierarchy_pairs": means.reset_index()}

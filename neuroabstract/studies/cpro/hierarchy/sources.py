@@ -1,12 +1,12 @@
 """Brains and networks in one form: PS by stage, where a stage is a system, region or layer."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import pandas as pd
 
 from neuroabstract.core.errors import InputError, counted, errors_in, listed, named
+from neuroabstract.core.options import PathLike
 from neuroabstract.core.regions import TIME
 from neuroabstract.io.record import paths_among
 from neuroabstract.io.tables import loose
@@ -32,13 +32,15 @@ class Source:
         `factor`, `stage`, `unit` (a parcel, subject or seed) and `ps`, stage by stage.
     pairs
         The same for each pair of levels.
+    warnings
+        What its result was warned of, and what was left out of it here.
     """
 
     name: str
     values: pd.DataFrame
     pairs: pd.DataFrame
     result: Result
-    remarks: Sequence[str] = ()
+    warnings: Sequence[str] = ()
 
     @property
     def is_map(self) -> bool:
@@ -64,27 +66,17 @@ class Source:
         return table.reindex(columns=self.stages)
 
 
-def carried_warnings(sources: Sequence[Source]) -> list[str]:
-    """What the results that went in were warned of, and what was left out of them here."""
-    names = {"brain": "brain", "trained": "network", "untrained": "untrained network"}
-    first_use = {id(source.result): source for source in reversed(sources)}
-    return [line for source in sources for line in source.remarks] + [
-        f"In the {names[source.name]}'s result: {line}"
-        for source in reversed(first_use.values())
-        for line in source.result.record["warnings"]
-        if not line.startswith(_ABOUT_P)
-    ]
-
-
-def brain_source(given: Any, order: Sequence[str], gradient: "pd.Series[float]") -> Source:
+def brain_source(
+    given: Result | PathLike, order: Sequence[str], gradient: "pd.Series[float]"
+) -> Source:
     """Regions in the order given, or else networks or parcels by their system."""
     result = one_result(given, ["ps"])
     with errors_in("".join(paths_among(given))):
         _check_static(result)
-        regions, systems = result.table["region"].unique(), systems_of_networks()
+        regions = list(result.table["region"].unique())
         if order:
-            return _by_subject(result, _in_order(order, list(regions)))
-        systems = {loose(name): system for name, system in systems.items()}
+            return _by_subject(result, _in_order(order, regions))
+        systems = {loose(name): system for name, system in systems_of_networks().items()}
         stages = {region: systems.get(loose(region), "") for region in regions}
         if set(stages.values()) == set(SYSTEMS):
             return _by_subject(result, {r: s for s in SYSTEMS for r in regions if stages[r] == s})
@@ -97,6 +89,15 @@ def _check_static(result: Result) -> None:
             "It has a score at each time, and a hierarchy needs one. Run ps on a single window or "
             "checkpoint."
         )
+
+
+def _carried(result: Result, owner: str) -> list[str]:
+    lines = [line for line in result.record["warnings"] if not line.startswith(_ABOUT_P)]
+    return [f"In the {owner}'s result: {line}" for line in lines]
+
+
+def _sorted(table: pd.DataFrame, stages: Sequence[str]) -> pd.DataFrame:
+    return table.sort_values("stage", key=lambda column: column.map(stages.index), kind="stable")
 
 
 def _in_order(order: Sequence[str], regions: list[str]) -> dict[str, str]:
@@ -123,16 +124,15 @@ def _by_subject(result: Result, stages: dict[str, str]) -> Source:
     scores = result.table.assign(subject="group mean")
     if result.record["settings"]["level"] == "subject":
         scores = result.tables["ps_subjects"]
-    groups = staged(scores.rename(columns={"subject": "unit"})).groupby(
-        ["factor", "stage", "unit"], sort=False
-    )
-    values = groups["ps"].mean().reset_index()
+    scores = staged(scores.rename(columns={"subject": "unit"}))
+    values = scores.groupby(["factor", "stage", "unit"], sort=False)["ps"].mean().reset_index()
     if unscored := set(stages.values()) - set(values.dropna(subset="ps")["stage"]):
         raise InputError(
             f"The brain has no score in {listed(sorted(unscored))}. Give an {named('order')} of "
             "regions that have."
         )
-    return Source("brain", values, staged(result.tables["ps_pairs"]), result)
+    pairs = staged(result.tables["ps_pairs"])
+    return Source("brain", values, pairs, result, _carried(result, "brain"))
 
 
 def _by_parcel(result: Result, gradient: "pd.Series[float]") -> Source:
@@ -141,8 +141,7 @@ def _by_parcel(result: Result, gradient: "pd.Series[float]") -> Source:
 
     def placed(table: pd.DataFrame) -> pd.DataFrame:
         joined = table.assign(key=table["region"].map(parcel_key)).join(places, "key", "inner")
-        ordered = joined.sort_values("stage", key=lambda s: s.map(SYSTEMS.index), kind="stable")
-        return ordered.dropna(subset="ps").rename(columns={"region": "unit"})
+        return _sorted(joined, SYSTEMS).dropna(subset="ps").rename(columns={"region": "unit"})
 
     values = placed(result.table)
     counts = pd.crosstab(values["factor"], values["stage"]).reindex(columns=SYSTEMS, fill_value=0)
@@ -152,61 +151,48 @@ def _by_parcel(result: Result, gradient: "pd.Series[float]") -> Source:
             f"or in the regions of cabnp or systems. For others, list them from first to last in "
             f"{named('order')}. It has {listed(result.table['region'].unique())}."
         )
-    unknown = result.table["region"][~result.table["region"].map(parcel_key).isin(places.index)]
-    remark = (
-        f"Left out {counted(unknown.nunique(), 'region')} with no Glasser name "
-        f"({listed(unknown.unique(), 3)})."
-    )
-    pairs = placed(result.tables["ps_pairs"])
-    return Source("brain", values, pairs, result, [remark] if len(unknown) else [])
+    warnings, regions = _carried(result, "brain"), result.table["region"].unique()
+    if unknown := [region for region in regions if parcel_key(region) not in places.index]:
+        number = counted(len(unknown), "region")
+        warnings.insert(0, f"Left out {number} with no Glasser name ({listed(unknown, 3)}).")
+    return Source("brain", values, placed(result.tables["ps_pairs"]), result, warnings)
 
 
-def network_sources(trained: Any, untrained: Any) -> list[Source]:
+def network_sources(
+    trained: Result | PathLike | None, untrained: Result | PathLike | None
+) -> list[Source]:
     """No source, the trained networks, or those and then the untrained ones."""
     if trained is None:
         if untrained is not None:
             raise InputError("Untrained networks are a control. Give the trained ones too.")
         return []
     result = one_result(trained, ["layers", "ps"])
-    control = result if untrained is None else one_result(untrained, ["layers", "ps"])
     with errors_in("".join(paths_among(trained))):
-        sources = [_network("trained", result)]
-    if untrained is not None or "vanilla" in list(result.table.get("regime", [])):
-        with errors_in("".join(paths_among(untrained))):
-            sources.append(_like(sources[0], _network("untrained", control)))
-    return sources
+        source = _network("trained", result, _carried(result, "network"))
+    if untrained is None:
+        has_control = "vanilla" in list(result.table.get("regime", []))
+        return [source, _network("untrained", result, [])] if has_control else [source]
+    result = one_result(untrained, ["layers", "ps"])
+    with errors_in("".join(paths_among(untrained))):
+        control = _network("untrained", result, _carried(result, "untrained network"))
+        if set(control.stages) != set(source.stages):
+            raise InputError(
+                f"The untrained layers ({listed(control.stages)}) are not the trained ones "
+                f"({listed(source.stages)}). Record the same layers in both, under the same names."
+            )
+    if control.stages != source.stages:
+        values, pairs = (_sorted(table, source.stages) for table in (control.values, control.pairs))
+        control = replace(control, values=values, pairs=pairs)
+    return [source, control]
 
 
-def _like(trained: Source, control: Source) -> Source:
-    """The control's layers in the order of the trained network's, which their names decide."""
-    if control.stages == trained.stages:
-        return control
-    if set(control.stages) != set(trained.stages):
-        raise InputError(
-            f"The untrained layers ({listed(control.stages)}) are not the trained ones "
-            f"({listed(trained.stages)}). Record the same layers in both, under the same names."
-        )
-    values, pairs = (
-        table.sort_values("stage", key=lambda s: s.map(trained.stages.index), kind="stable")
-        for table in (control.values, control.pairs)
-    )
-    return replace(control, values=values, pairs=pairs)
-
-
-def _network(name: str, result: Result) -> Source:
+def _network(name: str, result: Result, warnings: list[str]) -> Source:
+    """A result of `ann layers`, or one of `ps` with a subject for each seed."""
     _check_static(result)
     if "layers" in result.tables:
-        regimes = [
-            r for r in result.table["regime"].unique() if (r != "vanilla") == (name == "trained")
-        ]
-        if len(regimes) != 1 and "combined" not in regimes:
-            raise InputError(
-                f"There must be one {name} regime, or combined, and there is {listed(regimes)}. "
-                "Run `ann layers` with its default regimes."
-            )
-        chosen = "combined" if "combined" in regimes else regimes[0]
+        regime = _regime(name, result.table["regime"].unique())
         values, pairs = (
-            table[table["regime"] == chosen].assign(
+            table[table["regime"] == regime].assign(
                 stage=lambda t: "layer " + t["layer"].astype(str),
                 unit=lambda t: t["seed"].astype(str),
             )
@@ -214,9 +200,21 @@ def _network(name: str, result: Result) -> Source:
         )
     else:
         names = {"region": "stage", "subject": "unit"}
-        values = result.tables["ps_subjects"].rename(columns=names)
-        pairs = result.tables["ps_pairs"].rename(columns=names)
+        values, pairs = (
+            result.tables[n].rename(columns=names) for n in ("ps_subjects", "ps_pairs")
+        )
     layers = values["stage"]
     if layers.nunique() < 2 or layers.map(parcel_key).isin(parcels().index).any():
         raise InputError("The network's regions must be at least two layers, in order.")
-    return Source(name, values, pairs, result)
+    return Source(name, values, pairs, result, warnings)
+
+
+def _regime(name: str, regimes: Iterable[str]) -> str:
+    """The one that stands for the trained or for the untrained networks."""
+    regimes = [regime for regime in regimes if (regime == "vanilla") == (name == "untrained")]
+    if len(regimes) != 1 and "combined" not in regimes:
+        raise InputError(
+            f"There must be one {name} regime, or combined, and there is {listed(regimes)}. "
+            "Run `ann layers` with its default regimes."
+        )
+    return "combined" if "combined" in regimes else regimes[0]

@@ -125,7 +125,7 @@ def _tried(settings: NetworkSettings, inputs: Tensor) -> tuple[nn.Module, nn.Mod
 
 def _hidden_layers(module: nn.Module, inputs: Tensor) -> list[str]:
     """Its parts that run once, before the last with weights. Of those, any activations alone."""
-    calls = trace(module, Inputs(module, inputs, len(inputs), None, 0), trim=True)
+    calls = trace(module, Inputs(module, inputs, len(inputs), None, 0))
     parts, n_calls = dict(_parts(module)), Counter(call.name for call in calls)
     ran = [
         c.name for c in calls if c.name in parts and c.batch is not None and n_calls[c.name] == 1
