@@ -12,16 +12,18 @@ from neuroabstract.core.arrays import Floats
 from neuroabstract.core.brain import BrainAxis
 from neuroabstract.core.errors import InputError, errors_in, named
 from neuroabstract.core.limits import MAX_FEATURES
-from neuroabstract.core.order import joined_by_index
+from neuroabstract.core.order import rows_by_index
 from neuroabstract.core.regions import Regions
 from neuroabstract.core.times import as_times, described
 
 Features: TypeAlias = BrainAxis | tuple[str, ...] | None
 """What columns are: places in the brain, names (of parcels, say), or just positions."""
 
-MATCHED, STACKED = "matched", "stacked"
-"""Keys of a provenance: the conditions are known to be in the order of the patterns; and their
-`subject` column divides the rows."""
+MATCHED = "matched"
+"""The key of a provenance which says that the conditions are in the order of the patterns."""
+
+UNPLACED = "unplaced"
+"""The key of a provenance's warning for when regions are joined to its features by position."""
 
 OVER_TIME = "over_time"
 """The key of a provenance which says that each row was recorded over time, and so is no beta."""
@@ -91,17 +93,16 @@ class Patterns:
                 f"({described(times)}). Give observations × features × times, with a time for "
                 "each step or as START:STEP."
             )
-        check_shape(data.shape if times is None else data.shape[:2], len(self.conditions))
+        _check_shape(data.shape if times is None else data.shape[:2], len(self.conditions))
         if features is not None and len(features) != data.shape[1]:
             raise InputError(
                 f"There are {len(features):,} feature names for {data.shape[1]:,} columns. "
                 "Give one per column."
             )
         are_frames = isinstance(given, pd.DataFrame) and isinstance(self.conditions, pd.DataFrame)
-        if are_frames and (joined := joined_by_index(given.index, data, self.conditions)):
-            lines = [*self.provenance.get("warnings", ()), *joined[1]]
-            about = self.provenance | {MATCHED: True, "warnings": lines}
-            vars(self).update(conditions=joined[0], provenance=about)
+        if are_frames and (rows := rows_by_index(given.index, self.conditions)) is not None:
+            about = self.provenance | {MATCHED: True}
+            vars(self).update(conditions=self.conditions.iloc[rows], provenance=about)
         vars(self).update(data=data, features=features, times=times)
 
 
@@ -161,8 +162,7 @@ def _no_data() -> Patterns:
 def as_matrix(values: Any) -> Floats:
     """Take an array, DataFrame or tensor as floats. Masked values become NaN."""
     if hasattr(values, "detach"):
-        values = values.detach().cpu().double()
-        values = values.numpy()
+        values = values.detach().cpu().double().numpy()
     try:
         if np.ma.isMaskedArray(values):
             values = np.ma.filled(values.astype(np.float64), np.nan)
@@ -197,7 +197,7 @@ def in_order_of(reference: Features, data: Floats, features: Features) -> Floats
     return arranged
 
 
-def check_shape(shape: tuple[int, ...], n_conditions: int) -> None:
+def _check_shape(shape: tuple[int, ...], n_conditions: int) -> None:
     """Refuse patterns that are not a row per condition by a workable number of features."""
     if len(shape) != 2 or 0 in shape:
         hint = f" If the last axis is time, give {named('times', 'START:STEP')}."

@@ -1,18 +1,18 @@
-"""Inputs that can be read, but are something else than they are given as."""
+"""Refusing subjects that can be read, but may be something else than they are given as."""
 
 import hashlib
 import re
-from collections import Counter
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
 from neuroabstract.core.arrays import Floats
-from neuroabstract.core.errors import InputError, named
+from neuroabstract.core.errors import InputError, errors_in, listed, named
 from neuroabstract.core.options.inputs import ConditionOptions
 from neuroabstract.core.patterns import Patterns, Subject
-from neuroabstract.io.names import bare_subject, numbers_in
+from neuroabstract.io.names import bare_subject, bids_subject, stem
 from neuroabstract.io.tables import loose
 
 _LIKE_SUBJECTS = (
@@ -35,73 +35,50 @@ def check_distinct(subjects: Sequence[Subject]) -> None:
     for subject in subjects:
         key = re.sub(r"(?<![\d.])0+(?=\d)", "", bare_subject(subject.name))
         first = seen.setdefault(key.casefold() if subject.origin else key, subject)
-        if first is subject:
-            continue
-        both = " or ".join(dict.fromkeys([first.name, subject.name]))
-        if not subject.origin:
+        if first is not subject:
+            ours, theirs = (f"{s.name} in {s.origin or 'memory'}" for s in (first, subject))
             raise InputError(
-                f"Two of the patterns have the same subject ({both}). Give each its own name."
+                f"{ours} and {theirs} are the same subject. Give one input for each subject, under "
+                "one name. A table of files can list several runs."
             )
-        if first.origin == subject.origin and first.name != subject.name:
-            raise InputError(
-                f"{first.origin} has both {first.name} and {subject.name} as subjects. Spell them "
-                "alike if they are the same, or rename one if they are not."
-            )
-        raise InputError(
-            f"Subject {both} is in {first.origin} and again in {subject.origin}. Give one input "
-            "for each subject, under one name. A table of files can list several runs."
-        )
 
 
-def pooled_subjects(subject: Subject, options: ConditionOptions) -> list[str]:
-    """Warn of a column such as `animal` whose every value has all the levels of the factors."""
+def check_not_parts(subjects: Sequence[Subject]) -> None:
+    """Refuse subjects, named after their files, who seem to be the runs or models of one."""
+    paths = [(subject, Path(subject.origin)) for subject in subjects]
+    by_path = [s for s, path in paths if s.name in (s.origin, str(path.parent.resolve()))]
+    by_part = [s for s, path in paths if s.name in (stem(path), *path.parts)]
+    labels = {bids_subject(Path(s.origin)) for s in by_part}
+    of_one = by_part if len(labels) == 1 and None not in labels else []
+    runs = [s for s in by_part if re.fullmatch(r"(run|model|glm)[-_]?\d+", s.name, re.IGNORECASE)]
+    for group in (by_path, of_one, runs):
+        if len({s.origin for s in group}) > 1:
+            raise InputError(
+                f"Each of these would count as a subject: {listed((s.origin for s in group), 3)}. "
+                "If some are one subject's, give only one, or list the runs in a table of files. "
+                f"If not, name each with {named('subject_names')}."
+            )
+
+
+def check_not_pooled(subject: Subject, options: ConditionOptions) -> None:
+    """Refuse a column such as `animal` whose every value has all the levels of the factors."""
     table = subject.conditions
     factors = [name for name in options.factors if name in table.columns]
     taken = [*factors, *options.select, *options.source_columns]
-    if not factors or options.subject_column or subject.provenance.get("independent"):
-        return []
-    for name in table.columns:
+    for name in table.columns if factors else ():
         if name in taken or not re.fullmatch(_LIKE_SUBJECTS, loose(name)):
             continue
         levels = table.groupby(name, observed=True)[factors].nunique()
         if len(levels) > 1 and (levels == table[factors].nunique()).all(axis=None):
-            return [
-                f"The rows of {len(levels)} values of '{name}' were pooled as one subject. If "
-                f"those are different subjects, give {named('subject_column', name)}."
-            ]
-    return []
+            with errors_in(subject.table_origin):
+                raise InputError(
+                    f"The rows of {len(levels)} values of '{name}' would be pooled as one subject. "
+                    f"If those are subjects, give {named('subject_column', name)}. If not, rename "
+                    "that column."
+                )
 
 
-def out_of_sequence(paths: Sequence[str]) -> list[str]:
-    """Warn of files that are out of the order of their numbers, as `sorted` leaves them."""
-    numbers = numbers_in(paths)
-    if numbers is None or not len(falls := np.flatnonzero(np.diff(numbers) < 0)):
-        return []
-    return [
-        f"{paths[falls[0]]} comes before {paths[falls[0] + 1]}, and images were matched to the "
-        "conditions in the order given. Sort them by number, or name the files in a column."
-    ]
-
-
-def misplaced_images(names: Sequence[str], first: Sequence[str]) -> list[str]:
-    """The images of a folder that would shift the others against the conditions.
-
-    Those are a lone one among a numbered series, or a few that the `first` subject lacks, if the
-    subjects have one table.
-    """
-    forms = [re.sub(r"\d+", "#", name) for name in names]
-    usual, n_usual = Counter(forms).most_common(1)[0]
-    if 0.8 * len(names) <= n_usual < len(names):
-        return [name for name, form in zip(names, forms, strict=True) if form != usual]
-    ours, theirs = (
-        [re.sub(r"sub-[^\W_]+", "", name) for name in listing] for listing in (names, first)
-    )
-    extra = [name for name, bare in zip(names, ours, strict=True) if bare not in theirs]
-    has_moved = any(bare in theirs and theirs.index(bare) != row for row, bare in enumerate(ours))
-    return extra if has_moved and 5 * len(extra) <= len(names) else []
-
-
-def doubted(subjects: Sequence[Subject]) -> list[Subject]:
+def checked_when_read(subjects: Sequence[Subject]) -> list[Subject]:
     """Refuse, when it is read, a file of distances or a copy of another subject's file."""
     owners: dict[bytes, Subject] = {}
 

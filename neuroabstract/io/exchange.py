@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,15 +16,13 @@ from neuroabstract.core.regions import TIME
 from neuroabstract.io import hcp, images
 from neuroabstract.io.conditions import as_table, read_conditions
 from neuroabstract.io.distances import from_rdms
-from neuroabstract.io.doubts import out_of_sequence
-from neuroabstract.io.matching import check_names, in_numbered_order, in_order_of_names
-from neuroabstract.io.names import stem
+from neuroabstract.io.matching import check_names, in_order_of_names, numbered_order
+from neuroabstract.io.names import numbers_in, stem
 from neuroabstract.io.stacks import SIMULATED, says_simulated
 
 _SIDES = {"left": LEFT_CORTEX, "right": RIGHT_CORTEX}
 _PLACE = ("structure", "place", "n_vertices")
 _GRID = "brain"
-_SPELLINGS: list[Callable[[Path], str]] = [Path.as_posix, lambda path: path.name, stem]
 _FLAGS = ("simulated", "independent")
 
 
@@ -33,13 +31,18 @@ def from_rsatoolbox(dataset: Any) -> Any:
 
     The observation descriptors become the conditions. The descriptor `subject` or `subj` names the
     subject, and the channel descriptor `name` the features. Call the descriptor of independent
-    repeats `run`. A list of datasets gives a list.
+    repeats `run`.
 
     RDMs must be squared Euclidean, squared Mahalanobis or crossnobis. Each subject gets coordinates
     with exactly those distances, so PS is that of the patterns behind them. Distances that no
     patterns have, as cross-validated or rounded ones may be, give the nearest patterns and a
     warning, or are refused if those are far. The descriptors `roi` and `time` tell a
     subject's RDMs apart.
+
+    Returns
+    -------
+    Patterns or list of Patterns
+        A list for a list of datasets, and for `RDMs` one with an entry for each subject.
 
     Examples
     --------
@@ -69,7 +72,10 @@ def from_rsatoolbox(dataset: Any) -> Any:
 def to_rsatoolbox(patterns: Patterns) -> Any:
     """Make an rsatoolbox `Dataset`, from which `from_rsatoolbox` gives back the same patterns.
 
-    With times it is a `TemporalDataset`.
+    Returns
+    -------
+    rsatoolbox.data.Dataset
+        With measurements (n_observations, n_features), or a `TemporalDataset` if there are times.
 
     Examples
     --------
@@ -107,6 +113,11 @@ def from_nilearn(image: Any, conditions: Any, *, subject: str | None = None) -> 
 
     Paths serve as well as images and as a table. If a column names the files, it joins them.
 
+    Returns
+    -------
+    Patterns
+        With data of shape (n_maps, n_voxels or n_vertices), and the place of each feature.
+
     Examples
     --------
     >>> import nibabel as nib
@@ -115,24 +126,18 @@ def from_nilearn(image: Any, conditions: Any, *, subject: str | None = None) -> 
     (2, 27)
     """
     given = list(image) if isinstance(image, list | tuple | Iterator) else [image]
-    if len(given) != 1:
-        parts = list(map(_maps_of, given))
-        if not parts or any(brain != parts[0][1] for _, brain in parts):
-            raise InputError("The images are not on one grid or mesh. Resample them first.")
-        data, brain = np.vstack([values for values, _ in parts]), parts[0][1]
-    else:
-        data, brain = _maps_of(given[0])
-    simulated = any(map(_is_simulated, given))
-    about: dict[str, Any] = {}
+    parts = list(map(_maps_of, given))
+    if not parts or any(brain != parts[0][1] for _, brain in parts[1:]):
+        raise InputError("The images are not on one grid or mesh. Resample them first.")
+    data, brain = parts[0]
+    data = np.vstack([values for values, _ in parts]) if parts[1:] else data
+    simulated, about = any(map(_is_simulated, given)), {}
     if isinstance(conditions, str | os.PathLike):
         conditions = read_conditions(Path(conditions), ())
     if len(given) > 1 and all(isinstance(path, str | os.PathLike) for path in given):
-        spellings = [[spell(Path(path)) for path in given] for spell in _SPELLINGS]
-        if (by_name := in_order_of_names(as_table(conditions), spellings)) is not None:
+        by_name = _by_file(list(map(Path, given)), as_table(conditions))
+        if by_name is not None:
             conditions, about = by_name, {MATCHED: True}
-        else:
-            check_names(spellings[-1], in_numbered_order(as_table(conditions)))
-            about = {"warnings": out_of_sequence(spellings[0])}
     return Patterns(
         data, conditions, features=brain, subject=subject, simulated=simulated, provenance=about
     )
@@ -141,7 +146,12 @@ def from_nilearn(image: Any, conditions: Any, *, subject: str | None = None) -> 
 def to_nilearn(patterns: Patterns, mesh: Any = None) -> Any:
     """Make a 4-D NIfTI image of volume data, or a `SurfaceImage` of the cortex of surface data.
 
-    Places without data are NaN. `mesh` is needed for any but the 32k fsLR surface.
+    `mesh` is needed for any but the 32k fsLR surface.
+
+    Returns
+    -------
+    nibabel.Nifti1Image or nilearn.surface.SurfaceImage
+        With a map for each observation. Places without data are NaN.
 
     Examples
     --------
@@ -177,6 +187,21 @@ def to_nilearn(patterns: Patterns, mesh: Any = None) -> Any:
     image = SurfaceImage(mesh, parts)
     image.simulated = patterns.simulated  # It has no header.
     return image
+
+
+def _by_file(files: Sequence[Path], table: pd.DataFrame) -> pd.DataFrame | None:
+    """The rows in the order of the files, if a column names them. If not, check that order."""
+    paths, stems = [file.as_posix() for file in files], list(map(stem, files))
+    if (by_name := in_order_of_names(table, [paths, [f.name for f in files], stems])) is not None:
+        return by_name
+    check_names(stems, table.iloc[numbered_order(table)[1]])
+    numbers = numbers_in(paths)
+    if numbers is not None and len(falls := np.flatnonzero(np.diff(numbers) < 0)):
+        raise InputError(
+            f"{paths[falls[0]]} comes before {paths[falls[0] + 1]}. Sort the files by number, or "
+            "name them in a column of the conditions."
+        )
+    return None
 
 
 def _is_set(dataset: Any, flag: str) -> Any:

@@ -1,9 +1,9 @@
-"""Which named columns are activity: those that the user chose, or those that look like it."""
+"""Which named columns are activity. Names and `features` choose, and doubt is a refusal."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from itertools import compress
 
@@ -11,47 +11,53 @@ import numpy as np
 import pandas as pd
 
 from neuroabstract.core.arrays import Bools, Floats, Ints
-from neuroabstract.core.errors import InputError, counted, listed, named
+from neuroabstract.core.declared import option
+from neuroabstract.core.errors import InputError, joined, listed, named
+from neuroabstract.core.options.inputs import ConditionOptions
 from neuroabstract.core.patterns import Patterns
 
-_TELLING = {
-    *("onset", "onsets", "offset", "duration", "latency", "reaction", "rts", "iti", "isi", "soa"),
-    *("accuracy", "confidence", "rating", "difficulty", "framewise", "dvars", "rmsd", "pupil"),
-    *("dur", "jitter", "dprime", "vif"),
+RESERVED = {
+    *("onset", "duration", "time", "iti", "trial", "block", "item", "age"),
+    *("response", "response_time", "rt", "accuracy", "correct", "confidence", "rating"),
+    *("pupil", "fd", "framewise_displacement"),
 }
-"""A name with one of these words is not that of a region, a channel or a unit."""
+"""Columns of these names describe an observation, and are not its activity."""
 
-_USUAL = {
-    *("rt", "fd", "time", "timestamp", "response", "resp", "acc", "correct", "score", "age", "iq"),
-    *("trial", "block", "repeat", "index", "id", "motion", "trans", "rot", "error", "reward"),
-    *("heart", "tsnr", "tr", "csf", "global", "white", "speed", "gaze", "valence", "arousal"),
-}
-_QUALIFYING = {
-    *("ms", "msec", "s", "sec", "secs", "seconds", "mm", "years", "x", "y", "z", "n", "num", "nr"),
-    *("mean", "avg", "median", "max", "sd", "log", "raw", "pct", "percent", "prop", "rate", "is"),
-    *("stim", "stimulus", "cue", "probe", "target", "start", "end", "number", "head", "key"),
-    *("prev", "signal", "matter", "running"),
-}
-"""A name that is made of usual words, perhaps with these, is not either."""
+_FAR = 8
+"""How many times the rest's SD, or their largest value, a column must reach to raise a doubt."""
 
-_LOUDER = 8
-"""Columns are set apart if their SD is this many times that of every other. So is one whose mean
-is this many times the largest value of the rest, if most columns have both signs."""
+_LEAST_SERIES = 6
+"""How many numbered columns make a name without a number odd. V1 to V4 beside MT are too few."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FeatureOption(ConditionOptions):
+    """For formats whose features have names."""
+
+    features: Sequence[str] = option(
+        (),
+        "The columns or channels to analyse, by name or as shell patterns such as 'L_*'. By "
+        "default all that hold numbers and have no reserved name.",
+        methods="Only the features named {value} were used.",
+    )
+
+
+def matching(names: Sequence[str], pattern: str) -> Bools:
+    """Mark the name itself, or else those that fit it as a shell pattern, in any letter case."""
+    if pattern in names:
+        return np.array(names) == pattern
+    return np.array([fnmatchcase(name.casefold(), pattern.casefold()) for name in names], bool)
 
 
 def chosen(names: Sequence[str], wanted: Sequence[str]) -> Bools:
-    """Mark the names that are wanted, outright or by a shell pattern, in any letter case."""
-    marks, folded = np.zeros(len(names), dtype=bool), [name.casefold() for name in names]
-    position = {name: column for column, name in enumerate(names)}
+    """Mark the names that are wanted. Each of `wanted` must match one."""
+    marks = np.zeros(len(names), dtype=bool)
     for pattern in wanted:
-        if pattern in position:
-            marks[position[pattern]] = True
-        elif any(found := [fnmatchcase(name, pattern.casefold()) for name in folded]):
-            marks |= found
-        else:
+        if not (found := matching(names, pattern)).any():
             raise InputError(
                 f"No feature is named '{pattern}'. Choose {named('features')} from {listed(names)}."
             )
+        marks |= found
     return marks
 
 
@@ -72,40 +78,36 @@ def with_features(patterns: Patterns, wanted: Sequence[str]) -> Patterns:
     return replace(patterns, data=patterns.data[:, marks], features=names)
 
 
-def unlike_activity(names: Sequence[str], values: Floats, subject_of_row: Ints) -> Bools:
-    """Mark the columns that are behaviour, timing or bookkeeping, by name or by value."""
+def check_activity(names: Sequence[str], values: Floats, subject_of_row: Ints, fix: str) -> None:
+    """Refuse `values` (n_rows, n_names) if a few columns may be behaviour or bookkeeping."""
     known = np.where(np.isfinite(values), values, np.nan)
-    # ACC is accuracy, from 0 to 100 at most, or the anterior cingulate.
-    odd = np.array([_is_behaviour(name) for name in names], dtype=bool)
-    odd &= ~((np.char.lower(list(names)) == "acc") & (np.abs(known - 50) > 50).any(axis=0))
-    stems = [re.sub(r"\d+$", "#", name) for name in names]
-    stem, n_numbered = Counter(stems).most_common(1)[0]
-    in_series = np.array(stems) == stem
-    if n_numbered >= 4 and n_numbered >= 0.8 * (~odd | in_series).sum():
-        odd = np.where(in_series, odd & ~odd.all(), odd | ~np.char.endswith(stems, "#"))
-    by_subject = pd.DataFrame(known).groupby(subject_of_row)
+    by_subject, filled = pd.DataFrame(known).groupby(subject_of_row), np.nan_to_num(known)
     spread = np.nan_to_num(by_subject.std().median().to_numpy())
-    filled = np.nan_to_num(known)
-    whole = (filled == np.rint(filled)).all(axis=0) & filled.any(axis=0)
-    of_subject = (spread == 0) & (by_subject.first().nunique().to_numpy() > 1)
-    for marks in (whole, of_subject):
-        if 2 * (marks & ~odd).sum() < (~odd).sum():
-            odd |= marks
-    signed = ~odd & (filled < 0).any(axis=0) & (filled > 0).any(axis=0)
-    if 4 * signed.sum() >= 3 * (~odd).sum() > 0:
-        odd |= np.abs(filled.mean(axis=0)) > _LOUDER * np.abs(filled[:, signed]).max()
-    levels = np.sort(spread[~odd & (spread > 0)])[::-1]
-    n_most = len(levels) // 4
-    gaps = np.flatnonzero(levels[:n_most] > _LOUDER * levels[1 : n_most + 1])
-    return odd | (spread >= levels[gaps[-1]]) if len(gaps) else odd
+    spreads = np.sort(spread[spread > 0])[::-1][: 1 + len(names) // 4]
+    below_gaps = spreads[1:][spreads[:-1] > _FAR * spreads[1:]]
+    signed = (filled < 0).any(axis=0) & (filled > 0).any(axis=0)
+    reach = np.abs(filled[:, signed]).max() if signed.mean() >= 0.75 else np.inf
+    stems = [re.sub(r"\d+$", "#", name) for name in names]
+    has_series = Counter(stems).most_common(1)[0][1] >= max(_LEAST_SERIES, 0.8 * len(names))
+    signs = {
+        "no number in the name": has_series & ~np.char.endswith(stems, "#"),
+        "only whole numbers": filled.any(axis=0) & (filled == np.rint(filled)).all(axis=0),
+        "one value in each subject": (spread == 0) & (by_subject.first().nunique().to_numpy() > 1),
+        "a far larger SD": spread > below_gaps.min(initial=np.inf),
+        "a far larger mean": np.abs(filled.mean(axis=0)) > _FAR * reach,
+    }
+    odd = {sign: marks for sign, marks in signs.items() if 0 < 2 * marks.sum() < len(names)}
+    if 0 < (worded := np.array([*map(_has_reserved_word, names)])).sum() < len(names):
+        odd["a reserved word in the name"] = worded
+    if odd:
+        raise InputError(
+            "Some columns may not be activity: "
+            f"{listed(compress(names, np.sum([*odd.values()], axis=0)))}. Unlike the rest, they "
+            f"have {joined(odd, 'or')}. {fix}, or give {named('features')} '*' to take all."
+        )
 
 
-def in_a_line(names: Sequence[str]) -> str:
-    """What was taken as features, for a summary."""
-    shown = listed(names) if len(names) <= 6 else f"{listed(names[:3])} ... {listed(names[-2:])}"
-    return f"Features: {counted(len(names), 'column')} ({shown})."
-
-
-def _is_behaviour(name: str) -> bool:
-    words = set(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
-    return bool(words & _TELLING or (words & _USUAL and words <= _USUAL | _QUALIFYING))
+def _has_reserved_word(name: str) -> bool:
+    """As `respTime`, `RT (ms)` and `acc` have. `Rt_amygdala` and `ACC` are regions."""
+    apart = re.sub(r"^Rt(?=[\W_])|(?<=[a-z])(?=[A-Z])", " ", name)
+    return name in ("acc", "Acc") or bool(RESERVED & set(re.findall("[a-z]+", apart.casefold())))

@@ -1,103 +1,99 @@
-"""Joining patterns to the rows of a table that comes apart from them.
+"""Joining patterns to a table of conditions that comes apart from them.
 
-A table that says which pattern each row describes is joined by that. One whose old row numbers are
-out of order may have been sorted alone, or together with the patterns, and is doubted.
+Rows are joined by the patterns' names, or else by a column that numbers the patterns, or else by
+position. If the table's own numbers show another order, the user must say which is meant.
 """
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import product
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from neuroabstract.core.arrays import Floats, Ints
-from neuroabstract.core.design import RUN, SESSION, SUBJECT, candidate_factors, ranks
-from neuroabstract.core.errors import InputError, errors_in
-from neuroabstract.core.order import numbering, order_in_time, plainly_better, rows_named
-from neuroabstract.core.patterns import MATCHED, Patterns, Subject
+from neuroabstract.core.design import RUN, SESSION, SUBJECT, candidate_factors
+from neuroabstract.core.errors import InputError, errors_in, named, refusal
+from neuroabstract.core.order import numbering, order_in_time, rows_named
+from neuroabstract.core.patterns import Patterns, Subject
+from neuroabstract.io.columns import find_column
+from neuroabstract.io.conditions import MatchOption
 from neuroabstract.io.names import numbers_in
 from neuroabstract.io.tables import as_label
 
-_POSITIONS = r"(volume|vol|map|beta|row|observation|subbrick)(index|idx|number|num|no|nr)?"
-_OLD_INDEX = r"unnamed\d+|index|idx|level0"
-_TO_REFUSE, _TO_DOUBT = 0.7, 0.5
-"""Bars for `plainly_better`. The lower one also refuses a table that was evidently sorted."""
+POSITION, INDEX = "position", "index"
+
+_VOLUME = r"(volume|vol|map|beta|row|observation|subbrick)(index|idx|number|num|no|nr)?"
+_SAVED_INDEX = r"unnamed\d+|index|idx|level0"
+_MOST_FEATURES, _N_ORDERS = 500, 100
+_PLAIN, _APART = 6.0, 4.0
+"""In SDs of the fit of random orders: how well an order must fit, and by how much more."""
 
 
-def matched(subject: Subject, factors: Sequence[str]) -> Subject:
-    """Put a subject's conditions in the order of their patterns, or say why that is in doubt."""
-    if subject.provenance.get(MATCHED):
-        return subject
+def matched(
+    subject: Subject,
+    options: MatchOption,
+    names: Sequence[Sequence[str]] = (),
+    check: Callable[[pd.DataFrame], None] = lambda _: None,
+) -> Subject:
+    """Put a subject's conditions in the order of their patterns, or refuse if that is in doubt.
+
+    Parameters
+    ----------
+    names
+        The patterns' names if they have any, in each spelling that a table might use.
+    check
+        The format's own test of a table that is joined neither by names nor by `match_rows`.
+    """
     table = subject.conditions
-    others = table.drop(columns=[name for name in factors if name in table.columns])
-    with errors_in(subject.table_origin):
-        if (position := numbering(others, _POSITIONS)) and _are_places(position[1]):
-            return _by_position(subject, *position, factors)
-        if position:
-            _check_within_runs(table, *position)
-    in_time = order_in_time(others)
-    if in_time is not None and _rises(in_time):
+    with errors_in(subject.origin):
+        if options.match_rows:
+            return replace(subject, conditions=_as_asked(table, options.match_rows))
+        if (by_name := in_order_of_names(table, names)) is not None:
+            return replace(subject, conditions=by_name)
+        column, order = numbered_order(table, options.factors)
+        check(table.iloc[order])
+    if column is None:
+        with errors_in(subject.table_origin):
+            _check_unsorted(table, options)
+    if _rises(order):
         return subject
-    if (saved := numbering(others, _OLD_INDEX)) and (old := _old_rows(table, saved[1])) is not None:
-        what = "Its saved index" if str(saved[0]).startswith("Unnamed") else f"Column '{saved[0]}'"
-        return _doubted(subject, what, old, factors)
-    is_counted = pd.api.types.is_integer_dtype(table.index)
-    if is_counted and (old := _old_rows(table, table.index.to_numpy())) is not None:
-        return _doubted(subject, "", old, factors)
-    orders: dict[str, Ints] = {} if in_time is None else {"time": np.argsort(in_time)}
-    counts = _counts_before_sorting(table, others)
-    orders |= counts
-    for name, rows in list(counts.items())[:1]:
-        if not plainly_better(subject.load().data, table, rows, factors, _TO_REFUSE):
-            subject = subject.noting(
-                [
-                    f"The conditions are not in order of {name}, and rows were matched by "
-                    "position. If only the table was sorted, sort it back; if the patterns were "
-                    "too, number its rows in a `volume` column."
-                ]
-            )
 
     def checked(patterns: Patterns) -> Patterns:
-        for name, rows in orders.items():
-            if plainly_better(patterns.data, table, rows, factors, _TO_REFUSE) > 0:
-                raise InputError(
-                    f"The conditions are not in order of {name}, and the patterns plainly are. "
-                    "Sort the table as they are, or number its rows in a `volume` column."
-                )
+        if _fits_as_it_stands(patterns.data, table, order, options.factors):
+            raise InputError(
+                f"Column '{column}' puts the patterns in another order than the rows, but they "
+                f"plainly fit the rows as they stand. Give {named('match_rows', POSITION)} if "
+                f"both were sorted, and else {named('match_rows', column)}."
+            )
         return patterns
 
-    return subject.then(checked) if orders else subject
+    return replace(subject.then(checked), conditions=table.iloc[order])
 
 
 def in_order_of_names(
     conditions: pd.DataFrame, spellings: Sequence[Sequence[str]]
 ) -> pd.DataFrame | None:
     """Sort the rows by a column that holds the patterns' names in one of these spellings."""
-    if not spellings or len(spellings[0]) != len(conditions):
-        return None
-    whole = conditions.astype(str).replace(r"\\", "/", regex=True)
-    last_parts = whole.replace(".*/", "", regex=True)
-    spellings = [names for names in spellings if not all(map(str.isdecimal, names))]
-    for names, table in product(spellings, (whole, last_parts)):
-        if (rows := rows_named(names, table)) is not None:
-            return conditions.iloc[np.argsort(rows)]
-    for names, (name, cells) in product(spellings, last_parts.items()):
-        if 2 * cells.isin(names).sum() > len(set(names)) == len(names) and cells.is_unique:
-            raise InputError(
-                f"Column '{name}' names the patterns, but none is named "
-                f"'{cells[~cells.isin(names)].iloc[0]}'. Make the names alike."
-            )
+    spellings = [names for names in spellings if len(names) == len(conditions)]
+    keys = {}
+    for name, column in conditions.select_dtypes(exclude="number").items() if spellings else ():
+        keys[f"Column '{name}'"] = paths = column.astype("string").str.replace("\\", "/")
+        keys[f"The end of column '{name}'"] = paths.str.replace(".*/", "", regex=True)
+    for names in spellings:
+        if not all(map(str.isdecimal, names)) and (rows := rows_named(names, keys)) is not None:
+            return conditions.iloc[rows]
     return None
 
 
-def in_numbered_order(conditions: pd.DataFrame) -> pd.DataFrame:
-    """The rows in the order of a column such as `volume`, if there is one."""
-    position = numbering(conditions, _POSITIONS)
-    is_numbered = position and _are_places(position[1])
-    return conditions.iloc[np.argsort(position[1])] if position and is_numbered else conditions
+def numbered_order(conditions: pd.DataFrame, factors: Sequence[str] = ()) -> tuple[Any, Ints]:
+    """A column such as `volume` that numbers the patterns, or None, and the rows in its order."""
+    found = numbering(conditions.drop(columns=[*factors], errors="ignore"), _VOLUME)
+    if found and len(set(found[1])) == len(conditions) and not (found[1] % 1).any():
+        return found[0], np.argsort(found[1])
+    return None, np.arange(len(conditions))
 
 
 def check_names(names: Sequence[str], conditions: pd.DataFrame) -> None:
@@ -105,9 +101,9 @@ def check_names(names: Sequence[str], conditions: pd.DataFrame) -> None:
     if len(names) != len(conditions):
         return
     worded = [_words(name) for name in names]
-    for column in [*candidate_factors(conditions), *conditions.columns.intersection([RUN])]:
+    for column in conditions.columns.intersection([*candidate_factors(conditions), RUN]):
         cells = [_words(str(cell)) for cell in conditions[column]]
-        key = _words(str(column)).rstrip()
+        key = _words(column).rstrip()
         marks = {cell: key + cell if cell.strip().isdecimal() else cell for cell in set(cells)}
         found = [
             max((cell for cell, mark in marks.items() if mark in name), key=len, default="")
@@ -122,119 +118,119 @@ def check_names(names: Sequence[str], conditions: pd.DataFrame) -> None:
             )
 
 
-def check_in_time(conditions: pd.DataFrame) -> None:
-    """Refuse a table that is plainly out of the order of time, for patterns that are in it."""
-    keys = [ranks(conditions[key]) for key in (SUBJECT, SESSION, RUN) if key in conditions]
-    run = np.unique(keys, axis=1, return_inverse=True)[1] if keys else np.zeros(len(conditions))
-    goes_on = np.diff(run) == 0
-    onsets = numbering(conditions, "onset") if RUN in conditions else None
-    if (~goes_on).sum() >= len(set(run)) or (onsets and (np.diff(onsets[1])[goes_on] < 0).any()):
-        raise InputError(
-            "Its trials are in order of time, run after run, and the conditions are not. "
-            "Sort the table by run and onset, or number the trials in a `volume` column."
-        )
+def _as_asked(table: pd.DataFrame, how: str) -> pd.DataFrame:
+    if how == POSITION:
+        return table
+    numbers = None
+    if (column := find_column(table, how)) is not None:
+        numbers = _numbers(table[column])
+    elif how == INDEX:
+        saved = numbering(table, _SAVED_INDEX)
+        numbers = saved[1] if saved else _numbers(table.index)
+    if numbers is None or len(set(numbers)) < len(table):
+        fix = f"give {POSITION}, or else {INDEX} or a column, with a different number in each row"
+        raise refusal("match_rows", how, fix)
+    return table.iloc[np.argsort(numbers)]
 
 
-def _by_position(subject: Subject, name: str, numbers: Floats, factors: Sequence[str]) -> Subject:
-    order = np.argsort(numbers)
-    if _rises(order):
-        return subject
-
-    def checked(patterns: Patterns) -> Patterns:
-        if plainly_better(patterns.data, subject.conditions, np.argsort(order), factors) < 0:
+def _check_unsorted(table: pd.DataFrame, options: MatchOption) -> None:
+    """Refuse a table whose rows have moved since they were numbered."""
+    if options.run_column and (runs := find_column(table, options.run_column)) is not None:
+        table = table.drop(columns=runs).assign(**{RUN: table[runs].to_numpy()})
+    # Subjects, sessions and runs may come in any order.
+    keys = {key: pd.factorize(table[key])[0] for key in (RUN, SESSION, SUBJECT) if key in table}
+    for what, rows in _numbered_orders(table.assign(**keys), options.factors):
+        if not _rises(rows):
             raise InputError(
-                f"Column '{name}' puts the patterns in another order than the rows, but they "
-                "plainly fit the rows as they stand. Remove the column if both were sorted, or "
-                "else sort the table by it."
+                f"The conditions are not in order of {what}. If the patterns are in the table's "
+                f"order, give {named('match_rows', POSITION)}. If not, sort the table back, or "
+                f"give {named('match_rows')} the index or the column that numbers the patterns."
             )
-        return patterns
-
-    return replace(subject.then(checked), conditions=subject.conditions.iloc[order])
 
 
-def _check_within_runs(table: pd.DataFrame, name: str, numbers: Floats) -> None:
-    keys = [key for key in (SUBJECT, SESSION, RUN) if key in table.columns]
-    groups = table.groupby(keys).indices.values() if keys else ()
-    each = [np.asarray(rows) for rows in groups]
-    numbered = all(len(rows) > 1 and _is_series(numbers[rows]) for rows in each)
-    if numbered and not all(_rises(numbers[rows]) and _is_series(rows) for rows in each):
-        raise InputError(
-            f"Column '{name}' starts again within the table, and the rows are not in its order. "
-            f"Sort the table by {' and '.join(keys)} and {name}, or number all rows in one series."
-        )
+def _numbered_orders(table: pd.DataFrame, factors: Sequence[str]) -> Iterator[tuple[str, Ints]]:
+    """What numbers the rows, and the rows in its order. Time overrules all other numbers."""
+    others = table.drop(columns=[*factors], errors="ignore")
+    if (in_time := order_in_time(others)) is not None:
+        may_restart = RUN not in table and numbering(others, "onset")
+        if not may_restart or _was_sorted(table, in_time, _labels(table, factors)):
+            yield "time", in_time
+        if _rises(in_time):
+            return
+    found = filter(None, (numbering(others, name) for name in (_VOLUME, _SAVED_INDEX)))
+    counts = {f"column '{name}'": numbers for name, numbers in found if not (numbers % 1).any()}
+    for what, numbers in (counts | {"their index": _numbers(table.index)}).items():
+        for scope in ([], [SUBJECT], [RUN, SESSION, SUBJECT]) if numbers is not None else ():
+            keys: list[Any] = [numbers, *(table[key] for key in scope if key in table)]
+            if len(np.unique(keys, axis=1).T) == len(table):
+                yield what, np.lexsort(keys)
+                break
+    # Any other count may be of stimuli in a random order, unless the table is sorted.
+    for name, column in others.items():
+        may_count = column.is_unique and not re.match("item|stim", str(name), re.IGNORECASE)
+        if may_count and (numbers := _numbers(column)) is not None:
+            rows = np.argsort(numbers)
+            if (np.diff(numbers[rows]) == 1).all() and _was_sorted(table, rows, _labels(table)):
+                yield f"column '{name}'", rows
 
 
-def _old_rows(table: pd.DataFrame, numbers: Floats) -> Ints | None:
-    """Where each row was before, if it has moved. Numbers may restart in each subject or run."""
-    for names in ([], [SUBJECT], [SUBJECT, SESSION, RUN]):
-        keys = [numbers, *(pd.factorize(table[k])[0] for k in names[::-1] if k in table.columns)]
-        if len(np.unique(keys, axis=1).T) == len(table):
-            order = np.lexsort(keys)
-            return None if _rises(order) else np.argsort(order)
-    return None
+def _numbers(cells: "pd.Series[Any] | pd.Index[Any]") -> Floats | None:
+    """The number in each cell, if nothing else varies among them, as in `beta_0002.nii`."""
+    numbers = np.asarray(pd.to_numeric(np.asarray(cells, object), errors="coerce"), float)
+    return numbers if np.isfinite(numbers).all() else numbers_in([as_label(str(c)) for c in cells])
 
 
-def _counts_before_sorting(table: pd.DataFrame, others: pd.DataFrame) -> dict[str, Ints]:
-    """Each row's old place, by every column that counts the rows of a table that was sorted."""
-    found: dict[str, Ints] = {}
-    labelled = {"its index": table.index} | {f"'{name}'": cells for name, cells in others.items()}
-    for name, cells in labelled.items() if _in_blocks(table) else ():
-        numbers = numbers_in([as_label(str(cell)) for cell in cells]) if cells.is_unique else None
-        if numbers is not None and _is_series(numbers) and _was_sorted(table, numbers):
-            found[name] = np.argsort(np.argsort(numbers))
-    return found
+def _labels(table: pd.DataFrame, factors: Sequence[str] = ()) -> list[str]:
+    """The factors if the table has any yet, and else the columns that could be factors."""
+    names = [name for name in factors if name in table]
+    return names or [name for name in candidate_factors(table) if name in table]
 
 
-def _was_sorted(table: pd.DataFrame, numbers: Floats | Ints) -> bool:
-    """Whether the table is in blocks that it lacks in the order of these numbers."""
-    return bool(_in_blocks(table) - _in_blocks(table.iloc[np.argsort(numbers)]))
+def _was_sorted(table: pd.DataFrame, rows: Ints, labels: Sequence[str]) -> bool:
+    """Whether a label is in blocks, alone or within runs, but not in the order of `rows`."""
 
+    def in_blocks(ordered: pd.DataFrame, keys: list[str]) -> bool:
+        return _rises(ordered.groupby(keys, sort=False, dropna=False, observed=True).ngroup())
 
-def _doubted(subject: Subject, what: str, rows: Ints, factors: Sequence[str]) -> Subject:
-    """`what` holds the old numbers of the rows, and is empty for a DataFrame's index."""
-    table, data = subject.conditions, subject.load().data
-    was_sorted, is_saved = _was_sorted(table, rows), bool(what and subject.table_origin)
-    better, leaning = (
-        plainly_better(data, table, rows, factors, bar) for bar in (_TO_REFUSE, _TO_DOUBT)
+    keys = [[name] for name in labels] + [[RUN, name] for name in labels if RUN in table]
+    return not _rises(rows) and any(
+        in_blocks(table, key) and not in_blocks(table.iloc[rows], key) for key in keys
     )
-    # A table in blocks can fit patterns that merely drift, so its good fit proves nothing.
-    if not was_sorted and (better < 0 or not (is_saved or leaning > 0)):
-        return subject
-    if what:
-        fix = "If only the table was sorted, name that column `volume`; if both were, remove it."
-    else:
-        fix = "If only the table was sorted, use .sort_index(); if both, .reset_index(drop=True)."
-    doubt = f"{what or 'The index of the conditions'} is out of order"
-    with errors_in(subject.table_origin):
-        if (leaning if was_sorted else better) > 0:
-            raise InputError(f"{doubt}, and the patterns plainly follow it. {fix}")
-        if is_saved and not better:
-            raise InputError(f"{doubt}, so the rows may not be those of the patterns. {fix}")
-    return subject.noting([f"{doubt}, and rows were matched by position. {fix}"])
 
 
-def _in_blocks(table: pd.DataFrame) -> set[tuple[str, ...]]:
-    """The columns, alone or within runs, whose equal values all stand together."""
-    starts = [(), (RUN,)] if RUN in table.columns else [()]
-    keys = [
-        (*start, name) for start in starts for name in candidate_factors(table) if name in table
-    ]
-    return {
-        k for k in keys if _rises(table.groupby([*k], sort=False, dropna=False).ngroup().to_numpy())
-    }
+def _fits_as_it_stands(
+    data: Floats, table: pd.DataFrame, rows: Ints, factors: Sequence[str]
+) -> bool:
+    """Whether `table` explains plainly more of the patterns' variance than `table.iloc[rows]`.
+
+    This is only ever a reason to refuse. Runs or subjects that both orders agree on are no evidence
+    for either, so the random orders that set the bar keep them too.
+    """
+    names = table.columns.intersection([*_labels(table, factors), RUN, SUBJECT])
+    codes = {name: pd.factorize(table[name])[0] for name in names}
+    values = data.reshape(len(data), -1)
+    middle = values[len(values) // 2]
+    columns = np.flatnonzero(np.isfinite(middle) & ((middle != 0) | (len(middle) < _MOST_FEATURES)))
+    if not (codes and len(columns)):
+        return False
+    values = values[:, columns[:: 1 + len(columns) // _MOST_FEATURES]].astype(np.float64)
+    values = np.where(np.isfinite(values), values, values[len(values) // 2])
+    values -= values.mean(axis=0)
+    values /= np.maximum(np.linalg.norm(values, axis=0), 1e-300)
+    marks = np.hstack([code[:, None] == np.unique(code) for code in codes.values()])
+    axes, strengths, _ = np.linalg.svd(marks.astype(np.float64), full_matrices=False)
+    axes = axes[:, strengths > 1e-8]
+    rng, given = np.random.default_rng(0), np.arange(len(rows))
+    agreed = [codes[k] for k in (RUN, SUBJECT) if k in codes and (codes[k][rows] == codes[k]).all()]
+    places = np.argsort(np.lexsort([given, *agreed]))
+    chance = [np.lexsort([rng.random(len(rows)), *agreed])[places] for _ in range(_N_ORDERS)]
+    fits = np.array([np.square(axes[order].T @ values).sum() for order in (given, rows, *chance)])
+    standing, moved = (fits[:2] - fits[2:].mean()) / (fits[2:].std() + 1e-6)
+    return standing > max(_PLAIN, moved + _APART)
 
 
-def _rises(numbers: Floats | Ints) -> bool:
+def _rises(numbers: Any) -> bool:
     return bool((np.diff(numbers) >= 0).all())
-
-
-def _are_places(numbers: Floats) -> bool:
-    """Whether whole numbers tell all rows apart. They may skip patterns that were not kept."""
-    return len(np.unique(numbers)) == len(numbers) and not (numbers % 1).any()
-
-
-def _is_series(numbers: Floats) -> bool:
-    return bool((np.diff(np.sort(numbers)) == 1).all())
 
 
 def _words(name: str) -> str:

@@ -1,16 +1,14 @@
 """The names of subjects and of key columns, as labs spell them."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from neuroabstract.core.arrays import Floats
 from neuroabstract.core.design import RUN, SESSION, SUBJECT
-from neuroabstract.core.errors import InputError, listed
 
 _SUFFIXES = ("", "id", "number", "num", "no", "nr")
 _SPELLINGS = {
@@ -37,23 +35,6 @@ def bare_subject(subject: str) -> str:
     """`sub-01`, `01` and a spreadsheet's `1` are one subject."""
     label = re.sub(r"^sub-|^sub_?(?=\d+$)", "", subject, flags=re.IGNORECASE)
     return str(int(label)) if label.isdecimal() else label
-
-
-def conditions_of(
-    subject: str, conditions: pd.DataFrame | Mapping[str, pd.DataFrame]
-) -> pd.DataFrame:
-    """A subject's rows of a table with a `subject` column, or their table among several."""
-    names = conditions[SUBJECT].astype(str) if isinstance(conditions, pd.DataFrame) else None
-    known = list(map(str, conditions if names is None else names.unique()))
-    spellings = [name for name in known if bare_subject(name) == bare_subject(subject)]
-    if not spellings:
-        raise InputError(
-            f"The conditions table has no rows for subject {subject}, only for "
-            f"{listed(known)}. Name the subjects alike, or remove its subject column."
-        )
-    if names is None:
-        return pd.DataFrame(conditions[spellings[0]])
-    return pd.DataFrame(conditions[names.isin(spellings).to_numpy()])  # type: ignore[index]
 
 
 def label_of(name: str, file: Path, labels: Iterable[object], column: str) -> str | None:

@@ -1,33 +1,20 @@
-"""The options that say what the patterns are."""
+"""The options that say what the patterns are: the general ones, and those of every format."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from dataclasses import dataclass, make_dataclass
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from neuroabstract.core.declared import REQUIRED, option
-from neuroabstract.core.errors import refusal
-from neuroabstract.core.options.inputs import ConditionOptions, PathLike
-from neuroabstract.core.times import as_pair, as_times
+from neuroabstract.core.declared import REQUIRED, Declared, declarations, option, revised
+from neuroabstract.core.errors import InputError, named
+from neuroabstract.io.conditions import NamesOption
+from neuroabstract.io.memory import MemoryOptions
+from neuroabstract.io.readers import readers
+from neuroabstract.io.windows import WindowOptions
 
-_TIME = "time"
-
-
-def _averaging(settings: Mapping[str, Any]) -> str:
-    window, sliding = settings.get("window"), settings.get("sliding")
-    span = " from {} up to {}".format(*window.split(":")) if window else ""
-    if not sliding:
-        return f"Activity was averaged over the times{span}." if window else ""
-    width, step = sliding.split(":")
-    return (
-        f"Activity{span} was averaged in windows of width {width} that started {step} apart, "
-        "each named by its start."
-    )
+T = TypeVar("T", bound=Declared)
 
 
 @dataclass(frozen=True, eq=False)
-class InputOptions(ConditionOptions):
-    """Where the patterns come from."""
-
+class _General(WindowOptions, NamesOption):
     patterns: Any = option(
         REQUIRED,
         "A run-glm folder, pattern files or folders, SPM's folders, MNE epochs, or a table of "
@@ -37,60 +24,30 @@ class InputOptions(ConditionOptions):
         form="words",
         recorded=False,
     )
-    conditions: Any = option(
-        None,
-        "A table or `Design` with a row per observation, or a list of them. A `run` column marks "
-        "independent repeats, and a `subject` column says whose each row is.",
-        flag="--conditions",
-        metavar="TABLE",
-        recorded=False,
-    )
-    _: KW_ONLY
-    template: PathLike | None = option(
-        None,
-        "An image that says where the columns of .npy or GLMsingle files lie.",
-        metavar="IMAGE",
-        recorded=False,
-    )
-    features: Sequence[str] = option(
-        (),
-        "The columns or channels to analyse, by name or as shell patterns such as 'L_*'. By "
-        "default all that look like activity.",
-        methods="Only the features named {value} were used.",
-    )
-    times: Any = option(
-        None,
-        "The first time and the step of arrays that are observations × features × times. In "
-        "Python also the time of each step.",
-        metavar="START:STEP",
-        section=_TIME,
-    )
-    window: Any = option(
-        None,
-        "Average over the times from A up to, but not including, B.",
-        methods=_averaging,
-        metavar="A:B",
-        section=_TIME,
-    )
-    sliding: Any = option(
-        None,
-        "Average in windows of this width, which start a step apart and lie inside any window. "
-        "Each is named by its start.",
-        metavar="WIDTH:STEP",
-        section=_TIME,
-    )
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        for keyword, form in (("window", "A:B"), ("sliding", "WIDTH:STEP")):
-            if (given := getattr(self, keyword)) is None:
-                continue
-            first, second = as_pair(keyword, given, form)
-            if keyword == "window" and first >= second:
-                raise refusal(keyword, given, "that window is empty, so give A:B with A below B")
-            if keyword == "sliding" and min(first, second) <= 0:
-                raise refusal(keyword, given, "give WIDTH:STEP, both above 0")
-            vars(self)[keyword] = f"{first:.12g}:{second:.12g}"
-        if self.times is not None:
-            times = as_times(self.times, 1).tolist()
-            vars(self)["times"] = self.times if isinstance(self.times, str) else times
+
+if TYPE_CHECKING:  # Only a reader uses its own options, so no other code need see them.
+    _OfReaders = object
+else:
+    _OWN = {
+        name: (name, declared.annotation, revised(reader.options, name))
+        for reader in readers()
+        for name, declared in declarations(reader.options).items()
+        if name not in declarations(MemoryOptions)
+    }
+    _OfReaders = make_dataclass("_OfReaders", _OWN.values(), frozen=True, eq=False, kw_only=True)
+
+
+@dataclass(frozen=True, eq=False)
+class InputOptions(MemoryOptions, _General, _OfReaders):
+    """Where the patterns come from."""
+
+    def for_reader(self, own: type[T], inputs: str) -> T:
+        """The options that a reader declares as its `own`. Another reader's must not be set."""
+        taken = declarations(_General) | declarations(own)
+        for name, declared in declarations(InputOptions).items():
+            value, default = vars(self)[name], declared.default
+            if name not in taken and (type(value) is not type(default) or value != default):
+                more = f", or add columns with {named('lookup')}" if name == "conditions" else ""
+                raise InputError(f"{named(name)} does not apply to {inputs}. Leave it out{more}.")
+        return own(**{name: vars(self)[name] for name in declarations(own)})

@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
+import pandas as pd
 from nibabel.openers import ImageOpener
 
 from neuroabstract.core.arrays import Floats
 from neuroabstract.core.errors import InputError, counted
-from neuroabstract.core.patterns import Features, in_order_of
+from neuroabstract.core.patterns import Features, Patterns, in_order_of
 from neuroabstract.io import cifti, images
 from neuroabstract.io.files import reading
 
@@ -36,7 +37,7 @@ def read_images(files: Sequence[Path]) -> tuple[Floats, Features]:
     return images.read_hemispheres(files) if files[1:] else images.read_maps(files[0])
 
 
-def read_stack(stack: Sequence[Sequence[Map]]) -> tuple[Floats, Features]:
+def read_stack(stack: Sequence[Sequence[Map]], conditions: pd.DataFrame) -> Patterns:
     """Read a pattern from each entry, with the columns of the first."""
     read = lru_cache(maxsize=1)(read_images)
     for row, maps in enumerate(stack):
@@ -57,7 +58,7 @@ def read_stack(stack: Sequence[Sequence[Map]]) -> tuple[Floats, Features]:
                 f"{file} does not match {stack[0][0][0]}: {error}. Bring a subject's images into "
                 "one space."
             ) from error
-    return data, features
+    return Patterns(data, conditions, features=features)
 
 
 def n_maps(file: Path) -> int:

@@ -1,7 +1,7 @@
 """From whatever the user gave as patterns and conditions to a list of subjects."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -10,43 +10,43 @@ from typing import Any
 import pandas as pd
 
 from neuroabstract.core.arrays import Ints
+from neuroabstract.core.declared import declarations, takes
 from neuroabstract.core.design import SUBJECT, Design, in_natural_order
 from neuroabstract.core.errors import InputError, errors_in
-from neuroabstract.core.options import PathLike
-from neuroabstract.core.patterns import MATCHED, OVER_TIME, STACKED, Patterns, Subject
-from neuroabstract.io import distances
+from neuroabstract.core.patterns import MATCHED, OVER_TIME, Patterns, Subject
+from neuroabstract.io import distances, memory
 from neuroabstract.io.conditions import as_table as as_table
-from neuroabstract.io.conditions import completed, open_conditions, rows_by_subject
-from neuroabstract.io.doubts import check_distinct, doubted, pooled_subjects
+from neuroabstract.io.conditions import completed, rows_by_subject
+from neuroabstract.io.doubts import check_distinct, check_not_pooled, checked_when_read
 from neuroabstract.io.features import with_features
 from neuroabstract.io.inputs import open_inputs
-from neuroabstract.io.matching import matched
-from neuroabstract.io.memory import each_subject, in_memory
 from neuroabstract.io.options import InputOptions
+from neuroabstract.io.readers.activations import ActivationOptions
 from neuroabstract.io.windows import in_windows
 
 _CARRIED = ("warnings", "left_out_of_input", "features", OVER_TIME)
+_TO_READ = {
+    "inputs" if name == "patterns" else name: declared
+    for name, declared in declarations(InputOptions).items()
+    if name != "select"
+}
 
 
-def read_patterns(
-    inputs: PathLike | Sequence[PathLike],
-    conditions: PathLike | pd.DataFrame | None = None,
-    *,
-    factors: Sequence[str] | None = None,
-    template: PathLike | None = None,
-    features: Sequence[str] | None = None,
-    split: str | Sequence[str] | None = None,
-    lookup: Any = None,
-    run_column: str | None = None,
-    subject_column: str | None = None,
-    times: Any = None,
-    window: Any = None,
-    sliding: Any = None,
-) -> list[Patterns]:
-    """Read every subject's patterns into memory, in the order given.
+def _options(inputs: Any, conditions: Any = None, **given: Any) -> InputOptions:
+    return InputOptions(inputs, conditions, **given)
 
-    The arguments are those of `parallelism`, which given the same paths holds only one subject at
-    a time. `factors` is needed only if an activation table has factors that are numbers.
+
+@takes(_options, offered=_TO_READ)
+def read_patterns(options: InputOptions) -> list[Patterns]:
+    """Read every subject's patterns into memory.
+
+    A measure that is given the same paths holds only one subject at a time. `factors` is needed
+    only if an activation table has factors that are numbers.
+
+    Returns
+    -------
+    list of Patterns
+        One for each subject, in the order given.
 
     Examples
     --------
@@ -54,28 +54,12 @@ def read_patterns(
     >>> na.read_patterns("sub-01.npy", pd.DataFrame({"hand": ["left", "right"]}))[0].subject
     '01'
     """
-    options = InputOptions(
-        inputs,
-        conditions,
-        factors=factors or (),
-        template=template,
-        features=features or (),
-        split=split or (),
-        lookup=lookup,
-        run_column=run_column,
-        subject_column=subject_column,
-        times=times,
-        window=window,
-        sliding=sliding,
-    )
     return [
         replace(
             subject.load(),
             subject=subject.name,
             simulated=bool(subject.provenance.get("simulated")),
-            provenance={
-                key: subject.provenance[key] for key in _CARRIED if key in subject.provenance
-            }
+            provenance={k: v for k, v in subject.provenance.items() if k in _CARRIED}
             | {MATCHED: True},
         )
         for subject in as_subjects(options, as_given=True)
@@ -88,31 +72,26 @@ def as_subjects(options: InputOptions, *, as_given: bool = False) -> list[Subjec
     Shuffles are drawn by a subject's position. So subjects are put in the order of their paths, or
     of their names, and the order in which they were given changes no result.
     """
-    source = str(options.conditions) if isinstance(options.conditions, str | os.PathLike) else ""
-    subjects = [replace(s, table_origin=source or s.origin) for s in _found(options)]
+    found = [replace(s, table_origin=options.table_origin or s.origin) for s in _found(options)]
+    if any(distances.FROM_DISTANCES in subject.provenance for subject in found):
+        distances.check_options(options)
+    subjects = [part for subject in found for part in _apart(subject, options)]
+    check_distinct(subjects)
+    if len(subjects) == 1 and not (options.subject_column or _is_one(subjects[0])):
+        check_not_pooled(subjects[0], options)
+    subjects = [replace(subject, place=place) for place, subject in enumerate(subjects)]
     if isinstance(options.conditions, Design):
         subjects = [replace(subject, factors=options.conditions.factors) for subject in subjects]
-    if any(distances.FROM_DISTANCES in subject.provenance for subject in subjects):
-        distances.check_options(options)
-    subjects = [part for s in subjects for part in _apart(matched(s, options.factors))]
-    check_distinct(subjects)
-    subjects = [replace(subject, place=place) for place, subject in enumerate(subjects)]
-    if options.times is not None:
-        subjects = [replace(s, provenance=s.provenance | {OVER_TIME: True}) for s in subjects]
-    if not as_given:
-        subjects.sort(key=_place)
-    subjects = [s.noting(pooled_subjects(s, options)) for s in doubted(subjects)]
+    subjects = checked_when_read(subjects if as_given else sorted(subjects, key=_place))
     if options.features:
         subjects = [s.then(partial(with_features, wanted=options.features)) for s in subjects]
     with errors_in(subjects[0].table_origin):
         added = completed({subject.name: subject.conditions for subject in subjects}, options)
-    return in_windows(
-        [
-            _with_conditions(subject, made.table).noting(made.warnings, made.left_out)
-            for subject, made in zip(subjects, added.values(), strict=True)
-        ],
-        options,
-    )
+    subjects = [
+        _with_conditions(subject, made.table).noting(made.warnings, made.left_out)
+        for subject, made in zip(subjects, added.values(), strict=True)
+    ]
+    return in_windows(subjects, options)
 
 
 def _place(subject: Subject) -> tuple[Path, str]:
@@ -123,49 +102,49 @@ def _place(subject: Subject) -> tuple[Path, str]:
 
 
 def _found(options: InputOptions) -> list[Subject]:
-    patterns, conditions = options.patterns, _opened(options)
-    if isinstance(patterns, Mapping):
-        given = dict(patterns)
+    if isinstance(options.patterns, Mapping):
+        items = list(options.patterns.values())
+        options = replace(options, subject_names=list(options.patterns))
     else:
-        given = dict(enumerate(each_subject(patterns, in_time=options.times is not None)))
-    if not given:
+        items = memory.each_subject(options.patterns, in_time=options.times is not None)
+    if not items:
         raise InputError("There are no patterns. Give at least one subject.")
-    if not all(isinstance(item, str | os.PathLike) for item in given.values()):
-        if options.template is not None:
-            raise InputError("`template` applies to files. Give `Patterns` their `features`.")
-        return in_memory(given, conditions, options)
-    names = list(map(str, given)) if isinstance(patterns, Mapping) else []
-    return open_inputs([Path(item) for item in given.values()], conditions, options, names)
+    if all(isinstance(item, str | os.PathLike) for item in items):
+        return open_inputs(list(map(Path, items)), options)
+    names = [f"{number + 1:02}" for number in range(len(items))]
+    if all(isinstance(item, Patterns) for item in items):
+        names = [item.subject or name for item, name in zip(items, names, strict=True)]
+        of_patterns = options.for_reader(memory.PatternsOptions, "`Patterns`")
+        return memory.of_patterns(items, options.names_for(names), of_patterns)
+    if options.conditions is None and all(isinstance(item, pd.DataFrame) for item in items):
+        of_tables = options.for_reader(ActivationOptions, "a table with its own conditions")
+        return memory.of_tables(items, options.names_for(names), of_tables)
+    own = options.for_reader(memory.MemoryOptions, "arrays in memory")
+    cautions = memory.mistaken_for_subjects(options.patterns, own)
+    return [s.noting(cautions) for s in memory.of_arrays(items, options.names_for(names), own)]
 
 
-def _opened(options: InputOptions) -> Any:
-    """None, a table, or a list or dict of tables."""
-    given = options.conditions
-    if isinstance(given, list | tuple):
-        return [open_conditions(table, options) for table in given]
-    whole = (pd.DataFrame, Design, os.PathLike, str)
-    if isinstance(given, Mapping) and given and all(isinstance(t, whole) for t in given.values()):
-        return {str(name): open_conditions(table, options) for name, table in given.items()}
-    return None if given is None else open_conditions(given, options)
+def _is_one(subject: Subject) -> bool:
+    """A store or a model is one subject. A `subject` among its conditions may be a sentence's."""
+    return bool(subject.factors or subject.provenance.get("independent"))
 
 
-def _apart(whole: Subject) -> list[Subject]:
-    """Divide patterns that hold the rows of several subjects."""
-    if not (whole.provenance.get(STACKED) and SUBJECT in whole.conditions.columns):
+def _apart(whole: Subject, options: InputOptions) -> list[Subject]:
+    """Divide patterns whose conditions name several subjects."""
+    table = whole.conditions
+    may_hold_several = options.subject_column or not (_is_one(whole) or SUBJECT in options.factors)
+    if not (may_hold_several and SUBJECT in table.columns and table[SUBJECT].nunique() > 1):
         return [whole]
     load = cache(whole.load)
 
     def part(rows: Ints) -> Patterns:
-        return replace(load(), data=load().data[rows], conditions=whole.conditions.iloc[rows])
+        return replace(load(), data=load().data[rows], conditions=table.iloc[rows])
 
     with errors_in(whole.table_origin):
-        rows = rows_by_subject(whole.conditions)
-    return [
-        replace(
-            whole, name=name, conditions=whole.conditions.iloc[numbers], load=partial(part, numbers)
-        )
-        for name, numbers in rows.items()
-    ]
+        return [
+            replace(whole, name=name, conditions=table.iloc[rows], load=partial(part, rows))
+            for name, rows in rows_by_subject(table).items()
+        ]
 
 
 def _with_conditions(subject: Subject, table: pd.DataFrame) -> Subject:

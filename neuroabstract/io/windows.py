@@ -1,19 +1,86 @@
 """Giving subjects a time axis, and averaging over windows of it."""
 
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from neuroabstract.core.arrays import Floats
-from neuroabstract.core.errors import InputError, errors_in, named
+from neuroabstract.core.declared import Declared, option
+from neuroabstract.core.errors import InputError, errors_in, named, refusal
 from neuroabstract.core.patterns import Patterns, Subject
 from neuroabstract.core.times import as_pair, as_times, described, sliding_starts, span_of, within
-from neuroabstract.io.options import InputOptions
+
+_TIME = "time"
 
 
-def in_windows(subjects: list[Subject], options: InputOptions) -> list[Subject]:
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TimesOption(Declared):
+    """For formats that may have a time axis, and do not say so."""
+
+    times: Any = option(
+        None,
+        "The first time and the step of arrays that are observations × features × times. In "
+        "Python also the time of each step.",
+        metavar="START:STEP",
+        section=_TIME,
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.times is not None:
+            times = as_times(self.times, 1).tolist()
+            vars(self)["times"] = self.times if isinstance(self.times, str) else times
+
+
+def _averaging(settings: Mapping[str, Any]) -> str:
+    window, sliding = settings.get("window"), settings.get("sliding")
+    span = " from {} up to {}".format(*window.split(":")) if window else ""
+    if not sliding:
+        return f"Activity was averaged over the times{span}." if window else ""
+    width, step = sliding.split(":")
+    return (
+        f"Activity{span} was averaged in windows of width {width} that started {step} apart, "
+        "each named by its start."
+    )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class WindowOptions(Declared):
+    """For any patterns over time."""
+
+    window: Any = option(
+        None,
+        "Average over the times from A up to, but not including, B.",
+        methods=_averaging,
+        metavar="A:B",
+        section=_TIME,
+    )
+    sliding: Any = option(
+        None,
+        "Average in windows of this width, which start a step apart and lie inside any window. "
+        "Each is named by its start.",
+        metavar="WIDTH:STEP",
+        section=_TIME,
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for keyword, form in (("window", "A:B"), ("sliding", "WIDTH:STEP")):
+            if (given := vars(self)[keyword]) is None:
+                continue
+            first, second = as_pair(keyword, given, form)
+            if keyword == "window" and first >= second:
+                raise refusal(keyword, given, "that window is empty, so give A:B with A below B")
+            if keyword == "sliding" and min(first, second) <= 0:
+                raise refusal(keyword, given, "give WIDTH:STEP, both above 0")
+            vars(self)[keyword] = f"{first:.12g}:{second:.12g}"
+
+
+def in_windows(subjects: list[Subject], options: WindowOptions) -> list[Subject]:
     """Apply `window` and `sliding`. One subject is read now, so that a mistake shows at once."""
-    if options.times is None and not (options.window or options.sliding):
+    if not (options.window or options.sliding):
         return subjects
     first = subjects[0]
     times = first.load().times
@@ -23,15 +90,6 @@ def in_windows(subjects: list[Subject], options: InputOptions) -> list[Subject]:
                 "The patterns have no time axis. Give observations × features × times, with "
                 f"{named('times')}."
             )
-        if options.times is not None and not np.array_equal(
-            times, as_times(options.times, len(times))
-        ):
-            raise InputError(
-                f"The patterns have their own times ({described(times)}). "
-                f"Leave out {named('times')}."
-            )
-        if not (options.window or options.sliding):
-            return subjects
         starts, edges, cautions = _windows(times, options)
         expected = [times[within(times, *edge)] for edge in edges]
 
@@ -54,7 +112,7 @@ def in_windows(subjects: list[Subject], options: InputOptions) -> list[Subject]:
 
 
 def _windows(
-    times: Floats, options: InputOptions
+    times: Floats, options: WindowOptions
 ) -> tuple[Floats | None, list[tuple[float, float]], list[str]]:
     """The times that name the windows, if there are several; their edges; and any warning."""
     first, last = span_of(times)

@@ -112,7 +112,9 @@ def test_check_takes_spms_models(cli, values, given):
 def test_two_models_of_a_subject_do_not_count_as_subjects_in_silence(cli, values):
     for number, folder in enumerate(["s1/full", "s1/short", "s2/full"]):
         write_spm(f"first/{folder}", values[0] + number)
-    assert "Each of these counted as a subject" in cli("ps", "first", *WORDS, *SPLIT).err
+    assert "--subject-names" in cli.fails("ps", "first", *WORDS, *SPLIT)
+    cli("ps", "first", *WORDS, *SPLIT, "--subject-names", "x,y,z")
+    assert read_json("ps/ps.json")["subjects"] == [*"xyz"]
 
 
 def test_glmsingles_folders_give_their_fullest_model(cli, values):
@@ -177,6 +179,17 @@ def test_a_table_of_files(cli, values, write):
     assert_scores(values)
 
 
+def test_a_table_of_files_may_have_numbers_but_not_mostly_numbers(cli, values, rng):
+    table = a_file_each(".", values[0]).assign(subject=1)
+    write_tsv(table.join(pd.DataFrame(rng.random((12, 3)), columns=[*"xyz"])), "study/files.tsv")
+    cli("ps", "study/files.tsv", *WORDS)
+    assert_scores(values[:1])
+    write_tsv(table.join(pd.DataFrame(values[1]).add_prefix("v")), "study/files.tsv")
+    assert "is mostly numbers" in cli.fails("ps", "study/files.tsv", *WORDS)
+    cli("ps", "study/files.tsv", *WORDS, "--features", "v*")
+    assert_scores(values[1:])
+
+
 @pytest.mark.parametrize(
     ("column", "cell", "message"),
     [
@@ -212,19 +225,19 @@ def test_a_folder_of_images_is_a_subject(cli, values, pattern):
     assert "sub-02 has 11 images" in error
     for stray in ("mean", "beta_13"):
         write_volume(path := Path(f"sub-02/{stray}.nii"), values[0, 0])
-        found = cli("ps", "sub-01", "sub-02", "--conditions", "conditions.tsv", *WORDS)
-        assert f"sub-02 has images unlike the others ({stray})" in found.err
+        error = cli.fails("ps", "sub-01", "sub-02", "--conditions", "conditions.tsv", *WORDS)
+        assert f"sub-02: Some images are unlike the others ({stray})" in error
+        assert len(na.read_patterns(["sub-01", "sub-02"], CONDITIONS, match_rows="position")) == 2
         path.unlink()
 
 
-def test_paths_that_were_sorted_as_text_are_doubted(cli, values):
+def test_paths_that_were_sorted_as_text_are_refused(cli, values):
     paths = [f"beta_{row}.nii" for row in range(1, 13)]
     for path, image in zip(paths, values[0], strict=True):
         write_volume(path, image)
     na.parallelism(na.from_nilearn(paths, CONDITIONS), factors=["a", "b"], permutations=0)
-    patterns = na.from_nilearn(sorted(paths), CONDITIONS)
-    with pytest.warns(na.AnalysisWarning, match="beta_12.nii comes before beta_2.nii"):
-        na.parallelism(patterns, factors=["a", "b"], permutations=0)
+    with pytest.raises(na.InputError, match=r"beta_12\.nii comes before beta_2\.nii"):
+        na.from_nilearn(sorted(paths), CONDITIONS)
 
 
 def test_named_images_are_joined_by_name_or_checked_against_the_table(cli, values):

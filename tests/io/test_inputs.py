@@ -107,7 +107,9 @@ def test_an_activation_table_names_the_columns_that_it_does_not_use(cli, values)
         for name, own in zip(("01", "02"), values, strict=True)
     ]
     write_tsv(pd.concat(tables).sample(frac=1, random_state=0), "activations.tsv")
-    assert "unused: age, hand, trial_code" in cli("ps", "activations.tsv", *OPTIONS[2:]).err
+    words = "ps", "activations.tsv", *OPTIONS[2:]
+    assert "may not be activity: trial_code." in cli.fails(*words)
+    assert "and not age, hand." in cli(*words, "--not-features", "trial_code").out
     assert_scores(values)
 
 
@@ -139,6 +141,9 @@ def test_nothing_is_ever_unpickled(cli, values, as_npy):
         (["turned.npy", *OPTIONS], "Transpose"),
         (["good.npy", "good.npy", *OPTIONS], "Give one input for each subject"),
         (["good.npy", "conditions.tsv", *OPTIONS], "Give one kind"),
+        (["good.npy", *OPTIONS, "--features", "x"], "--features does not apply to .npy arrays"),
+        (["conditions.tsv", *OPTIONS], "--conditions does not apply to tables"),
+        (["conditions.tsv", "--template", "x.nii"], "--template does not apply to tables"),
         (["good.npy", *OPTIONS, "--select", "a=0"], "'a' has one level"),
         (["good.npy", *OPTIONS, "--out", "good.npy"], "good.npy is a file"),
         (["good.npy", *OPTIONS, "--null", "x"], "invalid choice"),

@@ -1,5 +1,6 @@
-"""Rows, features and subjects are joined by their names, and odd input is doubted."""
+"""Rows, features and subjects are joined by their names, and input that has two readings is refused."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -59,34 +60,39 @@ def test_numbers_may_skip_patterns_that_were_not_kept(noise):
     assert ps(noise, CONDITIONS.assign(volume=range(0, 72, 3)).sort_values("b")) == right(noise)
 
 
-def test_a_table_sorted_alone_is_caught_by_any_count_of_its_rows(coded):
+def test_a_table_sorted_alone_is_caught_by_any_count_of_its_rows(noise):
     order = np.argsort(CONDITIONS["b"].to_numpy(), kind="stable")
     table = CONDITIONS.assign(frame=range(24)).iloc[order].reset_index(drop=True)
-    with pytest.raises(na.InputError, match="not in order of 'frame'"):
-        ps(coded, table)
-    assert ps(coded[order], table) == right(coded)
-    everyone = pd.concat([CONDITIONS.assign(subject=name) for name in "yx"])
-    stacked = np.vstack([coded, coded + 1])
-    assert ps(stacked, everyone) == right(coded)
-    with pytest.raises(na.InputError, match="index of the conditions is out of order"):
-        ps(stacked, everyone.sort_values("b"))
+    with pytest.raises(na.InputError, match="not in order of column 'frame'.*match_rows"):
+        ps(noise, table)
+    assert ps(noise, table, match_rows="frame") == right(noise)
+    assert ps(noise[order], table, match_rows="position") == right(noise)
+    assert ps(noise[order], table.rename(columns={"frame": "item"})) == right(noise)
+    with pytest.raises(na.InputError, match="a different number in each row"):
+        ps(noise, table, match_rows="run")
+    everyone = pd.concat([CONDITIONS.assign(subject=name, trial=range(24)) for name in "yx"])
+    stacked = np.vstack([noise, noise + 1])
+    assert ps(stacked, everyone) == right(noise)
+    with pytest.raises(na.InputError, match="not in order of their index"):
+        ps(stacked, everyone.drop(columns="trial").sort_values("b"))
 
 
 @pytest.mark.parametrize("form", ["{}", "{}.0", "beta_{:04}.nii"])
-def test_a_count_out_of_order_is_doubted_where_the_data_cannot_tell(noise, form):
+def test_a_count_is_known_however_it_is_written(noise, form):
     counts = [form.format(row) for row in range(24)]
-    for table in (CONDITIONS.assign(order=counts).set_axis(counts), CONDITIONS.set_axis(counts)):
-        assert ps(noise, table) == right(noise)
-        with pytest.warns(na.AnalysisWarning, match="not in order of its index"):
-            ps(noise, table.sort_values("b"))
+    table = CONDITIONS.set_axis(counts)
+    assert ps(noise, table) == right(noise)
+    with pytest.raises(na.InputError, match="not in order of their index"):
+        ps(noise, table.sort_values("b"))
     write_tsv(CONDITIONS.assign(order=counts).sort_values("b"), "rows.tsv")
-    with pytest.warns(na.AnalysisWarning, match="not in order of 'order'"):
+    with pytest.raises(na.InputError, match="not in order of column 'order'"):
         ps("sub-01.npy", "rows.tsv")
+    assert ps("sub-01.npy", "rows.tsv", match_rows="order") == right(noise)
 
 
 def test_indexes_that_agree_only_in_part_are_refused(noise):
     names = [f"trial {row}" for row in range(25)]
-    with pytest.raises(na.InputError, match=r"does not name \(trial 0\)"):
+    with pytest.raises(na.InputError, match="none is named 'trial 24'"):
         ps(pd.DataFrame(noise, names[:-1]), CONDITIONS.set_axis(names[1:]))
 
 
@@ -99,27 +105,29 @@ def test_an_index_made_of_the_conditions_joins_them_or_stands_for_them(noise):
 
 def test_numbers_that_the_data_contradict_or_that_restart_are_refused(coded, rng):
     order = rng.permutation(24)
+    table = CONDITIONS.assign(volume=range(24)).iloc[order]
     with pytest.raises(na.InputError, match="plainly fit the rows as they stand"):
-        ps(coded[order], CONDITIONS.assign(volume=range(24)).iloc[order])
-    with pytest.raises(na.InputError, match="starts again"):
+        ps(coded[order], table)
+    assert ps(coded[order], table, match_rows="position") == right(coded)
+    with pytest.raises(na.InputError, match="not in order of column 'volume'"):
         ps(coded, CONDITIONS.assign(volume=[*range(6)] * 4).sort_values("b"))
 
 
-def test_a_saved_index_out_of_order_is_refused(noise):
+def test_a_saved_index_out_of_order_is_refused_with_the_flag_that_settles_it(noise, cli):
     CONDITIONS.sort_values("b").to_csv("rows.csv")
-    with pytest.raises(na.InputError, match=r"rows.csv: Its saved index is out of order.*`volume`"):
-        ps("sub-01.npy", "rows.csv")
+    error = cli.fails("ps", "sub-01.npy", "--conditions", "rows.csv", "--factors", "a,b")
+    assert "rows.csv: The conditions are not in order" in error and "--match-rows position" in error
+    assert ps("sub-01.npy", "rows.csv", match_rows="index") == right(noise)
 
 
-def test_an_index_out_of_order_is_refused_if_the_data_follow_it_and_else_doubted(coded, noise, rng):
-    for table in (CONDITIONS.sort_values("b"), CONDITIONS.sample(frac=1, random_state=0)):
-        with pytest.raises(na.InputError, match=r"plainly follow it.*sort_index"):
-            ps(coded, table)
-    with pytest.warns(na.AnalysisWarning, match="matched by position"):
-        ps(noise, CONDITIONS.sort_values(["run", "b"]))
-    order = rng.permutation(24)
-    for values in (coded, noise):
-        assert ps(values[order], CONDITIONS.iloc[order]) == right(values)
+def test_an_index_out_of_order_is_refused_whatever_the_values(coded, noise, rng):
+    for order in (rng.permutation(24), CONDITIONS.sort_values(["run", "b"]).index):
+        table = CONDITIONS.iloc[order]
+        for values in (coded, noise):
+            with pytest.raises(na.InputError, match="not in order of their index"):
+                ps(values, table)
+        assert ps(noise, table, match_rows="index") == right(noise)
+        assert ps(noise[order], table, match_rows="position") == right(noise)
 
 
 def test_volumes_without_a_template_do_not_meet_flat_labels_in_silence(noise):
@@ -136,12 +144,21 @@ def test_gaps_repeats_and_a_table_sorted_into_time_raise_no_doubt(noise):
     assert na.dimension(noise, timed, factors=["a", "b"]).record["warnings"] == []
 
 
-def test_a_table_out_of_time_order_is_refused_for_patterns_in_it(coded):
+def test_onsets_that_start_again_and_sessions_in_any_order_raise_no_doubt(noise, rng):
+    onsets = np.tile(10.0 * np.arange(6), 4) + rng.random(24)
+    blocks = CONDITIONS.assign(onset=onsets).rename(columns={"run": "block"})
+    assert ps(noise, blocks, run_column="block") == right(noise)
+    assert ps(na.Patterns(noise, blocks, independent=True)) == right(noise)
+    table = CONDITIONS.assign(onset=onsets, session=np.repeat(["pre", "post"], 12))
+    assert ps(noise, table) == right(noise)
+
+
+def test_a_table_out_of_time_order_is_refused(noise):
     table = CONDITIONS.assign(trial=[*range(6)] * 4).sort_values("b", ignore_index=True)
     with pytest.raises(na.InputError, match="not in order of time"):
-        ps(coded, table)
+        ps(noise, table)
     with h5py.File("TYPED.hdf5", "w") as file:
-        file["betasmd"] = coded.T
+        file["betasmd"] = noise.T
     with pytest.raises(na.InputError, match="run after run"):
         ps("TYPED.hdf5", table.drop(columns="trial"))
 
@@ -152,9 +169,14 @@ def test_two_dataframes_are_joined_by_their_indexes(noise, coded, rng):
     assert ps(frame.iloc[order], CONDITIONS.set_axis(names)) == right(noise)
     assert ps(frame.iloc[order], CONDITIONS.assign(name=names)) == right(noise)
     assert ps(pd.DataFrame(noise).iloc[order], CONDITIONS.iloc[order]) == right(noise)
-    assert ps(pd.DataFrame(coded), CONDITIONS.iloc[order]) == right(coded)
-    with pytest.warns(na.AnalysisWarning, match="matched by position, which plainly"):
-        assert ps(pd.DataFrame(coded[order]), CONDITIONS.iloc[order]) == right(coded)
+    for values in (noise, coded):
+        with pytest.raises(na.InputError, match="one only counts from 0.*match_rows='index'"):
+            ps(pd.DataFrame(values), CONDITIONS.iloc[order])
+    mixed = pd.DataFrame(noise).iloc[order]
+    assert ps(mixed, CONDITIONS, match_rows="index") == right(noise)
+    assert ps(frame.iloc[order], CONDITIONS.set_axis(names), match_rows="index") == right(noise)
+    assert ps(pd.DataFrame(noise), CONDITIONS.iloc[order], match_rows="index") == right(noise)
+    assert ps(pd.DataFrame(noise, order), CONDITIONS, match_rows="position") == right(noise)
 
 
 def test_the_names_of_cifti_maps_join_or_contradict_the_table(noise):
@@ -183,6 +205,7 @@ PARCELS = ["V1", "ACC", "Rt_amygdala", "Lt_amygdala", "MT", "FFC", "PIT", "TE"]
     ("name", "scale", "parcels"),
     [
         *((name, 1, PARCELS) for name in ("rt_ms", "RT (ms)", "onset_time", "mean_fd", "respTime")),
+        ("acc", 1, PARCELS),
         ("Reaktionszeit", 200, PARCELS),
         ("luminance", 1, None),
     ],
@@ -191,17 +214,29 @@ def test_behaviour_is_not_taken_for_activity(rng, name, scale, parcels):
     values = rng.normal(size=(1, 24, 8))
     table = activation_table(values, parcels)
     write_tsv(table.assign(**{name: scale * rng.gamma(2, size=24)}), "table.tsv")
-    with pytest.warns(na.AnalysisWarning, match="went unused") as caught:
-        result = na.parallelism("table.tsv", **PLAIN)
-    assert f"unused: {name}. " in str(caught[0].message)
+    with pytest.raises(na.InputError, match=f"activity: {re.escape(name)}. .*`not_features`"):
+        ps("table.tsv")
+    result = na.parallelism("table.tsv", **PLAIN, not_features=name)
     assert result.table["ps"][0] == right(values[0]) and "Features: 8 columns" in str(result)
 
 
-def test_a_column_on_another_level_is_set_apart_only_from_centred_ones(rng):
+@pytest.mark.parametrize("region", ["MT", "ACC", "TE", "Rt_amygdala"])
+def test_only_reserved_names_and_text_are_no_features(rng, region):
+    values = rng.normal(size=(1, 24, 5))
+    table = activation_table(values, ["V1", "V2", "V3", "V4", region])
+    table = table.assign(Onset=rng.random(24), RT=rng.random(24), hand="left")
+    for options in ({}, {"features": "*"}):
+        result = na.parallelism(table, **PLAIN, **options)
+        assert result.table["ps"][0] == right(values[0])
+        assert f"{region}), and not Onset, RT, hand." in str(result)
+    assert na.read_patterns(table, features=["V1", "RT"])[0].features == ("V1", "RT")
+
+
+def test_a_column_on_another_level_is_doubted_only_among_centred_ones(rng):
     values = rng.normal(size=(1, 24, 8))
     table = activation_table(values, PARCELS).assign(brightness=rng.normal(900, 2, 24))
-    with pytest.warns(na.AnalysisWarning, match="unused: brightness"):
-        assert ps(table) == right(values[0])
+    with pytest.raises(na.InputError, match="activity: brightness.*larger mean"):
+        ps(table)
     raw = values + rng.uniform(100, 9000, 8)
     assert ps(activation_table(raw, PARCELS)) == right(values[0])
 
@@ -214,8 +249,9 @@ def test_features_can_be_chosen_in_a_table_or_a_dataframe(rng):
         assert ps(*inputs, features=["*_amygdala", "MT"]) == right(values[0, :, 2:5])
         with pytest.raises(na.InputError, match="No feature is named 'V9'"):
             ps(*inputs, features="V9")
-    with pytest.warns(na.AnalysisWarning, match="taken as features: a, rt"):
-        ps(table[["a", *PARCELS, "rt"]], CONDITIONS)
+    for name, message in (("a", "have the columns a"), ("rt", "may not be activity: rt")):
+        with pytest.raises(na.InputError, match=message):
+            ps(table[[*PARCELS, name]], CONDITIONS)
 
 
 @pytest.mark.parametrize("column", ["participant_id", "Subject", "subjID"])
@@ -230,7 +266,7 @@ def test_stacked_subjects_are_never_pooled(rng, column):
 def test_a_column_that_may_be_the_subjects_is_pointed_to(rng):
     values = rng.normal(size=(2, 24, 8))
     table = pd.concat([CONDITIONS.assign(monkey=name) for name in "xy"], ignore_index=True)
-    with pytest.warns(na.AnalysisWarning, match="pooled.*subject_column='monkey'"):
+    with pytest.raises(na.InputError, match="pooled.*subject_column='monkey'"):
         ps(np.vstack(values), table)
     found = ps(np.vstack(values), table, subject_column="monkey")
     assert found == pytest.approx(ps(values, CONDITIONS))
@@ -250,9 +286,9 @@ def test_one_subject_does_not_count_twice(noise, rng):
     table = activation_table(rng.normal(size=(2, 24, 8)))
     write_tsv(table.replace({"subject": {"02": "sub-01"}}), "table.tsv")
     for inputs, message in [
-        ((["sub-01.npy", "01.npy"], CONDITIONS), "Subject sub-01 or 01 is in"),
+        ((["sub-01.npy", "01.npy"], CONDITIONS), "sub-01 in sub-01.npy and 01 in 01.npy are the"),
         ((["sub-01.npy", "sub-02.npy"], CONDITIONS), "02 has the same patterns as subject 01"),
-        (("table.tsv",), "has both 01 and sub-01"),
+        (("table.tsv",), "01 in table.tsv and sub-01 in table.tsv"),
         (({"sub-01": noise, "1": -noise}, CONDITIONS), "the same subject"),
     ]:
         with pytest.raises(na.InputError, match=message):
@@ -264,16 +300,20 @@ def test_the_runs_of_one_subject_do_not_count_as_subjects_in_silence(noise, name
     Path("sub-07").mkdir()
     for name, values in zip(names, (noise, -noise), strict=True):
         np.save(name, values)
-    with pytest.warns(na.AnalysisWarning, match="Each of these counted as a subject"):
-        ps([f"{name}.npy" for name in names], CONDITIONS)
+    files = [f"{name}.npy" for name in names]
+    with pytest.raises(na.InputError, match="would count as a subject.*`subject_names`"):
+        ps(files, CONDITIONS)
+    assert na.read_patterns(files, CONDITIONS, subject_names=[*"xy"])[1].subject == "y"
+    with pytest.raises(na.InputError, match="one name for each"):
+        ps(files, CONDITIONS, subject_names="x")
 
 
 def test_a_table_in_long_form_or_with_rows_twice_is_not_taken_for_repeats(rng):
-    table = activation_table(values := rng.normal(size=(1, 24, 8)))
+    table = activation_table(rng.normal(size=(1, 24, 8)))
     with pytest.raises(na.InputError, match=r"values of 'ROI'.*pivot"):
         ps(table.melt(["subject", *CONDITIONS], var_name="ROI"))
-    with pytest.warns(na.AnalysisWarning, match="24 rows with just the activity"):
-        assert ps(pd.concat([table, table])) == right(values[0])
+    with pytest.raises(na.InputError, match="24 rows with just the activity"):
+        ps(pd.concat([table, table.assign(run=9)]))
     ps(activation_table(rng.poisson(0.3, size=(1, 24, 8)) / 7))
 
 
@@ -338,11 +378,11 @@ def test_the_order_of_rows_changes_no_pseudo_population(rng, key):
 
 
 def test_baselines_of_runs_do_not_make_a_right_order_look_wrong(rng):
-    """The rows are sorted by cell, with their onsets, and the features share their noise."""
+    """The rows are sorted by cell, with their volumes, and the features share their noise."""
     cells, subjects = factorial(3, 4, runs=2), []
-    for _ in range(200):
-        onsets = np.concatenate([rng.permutation(12), rng.permutation(12)])
+    for _ in range(100):
+        volumes = np.concatenate([rng.permutation(12), 12 + rng.permutation(12)])
         noise = rng.normal(size=(24, 1)) + 0.3 * rng.normal(size=(24, 6))
-        baselines = rng.normal(size=(2, 6))[cells["run"].factorize()[0]]
-        subjects.append(na.Patterns(noise + baselines, cells.assign(onset=onsets)))
-    assert len(na.parallelism(subjects, factors=["a", "b"], permutations=0).subjects) == 400
+        baselines = rng.normal(size=(2, 6))[cells["run"]]
+        subjects.append(na.Patterns(noise + baselines, cells.assign(volume=volumes)))
+    assert len(na.read_patterns(subjects, factors=["a", "b"])) == 100

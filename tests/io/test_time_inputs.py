@@ -102,7 +102,7 @@ def test_times_must_exist_and_agree_and_a_window_must_be_whole(values, rng):
     for options in ({}, {"window": "0:4"}):
         with pytest.raises(na.InputError, match=r"Subject 02: The times .*are not"):
             of_a(pair, **options)
-    with pytest.raises(na.InputError, match="their own times"):
+    with pytest.raises(na.InputError, match="`times` does not apply to `Patterns`"):
         of_a(pair[0], times="5:1")
     with pytest.warns(na.AnalysisWarning, match="reaches past"):
         of_a(pair[0], window="0:500")

@@ -5,36 +5,38 @@ from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
-from neuroabstract.core.arrays import Floats
-from neuroabstract.core.patterns import Features, Subject
-from neuroabstract.io.options import InputOptions
+from neuroabstract.core.declared import Declared, declarations
+from neuroabstract.core.patterns import Subject
 
 _FILES = ("stores", "activations", "maps", "npy", "spm", "epochs", "glmsingle")
 
 
 @dataclass(frozen=True)
 class Reader:
-    """A format whose files either hold `subjects` with their conditions, or only `rows`.
+    """A format.
 
     Attributes
     ----------
-    subjects
-        From a file and the options. A subject without a name gets that of the file.
-    rows
-        From one subject's files: the observations, and what their columns are if the files say.
-    row_names
-        From the first of those files: the name of each observation, or none.
-    in_time
-        Whether the observations are known to be in order of time.
+    read
+        From all the files and the options to subjects, whose patterns are not read yet.
+    options
+        The class that declares the options it takes. Those of other formats are refused.
+    find
+        The files that a folder holds, for a format whose files have their own conditions.
     """
 
     name: str
     suffixes: tuple[str, ...]
-    subjects: Callable[[Path, InputOptions], list[Subject]] | None = None
-    rows: Callable[[Sequence[Path]], tuple[Floats, Features]] | None = None
-    row_names: Callable[[Path], list[str]] | None = None
-    in_time: bool = False
+    read: Callable[[Sequence[Path], Any], list[Subject]]
+    options: type[Declared] = Declared
+    find: Callable[[Path], list[Path]] = lambda _: []
+
+    @property
+    def takes_conditions(self) -> bool:
+        """Whether a table of conditions comes beside its files."""
+        return "conditions" in declarations(self.options)
 
 
 @cache
@@ -46,3 +48,12 @@ def readers() -> list[Reader]:
 def reader_of(path: Path) -> Reader | None:
     """The first whose suffix the name has."""
     return next((r for r in readers() if path.name.lower().endswith(r.suffixes)), None)
+
+
+def below(folder: Path, name: str) -> list[Path]:
+    """Files that fit a shell pattern. Those of `sub` folders come before a group's, say."""
+    tops = (("sub*", 5), ("[!.]*", 2), ("[!.]*/sub*", 3))  # With how many levels deep to look.
+    for starts in [[""], *([f"{top}/{'[!.]*/' * n}" for n in range(depth)] for top, depth in tops)]:
+        if files := sorted(f for s in starts for f in folder.glob(s + name) if reader_of(f)):
+            return files
+    return []

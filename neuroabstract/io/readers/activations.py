@@ -1,7 +1,8 @@
 """Tables that hold their own patterns, or that list the files which do."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from itertools import compress
 from pathlib import Path
@@ -11,117 +12,88 @@ import numpy as np
 import pandas as pd
 
 from neuroabstract.core.arrays import Floats
+from neuroabstract.core.declared import option
 from neuroabstract.core.design import RUN, SESSION, SUBJECT
 from neuroabstract.core.errors import InputError, counted, errors_in, listed, named
-from neuroabstract.core.patterns import MATCHED, Patterns, Subject, as_matrix
+from neuroabstract.core.patterns import Patterns, Subject, as_matrix
 from neuroabstract.io.columns import lookup_columns
 from neuroabstract.io.conditions import open_conditions, rows_by_subject
-from neuroabstract.io.features import chosen, in_a_line, unlike_activity
-from neuroabstract.io.options import InputOptions
+from neuroabstract.io.features import RESERVED, FeatureOption, check_activity, chosen, matching
 from neuroabstract.io.readers import Reader
 from neuroabstract.io.readers.listed import file_column, listed_files
 from neuroabstract.io.tables import UNNAMED, loose, numbers, require_columns
 
-_LEAST_MEASUREMENTS = 3
-"""A table that names files, and has this many columns of activity too, is an activation table."""
-
 _OF_FEATURES = (
-    r"(roi|region|parcel|channel|electrode|feature|voxel|vertex|neuron)(_?(name|id|label))?"
+    r"(roi|region|parcel|channel|electrode|feature|voxel|vertex|neuron|unit)(_?(name|id|label))?"
 )
 
 
-def _read(path: Path, options: InputOptions) -> list[Subject]:
-    table = open_conditions(path, options)
-    if not (column := file_column(table)):
-        require_columns(table, [SUBJECT], path)
-        return activations(table, options, str(path))
-    if SUBJECT in table.columns:
-        names, values, _ = _features(table, options, str(path))
-        if (np.nan_to_num(values) % 1 != 0).any(axis=0).sum() >= _LEAST_MEASUREMENTS:
-            both = (
-                f"{path} names files and has columns of numbers ({listed(names, 3)}). The numbers "
-                "were analysed. Remove them to read the files, or confirm with "
-                f"{named('features')}."
-            )
-            subjects = activations(table, options, str(path))
-            return [subject.noting([] if options.features else [both]) for subject in subjects]
-    return listed_files(table, column, path, options)
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ActivationOptions(FeatureOption):
+    """For tables that hold conditions and activity side by side."""
+
+    not_features: Sequence[str] = option(
+        (), "Columns of an activation table that hold numbers but no activity."
+    )
 
 
-def activations(table: pd.DataFrame, options: InputOptions, origin: str = "") -> list[Subject]:
-    """Split a table with `subject`, the factors and a column per feature. It may be a file's text.
+def _read(files: Sequence[Path], options: ActivationOptions) -> list[Subject]:
+    return [s for file in files for s in of_table(open_conditions(file, options), options, file)]
 
-    Columns that are plainly not activity are kept with the conditions, and a warning names them.
+
+def of_table(
+    table: pd.DataFrame, options: ActivationOptions, path: Path | None = None, name: str = ""
+) -> list[Subject]:
+    """The subjects of a table of activations or of files: the text of `path`, or a DataFrame.
+
+    `name` is the subject of activations that have no `subject` column.
     """
-    table = table.rename(columns=str)
-    features, values, unused = _features(table, options, origin)
-    if not features:
-        raise InputError(
-            f"{origin or 'The table'} has no columns of activity beside {listed(table.columns)}. "
-            f"If it is a conditions table, give it as {named('conditions')}. If it lists images, "
-            "name them, with their suffixes, in a `file` column."
-        )
-    about: dict[str, Any] = {MATCHED: True, "features": in_a_line(features), "warnings": []}
-    if unused and not options.features:
-        with errors_in(origin):
-            _check_wide(table, unused)
-        about["warnings"].append(
-            f"{counted(len(unused), 'column')} of {origin or 'the table'} did not look like "
-            f"activity and went unused: {listed(unused)}. Choose with {named('features')}."
-        )
-    if n_copies := _n_copies(table[SUBJECT], values):
-        about["warnings"].append(
-            f"{origin or 'The table'} has {counted(n_copies, 'row')} with just the activity of an "
-            "earlier row of the same subject. Copies count as repeats, so remove them."
-        )
-    conditions, subjects = table.drop(columns=features), []
-    for name, rows in rows_by_subject(table).items():
-        of_subject = conditions.iloc[rows]
-        load = partial(Patterns, values[rows], of_subject, features=tuple(features), subject=name)
-        subjects.append(Subject(name, origin, of_subject, load, (), about))
-    return sorted(subjects, key=lambda subject: subject.name)
-
-
-def _features(
-    table: pd.DataFrame, options: InputOptions, origin: str
-) -> tuple[list[str], Any, list[str]]:
-    """The names and the values of the features, and the columns that serve no purpose."""
+    table, origin = table.rename(columns=str), str(path or "")
     keys = [SUBJECT, SESSION, RUN, *options.factors, *options.source_columns, *options.select]
     taken = set(map(loose, [*keys, *lookup_columns(options)]))
-    others = [
-        name for name in table.columns if loose(name) not in taken and not name.startswith(UNNAMED)
-    ]
+    others = [c for c in table.columns if loose(c) not in taken and not c.startswith(UNNAMED)]
     sample = table[others].iloc[:: max(1, len(table) // 100)].to_numpy()
-    names = list(compress(others, (not _is_text(cells) for cells in sample.T)))
-    if options.features:
-        with errors_in(origin):
-            names = list(compress(names, chosen(names, options.features)))
-    values = numbers(table[names], Path(origin)) if origin else as_matrix(table[names])
-    if names and not options.features:
-        kept = ~unlike_activity(names, values, pd.factorize(table[SUBJECT])[0])
-        names, values = list(compress(names, kept)), values[:, kept]
-    return names, values, list(pd.Index(others).difference(names, sort=False))
-
-
-def _check_wide(table: pd.DataFrame, unused: list[str]) -> None:
-    """Refuse the long form, in which a column names the feature of each row."""
-    for name in unused:
-        if (
-            re.fullmatch(_OF_FEATURES, loose(name))
-            and table.groupby(SUBJECT)[name].nunique().min() > 1
-        ):
+    features = [
+        column
+        for column, cells in zip(others, sample.T, strict=True)
+        if not _is_text(cells) and (loose(column) not in RESERVED or column in options.features)
+    ]
+    for pattern in options.not_features:
+        features = list(compress(features, ~matching(features, pattern)))
+    is_chosen = any(matching(features, pattern).any() for pattern in options.features)
+    if (files := file_column(table)) and not is_chosen:
+        if 2 * len(features) > len(table.columns):
             raise InputError(
-                f"Rows with different values of '{name}' would count as repeats. Give a column for "
-                "each, as pandas' pivot and R's pivot_wider do, or choose one with "
-                f"{named('select')}. If they are repeats, give {named('features')}."
+                f"{origin or 'The table'} names files, but is mostly numbers ({listed(features, 3)}"
+                f"). Give {named('features')} to analyse those, or remove them to read the files."
             )
-
-
-def _n_copies(subjects: "pd.Series[Any]", values: Floats) -> int:
-    """Counts and rounded values may recur, so only rows with many distinct fractions count."""
-    sample = np.nan_to_num(values[:, :: 1 + values.shape[1] // 100])
-    is_rich = (np.diff(np.sort(sample % 1, axis=1)) > 0).sum(axis=1) >= 5
-    return int((pd.DataFrame(sample).assign(of=subjects.to_numpy()).duplicated() & is_rich).sum())
+        return listed_files(table if path else table.reset_index(drop=True), files, path, options)
+    if path:
+        require_columns(table, [SUBJECT], path)
+    elif SUBJECT not in table.columns:
+        table = table.assign(**{SUBJECT: name})
+    with errors_in(origin):
+        if options.features:
+            features = list(compress(features, chosen(features, options.features)))
+        elif not features:
+            raise InputError(
+                f"There are no columns of activity beside {listed(table.columns)}. If it is a "
+                f"conditions table, give it as {named('conditions')}. If it lists images, name "
+                "them, with their suffixes, in a `file` column."
+            )
+        values = numbers(table[features], path) if path else as_matrix(table[features])
+        if not options.features:
+            _check_wide(table, others)
+            fix = f"Leave them out with {named('not_features')}"
+            check_activity(features, values, pd.factorize(table[SUBJECT])[0], fix)
+        _check_copies(table.filter([SUBJECT, *options.factors, *options.source_columns]), values)
+    about = {"features": _in_a_line(features, pd.Index(others).difference(features, sort=False))}
+    conditions, subjects = table.drop(columns=features), []
+    for subject, rows in sorted(rows_by_subject(table).items()):
+        own = conditions.iloc[rows]
+        load = partial(Patterns, values[rows], own, features=tuple(features), subject=subject)
+        subjects.append(Subject(subject, origin, own, load, (), about))
+    return subjects
 
 
 def _is_text(cells: Iterable[Any]) -> bool:
@@ -131,4 +103,35 @@ def _is_text(cells: Iterable[Any]) -> bool:
     return 2 * sum(bool(re.match(number, cell)) for cell in filled) < len(filled)
 
 
-READER = Reader("tables", (".tsv", ".csv", ".txt", ".tab", ".dat"), subjects=_read)
+def _check_wide(table: pd.DataFrame, others: list[str]) -> None:
+    """Refuse the long form, in which a column names the feature of each row."""
+    for name in [name for name in others if re.fullmatch(_OF_FEATURES, loose(name))]:
+        if table.groupby(SUBJECT)[name].nunique().min() > 1:
+            raise InputError(
+                f"Rows with different values of '{name}' would count as repeats. Give a column for "
+                "each, as pandas' pivot and R's pivot_wider do, or choose one with "
+                f"{named('select')}. If they are repeats, give {named('features')}."
+            )
+
+
+def _check_copies(cells: pd.DataFrame, values: Floats) -> None:
+    """Counts and rounded values may recur, so only rows with many distinct fractions count."""
+    sample = np.nan_to_num(values[:, :: 1 + values.shape[1] // 100])
+    is_rich = (np.diff(np.sort(sample % 1, axis=1)) > 0).sum(axis=1) >= 5
+    rows = pd.DataFrame(sample).join(cells.reset_index(drop=True))
+    if n_copies := int((rows.duplicated() & is_rich).sum()):
+        raise InputError(
+            f"There are {counted(n_copies, 'row')} with just the activity of an earlier row of the "
+            "same subject and cell. Copies would count as repeats, so remove them."
+        )
+
+
+def _in_a_line(features: Sequence[str], unused: "pd.Index[str]") -> str:
+    """What was taken as features, for a summary."""
+    ends = f"{listed(features[:3])} ... {listed(features[-2:])}"
+    shown = listed(features) if len(features) <= 6 else ends
+    rest = f", and not {listed(unused, 6)}" if len(unused) else ""
+    return f"Features: {counted(len(features), 'column')} ({shown}){rest}."
+
+
+READER = Reader("tables", (".tsv", ".csv", ".txt", ".tab", ".dat"), _read, ActivationOptions)

@@ -1,7 +1,7 @@
 """MNE's epochs. MNE is an extra, and is imported only to open a file."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,8 +11,10 @@ import pandas as pd
 
 from neuroabstract.core.errors import InputError, errors_in, joined
 from neuroabstract.core.patterns import MATCHED, OVER_TIME, Patterns, Subject
+from neuroabstract.io.features import FeatureOption
 from neuroabstract.io.files import reading
-from neuroabstract.io.readers import Reader
+from neuroabstract.io.names import file_names
+from neuroabstract.io.readers import Reader, below
 
 
 def from_mne(epochs: Any, *, subject: str | None = None) -> Patterns:
@@ -21,6 +23,11 @@ def from_mne(epochs: Any, *, subject: str | None = None) -> Patterns:
     The conditions are `epochs.metadata`, and each event's name as `trial_type`. Channels that are
     marked bad or hold no brain data are left out, and results record them. If several types of
     sensor remain, each type is divided by its own SD, so that none wins by its unit.
+
+    Returns
+    -------
+    Patterns
+        With data of shape (n_trials, n_channels, n_times), and the channels' names as features.
 
     Examples
     --------
@@ -92,7 +99,11 @@ def _conditions(epochs: Any) -> pd.DataFrame:
     return metadata if "trial_type" in metadata.columns else metadata.join(table)
 
 
-def _read(path: Path, _: object) -> list[Subject]:
+def _read(files: Sequence[Path], _: FeatureOption) -> list[Subject]:
+    return list(map(_subject, files, file_names(files)))
+
+
+def _subject(path: Path, name: str) -> Subject:
     try:
         from mne import read_epochs
     except ImportError as error:
@@ -105,8 +116,8 @@ def _read(path: Path, _: object) -> list[Subject]:
             return use(read_epochs(path, preload=False, verbose="error"))
 
     conditions, about = opened(lambda epochs: (_conditions(epochs), _channels(epochs)[1]))
-    return [Subject("", str(path), conditions, partial(opened, from_mne), (), about)]
+    return Subject(name, str(path), conditions, partial(opened, from_mne), (), about)
 
 
 _SUFFIXES = ("-epo.fif", "_epo.fif", "-epo.fif.gz", "_epo.fif.gz")
-READER = Reader("MNE epochs", _SUFFIXES, subjects=_read)
+READER = Reader("MNE epochs", _SUFFIXES, _read, FeatureOption, partial(below, name="[!.]*epo.fif*"))

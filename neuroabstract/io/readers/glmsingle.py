@@ -1,16 +1,21 @@
 """GLMsingle's single-trial betas."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import h5py
 import numpy as np
+import pandas as pd
 
 from neuroabstract.core.arrays import Floats
-from neuroabstract.core.errors import InputError
+from neuroabstract.core.design import RUN, SESSION, SUBJECT, ranks
+from neuroabstract.core.errors import InputError, named
+from neuroabstract.core.order import numbering
 from neuroabstract.io.files import reading
 from neuroabstract.io.readers import Reader
+from neuroabstract.io.readers.npy import ArrayOptions, of_arrays
 
 _BETAS = ("betasmd", "modelmd")
 """Their name in the Python version, and in the MATLAB one."""
@@ -25,9 +30,8 @@ def final_models(files: Sequence[Path]) -> list[Path]:
     return []
 
 
-def _read(files: Sequence[Path]) -> tuple[Floats, None]:
+def _betas(path: Path) -> Floats:
     """Read the betas, X × Y × Z × trials, and put the trials first."""
-    path = files[0]
     with reading(path, "GLMsingle betas"):
         if h5py.is_hdf5(path):
             with h5py.File(path, locking=False) as file:
@@ -45,7 +49,21 @@ def _read(files: Sequence[Path]) -> tuple[Floats, None]:
             "or D file."
         )
     betas = np.moveaxis(betas, -1, 0)
-    return betas.reshape(len(betas), -1) if betas.squeeze().ndim <= 2 else betas, None
+    return betas.reshape(len(betas), -1) if betas.squeeze().ndim <= 2 else betas
 
 
-READER = Reader("GLMsingle betas", (".hdf5", ".mat"), rows=_read, in_time=True)
+def _check_in_time(table: pd.DataFrame) -> None:
+    """Refuse a table that is plainly out of the order of time, which the betas are in."""
+    keys = [ranks(table[key]) for key in (SUBJECT, SESSION, RUN) if key in table]
+    run = np.unique(keys, axis=1, return_inverse=True)[1] if keys else np.zeros(len(table))
+    goes_on = np.diff(run) == 0
+    onsets = numbering(table, "onset") if RUN in table else None
+    if (~goes_on).sum() >= len(set(run)) or (onsets and (np.diff(onsets[1])[goes_on] < 0).any()):
+        raise InputError(
+            "Its trials are in order of time, run after run, and the conditions are not. Sort the "
+            f"table by run and onset, or give {named('match_rows')} a column that numbers them."
+        )
+
+
+_read = partial(of_arrays, read=_betas, check=_check_in_time)
+READER = Reader("GLMsingle betas", (".hdf5", ".mat"), _read, ArrayOptions)

@@ -10,13 +10,13 @@ import pandas as pd
 
 from neuroabstract.core.design import RUN, SESSION, SUBJECT, in_natural_order, ranks
 from neuroabstract.core.errors import InputError, errors_in, named
-from neuroabstract.core.patterns import MATCHED, Patterns, Subject
+from neuroabstract.core.options.inputs import ConditionOptions
+from neuroabstract.core.patterns import Subject
 from neuroabstract.io import images
 from neuroabstract.io.columns import find_column
 from neuroabstract.io.conditions import rows_by_subject
 from neuroabstract.io.files import check_file
 from neuroabstract.io.names import bids_subject
-from neuroabstract.io.options import InputOptions
 from neuroabstract.io.stacks import Map, by_hemisphere, read_stack, says_simulated
 from neuroabstract.io.tables import as_label
 
@@ -36,7 +36,7 @@ def file_column(table: pd.DataFrame) -> str | None:
 
 
 def listed_files(
-    table: pd.DataFrame, column: str, path: Path | None, options: InputOptions
+    table: pd.DataFrame, column: str, path: Path | None, options: ConditionOptions
 ) -> list[Subject]:
     """Check that every file is there. Paths are relative to the table's own, if it has one."""
     origin = str(path or "")
@@ -64,10 +64,9 @@ def listed_files(
             _check_pairs(table, pairs, [RUN, *options.factors, *options.source_columns])
         conditions = table.iloc[[pair[0] for pair in pairs]]
         stack = [[each[row] for row in pair] for pair in pairs]
-        about = {MATCHED: True, "simulated": says_simulated(stack[0][0][0])}
-        subjects.append(
-            Subject(name, origin, conditions, partial(_load, stack, conditions, name), (), about)
-        )
+        about = {"simulated": says_simulated(stack[0][0][0])}
+        load = partial(read_stack, stack, conditions)
+        subjects.append(Subject(name, origin, conditions, load, (), about))
     return subjects
 
 
@@ -111,8 +110,3 @@ def _check_pairs(table: pd.DataFrame, pairs: list[np.ndarray], keys: list[str]) 
                 f"Lines {first} and {second} name the two hemispheres of one pattern, but differ "
                 "in their conditions. Make them alike."
             )
-
-
-def _load(stack: list[list[Map]], conditions: pd.DataFrame, name: str) -> Patterns:
-    data, features = read_stack(stack)
-    return Patterns(data, conditions, features=features, subject=name)

@@ -5,6 +5,7 @@ modulator `Sn(1) facexage^1*bf(1)` (spm_get_ons.m). Motion and constants have no
 """
 
 import re
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple
@@ -16,10 +17,11 @@ import pandas as pd
 from neuroabstract.core.arrays import Floats
 from neuroabstract.core.design import RUN
 from neuroabstract.core.errors import InputError
-from neuroabstract.core.patterns import MATCHED, Patterns, Subject
+from neuroabstract.core.patterns import Subject
 from neuroabstract.io import images
 from neuroabstract.io.files import reading
-from neuroabstract.io.readers import Reader
+from neuroabstract.io.names import folder_names
+from neuroabstract.io.readers import Reader, below
 from neuroabstract.io.stacks import read_stack
 
 FILE = "SPM.mat"
@@ -32,7 +34,11 @@ class _Model(NamedTuple):
     basis: str
 
 
-def _read(path: Path, _: object) -> list[Subject]:
+def _read(files: Sequence[Path], _: object) -> list[Subject]:
+    return list(map(_subject, files, folder_names(files)))
+
+
+def _subject(path: Path, name: str) -> Subject:
     with reading(path, "SPM's model"):
         model = _from_hdf5(path) if h5py.is_hdf5(path) else _from_matlab_5(path)
     if len(model.betas) != len(model.names):
@@ -41,9 +47,9 @@ def _read(path: Path, _: object) -> list[Subject]:
         raise InputError(f"{path} has no conditions with onsets. Give a first-level fMRI model.")
     empty = [column for column in found if not np.nan_to_num(model.design[:, column]).any()]
     columns = [column for column in found if column not in empty]
-    files = [_beta(path, model.betas[column], model.names[column]) for column in columns]
+    stack = [[(_beta(path, model.betas[c], model.names[c]), None)] for c in columns]
     table = pd.DataFrame([found[c] for c in columns], columns=[RUN, "trial_type"], dtype=object)
-    about: dict[str, Any] = {MATCHED: True}
+    about: dict[str, Any] = {}
     about["features"] = (
         f"Patterns: the first basis function of each condition in {FILE}, and none of its "
         "modulators, derivatives or other regressors."
@@ -56,7 +62,7 @@ def _read(path: Path, _: object) -> list[Subject]:
             f"The basis set of {FILE} is '{model.basis}', whose first function is not the whole "
             "response. List the betas that you want in a table of files."
         ]
-    return [Subject("", str(path), table, partial(_load, files, table), (), about)]
+    return Subject(name, str(path), table, partial(read_stack, stack, table), (), about)
 
 
 def _conditions(names: list[str]) -> dict[int, tuple[str, str]]:
@@ -92,11 +98,6 @@ def _beta(path: Path, stored: str, name: str) -> Path:
     return file
 
 
-def _load(files: list[Path], conditions: pd.DataFrame) -> Patterns:
-    data, features = read_stack([[(file, None)] for file in files])
-    return Patterns(data, conditions, features=features)
-
-
 def _from_matlab_5(path: Path) -> _Model:
     from scipy.io import loadmat
 
@@ -125,4 +126,4 @@ def _from_hdf5(path: Path) -> _Model:
         )
 
 
-READER = Reader(FILE, (FILE.lower(),), subjects=_read)
+READER = Reader(FILE, (FILE.lower(),), _read, find=partial(below, name=FILE))
