@@ -11,7 +11,7 @@ from neuroabstract.core.arrays import Bools, Floats
 from neuroabstract.core.brain import BrainAxis
 from neuroabstract.core.errors import InputError, errors_in, named
 from neuroabstract.core.options.regions import RegionOptions, one_or_more
-from neuroabstract.core.patterns import Features, Patterns, Subject, in_order_of
+from neuroabstract.core.patterns import UNPLACED, Features, Patterns, Subject, in_order_of
 from neuroabstract.core.regions import Footprint, Places, Regions
 from neuroabstract.core.times import check_same_times
 from neuroabstract.io.images import like_inputs
@@ -102,6 +102,8 @@ class Joining:
             self._set: RegionSet = ByPosition(name="their own", regions=patterns.regions)
         elif first is None:
             self._set = self._asked or default_region_set(patterns.features)
+        if UNPLACED in patterns.provenance and self._set.uses_position(patterns.features):
+            self.warnings = list(dict.fromkeys([*self.warnings, patterns.provenance[UNPLACED]]))
         if first is None and isinstance(self._set, Searchlight):
             self._survey(self._set, subject, patterns)
         with errors_in(subject.origin or (f"Subject {subject.name}" if first else "")):
