@@ -103,7 +103,7 @@ class Joining:
         elif first is None:
             self._set = self._asked or default_region_set(patterns.features)
         if UNPLACED in patterns.provenance and self._set.uses_position(patterns.features):
-            self.warnings = list(dict.fromkeys([*self.warnings, patterns.provenance[UNPLACED]]))
+            self._warnings = list(dict.fromkeys([*self._warnings, patterns.provenance[UNPLACED]]))
         if first is None and isinstance(self._set, Searchlight):
             self._survey(self._set, subject, patterns)
         with errors_in(subject.origin or (f"Subject {subject.name}" if first else "")):

@@ -109,7 +109,7 @@ def test_an_activation_table_names_the_columns_that_it_does_not_use(cli, values)
     write_tsv(pd.concat(tables).sample(frac=1, random_state=0), "activations.tsv")
     words = "ps", "activations.tsv", *OPTIONS[2:]
     assert "may not be activity: trial_code." in cli.fails(*words)
-    assert "and not age, hand." in cli(*words, "--not-features", "trial_code").out
+    assert "and not age, hand, trial_code." in cli(*words, "--not-features", "trial_code").out
     assert_scores(values)
 
 
