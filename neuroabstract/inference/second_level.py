@@ -93,24 +93,6 @@ class SecondLevel:
         columns = _with_interval(t * error * unit, error * unit, df)
         return columns | self._of_t(t, df, null)
 
-    def correlation(self, scores: Floats, other: Floats) -> dict[str, Floats]:
-        """Do the scores go with another measure of each subject? Pearson's r, two-sided."""
-        has, values, _ = _centred(scores)
-        n, other = has.sum(axis=0), other - other.mean()
-        length = np.sqrt((values**2).sum(axis=0))
-        length[(length < 1e-12) | (n < LEAST_SUBJECTS)] = np.nan
-
-        def pearson(x: Floats) -> Floats:
-            squares = x**2 @ has - (x @ has) ** 2 / np.maximum(n, 1)
-            spread = np.sqrt(np.where(squares > 1e-12 * (other**2).sum(), squares, np.nan))
-            return np.clip(x @ values / (spread * length), -1, 1)
-
-        r = pearson(other)
-        null = self._null(lambda *draw: pearson(_permuted(other, *draw)), len(r))
-        return _with_fishers_interval(r, n - 2) | self._of_t(
-            r, n - 2, null, as_t=partial(_t_of, df=n - 2)
-        )
-
     def linear(self, scores: Floats, model: Model) -> dict[str, Floats]:
         """Do the model's tested columns explain the scores, beyond its covariates?
 

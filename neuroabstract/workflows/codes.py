@@ -1,17 +1,17 @@
 """Which regions are abstract, decodable only, or neither."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
+from neuroabstract.core.axes import FACTOR, REGION, TIME, target_names
 from neuroabstract.core.declared import in_words
 from neuroabstract.core.errors import InputError, joined, listed, named, warn
-from neuroabstract.core.record import Record
-from neuroabstract.core.regions import TIME, Footprint
+from neuroabstract.core.regions import Footprint
 from neuroabstract.inference.correction import ALPHA
 from neuroabstract.io.maps import write_maps
 from neuroabstract.io.record import image_metadata, paths_among
@@ -43,8 +43,9 @@ def codes(*results: Any) -> Result:
 
     Returns
     -------
-    A `Result` with a row per region and factor: its `code`, and the corrected p of each measure.
-    Its figures count the kinds, and show them on the brain or over time.
+    Result
+        The rows of the results, each with its `code` and the corrected p of each measure. Its
+        figures count the kinds, and show them on the brain or over time.
 
     Examples
     --------
@@ -54,46 +55,47 @@ def codes(*results: Any) -> Result:
     >>> na.codes(*both).table["code"].tolist()
     ['abstract', 'neither']
     """
-    found = [result for given in results for result in saved_results(given, _MEASURES)]
-    names = [result._name for result in found]
-    if "decode" not in names or len(set(names)) != len(names) or len(names) < 2:
-        raise InputError(
-            f"Give one result of decode, and one of ps or ccgp or each. Found: {listed(names)}."
-        )
-    columns = {}
-    for name, result in zip(names, found, strict=True):
-        rows = result.table.set_index(
-            [key for key in ("region", TIME, "factor") if key in result.table]
-        )
-        p = "p_fdr" if "p_fdr" in rows else "p_fwe"
-        if rows[p].isna().all():
-            raise InputError(f"The result of {name} has no p-values. Run it with permutations.")
-        columns[f"{name}_{p}"] = rows[p]
-    if len({frozenset(column.index) for column in columns.values()}) > 1:
+    read = [result for given in results for result in saved_results(given, _MEASURES)]
+    found = {result._name: result for result in read if isinstance(result, RegionResult)}
+    if "decode" not in found or len(found) < max(2, len(read)):
+        had = listed(result._name for result in read)
+        raise InputError(f"Give one result of decode, and one of ps or ccgp or each. Found: {had}.")
+    columns = list(map(_corrected_p, found.values()))
+    if len({frozenset(column.index) for column in columns}) > 1:
         raise InputError("The results differ in their regions or factors. Run them with the same.")
     table = pd.concat(columns, axis=1)
-    significant = (table <= ALPHA).set_axis(names, axis=1)
+    significant = (table <= ALPHA).set_axis(list(found), axis=1)
     abstraction = significant.drop(columns="decode")
     kinds = [abstraction.all(axis=1), abstraction.any(axis=1), significant["decode"]]
     code = pd.Series(np.select(kinds, CODES[:-1], CODES[-1]), table.index)
     table.insert(0, "code", code.where(table.notna().all(axis=1)))
-    record: Record = {
-        "simulated": any(result.record["simulated"] for result in found),
+    first, *_ = found.values()
+    record = {
+        "simulated": any(result.record["simulated"] for result in read),
+        "axes": first.record["axes"],
+        "region_set": first.record["region_set"],
         "inputs": paths_among(*results),
-        "made_from": made_from(*found),
-        "settings": {"measures": names},
-        "warnings": _mismatches(found),
+        "made_from": made_from(*read),
+        "settings": {"measures": list(found)},
+        "warnings": (lines := _mismatches(found)),
     }
-    warn(record["warnings"])
-    first = cast(RegionResult, found[0])
-    placed: Any = record | {"region_set": first.record["region_set"]}
-    return CodesResult({"codes": table.reset_index()}, placed, first._view.footprint)
+    warn(lines)
+    return CodesResult({"codes": table.reset_index()}, record, first._view.footprint)
 
 
-def _mismatches(results: Sequence[Result]) -> list[str]:
+def _corrected_p(result: RegionResult) -> "pd.Series[float]":
+    """By the key columns of the result's axes, and named as `ps_p_fwe` is."""
+    axes, p = result.record["axes"], result._view.p
+    if result.table[p].isna().all():
+        raise InputError(f"The result of {result._name} has no p-values. Run it with permutations.")
+    rows = result.table.set_index([*axes["family"], *axes["targets"]])
+    return rows[p].rename(f"{result._name}_{p}")
+
+
+def _mismatches(results: Mapping[str, RegionResult]) -> list[str]:
     """Refuse results that ask different questions, and warn of those on different data."""
-    records: list[Any] = [result.record for result in results]
-    levels = {result._name: result.record["settings"]["level"] for result in results}
+    records = [result.record for result in results.values()]
+    levels = {name: result.record["settings"]["level"] for name, result in results.items()}
     if len({level == "subject" for level in levels.values()}) > 1:
         raise InputError(
             f"The results are of different levels ({listed(map(': '.join, levels.items()))}). A "
@@ -114,10 +116,10 @@ def _mismatches(results: Sequence[Result]) -> list[str]:
 class CodesResult(Result):
     """See `codes`."""
 
-    def __init__(
-        self, tables: dict[str, pd.DataFrame], record: Record, footprint: Footprint | None = None
-    ) -> None:
+    def __init__(self, tables: dict[str, pd.DataFrame], record: Any, footprint: Footprint | None):
         super().__init__(tables, record)
+        targets = record.get("axes", {"targets": [FACTOR]})["targets"]  # Older records have none.
+        self._rows = self.table.assign(factor=target_names(self.table[targets]))
         self._footprint = footprint
 
     @classmethod
@@ -150,17 +152,17 @@ class CodesResult(Result):
             counted = "Regions × times" if TIME in self.table else "Regions"
             return plot_counts(self._counts(), self._title(), counted)
         if kind == "regions-by-time":
-            return plot_code_times(self.table, self._title())
+            return plot_code_times(self._rows, self._title())
         assert self._footprint is not None
-        return plot_code_map(self.table, self._footprint, self._title(), kind)
+        return plot_code_map(self._rows, self._footprint, self._title(), kind)
 
     def _save_pictures(self, folder: Path, record: dict[str, Any]) -> None:
         super()._save_pictures(folder, record)
         if footprint := self._footprint:
             numbers = {code: number for number, code in enumerate(CODES[::-1])}
-            table = self.table.assign(number=self.table["code"].map(numbers))
-            maps = table.groupby(["factor", "region"])["number"].max().unstack()
-            maps = maps.reindex(table["factor"].unique(), columns=[*footprint.regions.names])
+            table = self._rows.assign(number=self.table["code"].map(numbers))
+            maps = table.groupby([FACTOR, REGION])["number"].max().unstack()
+            maps = maps.reindex(table[FACTOR].unique(), columns=[*footprint.regions.names])
             words = ", ".join(f"{number} {code}" for code, number in numbers.items())
             meta = image_metadata(words, simulated=record["simulated"])
             values, names = maps.to_numpy(float), maps.index.tolist()
@@ -180,6 +182,6 @@ class CodesResult(Result):
         return f"{self._prefix()}Regions by their kind of code"
 
     def _counts(self) -> pd.DataFrame:
-        counts = pd.crosstab(self.table["factor"], self.table["code"])
+        counts = pd.crosstab(self._rows[FACTOR], self.table["code"])
         kinds = [code for code in CODES if code in counts or code != CODES[1]]
-        return counts.reindex(index=self.table["factor"].unique(), columns=kinds, fill_value=0)
+        return counts.reindex(index=self._rows[FACTOR].unique(), columns=kinds, fill_value=0)

@@ -2,8 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
-from functools import partial
+from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ import pandas as pd
 from neuroabstract.analysis.tables import cluster_table, tidy
 from neuroabstract.analysis.testing import finished, second_level
 from neuroabstract.core.arrays import Floats, mean_of_scores
-from neuroabstract.core.axes import Axis
+from neuroabstract.core.axes import Axis, crossed
 from neuroabstract.core.catalogue import MEASURES
 from neuroabstract.core.declared import REQUIRED, option, takes
 from neuroabstract.core.design import SUBJECT
@@ -21,7 +20,7 @@ from neuroabstract.core.errors import InputError, errors_in, listed, named, warn
 from neuroabstract.core.options import CorrectionOptions
 from neuroabstract.core.record import Compared, Naming, RegionRecord
 from neuroabstract.inference.ratio_difference import Ratios
-from neuroabstract.io.inputs import bare_subject
+from neuroabstract.io.names import bare_subject
 from neuroabstract.io.record import paths_among
 from neuroabstract.measures.strength import COMPARED, NUMERATOR, SHAPE, STRENGTH, WORDS, Comparison
 from neuroabstract.results.region_result import RegionResult
@@ -29,7 +28,6 @@ from neuroabstract.results.result import made_from
 from neuroabstract.results.saved import one_result, saved_results
 from neuroabstract.workflows import participants
 from neuroabstract.workflows.between_subjects import BetweenSubjects
-from neuroabstract.workflows.participants import Predictor
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,42 +86,33 @@ def compare(options: CompareOptions) -> RegionResult:
             f"Name one column of the participants table: {named('groups')} or {named('score')}."
         )
     source, measured = _source(options)
-    names, quantity = np.array(source.record["subjects"]), measured["column"]
-    sites, targets = source._axes()
-    wanted = [NUMERATOR, STRENGTH, NUMERATOR if quantity == SHAPE else quantity]
-    values = _as_arrays(source, wanted, sites.names)
+    quantity, (sites, targets) = measured["column"], source._axes()
+    columns = [NUMERATOR, STRENGTH, NUMERATOR if quantity == SHAPE else quantity]
+    values, names = _as_arrays(source, columns, sites, targets), pd.Index(source.record["subjects"])
     scored = ~np.isnan(values[2]).all(axis=(1, 2)) | np.isnan(values[2]).all()
-    names, unscored, values = names[scored], names[~scored].tolist(), values[:, scored]
-    test = _test(options, names.tolist())
-    predictor = test.predictor
-    comparison = Comparison(
-        source._view.measure, quantity, test.statistic, test.ask, partial(test.ask, robust=True)
-    )
+    test, reasons = _test(options, names[scored].tolist(), robust=quantity == SHAPE)
+    by, kept = test.predictor, test.predictor.index.tolist()
+    questions = (replace(test, robust=robust).ask for robust in (False, True))
+    comparison = Comparison(source._view.measure, quantity, test.statistic, *questions)
 
-    values = values[:, None, predictor.known]
-    by_side = np.where(predictor.members[..., None, None], values, np.nan)
-    halves, scores = by_side[:2], by_side[2]
-    tests = second_level(sites, options)
-    rows = [
-        comparison.test(tests, scores[:, :, f], halves[:, :, :, f]) for f in range(len(targets))
-    ]
-    found = finished(rows, options)
-    n_subjects = (~np.isnan(scores)).sum(axis=(0, 1))
+    by_side = np.where(test.members[..., None, None], values[:, None, names.isin(kept)], np.nan)
+    halves, scores, tests = by_side[:2], by_side[2], second_level(sites, options)
+    rows = [comparison.test(tests, scores[:, :, t], halves[..., t, :]) for t in range(len(targets))]
+    found, counts = finished(rows, options), {"n_subjects": (~np.isnan(scores)).sum(axis=(0, 1))}
     scores = Ratios(*halves).contributions if quantity == SHAPE else scores
-    means = zip(predictor.groups, mean_of_scores(scores, 1), strict=False)
-    columns = found | {f"mean_{group}": mean for group, mean in means} | {"n_subjects": n_subjects}
-    tables = {"compare": tidy(sites, targets, columns)}
+    means = {f"mean_{name}": mean_of_scores(scores[n]) for n, name in enumerate(test.groups)}
+    tables = {"compare": (main := tidy(sites, targets, found | means | counts))}
     if "cluster" in found:
-        tables["compare_clusters"] = cluster_table(
-            tables["compare"], test.statistic, targets, two_sided=True
-        )
-    kept, absent = names[predictor.known].tolist(), names[predictor.absent].tolist()
-    tables["compare_subjects"] = _subjects(sites, targets, kept, predictor, scores)
+        tables["compare_clusters"] = cluster_table(main, test.statistic, targets, two_sided=True)
+    each = {"value": mean_of_scores(scores)}
+    each["group" if test.groups else "score"] = by.to_numpy()[:, None, None]
+    tables["compare_subjects"] = tidy(sites, targets, each, kept)
 
     compared: Any = {k: v for k, v in source.record.items() if k in Compared.__annotations__}
     compared["settings"] = compared["settings"] | {"level": "subject"}  # Whose scores these are.
-    reasons = np.where(predictor.absent, "no value for", "another value of")
-    lines = [f"No value for {predictor.column} in subject {listed(absent)}."] if absent else []
+    absent = [name for name, reason in reasons.items() if reason.startswith("no value")]
+    unscored = dict.fromkeys(names[~scored], f"no {quantity}")
+    lines = [f"No value for {by.name} in subject {listed(absent)}."] if absent else []
     lines += [f"Subject {listed(unscored)} has no {quantity} in any region."] if unscored else []
     lines += test.unreachable(options)
     if source.record["settings"].get("measure") not in WORDS:  # As that of a contrast may be.
@@ -139,18 +128,14 @@ def compare(options: CompareOptions) -> RegionResult:
         made_from=made_from(source),
         subjects=kept,
         settings={"level": "subject"} | options.settings(),
-        method=test.method(options, robust=quantity == SHAPE),
+        method=test.method(options),
         tests={},
         test_sentences=[
             *(words for name, words in COMPARED.items() if name == quantity),
-            *test.sentences(options, robust=quantity == SHAPE),
+            *test.sentences(options),
             *comparison.sentences(found),
         ],
-        left_out=[{"subject": name, "reason": f"no {quantity}"} for name in unscored]
-        + [
-            {"subject": str(names[n]), "reason": f"{reasons[n]} {predictor.column}"}
-            for n in np.flatnonzero(~predictor.known)
-        ],
+        left_out=[{"subject": name, "reason": why} for name, why in (unscored | reasons).items()],
         not_computed=comparison.not_computed(found, sites.names, targets.names),
         warnings=lines,
     )
@@ -193,47 +178,41 @@ def _source(options: CompareOptions) -> tuple[RegionResult, Naming]:
     return source, Naming(name=measured["name"], column=wanted, title=label, label=label)
 
 
-def _test(options: CompareOptions, names: list[str]) -> BetweenSubjects:
+def _test(
+    options: CompareOptions, subjects: list[str], *, robust: bool
+) -> tuple[BetweenSubjects, dict[str, str]]:
+    """The test of the subjects who can be compared, and why each of the others cannot."""
     given, column = options.participants, options.groups or options.score or ""
     origin = given if isinstance(given, str | os.PathLike) else ""
     path, adjusted = Path(origin or "The participants"), list(dict.fromkeys(options.covariates))
     if column in adjusted:
         raise InputError(f"The covariate '{column}' is the same as what is tested. Leave it out.")
     with errors_in(origin):
-        cells = participants.of_subjects(given, [column, *adjusted], names)
+        rows = participants.rows_of(subjects, given, [column, *adjusted])
         if options.groups:
-            predictor = participants.as_groups(cells[column], options.values)
+            values = participants.as_groups(rows[column], options.values)
         else:
-            predictor = participants.as_score(cells[column], path)
-        kept = np.array(names)[predictor.known].tolist()
-        covariates = participants.as_covariates(cells.loc[predictor.known, adjusted], kept, path)
-        return BetweenSubjects(
-            predictor, covariates, participants.linear_model(predictor, covariates)
-        )
+            values = participants.as_score(rows[column], path)
+        kept = rows.loc[values.dropna().index]
+        covariates = [participants.as_covariate(kept, name, path) for name in adjusted]
+        by_subject = values.set_axis(rows[SUBJECT][values.index])
+        return BetweenSubjects(by_subject.dropna(), covariates, robust), {
+            name: f"{'another value of' if name in by_subject else 'no value for'} {column}"
+            for name in subjects
+            if pd.isna(by_subject.get(name))
+        }
 
 
-def _as_arrays(result: RegionResult, columns: list[str], regions: Sequence[str]) -> Floats:
-    """(n_columns, n_subjects, n_factors, n_regions), with NaN for a column that is not there.
+def _as_arrays(result: RegionResult, columns: list[str], sites: Axis, targets: Axis) -> Floats:
+    """(n_columns, n_subjects, n_targets, n_sites), with NaN for a column that is not there.
 
     Rows are found by their keys, since a saved table may have been sorted.
     """
-    factors, subjects = result._view.factors, pd.Index(result.record["subjects"]).map(bare_subject)
-    table = result._view.keyed(result.subjects)
+    table, whose = result.subjects.copy(), pd.Series(result.record["subjects"], name=SUBJECT)
     if f"{STRENGTH}_first" in table:  # Beside a contrast stands that of the signal.
         table[STRENGTH] = table[f"{STRENGTH}_first"] - table[f"{STRENGTH}_second"]
     table[SUBJECT] = table[SUBJECT].map({s: bare_subject(s) for s in table[SUBJECT].unique()})
-    wanted = pd.MultiIndex.from_product([subjects, factors, regions])
-    values = table.set_index([SUBJECT, "factor", "region"]).reindex(index=wanted, columns=columns)
-    return values.to_numpy(float).T.reshape(len(columns), len(subjects), len(factors), -1)
-
-
-def _subjects(
-    sites: Axis, targets: Axis, names: list[str], by: Predictor, scores: Floats
-) -> pd.DataFrame:
-    table, n_rows = (
-        tidy(sites, targets, {"value": mean_of_scores(scores)}, names),
-        len(sites) * len(targets),
-    )
-    if by.groups:
-        return table.assign(group=np.take(by.groups, by.values.astype(int)).repeat(n_rows))
-    return table.assign(score=by.values.repeat(n_rows))
+    family = sites.keys[result.record["axes"]["family"]]
+    keys = crossed(whose.map(bare_subject).to_frame(), targets.keys, family)
+    values = table.set_index(list(keys)).reindex(pd.MultiIndex.from_frame(keys), columns=columns)
+    return values.to_numpy(float).T.reshape(len(columns), len(whose), len(targets), len(sites))

@@ -1,5 +1,7 @@
 """Comparisons of subjects: against statsmodels, a literal Freedman-Lane test and planted truths."""
 
+import pickle
+
 import literal
 import numpy as np
 import pandas as pd
@@ -187,3 +189,25 @@ def test_the_command_its_methods_and_its_errors(cli, rng, people):
     once = na.parallelism(rng.normal(size=(N, 8, 5)), DAY[:8], factors=AB, permutations=0)
     with pytest.raises(na.InputError, match="has no ps_cv to compare"):
         na.compare(once, people, groups="group", measure="ps_cv")
+
+
+def with_pairs(result):
+    """The same result, as if each target were a pair of factors."""
+    tables = {result._name: result.table.copy(), f"{result._name}_subjects": result.subjects.copy()}
+    for table in tables.values():
+        table.insert(table.columns.get_loc("factor") + 1, "other", table["factor"])
+        table["factor"] = "c"
+    axes = result.record["axes"] | {"targets": ["factor", "other"]}
+    return type(result)(tables, result.record | {"axes": axes}, None)
+
+
+@QUIET
+def test_key_columns_follow_from_the_axes_and_results_can_be_pickled(rng, people):
+    subjects, options = [session(rng) for _ in range(N)], {"factors": AB, "permutations": 19}
+    both = [measure(subjects, DAY, **options) for measure in (na.parallelism, na.decode)]
+    for combine in (na.codes, lambda ps, _: na.compare(ps, people, score="age", permutations=19)):
+        single, paired = combine(*both), combine(*map(with_pairs, both))
+        assert paired.table.columns[:3].tolist() == ["region", "factor", "other"]
+        expected = single.table.rename(columns={"factor": "other"})
+        pd.testing.assert_frame_equal(paired.table.drop(columns="factor"), expected)
+        assert "c and b" in str(paired) == str(pickle.loads(pickle.dumps(paired)))
