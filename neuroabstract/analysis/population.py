@@ -75,12 +75,10 @@ class Population(Source):
             with errors_in(session.origin or f"Session {session.name}"):
                 check_same_times(places.times, (found or [places])[0].times, "session")
             if self.n_trials:
-                block, rng = (
-                    observations_of(held, self._why),
-                    named_rng(self._seed, "pseudo-trials", session.name),
-                )
+                block = observations_of(held, self._why)
+                rng = named_rng(self._seed, "pseudo-trials", session.name)
                 data = pseudo_trials(block.data, cells, self.n_trials, rng, average=self._averages)
-                parts.append(replace(block, data=data))
+                parts.append(replace(block, data=data[self.sample.rows[0]]))
             else:
                 grams = grams_of(held, self._source.sample.designs[number], Cleaning())
                 parts.append(SubjectGeometry.gather(grams, self._n_jobs))

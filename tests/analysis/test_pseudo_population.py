@@ -42,7 +42,14 @@ def test_ps_is_that_of_all_cell_means_side_by_side(rng, tmp_path):
     first = result.table.iloc[0]
     assert first["ps_cv_low"] < 1 < first["ps_cv_high"] and first["n_subjects"] == 6
     result.save(tmp_path)
-    assert "dealt at random into 7 averages" in na.write_report(tmp_path).read_text()
+    assert "the sums of the sessions" in na.write_report(tmp_path).read_text()
+
+    cleaned = na.parallelism(given, **POOLED, remove_mean=True)
+    expected = na.parallelism(
+        np.hstack(means), factorial(3, 4), **POOLED | {"level": None}, remove_mean=True
+    )
+    np.testing.assert_allclose(cleaned.table["ps"], expected.table["ps"])
+    assert cleaned.record["pseudo_trials"] == 7
 
 
 @pytest.mark.parametrize("function", [na.decode, na.ccgp])

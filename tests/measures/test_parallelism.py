@@ -57,7 +57,7 @@ def test_is_invariant_to_row_order_and_level_names(case, random):
     data, conditions, factors = case
     order = random.sample(range(len(data)), len(data))
     names = dict(enumerate(random.sample(["None", "NA", "z", "01"], 4)))
-    renamed = conditions.iloc[order].map(names.get)
+    renamed = conditions.iloc[order].map(names.get).reset_index(drop=True)
     np.testing.assert_allclose(scores(data[order], renamed, factors), scores(*case), atol=1e-10)
 
 
