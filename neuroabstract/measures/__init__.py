@@ -9,6 +9,7 @@ MEASURES |= {
     "shatter": ("measures.shattering:SHATTER", "average the decoding of splits of the cells"),
     "transfer": ("measures.transfer:TRANSFER", "train in one context or moment, and test in each"),
     "dimension": ("measures.dimension:DIMENSION", "count the dimensions that the cell means fill"),
+    "angles": ("measures.angles:ANGLES", "see whether two factors share their coding directions"),
     "score": ("measures.score:SCORE", ""),
     "contrast": ("measures.contrast:CONTRAST", "compare two subsets of trials, or two regions"),
 }

@@ -16,6 +16,7 @@ MEASURES = {
     "transfer": {"permutations": 5, "across": "b"},
     "contrast": {"permutations": 5, "by": "half"},
     "dimension": {},
+    "angles": {},
     "score": {"permutations": 5, "statistic": lambda gram, cells: gram[0, 0]},
 }
 
