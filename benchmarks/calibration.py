@@ -138,7 +138,7 @@ def rate(name, scenario, n_data_sets):
         subjects = list(SCENARIOS[scenario](rng, n_regions * N_FEATURES, other=name != "shatter"))
         with warnings.catch_warnings(action="ignore"):
             result = test(subjects, permutations=PERMUTATIONS, seed=len(rejected), **options)
-        rows = result.table[result.table["factor"] != "b"]
+        rows = result.table if name == "shatter" else result.table.query("factor == 'a'")
         corrected = rows.get("p_fdr", rows["p_fwe"])
         rejected += [(corrected <= 0.05).any()] if is_family else list(rows["p"] <= 0.05)
         warned.append(bool(result.record["warnings"]))

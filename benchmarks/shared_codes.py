@@ -14,8 +14,7 @@ import pandas as pd
 
 from neuroabstract.analysis.loop import analyse
 from neuroabstract.analysis.measure import measure_named
-from neuroabstract.analysis.sample import Sample
-from neuroabstract.io.subjects import as_subjects
+from neuroabstract.analysis.sources import with_source
 
 N_SUBJECTS, N_FEATURES, PER_CALL, N_CALLS = 6, 10, 250, 4
 REGIONS = np.arange(PER_CALL).repeat(N_FEATURES)
@@ -43,13 +42,12 @@ def outcomes(name, n_levels, n_contexts, code, rng):
     subjects = [common + code[1] * draw(cell) + draw(design.index) for _ in range(N_SUBJECTS)]
     measure, chosen = measure_named(name), {"factors": ["a", "b"], "regions": REGIONS}
     options = measure.options(subjects, design, **chosen, permutations=99, n_jobs=1)
-    scoring = measure.bind(measure, Sample(as_subjects(options), options.factors, {}), options)
-    test = analyse(scoring).test
-    warned = []
+    analysis = with_source(options, lambda source: analyse(measure, source, options, None))
+    test, warned = analysis.test, []
     for study in np.flatnonzero(test["p"][0] <= 0.05):
         asked = np.zeros_like(test["p_shared"])
         asked[0, study] = test["p_shared"][0, study]
-        warned.append(scoring.could_be_shared(asked).any())
+        warned.append(analysis.plan.group.could_be_shared(asked).any())
     return len(warned) / PER_CALL, sum(warned) / PER_CALL
 
 
