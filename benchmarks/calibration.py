@@ -132,6 +132,7 @@ def rate(name, scenario, n_data_sets):
     options = {
         "factors": ["a", "b"],
         "regions": np.arange(n_regions).repeat(N_FEATURES),
+        "match_rows": "position",
         "n_jobs": 1,
     }
     while len(rejected) < n_data_sets:

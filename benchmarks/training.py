@@ -15,7 +15,8 @@ from torch import nn
 
 import neuroabstract as na
 from neuroabstract.studies.cpro.networks import kernels, tasks
-from neuroabstract.studies.cpro.networks.network import Batch, Network
+from neuroabstract.studies.cpro.networks.network import CompiledNetwork
+from neuroabstract.studies.cpro.networks.settings import NetworkSettings
 
 WORK = {
     "primitives": (tasks.stage("primitives", 27), 60),
@@ -47,13 +48,12 @@ def plain(chosen, width=128):
 
 
 def ours(chosen, width=128):
-    update = Network(27, (0.2, 0.5), np.random.default_rng(0), width).trainer(1e-3)
-    batches = [Batch(task) for task in chosen]
+    settings = NetworkSettings(width=width)
+    update = CompiledNetwork(settings, np.random.default_rng(0), "cpu").trainer(1e-3)
 
     def one_round():
-        for batch in batches:
-            update(batch)
-            batch.accuracy()
+        for task in chosen:
+            update(task)
 
     return one_round
 

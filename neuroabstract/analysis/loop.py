@@ -90,17 +90,17 @@ def analyse(measure: Measure, source: Source, options: Options, folder: Path | N
 
     if options.test == "prevalence":
         minimum = np.fmin.reduce([scores.values for *_, scores in in_turn(lambda n_sites: [])])
-    with testing.open_nulls(shuffles, minimum) as nulls, testing.open_nulls(shared) as checks:
-        found = list(in_turn(lambda n_sites: nulls(n_sites) + checks(n_sites)))
-        tested = [scores for _, is_tested, scores in found if is_tested]
-        each = [scores for subject, _, scores in found if subject is not None] or _apart(tested[0])
-        places = plan.places(source.places)
-        analysis = Analysis(measure, options, source, plan, places, each, tested, shuffles)
-        n_sites = analysis.values.shape[1]
-        rows = testing.permutation_test(nulls(n_sites), analysis.values, places.sites, options)
-        beside = testing.shared_test(checks(n_sites), analysis.values)
-        if minimum is None:
-            analysis.histograms = [_histogram(null, analysis.detailed) for null in nulls(n_sites)]
+    nulls, checks = testing.open_nulls(shuffles, minimum), testing.open_nulls(shared)
+    found = list(in_turn(lambda n_sites: nulls(n_sites) + checks(n_sites)))
+    tested = [scores for _, is_tested, scores in found if is_tested]
+    each = [scores for subject, _, scores in found if subject is not None] or _apart(tested[0])
+    places = plan.places(source.places)
+    analysis = Analysis(measure, options, source, plan, places, each, tested, shuffles)
+    n_sites = analysis.values.shape[1]
+    rows = testing.permutation_test(nulls(n_sites), analysis.values, places.sites, options)
+    beside = testing.shared_test(checks(n_sites), analysis.values)
+    if minimum is None:
+        analysis.histograms = [_histogram(null, analysis.detailed) for null in nulls(n_sites)]
     rows = [plan.qualify(columns, places) for columns in rows]
     if options.test == "random-effects":
         tests = testing.second_level(places.sites, options)
@@ -129,7 +129,7 @@ def _apart(pooled: Scores) -> list[Scores]:
 
 
 def _histogram(null: Null, sites: Ints) -> Callable[[], tuple[Floats, ...]]:
-    """It waits until it is drawn, unless the null is large or is about to lose its file."""
+    """It waits until it is drawn, unless that would keep a large null."""
     make = cache(partial(null.histogram, sites))
     return (
         make

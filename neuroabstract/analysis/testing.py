@@ -1,10 +1,9 @@
 """From the options of a test to its shuffles, its nulls and its corrected columns."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import gettempdir
 from typing import TypeAlias
 
 import numpy as np
@@ -70,10 +69,10 @@ def _shuffles(plan: Plan, options: TestOptions, null: str, shared: bool, n: int)
     ]
 
 
-@contextmanager
-def open_nulls(each: Sequence[Shuffles], minimum: Floats | None = None) -> Iterator[Nulls]:
+def open_nulls(each: Sequence[Shuffles], minimum: Floats | None = None) -> Nulls:
     """A null for each target: of the mean score or, given the observed one, of the lowest."""
 
+    @cache
     def nulls(n_sites: int) -> list[Null]:
         size = n_sites * sum(of_target.n_shuffles for of_target in each)
         if size > MAX_NULL_VALUES:
@@ -82,16 +81,12 @@ def open_nulls(each: Sequence[Shuffles], minimum: Floats | None = None) -> Itera
                 "Ask for fewer permutations."
             )
         fix = "Set TMPDIR to a larger disk, or ask for fewer permutations"
-        check_space(Path(scratch), 8 * size, fix)
-        return [
-            Null(of_target, n_sites, Path(scratch, str(t)))
-            if minimum is None
-            else MinimumNull(of_target, minimum[t], Path(scratch, str(t)))
-            for t, of_target in enumerate(each)
-        ]
+        check_space(Path(gettempdir()), 8 * size, fix)
+        if minimum is None:
+            return [Null(of_target, n_sites) for of_target in each]
+        return list(map(MinimumNull, each, minimum))
 
-    with TemporaryDirectory(prefix="neuroabstract-") as scratch:
-        yield cache(nulls)
+    return nulls
 
 
 def permutation_test(

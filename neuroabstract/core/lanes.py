@@ -3,13 +3,16 @@
 Numba vectorises a plain loop over regions only behind run-time checks, and keeps its sums in
 memory. With this type they stay in registers, which about halves the shuffle kernel's time. LLVM
 maps it onto whatever vector unit the processor has.
+
+Each operation is written in NumPy, which runs under `NUMBA_DISABLE_JIT`, and names the
+instructions that kernels get in its place. Vectors also have `+`, `-`, `*` and `/`.
 """
 
 import logging
 import operator
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from functools import partial, wraps
 from math import prod
 from typing import Any, TypeVar
 
@@ -17,7 +20,7 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import event
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 from neuroabstract.core.arrays import Floats
 
@@ -26,6 +29,7 @@ logger = logging.getLogger(__name__)
 WIDTH = 8
 
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
+_ZEROS, _ONES = ir.Constant(_VECTOR, None), ir.Constant(_VECTOR, WIDTH * [1.0])
 _CACHE_LINE = 64
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -91,122 +95,96 @@ def _fill(rows: Floats, tiles: Floats) -> None:
 
 
 class _Lanes(numba.types.Type):
-    def __init__(self) -> None:
-        super().__init__("Lanes")
+    """The type of a vector inside a kernel."""
 
 
-_LANES = _Lanes()
+_LANES = _Lanes("Lanes")
+register_model(_Lanes)(partial(models.PrimitiveModel, be_type=_VECTOR))
 
 
-@register_model(_Lanes)
-class _Model(models.PrimitiveModel):
-    def __init__(self, manager: Any, lanes: Any) -> None:
-        super().__init__(manager, lanes, _VECTOR)
+def _emitted(result: numba.types.Type, emit: Callable[..., ir.Value]) -> Callable[[F], F]:
+    """In kernels, a call becomes `emit(builder, *arguments)`. An array comes as its vectors."""
+
+    def lower(context: Any, builder: ir.IRBuilder, signature: Any, values: list[Any]) -> ir.Value:
+        def argument(kind: numba.types.Type, value: ir.Value) -> ir.Value:
+            if isinstance(kind, numba.types.Array):
+                data = context.make_array(kind)(context, builder, value).data
+                return builder.bitcast(data, _VECTOR.as_pointer())
+            is_index = isinstance(kind, numba.types.Integer)
+            return context.cast(builder, value, kind, numba.intp) if is_index else value
+
+        emitted = emit(builder, *map(argument, signature.args, values))
+        return context.get_dummy_value() if result == numba.none else emitted
+
+    def declare(plain: F) -> F:
+        type_callable(plain)(lambda context: wraps(plain)(lambda *kinds: result))
+        lower_builtin(plain, numba.types.VarArg(numba.types.Any))(lower)
+        return plain
+
+    return declare
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-    return builder.gep(builder.bitcast(data, _VECTOR.as_pointer()), [arguments[1]])
+def _emit_splat(builder: ir.IRBuilder, number: ir.Value) -> ir.Value:
+    first = builder.insert_element(_ZEROS, number, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, _ZEROS, ir.VectorType(ir.IntType(32), WIDTH)(None))
 
 
-def _load(_: Any, array: Any, index: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature, arguments), align=8)
-
-    return _LANES(array, numba.intp), emit
-
-
-def _store(_: Any, array: Any, index: Any, value: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _address(context, builder, signature, arguments), align=8)
-
-    return numba.none(array, numba.intp, value), emit
+def _emit_sum(builder: ir.IRBuilder, vector: ir.Value) -> ir.Value:
+    terms = [builder.extract_element(vector, ir.IntType(32)(lane)) for lane in range(WIDTH)]
+    while half := len(terms) // 2:
+        terms = list(map(builder.fadd, terms[:half], terms[half:]))
+    return terms[0]
 
 
-def _splat(_: Any, number: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector = ir.Constant(_VECTOR, None)
-        for lane in range(WIDTH):
-            vector = builder.insert_element(vector, arguments[0], ir.IntType(32)(lane))
-        return vector
-
-    return _LANES(numba.float64), emit
+@_emitted(_LANES, lambda b, array, i: b.load(b.gep(array, [i]), align=8))
+def load(array: Floats, i: int) -> Floats:
+    """Vector number i of a C-ordered (..., WIDTH) array. Kernels do not check the bounds."""
+    return array.reshape(-1, WIDTH)[i].copy()
 
 
-def _unless_nan(_: Any, test: Any, value: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        is_number = builder.fcmp_ordered("==", arguments[0], arguments[0])
-        return builder.select(is_number, arguments[1], ir.Constant(_VECTOR, None))
-
-    return _LANES(test, value), emit
+@_emitted(numba.none, lambda b, array, i, vector: b.store(vector, b.gep(array, [i]), align=8))
+def store(array: Floats, i: int, vector: Floats) -> None:
+    """The reverse of `load`."""
+    array.reshape(-1, WIDTH)[i] = vector
 
 
-def _larger(_: Any, left: Any, right: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.select(builder.fcmp_ordered(">", *arguments), *arguments)
-
-    return _LANES(left, right), emit
-
-
-def _is_equal(_: Any, left: Any, right: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        ones, none = ir.Constant(_VECTOR, WIDTH * [1.0]), ir.Constant(_VECTOR, None)
-        return builder.select(builder.fcmp_ordered("==", *arguments), ones, none)
-
-    return _LANES(left, right), emit
+@_emitted(_LANES, _emit_splat)
+def splat(number: float) -> Floats:
+    """A float in every lane."""
+    return np.full(WIDTH, number)
 
 
-def _sum_of_lanes(_: Any, vector: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        terms = [builder.extract_element(arguments[0], ir.IntType(32)(i)) for i in range(WIDTH)]
-        while half := len(terms) // 2:
-            terms = list(map(builder.fadd, terms[:half], terms[half:]))
-        return terms[0]
-
-    return numba.float64(vector), emit
+@_emitted(numba.float64, _emit_sum)
+def sum_of_lanes(vector: Floats) -> float:
+    """Add up the lanes."""
+    return float(vector.sum())
 
 
-load: Any = intrinsic(_load)
-"""`load(array, i)`: vector number i of a C-ordered (..., WIDTH) array. Bounds are not checked."""
-
-store: Any = intrinsic(_store)
-"""`store(array, i, vector)`: the reverse of `load`."""
-
-splat: Any = intrinsic(_splat)
-"""`splat(number)`: the number in every lane."""
-
-unless_nan: Any = intrinsic(_unless_nan)
-"""`unless_nan(test, vector)`: the vector, with 0 in the lanes where `test` is NaN."""
-
-larger: Any = intrinsic(_larger)
-"""`larger(a, b)`: the larger in each lane."""
-
-is_equal: Any = intrinsic(_is_equal)
-"""`is_equal(a, b)`: 1 in the lanes where they are, and 0 in the others."""
-
-sum_of_lanes: Any = intrinsic(_sum_of_lanes)
-"""`sum_of_lanes(vector)`: a number."""
+@_emitted(_LANES, lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y))
+def larger(x: Floats, y: Floats) -> Floats:
+    """The larger in each lane."""
+    return np.maximum(x, y)
 
 
-def _define(operation: Any, instruction: str) -> None:
-    def typed(_: Any, left: Any, right: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            return getattr(builder, instruction)(*arguments, flags=["contract"])
-
-        return _LANES(left, right), emit
-
-    apply: Any = intrinsic(typed)
-    overload(operation)(lambda a, b: (lambda a, b: apply(a, b)) if a == b == _LANES else None)
+@_emitted(_LANES, lambda b, x, y: b.select(b.fcmp_ordered("==", x, y), _ONES, _ZEROS))
+def is_equal(x: Floats, y: Floats) -> Floats:
+    """1 in the lanes where they are, and 0 in the others."""
+    return (x == y).astype(float)
 
 
-if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
-    # The same in plain NumPy, for a debugger or for coverage.
-    load = lambda array, i: array.reshape(-1, WIDTH)[i].copy()  # noqa: E731
-    store = lambda array, i, vector: np.copyto(array.reshape(-1, WIDTH)[i], vector)  # noqa: E731
-    splat = partial(np.full, WIDTH)
-    unless_nan = lambda test, vector: np.where(np.isnan(test), 0, vector)  # noqa: E731
-    larger, sum_of_lanes = np.maximum, np.sum
-    is_equal = lambda a, b: (a == b).astype(float)  # noqa: E731
+@_emitted(_LANES, lambda b, test, x: b.select(b.fcmp_ordered("==", test, test), x, _ZEROS))
+def unless_nan(test: Floats, x: Floats) -> Floats:
+    """`x`, with 0 in the lanes where `test` is NaN."""
+    return np.where(np.isnan(test), 0, x)
+
+
+def _define(operation: Callable[..., Any], instruction: str) -> None:
+    def lower(context: Any, builder: ir.IRBuilder, signature: Any, values: list[Any]) -> ir.Value:
+        return getattr(builder, instruction)(*values, flags=["contract"])
+
+    type_callable(operation)(lambda context: lambda x, y: _LANES if x == y == _LANES else None)
+    lower_builtin(operation, _Lanes, _Lanes)(lower)
+
 
 _define(operator.add, "fadd")
 _define(operator.sub, "fsub")

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from neuroabstract.core.arrays import Bools, Floats, Ints
@@ -34,38 +36,32 @@ class Clustering:
         signs, scored = (1, -1) if two_sided else (1,), ~np.isnan(statistic)
 
         def enhanced(values: Floats) -> Floats:
-            return sum(self.enhanced(np.where(scored, s * values, 0)) for s in signs)  # type: ignore[return-value]
+            return reduce(np.add, (self.enhanced(np.where(scored, s * values, 0)) for s in signs))
 
         observed = enhanced(statistic)
         highest = np.sort([enhanced(row).max() for piece in null for row in piece])
         n_as_large = len(highest) - np.searchsorted(highest, observed * (1 - 1e-9))
         p_fwe = np.where(scored, (1 + n_as_large) / (1 + len(highest)), np.nan)
         inside = p_fwe <= ALPHA if self.threshold is None else observed > 0
-        label = np.zeros(len(statistic), int)
-        for sign in signs:
-            found = self._components(inside & (sign * statistic > 0))
-            label = np.where(found, found + label.max(), label)
-        strength = np.zeros(label.max() + 1)
-        np.maximum.at(strength, label, np.where(inside, observed, np.inf))
-        strength[0] = np.inf
-        return {"p_fwe": p_fwe, "cluster": np.argsort(np.argsort(-strength, kind="stable"))[label]}
+        label = reduce(np.add, (self._labels(inside & (s * statistic > 0)) for s in signs))
+        by_strength = pd.Index(np.r_[0, label[np.argsort(-observed, kind="stable")]]).unique()
+        return {"p_fwe": p_fwe, "cluster": by_strength.get_indexer(pd.Index(label))}
 
     def enhanced(self, values: Floats) -> Floats:
         """The mass of each region's cluster, or its TFCE. Only positive values count."""
-        from neuroabstract.inference.components import integrated_extent
-
         if self.threshold is not None:
-            label = self._components(values > self.threshold)
+            label = self._labels(values > self.threshold)
             return np.where(label, np.bincount(label, values)[label], 0)
-        n = np.maximum(np.ceil(values / STEP) - 1, 0)  # The thresholds that each value exceeds.
-        height = (
-            STEP**3 * n * (n + 1) * (2 * n + 1) / 6
-        )  # The sum of their squares, times the step.
+        # The thresholds that each value exceeds, and the sum of their squares times the step.
+        n = np.maximum(np.ceil(values / STEP) - 1, 0)
+        height = STEP**3 * n * (n + 1) * (2 * n + 1) / 6
         above = np.flatnonzero(height > 0)
-        order = above[np.argsort(-height[above])]
-        return integrated_extent(height, order, self.neighbours.indptr, self.neighbours.indices)
+        return self._connect(height, above[np.argsort(-height[above])])[1]
 
-    def _components(self, inside: Bools) -> Ints:
-        from neuroabstract.inference.components import components
+    def _labels(self, inside: Bools) -> Ints:
+        return self._connect(inside.astype(float), np.flatnonzero(inside))[0]
 
-        return components(inside, self.neighbours.indptr, self.neighbours.indices)
+    def _connect(self, height: Floats, order: Ints) -> tuple[Ints, Floats]:
+        from neuroabstract.inference.components import connect
+
+        return connect(height, order, self.neighbours.indptr, self.neighbours.indices)

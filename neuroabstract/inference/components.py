@@ -1,31 +1,12 @@
-"""Connected sets of a graph's nodes, as compiled kernels. Graphs are in CSR form.
+"""Connected sets of a graph's nodes, as a compiled kernel. Graphs are in CSR form.
 
 Importing numba takes a second, so callers import this module only when they need it.
 """
 
 import numpy as np
 
-from neuroabstract.core.arrays import Bools, Floats, Ints
+from neuroabstract.core.arrays import Floats, Ints
 from neuroabstract.core.lanes import compiled
-
-
-@compiled
-def components(inside: Bools, starts: Ints, targets: Ints) -> Ints:
-    """Number the connected sets among the nodes that are `inside` from 1. Other nodes get 0."""
-    label, stack, count = np.zeros(len(inside), np.intp), np.empty(len(inside), np.intp), 0
-    for seed in range(len(inside)):
-        if not inside[seed] or label[seed]:
-            continue
-        count += 1
-        label[seed], stack[0], size = count, seed, 1
-        while size:
-            size -= 1
-            node = stack[size]
-            for other in targets[starts[node] : starts[node + 1]]:
-                if inside[other] and not label[other]:
-                    label[other], stack[size] = count, other
-                    size += 1
-    return label
 
 
 @compiled
@@ -36,16 +17,17 @@ def _root(node: int, parent: Ints) -> int:
 
 
 @compiled
-def integrated_extent(height: Floats, order: Ints, starts: Ints, targets: Ints) -> Floats:
-    """For each node, the integral from 0 to its height of the square root of its set's size.
+def connect(height: Floats, order: Ints, starts: Ints, targets: Ints) -> tuple[Ints, Floats]:
+    """Join the nodes in `order`: those whose height is above 0, the highest first.
 
-    Nodes are added from the highest down, so sets only ever merge, and one pass serves all heights.
-    A node's integral is the sum of `gained` along its path to the root of its set.
+    Sets then only ever merge, so one pass serves all heights. A node's integral is the sum of
+    `gained` along its path to the root of its set.
 
-    Parameters
-    ----------
-    order
-        The nodes whose height is above 0, the highest first.
+    Returns
+    -------
+    label, integral : (n_nodes,)
+        A number for each node's set, and the integral from 0 to the node's height of the square
+        root of its set's size. Both are 0 for the other nodes.
     """
     n = len(height)
     parent, size, gained, since = np.full(n, -1), np.ones(n), np.zeros(n), height.copy()
@@ -63,11 +45,12 @@ def integrated_extent(height: Floats, order: Ints, starts: Ints, targets: Ints) 
             parent[small] = large
             gained[small] -= gained[large]
             size[large] += size[small]
-    total = np.zeros(n)
+    label, total = np.zeros(n, np.intp), np.zeros(n)
     for node in order:
         step = node
         while parent[step] != step:
             total[node] += gained[step]
             step = parent[step]
         total[node] += gained[step] + np.sqrt(size[step]) * since[step]
-    return total
+        label[node] = step + 1
+    return label, total

@@ -1,6 +1,6 @@
 """Permutation p-values and their family-wise correction."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -14,7 +14,7 @@ TIE = 1e-10
 
 
 def p_values(
-    observed: Floats, null: Iterable[Floats], n_summed: Floats, *, step_down: bool
+    observed: Floats, null: Callable[[], Iterable[Floats]], *, step_down: bool
 ) -> tuple[Floats, Floats]:
     """Compute p = (1 + shuffles at least as large) / (1 + shuffles), plain and corrected.
 
@@ -27,47 +27,43 @@ def p_values(
     observed : (n_regions,)
         A region with NaN stays out of the family, and gets NaN.
     null
-        Pieces of shape (n, n_regions). It is read twice.
-    n_summed : (n_regions,)
-        What to divide the null values by: the number of subjects summed in them.
+        Gives the same pieces of shape (n, n_regions) at each call.
     """
-    p, p_fwe = np.full((2, len(observed)), np.nan)
-    family = np.flatnonzero(~np.isnan(observed))
-    if not len(family):
-        return p, p_fwe
+    p, centre, scale = against_null(observed, null())
+    if not step_down:
+        centre, scale = np.zeros(len(p)), np.ones(len(p))
+    statistic = (observed - centre) * scale
+    family = np.argsort(statistic, kind="stable")[: np.count_nonzero(~np.isnan(observed))]
+    statistic, centre, scale = statistic[family], centre[family], scale[family]
 
-    # Measured from the observed value, which so counts as one more labelling that adds nothing.
     n_labellings, n_as_large = 1, np.ones(len(family))
-    total, squares = np.zeros((2, len(family)))
+    for piece in null():
+        values = (piece.take(family, axis=1) - (centre - TIE)) * scale
+        if step_down:
+            highest = np.maximum.accumulate(values, axis=1)
+        else:
+            highest = values.max(axis=1, keepdims=True, initial=-np.inf)
+        n_labellings += len(piece)
+        n_as_large += (highest >= statistic).sum(axis=0)
+    p_fwe = np.full(len(p), np.nan)
+    p_fwe[family] = np.maximum.accumulate(n_as_large[::-1])[::-1] / n_labellings
+    return p, np.maximum(p, p_fwe)
+
+
+def against_null(observed: Floats, null: Iterable[Floats]) -> tuple[Floats, Floats, Floats]:
+    """Each region's p, and the mean and one over the SD of its null and observed values."""
+    # Measured from the observed value, which so counts as one more labelling that adds nothing.
+    n_labellings, n_as_large = 1, np.where(np.isnan(observed), np.nan, 1)
+    total, squares = np.zeros((2, len(observed)))
     for piece in null:
-        excess = piece.take(family, axis=1) / n_summed[family] - observed[family]
+        excess = piece - observed
         n_labellings += len(piece)
         n_as_large += (excess >= -TIE).sum(axis=0)
         total += excess.sum(axis=0)
         squares += np.einsum("sr,sr->r", excess, excess)
-    p[family] = n_as_large / n_labellings
-
-    centre, scale = np.zeros(len(family)), np.ones(len(family))
-    if step_down:
-        shift = total / n_labellings
-        centre = observed[family] + shift
-        spread = np.sqrt(np.maximum(squares / n_labellings - shift**2, 0))
-        scale = 1 / np.where(spread > TIE, spread, np.inf)
-    statistic = (observed[family] - centre) * scale
-    rising = np.argsort(statistic, kind="stable")
-    family, statistic = family[rising], statistic[rising]
-    centre, scale = centre[rising], scale[rising]
-
-    n_as_large = np.ones(len(family))
-    for piece in null:
-        values = (piece.take(family, axis=1) / n_summed[family] - (centre - TIE)) * scale
-        if step_down:
-            highest = np.maximum.accumulate(values, axis=1)
-        else:
-            highest = values.max(axis=1, keepdims=True)
-        n_as_large += (highest >= statistic).sum(axis=0)
-    p_fwe[family] = np.maximum.accumulate(n_as_large[::-1])[::-1] / n_labellings
-    return p, np.maximum(p, p_fwe)
+    shift = total / n_labellings
+    spread = np.sqrt(np.maximum(squares / n_labellings - shift**2, 0))
+    return n_as_large / n_labellings, observed + shift, 1 / np.where(spread > TIE, spread, np.inf)
 
 
 def false_discovery_rate(p: Floats) -> Floats:

@@ -1,12 +1,11 @@
 """The null distribution of one target in a group, built up one subject at a time."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 
 from neuroabstract.core.arrays import Bools, Floats, Ints
-from neuroabstract.inference.correction import ALPHA, TIE, p_values
+from neuroabstract.inference.correction import ALPHA, TIE, against_null, p_values
 from neuroabstract.inference.null_store import NullStore
 from neuroabstract.inference.shuffles import Shuffles
 
@@ -16,9 +15,9 @@ _N_BINS = 25
 class Null:
     """Of the mean score over the subjects who have one."""
 
-    def __init__(self, shuffles: Shuffles, n_regions: int, scratch: Path) -> None:
+    def __init__(self, shuffles: Shuffles, n_regions: int) -> None:
         self.shuffles = shuffles
-        self.store = NullStore(shuffles.n_shuffles, n_regions, scratch)
+        self.store = NullStore(shuffles.n_shuffles, n_regions)
         self.n_subjects = np.zeros(n_regions)
 
     def add(self, rows: Floats, span: slice, values: Floats, scored: Bools) -> None:
@@ -30,23 +29,20 @@ class Null:
         """Note which regions the subject just added had a score in."""
         self.n_subjects += scored
 
+    def means(self) -> Iterator[Floats]:
+        """The mean under each shuffle, in pieces of shape (n, n_regions)."""
+        n = np.maximum(self.n_subjects, 1)
+        return (piece / n for piece in self.store)
+
     def columns(self, observed: Floats, *, step_down: bool) -> dict[str, Floats]:
         """The columns of the test, given the observed mean."""
-        p, p_fwe = p_values(observed, self.store, self.n_subjects, step_down=step_down)
+        p, p_fwe = p_values(observed, self.means, step_down=step_down)
         return {"p": p, "p_fwe": p_fwe}
 
     def standardised(self, observed: Floats) -> tuple[Floats, Iterator[Floats]]:
         """The observed and the shuffled means as z, by the mean and SD of all of them."""
-        n = np.maximum(self.n_subjects, 1)
-        total, squares = np.zeros((2, len(n)))
-        for piece in self.store:
-            excess = piece / n - observed
-            total += excess.sum(axis=0)
-            squares += np.einsum("sr,sr->r", excess, excess)
-        shift = total / (1 + self.shuffles.n_shuffles)
-        spread = np.sqrt(np.maximum(squares / (1 + self.shuffles.n_shuffles) - shift**2, 0))
-        scale = 1 / np.where(spread > TIE, spread, np.inf)
-        return -shift * scale, ((piece / n - observed - shift) * scale for piece in self.store)
+        _, centre, scale = against_null(observed, self.means())
+        return (observed - centre) * scale, ((piece - centre) * scale for piece in self.means())
 
     def histogram(self, regions: Ints) -> tuple[Floats, Floats]:
         """Once all subjects are in: the bins' edges and counts, with a row for each region."""
@@ -57,9 +53,8 @@ class Null:
         counts, first = np.zeros(len(low) * _N_BINS), _N_BINS * np.arange(len(low))
         for piece in self.store:
             bins = ((piece[:, regions] - low) * (_N_BINS / (high - low))).astype(int)
-            counts += np.bincount(
-                (first + bins.clip(0, _N_BINS - 1)).ravel(), minlength=len(counts)
-            )
+            bins = first + bins.clip(0, _N_BINS - 1)
+            counts += np.bincount(bins.ravel(), minlength=len(counts))
         n = np.where(self.n_subjects, self.n_subjects, np.nan)[regions]
         return (np.linspace(low, high, _N_BINS + 1) / n).T, counts.reshape(len(low), -1)
 
@@ -71,8 +66,8 @@ class MinimumNull(Null):
     product of their own chances. That resolves far smaller p than the number of shuffles would.
     """
 
-    def __init__(self, shuffles: Shuffles, minimum: Floats, scratch: Path) -> None:
-        super().__init__(shuffles, len(minimum), scratch)
+    def __init__(self, shuffles: Shuffles, minimum: Floats) -> None:
+        super().__init__(shuffles, len(minimum))
         self._minimum = minimum
         self._n_as_large, self._log_p = np.ones(len(minimum)), np.zeros(len(minimum))
 
@@ -92,7 +87,7 @@ class MinimumNull(Null):
         `prevalence` is the largest share of the population that can be rejected as too low.
         """
         n = np.where(np.isnan(observed), np.nan, self.n_subjects)
-        _, p_fwe = p_values(self._minimum, self.store, np.ones(len(n)), step_down=step_down)
+        _, p_fwe = p_values(self._minimum, lambda: self.store, step_down=step_down)
         per_subject = np.exp(self._log_p / n)
         p_fwe = np.maximum(p_fwe, per_subject**n)
         with np.errstate(divide="ignore", invalid="ignore"):

@@ -4,8 +4,9 @@ The standardised correction needs every null value twice: for each region's mean
 for the maxima. Subjects are read one at a time, so the sums have to be kept meanwhile.
 """
 
+import weakref
 from collections.abc import Iterator
-from pathlib import Path
+from tempfile import TemporaryFile
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from neuroabstract.core.arrays import Floats
 from neuroabstract.inference.shuffles import ROUND
 
 IN_MEMORY = 64 << 20
-"""Bytes of one factor's null values that stay in memory. More go to a scratch file."""
+"""Bytes of one target's null values that stay in memory. More go to a scratch file."""
 
 _MAPPED = 1 << 22
 """Values of a scratch file that are in memory at a time while it is read."""
@@ -22,21 +23,17 @@ _MAPPED = 1 << 22
 class NullStore:
     """An (n_shuffles, n_regions) array of sums, reached one round of shuffles at a time."""
 
-    def __init__(self, n_shuffles: int, n_regions: int, scratch: Path) -> None:
+    def __init__(self, n_shuffles: int, n_regions: int) -> None:
         self.n_shuffles, self.n_regions = n_shuffles, n_regions
-        self._scratch = scratch
-        self._values = None
-        if n_shuffles * n_regions * 8 <= IN_MEMORY:
+        self.in_memory = n_shuffles * n_regions * 8 <= IN_MEMORY
+        if self.in_memory:
             self._values = np.zeros((n_shuffles, n_regions))
             return
+        self._file = TemporaryFile(prefix="neuroabstract-")  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
         # Real zeros, not a sparse file: a full disk is then an error here and not a crash later.
-        with scratch.open("wb") as file:
-            file.writelines([bytes(n_regions * 8)] * n_shuffles)
-
-    @property
-    def in_memory(self) -> bool:
-        """Whether it outlives the scratch folder."""
-        return self._values is not None
+        self._file.writelines([bytes(n_regions * 8)] * n_shuffles)
+        self._file.flush()
 
     def round(self, number: int) -> Floats:
         """The rows of one round, to read or add to. They leave memory when they are let go."""
@@ -52,8 +49,8 @@ class NullStore:
                 yield rows[start : start + step]
 
     def _rows(self, start: int, most: int) -> Floats:
-        if self._values is not None:
+        if self.in_memory:
             return self._values[start : start + most]
         shape = min(most, self.n_shuffles - start), self.n_regions
         offset = start * self.n_regions * 8
-        return np.asarray(np.memmap(self._scratch, np.float64, "r+", offset, shape))
+        return np.asarray(np.memmap(self._file, np.float64, "r+", offset, shape))

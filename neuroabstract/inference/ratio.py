@@ -1,4 +1,4 @@
-"""The cross-validated PS of a group, with Fieller's interval for a ratio."""
+"""A ratio of two noisy means over subjects, with Fieller's interval."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -14,7 +14,6 @@ LEAST_SUBJECTS = 5
 
 _LEAST_Z = 3
 """The denominator must be this many standard errors of noise above zero."""
-
 
 _LEAST_RADIUS = 4.5
 """One subject's numerator and denominator must together be this many from zero."""
@@ -33,7 +32,8 @@ def ratio(moments: Floats) -> tuple[Floats, Floats, Floats]:
     Parameters
     ----------
     moments : (n_subjects, 6, ...)
-        As `Repeats.moments` gives them, with zeros where a subject has none.
+        The numerator and denominator, the variances and covariance of their noise, and its
+        degrees of freedom. All are zero where a subject has none.
     """
     usable = _exist(moments.swapaxes(0, 1)) & ~np.isnan(moments[:, 0])
     moments, n = np.where(usable[:, None], moments, np.nan), np.maximum(usable.sum(axis=0), 1)

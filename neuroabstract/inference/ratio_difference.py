@@ -1,4 +1,4 @@
-"""Whether the cross-validated PS differs between sides: subsets of trials, regions or groups.
+"""Whether a ratio of means differs between sides: subsets of trials, regions or groups.
 
 Subjects' own ratios are too unstable to test. With numerators n, denominators d, a side's mean
 denominator D and any anchor r, the contributions r + (n - r d) / D average to the side's ratio, and

@@ -33,11 +33,14 @@ class Blocks:
         The level of each factor, and then the run. Several patterns may have the same.
     free
         Whether all patterns are one block. Otherwise a block agrees in every key but the factor.
+    renames
+        Whether labellings that only rename levels or contexts must give the same score.
     """
 
     keys: Ints
     factor: int
-    free: bool
+    free: bool = False
+    renames: bool = True
 
     @cached_property
     def of_pattern(self) -> Ints:
@@ -54,10 +57,9 @@ class Blocks:
 
     @cached_property
     def n_equivalent(self) -> int:
-        """How many labellings must give the same score: those that only rename levels or contexts.
-
-        For a design with missing cells this can be an undercount.
-        """
+        """How many labellings must give the same score. With missing cells there may be more."""
+        if not self.renames:
+            return 1
         levels = self.keys[:, self.factor]
         others = np.delete(self.keys, self.factor, axis=1)
         place, context = number_rows(others)[1], number_rows(others[:, :-1])[1]
@@ -137,28 +139,23 @@ class Shuffles:
         pooled: bool = False,
     ) -> None:
         self.target, self.null, self._seed, self._shared = factor, null, seed, shared
+        alike = True
         if shared:
             keys, numbers = number_rows(np.concatenate(subjects))
-            self._blocks = [Blocks(keys, factor, free)]
-            self._places = np.split(
-                numbers, np.cumsum([len(patterns) for patterns in subjects])[:-1]
-            )
-            alike = all(len(patterns) == len(keys) for patterns in subjects)
-        else:
-            self._blocks = [Blocks(patterns, factor, free) for patterns in subjects]
-            alike = True
-        symmetric = [not (pooled and number) for number in range(len(self._blocks))]
-        streams = list(zip(self._blocks, symmetric, strict=True))
-        self._hold = [alike and renames and blocks.can_hold_first for blocks, renames in streams]
+            self._places = np.split(numbers, np.cumsum(list(map(len, subjects)))[:-1])
+            alike, subjects = all(len(own) == len(keys) for own in subjects), [keys]
+        self._blocks = [
+            Blocks(keys, factor, free, renames=not (pooled and number))
+            for number, keys in enumerate(subjects)
+        ]
+        self._hold = [alike and blocks.can_hold_first for blocks in self._blocks]
         self._counts = [
             blocks.n_labellings // (blocks.n_equivalent if hold else 1)
             for blocks, hold in zip(self._blocks, self._hold, strict=True)
         ]
         self.exact = prod(self._counts) - 1 <= permutations
         self.n_shuffles = prod(self._counts) - 1 if self.exact else permutations
-        n_distinct = prod(
-            b.n_distinct * (1 if renames else b.n_equivalent) for b, renames in streams
-        )
+        n_distinct = prod(blocks.n_distinct for blocks in self._blocks)
         self.smallest_p = 1 / max(1, min(n_distinct, self.n_shuffles + 1))
         self.n_rounds = -(-self.n_shuffles // ROUND)
 
@@ -181,7 +178,7 @@ class Shuffles:
     def among(self, keys: Ints, subject: int, round_: int) -> Ints:
         """As many shuffles again, of other patterns of the subject. They are drawn at random."""
         rng = np.random.default_rng([self._seed, self.target, subject, round_, 1])
-        return Blocks(keys, self.target, free=False).draw(self.size(round_), rng)
+        return Blocks(keys, self.target).draw(self.size(round_), rng)
 
 
 class Draw:

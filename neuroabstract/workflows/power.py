@@ -84,14 +84,14 @@ def power(options: PowerOptions) -> Result:
     test = Options(None, factors=factors, regions=labels, seed=options.seed)
     source = PatternSource(subjects, test)
     plan = replace(PS, beside=False).planned(source.sample, test)
-    with open_nulls(shuffles(plan, test, len(subjects))) as nulls:
-        for job in plan.jobs(source):
-            scores.append(carry_out(job, nulls(n_regions), options.n_jobs).values)
-            observed = mean_of_scores(np.array(scores))
-            for factor, null, ps in zip(factors, nulls(n_regions), observed, strict=True):
-                rate = _rejected(ps, null, n_coded)
-                error = np.sqrt(rate * (1 - rate) / n_coded)
-                rows.append((len(scores), factor, rate, error, ps[:n_coded].mean()))
+    nulls = open_nulls(shuffles(plan, test, len(subjects)))
+    for job in plan.jobs(source):
+        scores.append(carry_out(job, nulls(n_regions), options.n_jobs).values)
+        observed = mean_of_scores(np.array(scores))
+        for factor, null, ps in zip(factors, nulls(n_regions), observed, strict=True):
+            rate = _rejected(ps, null, n_coded)
+            error = np.sqrt(rate * (1 - rate) / n_coded)
+            rows.append((len(scores), factor, rate, error, ps[:n_coded].mean()))
     table = pd.DataFrame(rows, columns=["subjects", "factor", "power", "se", "ps"])
     record = Record(simulated=True, settings=options.settings(), warnings=[])
     return PowerResult({"power": table}, record)
@@ -112,7 +112,7 @@ def _rejected(observed: Floats, null: Null, n_coded: int) -> float:
     """The share of coded regions that are significant, each in a family with all uncoded ones."""
     if np.isnan(observed).any():
         return np.nan
-    values = np.vstack([observed, *(piece / null.n_subjects for piece in null.store)])
+    values = np.vstack([observed, *null.means()])
     z = (values - values.mean(axis=0)) / np.maximum(values.std(axis=0), TIE)
     highest = np.maximum(z[:, :n_coded], z[:, n_coded:].max(axis=1, initial=-np.inf)[:, None])
     return float(((highest >= z[0, :n_coded] - 1e-6).mean(axis=0) <= ALPHA).mean())

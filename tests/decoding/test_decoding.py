@@ -259,7 +259,9 @@ def test_a_models_items_are_decoded_with_no_run_column(rng):
     assert result.table["accuracy"].min() > 0.9 and result.table["p"].max() == 0.01
     assert result.record["settings"]["null"] == "free"
     order = rng.permutation(32)
-    moved = na.Patterns(data[order], conditions.iloc[order].reset_index(drop=True), independent=True)
+    moved = na.Patterns(
+        data[order], conditions.iloc[order].reset_index(drop=True), independent=True
+    )
     found = na.decode(moved, factors=list("abc"), **options).table
     pd.testing.assert_series_equal(found["accuracy"], result.table["accuracy"])
     assert na.shatter(items, factors=AB, **options).table["accuracy"][0] > 0.5
