@@ -15,7 +15,7 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 import neuroabstract as na
-from neuroabstract.glm.estimators import HIGH_PASS, RunEstimator
+from neuroabstract.glm.estimators import RunEstimator
 from neuroabstract.glm.regressors import cosine_drifts, event_regressors
 from neuroabstract.io.cifti import open_cifti
 
@@ -47,7 +47,7 @@ def glm_weights():
     """The default model of twelve 3 s events, 10 s apart, in 200 frames."""
     onsets, frame_times = 5 + 10.0 * np.arange(12), 0.72 * np.arange(200)
     task = event_regressors(onsets, np.full(12, 3.0), frame_times, "spm")
-    drifts = cosine_drifts(200, 0.72, HIGH_PASS)
+    drifts = cosine_drifts(frame_times, 0.72)
     return RunEstimator(task, np.ones(12, bool), drifts, separate=False).solve()[0]
 
 

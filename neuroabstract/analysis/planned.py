@@ -14,7 +14,7 @@ from neuroabstract.core.design import RUN, in_natural_order
 from neuroabstract.core.errors import InputError, errors_in
 from neuroabstract.core.options import EventOptions
 from neuroabstract.core.patterns import Subject
-from neuroabstract.glm.events import COLUMN_OPTIONS, EventRule, event_rule, read_events
+from neuroabstract.glm.events import COLUMN_OPTIONS, event_rule, names_runs, read_events
 from neuroabstract.io import bids
 from neuroabstract.io.columns import Added, check_matched
 from neuroabstract.io.conditions import tables_by_subject
@@ -56,14 +56,14 @@ def planned_sample(options: DesignOptions) -> Sample:
     return Sample(as_subjects(InputOptions(design, **given)), options.factors, options.select)
 
 
-def _from_events(tree: bids.Tree, task: str, rule: EventRule) -> list[Subject]:
+def _from_events(tree: bids.Tree, task: str, rule: EventOptions) -> list[Subject]:
     subjects, columns = [], list(dict.fromkeys([*rule.factors, RUN, "onset"]))
     of_everyone: list[Added] = []
     for label in tree.subjects():
         tables, added = [], []
         for number, (path, run) in enumerate(_events_files(tree, label, task)):
             events = read_events(path, rule, run)
-            table = events.table if rule.names_runs else events.table.assign(**{RUN: number})
+            table = events.table if names_runs(rule) else events.table.assign(**{RUN: number})
             tables.append(table.assign(onset=events.onsets).loc[events.kept, columns])
             added.append(events.added)
         if tables:

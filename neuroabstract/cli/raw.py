@@ -1,20 +1,14 @@
 """`fetch` and `link-fieldmaps`: the steps before preprocessing."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from neuroabstract.cli.options import Parser
 from neuroabstract.core.declared import declarations
-from neuroabstract.core.errors import listed
 from neuroabstract.io.fieldmaps import working_copy
+from neuroabstract.io.study import StudyOptions
 from neuroabstract.workflows import fetch as fetching
-from neuroabstract.workflows.run_glm import GlmOptions
 
-_PARTICIPANTS = {
-    "participant_label": replace(declarations(GlmOptions)["participant_label"], section="")
-}
+_PARTICIPANTS = {"participant_label": declarations(StudyOptions)["participant_label"]}
 
 
 def fetch(parser: Parser) -> None:
@@ -33,12 +27,4 @@ def link(parser: Parser) -> None:
     parser.add_argument("root", type=Path, metavar="BIDS_DIR", help="It is left as it is.")
     parser.add_argument("out", type=Path, metavar="DIR", help="A new folder. Images become links.")
     parser.add_options(_PARTICIPANTS)
-    parser.runs(_link, "cpro work/sub-013 --participant-label 013")
-
-
-def _link(root: Path, out: Path, participant_label: Sequence[str] = ()) -> str:
-    sessions = defaultdict(list)
-    for session, outcome in working_copy(root, out, participant_label).items():
-        sessions[outcome].append(session)
-    lines = [f"  Field maps {outcome} ({listed(names, 4)})." for outcome, names in sessions.items()]
-    return "\n".join([f"Wrote a working copy to {out}.", *lines])
+    parser.runs(working_copy, "cpro work/sub-013 --participant-label 013")

@@ -1,77 +1,192 @@
-"""Confound models: named sets of nuisance regressors, and the user's own columns."""
+"""One run's confounds under fMRIPrep's current names, and the models that are made of them."""
 
+import os
+import re
 from collections.abc import Sequence
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
-from neuroabstract.core.arrays import Floats
-from neuroabstract.core.errors import InputError, named
-from neuroabstract.glm.confound_table import MOTION, ConfoundTable, backward_difference
+from neuroabstract.core.arrays import Bools, Floats
+from neuroabstract.core.errors import InputError, listed, named
 from neuroabstract.glm.regressors import detrend
 from neuroabstract.io import images
-from neuroabstract.io.files import reading
+from neuroabstract.io.files import read_json, reading
+from neuroabstract.io.tables import numbers, read_table
 
+MOTION = [f"{kind}_{axis}" for kind in ("trans", "rot") for axis in "xyz"]
+DISPLACEMENT = "framewise_displacement"
+MASK_OF_PREFIX = {"w": "WM", "c": "CSF", "a": "combined"}
+
+_HEAD_RADIUS = 50.0
+_OLD_NAMES = {"X": "trans_x", "Y": "trans_y", "Z": "trans_z", "stdDVARS": "std_dvars"}
 _TISSUE_SIGNALS = ["csf", "white_matter", "global_signal"]
 _EXPANSIONS = ("", "_derivative1", "_power2", "_derivative1_power2")
 _N_COMBINED = 6
 _N_PER_TISSUE = 5
 
 
-def confound_columns(
-    terms: Sequence[str], table: ConfoundTable, tissue: tuple[Path, Path] | None
-) -> tuple[dict[str, Floats], list[str]]:
-    """Build the regressors of each term: a model, a column, or a family such as `cosine*`.
+class Confounds:
+    """A table with a row per frame. Absent differences, squares and displacement are computed.
 
-    A family may be empty in a run, but a named column must be there. Returns the columns by name,
-    and warnings.
+    `tissue` is a volume series and its segmentation, for aCompCor that the table lacks.
     """
-    columns: dict[str, Floats] = {}
-    warnings: list[str] = []
-    for term in terms:
-        columns |= {name: table.column(name) for name in _names(term, table)}
-        tissues = _tissue_components(table, tissue) if term in ("acompcor", "ito2022") else {}
-        for mask, components in tissues.items():
-            for number, values in enumerate(components):
-                name = f"{mask.lower()}_comp_cor_{number:02}"
-                columns |= _expanded(name, values, table) if term == "ito2022" else {name: values}
+
+    def __init__(self, path: Path, n_frames: int, tissue: tuple[Path, Path] | None = None) -> None:
+        self.path, self._tissue = path, tissue
+        self.warnings: list[str] = []
+        if path.suffix == ".txt":
+            self._table = _read_hcp_motion(path)
+        else:
+            self._table = read_table(path, [*MOTION, "RotX"])
+            if "RotX" in self._table.columns:
+                self._table = self._table.rename(columns=_current_name)
+        if len(self._table) != n_frames:
+            raise InputError(
+                f"{path} has {len(self._table)} rows but its series has {n_frames} frames. "
+                "Use the table that was made with the series."
+            )
+        self.names = [str(name) for name in self._table.columns]
+
+    def regressors(self, terms: Sequence[str]) -> dict[str, Floats]:
+        """(n_frames,) by name, for each term: a model, a column, or a family such as `cosine*`.
+
+        A family may be empty in a run, but a named column must be there.
+        """
+        columns: dict[str, Floats] = {}
+        for term in terms:
+            columns |= {name: self.column(name) for name in self._names_in(term)}
+            if term in ("acompcor", "ito2022"):
+                for name, values in self._tissue_components().items():
+                    columns |= self._expanded(name, values) if term == "ito2022" else {name: values}
+        return columns
+
+    def column(self, name: str) -> Floats:
+        """One column. A gap in the first row, where a difference has no value, is filled with 0."""
+        if name not in self.names:
+            return self._computed(name)
+        values = numbers(self._table[[name]], self.path)[:, 0]
+        if re.search("derivative|displacement|dvars|rmsd", name):
+            values[:1] = np.nan_to_num(values[:1])
+        if not np.isfinite(values).all():
+            line = self._table.index[~np.isfinite(values)][0]
+            raise InputError(
+                f"{self.path}, line {line}: column '{name}' has no value. "
+                f"Fill it in, or choose {named('confounds')} without it."
+            )
+        return values
+
+    @cached_property
+    def non_steady(self) -> Bools:
+        """The frames from before the signal settled."""
+        flags = [self.column(n) for n in self.names if n.startswith("non_steady_state_outlier")]
+        return np.reshape(flags, (-1, len(self._table))).sum(axis=0) > 0
+
+    def displacement(self) -> Floats | None:
+        """Framewise displacement in mm, if the table has it or the motion to compute it from."""
+        for source in (self.column, self._computed):
+            with suppress(InputError):
+                return source(DISPLACEMENT)
+        return None
+
+    def _names_in(self, term: str) -> list[str]:
+        match term:
+            case "none":
+                return []
+            case "default":
+                return MOTION + self._compcor("combined")[:_N_COMBINED]
+            case "motion" | "acompcor":
+                return MOTION
+            case "24p" | "ito2022":
+                return [name + end for name in MOTION for end in _EXPANSIONS]
+            case "36p":
+                return [name + end for name in MOTION + _TISSUE_SIGNALS for end in _EXPANSIONS]
+        if "*" in term:
+            return [name for name in self.names if fnmatchcase(name.lower(), term.lower())]
+        return [next((name for name in (term, _current_name(term)) if name in self.names), term)]
+
+    def _compcor(self, mask: str) -> list[str]:
+        """The aCompCor columns of `WM`, `CSF` or `combined`, the strongest first.
+
+        Before release 21 all three are named alike, and only the sidecar tells them apart.
+        """
+        path = self.path.with_suffix(".json")
+        sidecar, names = read_json(path) if os.path.lexists(path) else {}, []
+        for name in self.names:
+            if match := re.fullmatch(r"([wca])_comp_cor_(\d+)", name):
+                about = sidecar.get(name, {})
+                usable = about.get("Retained", True) and self._table[name].notna().any()
+                if usable and about.get("Mask", MASK_OF_PREFIX[match[1]]) == mask:
+                    names.append((int(match[2]), name))
+        return [name for _, name in sorted(names)]
+
+    def _tissue_components(self) -> dict[str, Floats]:
+        """The leading aCompCor components of `WM` and `CSF`: the table's, or else the volume's."""
+        names = {mask: self._compcor(mask)[:_N_PER_TISSUE] for mask in ("WM", "CSF")}
+        if all(names.values()):
+            found = {mask: list(map(self.column, names[mask])) for mask in names}
+        elif self._tissue:
+            found = _components_of_volume(*self._tissue)
+        else:
+            raise InputError(
+                f"{self.path} has no aCompCor for white matter and CSF, and there is no volume "
+                "with a segmentation to compute it from. Restore the table's JSON sidecar or the "
+                f"volume, or choose other {named('confounds')}."
+            )
+        columns = {}
+        for mask, components in found.items():
+            columns |= {f"{mask.lower()}_comp_cor_{i:02}": c for i, c in enumerate(components)}
             if len(components) < _N_PER_TISSUE:
-                warnings.append(
+                self.warnings.append(
                     f"fewer than {_N_PER_TISSUE} {mask} aCompCor components "
                     "(fMRIPrep keeps more with --return-all-components)"
                 )
-    return columns, warnings
+        return columns
 
+    def _expanded(self, name: str, values: Floats) -> dict[str, Floats]:
+        """Add differences and squares. fMRIPrep pads unsteady frames with 0, which is no step."""
+        change = _difference(values)
+        change[np.r_[False, (self.non_steady & (values == 0))[:-1]]] = 0
+        forms = values, change, values**2, change**2
+        return {name + end: form for end, form in zip(_EXPANSIONS, forms, strict=True)}
 
-def _names(term: str, table: ConfoundTable) -> list[str]:
-    match term:
-        case "none":
-            return []
-        case "default":
-            return MOTION + table.compcor("combined")[:_N_COMBINED]
-        case "motion" | "acompcor":
-            return MOTION
-        case "24p" | "ito2022":
-            return [name + suffix for name in MOTION for suffix in _EXPANSIONS]
-        case "36p":
-            return [name + suffix for name in MOTION + _TISSUE_SIGNALS for suffix in _EXPANSIONS]
-    return table.matching(term)
-
-
-def _tissue_components(
-    table: ConfoundTable, tissue: tuple[Path, Path] | None
-) -> dict[str, list[Floats]]:
-    """The leading aCompCor components of `WM` and of `CSF`: the table's, or else the volume's."""
-    names = {mask: table.compcor(mask)[:_N_PER_TISSUE] for mask in ("WM", "CSF")}
-    if all(names.values()):
-        return {mask: list(map(table.column, names[mask])) for mask in names}
-    if tissue is None:
+    def _computed(self, name: str) -> Floats:
+        if name.endswith("_power2"):
+            return self.column(name.removesuffix("_power2")) ** 2
+        if name.endswith("_derivative1"):
+            return _difference(self.column(name.removesuffix("_derivative1")))
+        if name == DISPLACEMENT:
+            return framewise_displacement(np.column_stack(list(map(self.column, MOTION))))
         raise InputError(
-            f"{table.path} has no aCompCor for white matter and CSF, and there is no volume with a "
-            "segmentation to compute it from. Restore the table's JSON sidecar or the volume, or "
-            f"choose other {named('confounds')}."
+            f"{self.path} has no column '{name}'. Choose {named('confounds')} from its columns: "
+            f"{listed(self.names)}."
         )
-    return _components_of_volume(*tissue)
+
+
+def framewise_displacement(motion: Floats) -> Floats:
+    """(n_frames,) in mm, from (n_frames, 6) in mm and radians, as in Power et al. 2012."""
+    return np.abs(_difference(motion)) @ np.repeat([1, _HEAD_RADIUS], 3)
+
+
+def _difference(values: Floats) -> Floats:
+    """Each frame less the one before, and 0 for the first."""
+    return np.diff(values, axis=0, prepend=values[:1])
+
+
+def _current_name(name: str) -> str:
+    """Turn a CamelCase name of fMRIPrep's first releases into today's: `RotX` is `rot_x`."""
+    return _OLD_NAMES.get(name) or re.sub(r"(?<=[a-z])(?=[A-Z\d])", "_", name).lower()
+
+
+def _read_hcp_motion(path: Path) -> pd.DataFrame:
+    with reading(path, "HCP motion parameters"):
+        motion = np.loadtxt(path, ndmin=2, usecols=range(6))
+    motion[:, 3:] = np.deg2rad(motion[:, 3:])
+    return pd.DataFrame(motion, index=range(1, len(motion) + 1), columns=MOTION)
 
 
 def _components_of_volume(volume: Path, segmentation: Path) -> dict[str, list[Floats]]:
@@ -105,11 +220,3 @@ def _components_of_volume(volume: Path, segmentation: Path) -> dict[str, list[Fl
         # An eigenvector's sign is arbitrary, and matters where runs share coefficients.
         components[name] = [v * np.sign(v[np.abs(v).argmax()]) for v in leading.T]
     return components
-
-
-def _expanded(name: str, values: Floats, table: ConfoundTable) -> dict[str, Floats]:
-    """Add differences and squares. fMRIPrep pads unsteady frames with 0, which is no step."""
-    change = backward_difference(values)
-    change[np.r_[False, (table.non_steady & (values == 0))[:-1]]] = 0
-    forms = values, change, values**2, change**2
-    return {name + suffix: form for suffix, form in zip(_EXPANSIONS, forms, strict=True)}

@@ -6,9 +6,8 @@ import numpy as np
 
 from neuroabstract.core.arrays import Bools, Floats
 from neuroabstract.core.errors import InputError, errors_in, named
-from neuroabstract.glm.confound_table import ConfoundTable
-from neuroabstract.glm.confounds import confound_columns
-from neuroabstract.glm.events import EventRule, read_events
+from neuroabstract.glm.confounds import Confounds
+from neuroabstract.glm.events import read_events
 from neuroabstract.glm.regressors import event_regressors
 from neuroabstract.glm.settings import GlmSettings
 from neuroabstract.glm.timing import check_units, frame_timing
@@ -40,9 +39,9 @@ class RunDesign:
         What was done and left out, for the store's provenance. Fitting adds to it.
     """
 
-    def __init__(self, run: Run, rule: EventRule, settings: GlmSettings) -> None:
+    def __init__(self, run: Run, settings: GlmSettings) -> None:
         self.run = run
-        self.events = events = read_events(run.events, rule, run.entities)
+        self.events = events = read_events(run.events, settings, run.entities, settings.rt)
         self.series = open_series(run.series, run.mask)
         if self.series.n_frames <= JOINT_DROPPED_FRAMES + 2:
             raise InputError(
@@ -70,8 +69,8 @@ class RunDesign:
         if (responded := np.isfinite(events.reaction_times)).any():
             boxcars = events.onsets[responded], events.reaction_times[responded]
             self.confounds[REACTION_TIME] = event_regressors(*boxcars, self.frame_times, hrf).sum(1)
-        elif rule.rt:
-            self.warnings.append(f"no reaction times in column '{rule.rt}'")
+        elif settings.rt:
+            self.warnings.append(f"no reaction times in column '{settings.rt}'")
         self.report.update(n_censored=int(self.censored.sum()), confounds=list(self.confounds))
         self.kept = events.selected.copy()
         self.drop(~events.kept, NO_LEVEL)
@@ -105,9 +104,9 @@ class RunDesign:
                 )
             self.warnings.append("no confounds file, so only drift was modelled")
             return
-        table = ConfoundTable(self.run.confounds, self.series.n_frames)
-        self.confounds, warnings = confound_columns(settings.confounds, table, self.run.tissue)
-        self.warnings += warnings
+        table = Confounds(self.run.confounds, self.series.n_frames, self.run.tissue)
+        self.confounds = table.regressors(settings.confounds)
+        self.warnings += table.warnings
         if settings.confounds != ("none",) and not settings.joint:
             self.censored |= table.non_steady
             self.report["n_unsteady"] = int(self.censored.sum())

@@ -14,8 +14,6 @@ from neuroabstract.core.arrays import Bools, Floats
 from neuroabstract.glm.design import JOINT_DROPPED_FRAMES, RunDesign
 from neuroabstract.glm.regressors import cosine_drifts, detrend
 
-HIGH_PASS = 128.0
-
 _AR_BINS = 100
 _FIRST = np.array([True])
 
@@ -54,7 +52,7 @@ class RunEstimator:
     @classmethod
     def from_design(cls, design: RunDesign, *, separate: bool) -> "RunEstimator":
         """Add drifts, and spikes for censored frames."""
-        drifts = cosine_drifts(len(design.task), design.t_r, HIGH_PASS, design.frame_times)
+        drifts = cosine_drifts(design.frame_times, design.t_r)
         nuisance = np.column_stack([drifts, _spikes(design.censored), *design.confounds.values()])
         return cls(design.task, design.kept.copy(), nuisance, separate=separate)
 

@@ -1,10 +1,9 @@
 """Which events are modelled, and which of those become patterns."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -13,10 +12,10 @@ from neuroabstract.core.arrays import Bools, Floats
 from neuroabstract.core.catalogue import TASKS
 from neuroabstract.core.design import RUN, SESSION, SUBJECT, check_factors
 from neuroabstract.core.errors import InputError, errors_in, named
-from neuroabstract.core.options.inputs import ConditionOptions, EventOptions
+from neuroabstract.core.options.inputs import EventOptions
 from neuroabstract.io.bids import Entities
 from neuroabstract.io.columns import Added, add_columns
-from neuroabstract.io.filters import comparable, matches
+from neuroabstract.io.filters import matches
 from neuroabstract.io.tables import labels, loose, numbers, read_table, require_columns
 
 COLUMN_OPTIONS = ("split", "lookup", "run_column", "subject_column")
@@ -27,44 +26,11 @@ _SAME_TIME = 0.05
 """Seconds. Events whose onsets and durations both differ by less are one event listed twice."""
 
 
-@dataclass(frozen=True)
-class EventRule:
-    """What to do with each row of an events file. Values match whatever their letter case.
-
-    Attributes
-    ----------
-    select
-        A row becomes a pattern if it matches in every one of these columns, and has a value for
-        every factor.
-    baseline
-        A row is not modelled if it matches in any of these columns.
-    rt
-        The column of reaction times, if they are to be modelled.
-    columns
-        The options that add columns, which come before all else.
-    """
-
-    factors: tuple[str, ...]
-    select: Mapping[str, Sequence[str]]
-    baseline: Mapping[str, Sequence[str]]
-    rt: str | None
-    columns: ConditionOptions
-
-    @property
-    def names_runs(self) -> bool:
-        """Whether the events say which run each belongs to, in place of their file's name."""
-        return bool(self.columns.run_column) or f"{{{RUN}}}" in "".join(self.columns.split)
-
-    def settings(self) -> dict[str, Any]:
-        """As a store records it. Lookups go by their file's name, which holds if they are moved."""
-        columns = self.columns.settings()
-        columns["lookup"] = [Path(name).name for name in columns["lookup"]]
-        rule = {name: getattr(self, name) for name in ("factors", "select", "baseline", "rt")}
-        return rule | {name: columns[name] for name in COLUMN_OPTIONS if columns[name]}
+Rule = TypeVar("Rule", bound=EventOptions)
 
 
-def event_rule(task: str, options: EventOptions, rt: str | None = None) -> EventRule:
-    """The user's rule for a task's events. A known task's own fills in what is left open."""
+def event_rule(task: str, options: Rule) -> Rule:
+    """The user's options for a task's events. A known task's own fill in what is left open."""
     factors, select, baseline = options.factors, options.select, options.baseline
     if known := TASKS.get(task.casefold()):
         factors = factors or known.factors
@@ -72,7 +38,12 @@ def event_rule(task: str, options: EventOptions, rt: str | None = None) -> Event
             {key: v for key, v in preset.items() if key not in map(loose, given)} | dict(given)
             for preset, given in ((known.select, select), (known.baseline, baseline))
         )
-    return EventRule(tuple(factors), select, baseline, rt, options)
+    return replace(options, task=task, factors=factors, select=select, baseline=baseline)
+
+
+def names_runs(rule: EventOptions) -> bool:
+    """Whether the events say which run each belongs to, in place of their file's name."""
+    return bool(rule.run_column) or f"{{{RUN}}}" in "".join(rule.split)
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,8 +58,6 @@ class Events:
         Which of them the rule selects, and which of those have every factor.
     reaction_times
         In seconds; NaN where there was no response, or none were asked for.
-    seen
-        The values that each column of the rule takes anywhere in the file.
     end
         When the last row ends, modelled or not.
     added
@@ -101,16 +70,18 @@ class Events:
     selected: Bools
     kept: Bools
     reaction_times: Floats
-    seen: Mapping[str, frozenset[str]]
     end: float
     added: Added
 
 
-def read_events(path: Path, rule: EventRule, run: Entities) -> Events:
-    """Read a run's events file and apply the rule."""
-    filters = [*rule.select, *rule.baseline]
-    required = [*_TIMING, *filters, *([rule.rt] if rule.rt else [])]
-    table = read_table(path, [*required, *rule.factors, *rule.columns.source_columns])
+def read_events(path: Path, rule: EventOptions, run: Entities, rt: str | None = None) -> Events:
+    """Read a run's events file, with the reaction times in the column `rt`.
+
+    Splits and lookups come first. A row is then modelled unless it matches `baseline` in any
+    column, and kept if it matches `select` in every column and has a value for every factor.
+    """
+    required = [*_TIMING, *rule.select, *rule.baseline, *([rt] if rt else [])]
+    table = read_table(path, [*required, *rule.factors, *rule.source_columns])
     with errors_in(path):
         added = _with_columns(table, rule, run)
     table = added.table.copy()
@@ -119,7 +90,6 @@ def read_events(path: Path, rule: EventRule, run: Entities) -> Events:
         check_factors(table, rule.factors)
     for factor in rule.factors:
         table[factor] = labels(table[factor])
-    seen = {name: frozenset(table[name].map(comparable)) for name in filters}
     modelled = matches(table, rule.baseline).sum(axis=0) == 0
     selected = np.asarray(matches(table, rule.select).all(axis=0))[modelled]
     times = numbers(table[_TIMING], path)
@@ -134,23 +104,22 @@ def read_events(path: Path, rule: EventRule, run: Entities) -> Events:
                 f"(0 for an impulse), or leave such rows unmodelled with {named('baseline')}."
             )
     kept = selected & table[list(rule.factors)].notna().all(axis=1).to_numpy()
-    if rule.names_runs and len(lines := table.index[kept & table[RUN].isna().to_numpy()]):
+    if names_runs(rule) and len(lines := table.index[kept & table[RUN].isna().to_numpy()]):
         raise InputError(f"{path}, line {lines[0]}: the event has no run. Fill it in.")
-    rts = _reaction_times(table, rule.rt, path)
+    rts = _reaction_times(table, rt, path)
     _check_twins(times, kept, table.index, path)
-    return Events(table, times[:, 0], times[:, 1], selected, kept, rts, seen, float(end), added)
+    return Events(table, times[:, 0], times[:, 1], selected, kept, rts, float(end), added)
 
 
-def _with_columns(table: pd.DataFrame, rule: EventRule, run: Entities) -> Added:
+def _with_columns(table: pd.DataFrame, rule: EventOptions, run: Entities) -> Added:
     """A lookup can also match on the subject, session and run that the file belongs to."""
-    options = rule.columns
-    if options.lookup:
-        place = {SESSION: run.get("ses"), RUN: None if rule.names_runs else run.get(RUN)}
+    if rule.lookup:
+        place = {SESSION: run.get("ses"), RUN: None if names_runs(rule) else run.get(RUN)}
         table = table.assign(**{key: v for key, v in place.items() if v and key not in table})
-    added = add_columns(table, options, None if options.subject_column else run["sub"])
-    if options.subject_column and added.table[SUBJECT].nunique() > 1:
+    added = add_columns(table, rule, None if rule.subject_column else run["sub"])
+    if rule.subject_column and added.table[SUBJECT].nunique() > 1:
         raise InputError(
-            f"Column '{options.subject_column}' names several subjects in one run. "
+            f"Column '{rule.subject_column}' names several subjects in one run. "
             f"Fit without {named('subject_column')}, and give it to the analysis."
         )
     for name in added.table.columns.difference(table.columns):  # A DataFrame may hold numbers.

@@ -7,10 +7,9 @@ from typing import Any
 
 from neuroabstract.core.declared import in_words
 from neuroabstract.core.errors import counted, joined
-from neuroabstract.core.options.inputs import ConditionOptions
 from neuroabstract.core.record import FirstLevel
 from neuroabstract.glm.design import JOINT_DROPPED_FRAMES, REACTION_TIME
-from neuroabstract.glm.estimators import HIGH_PASS
+from neuroabstract.glm.regressors import HIGH_PASS
 from neuroabstract.glm.settings import HRFS, METHODS, NOISE_MODELS, GlmSettings
 
 _CONFOUND_KINDS = {
@@ -110,12 +109,11 @@ def _model(settings: Mapping[str, Any], opening: str) -> Iterator[str]:
         )
     else:
         yield f"Each run was fitted alone, with cosine drifts down to {HIGH_PASS:g} s."
-    yield from ConditionOptions.sentences({**settings, "select": {}, "subject_column": None})
+    yield from GlmSettings.sentences({**settings, "select": {}, "subject_column": None})
     if settings["baseline"]:
         yield f"Events with {in_words(settings['baseline'], 'or')} formed the baseline."
     if settings["select"]:
         yield f"Events with {in_words(settings['select'], 'and')} gave the patterns."
-    yield from GlmSettings.sentences(settings)
 
 
 def _timing(runs: Mapping[str, Any]) -> Iterator[str]:

@@ -42,8 +42,8 @@ def plan(stores: Stores) -> tuple[pd.DataFrame, dict[str, Any]]:
             rows.append(subject | {"run": run.name, "status": status} | paths)
         for name, why in participant.left_out.items():
             rows.append(subject | {"run": name, "status": f"left out: {why}"})
-    record = {"dry_run": True, "simulated": study.simulated, "settings": stores.settings}
-    record |= {"derivatives": str(study.derivatives), "warnings": list(study.warnings)}
+    record = {"dry_run": True, "simulated": study.layout.simulated, "settings": stores.settings}
+    record |= {"derivatives": str(study.layout.root), "warnings": list(study.layout.warnings)}
     return pd.DataFrame(rows, columns=["subject", "run", "status", *_FILES]), record
 
 
@@ -66,7 +66,7 @@ def update(stores: Stores) -> tuple[pd.DataFrame, dict[str, Any]]:
             entry |= {"error": str(participant.error)} if participant.error else {}
         write_table(run_table(_reports(stored.values())), scratch / "runs.tsv")
         settings = stores.settings if done else previous.get("settings", stores.settings)
-        record = stamp(_COMMAND) | {"simulated": study.simulated, "settings": settings}
+        record = stamp(_COMMAND) | {"simulated": study.layout.simulated, "settings": settings}
         record |= {"folders": folders, "subjects": dict(sorted(entries.items()))}
         write_json(scratch / f"{_COMMAND}.json", record)
     reports = _reports(store for path, store in stored.items() if path in done)
@@ -74,7 +74,7 @@ def update(stores: Stores) -> tuple[pd.DataFrame, dict[str, Any]]:
     return run_table(reports), record | {
         "subjects": {one.label: entries[one.label] for one in asked},
         "fitted": stores.fitted,
-        "warnings": study.warnings + _warnings([report for _, report in reports], left_out),
+        "warnings": [*study.layout.warnings, *_warnings([r for _, r in reports], left_out)],
     }
 
 

@@ -6,6 +6,9 @@ import numpy as np
 
 from neuroabstract.core.arrays import Floats
 
+HIGH_PASS = 128.0
+"""Seconds. The shortest period of a drift."""
+
 _SHAPES = {
     # Mean delay of the response and of the undershoot (s), their dispersion, and their ratio.
     "spm": (6.0, 16.0, 1.0, 0.167),
@@ -45,15 +48,10 @@ def event_regressors(onsets: Floats, durations: Floats, frame_times: Floats, hrf
     return _boxcar_responses(kernel, starts, ends, frames) * heights
 
 
-def cosine_drifts(
-    n_frames: int, t_r: float, cutoff: float, frame_times: Floats | None = None
-) -> Floats:
-    """(n_frames, n): a constant, and the discrete cosines with a period of `cutoff` s or more.
-
-    Frames that are not `t_r` apart need their `frame_times`.
-    """
-    order = min(n_frames - 1, int(2 * n_frames * t_r / cutoff))
-    steps = np.arange(n_frames) if frame_times is None else (frame_times - frame_times[0]) / t_r
+def cosine_drifts(frame_times: Floats, t_r: float) -> Floats:
+    """(n_frames, n): a constant, and the discrete cosines down to `HIGH_PASS`."""
+    n_frames, steps = len(frame_times), (frame_times - frame_times[0]) / t_r
+    order = min(n_frames - 1, int(2 * n_frames * t_r / HIGH_PASS))
     return np.cos(np.pi / n_frames * np.outer(steps + 0.5, np.arange(order + 1)))
 
 

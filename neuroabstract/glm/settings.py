@@ -1,10 +1,15 @@
 """The choices that define a first-level model."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
-from neuroabstract.core.declared import Declared, option
+from neuroabstract.core.declared import declarations, option
 from neuroabstract.core.errors import InputError, named
+from neuroabstract.core.options import EventOptions
+from neuroabstract.glm.events import COLUMN_OPTIONS
 
 HRFS = {"spm": "the SPM", "glover": "Glover's", "ito2022": "the once-per-frame SPM"}
 METHODS = {
@@ -17,8 +22,8 @@ _MODEL = "the model"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class GlmSettings(Declared):
-    """All that the betas depend on, besides the input files and the rule for their events."""
+class GlmSettings(EventOptions):
+    """All that the betas depend on, besides the input files."""
 
     confounds: Sequence[str] = option(
         ("default",),
@@ -57,3 +62,10 @@ class GlmSettings(Declared):
                 "The preset is one ordinary least-squares model of all events. "
                 f"Leave out {named('preset')} to use lss or ar1."
             )
+
+    def as_stored(self) -> dict[str, Any]:
+        """As JSON holds them. Lookups go by their file's name, which holds if they are moved."""
+        found = {name: getattr(self, name) for name in declarations(GlmSettings)}
+        found["lookup"] = [Path(name).name for name in self.settings()["lookup"]]
+        used = {name: value for name, value in found.items() if value or name not in COLUMN_OPTIONS}
+        return json.loads(json.dumps(used))

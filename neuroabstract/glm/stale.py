@@ -83,7 +83,7 @@ def _against_study(
 ) -> tuple[str, str, str] | None:
     """Preprocessed files that are gone are no change: they are often deleted to free a disk."""
     fitted, raw = subject.provenance, bids.Tree(roots["raw"])
-    events = raw.functional(subject.name, f"*_task-{fitted['settings']['task']}_*events.tsv")
+    events = raw.events(subject.name, fitted["settings"]["task"])
     # A store without `sources` knows its inputs by name alone.
     by_name = {str(path): fitted["inputs"].get(path.name) for path in events}
     sources = fitted.get("sources", {"raw": {path: was for path, was in by_name.items() if was}})

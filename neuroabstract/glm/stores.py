@@ -1,7 +1,6 @@
 """Bringing each subject's store up to date, so that a long run can be stopped and resumed."""
 
 import hashlib
-import json
 import logging
 import os
 from contextlib import suppress
@@ -9,18 +8,16 @@ from pathlib import Path
 
 import pandas as pd
 
-from neuroabstract.core.declared import declarations
 from neuroabstract.core.errors import InputError, listed
 from neuroabstract.core.patterns import Subject
 from neuroabstract.core.version import VERSION
-from neuroabstract.glm.events import EventRule
 from neuroabstract.glm.settings import GlmSettings
 from neuroabstract.glm.stale import content
 from neuroabstract.glm.subject import SubjectModel
 from neuroabstract.io import images
 from neuroabstract.io.files import staged
 from neuroabstract.io.record import stamp
-from neuroabstract.io.store import SUFFIX, open_store, store_name, write_store
+from neuroabstract.io.store import SUFFIX, open_store, write_store
 from neuroabstract.io.study import Participant, Study
 
 logger = logging.getLogger(__name__)
@@ -39,18 +36,14 @@ class Stores:
         The subjects whose stores were written here.
     """
 
-    def __init__(
-        self, folder: Path, study: Study, rule: EventRule, model: GlmSettings, *, overwrite: bool
-    ) -> None:
-        self.folder, self.study = folder, study
-        self._rule, self._model, self._overwrite = rule, model, overwrite
-        of_model = {name: getattr(model, name) for name in declarations(GlmSettings)}
-        self.settings = json.loads(json.dumps({"task": study.task} | rule.settings() | of_model))
-        self.roots = {"raw": study.root, "preprocessed": study.derivatives}
+    def __init__(self, folder: Path, study: Study, model: GlmSettings, *, overwrite: bool) -> None:
+        self.folder, self.study, self._model, self._overwrite = folder, study, model, overwrite
+        self.settings = model.as_stored()
+        self.roots = {"raw": study.raw.root, "preprocessed": study.layout.root}
         self.fitted: list[str] = []
         self._lookup_files: dict[Path, str] = {}
         self._lookups_in_memory: dict[str, str] = {}
-        for number, lookup in enumerate(rule.columns.lookup, start=1):
+        for number, lookup in enumerate(model.lookup, start=1):
             role = f"lookup {number}"
             if isinstance(lookup, str | os.PathLike):
                 self.roots[role], self._lookup_files[Path(lookup)] = Path(lookup).parent, role
@@ -59,7 +52,7 @@ class Stores:
 
     def path(self, participant: Participant) -> Path:
         """Where a subject's store is, or will be."""
-        return self.folder / store_name(participant.label, self.study.task)
+        return self.folder / f"sub-{participant.label}_task-{self.study.task}{SUFFIX}"
 
     def readable(self) -> dict[Path, Subject]:
         """All stores in the folder that open. A damaged one is made again in its subject's turn."""
@@ -82,12 +75,10 @@ class Stores:
                 raise
             return "the store is damaged"
         for kind, current, earlier in (
-            ("settings", self.settings, GlmSettings.completed(stored["settings"])),
+            ("settings", *map(GlmSettings.completed, (self.settings, stored["settings"]))),
             ("inputs", self._inputs(participant), stored["inputs"]),
         ):
-            if changed := [
-                key for key in current | earlier if current.get(key) != earlier.get(key)
-            ]:
+            if changed := [k for k in current | earlier if current.get(k) != earlier.get(k)]:
                 return f"{kind} changed ({listed(changed, 3)})"
         made_by = stored["versions"]["neuroabstract"]
         return None if made_by == VERSION else f"the store is from release {made_by}"
@@ -106,7 +97,7 @@ class Stores:
         for file, role in self._files(participant).items():
             with suppress(OSError):
                 sources[role][file.relative_to(self.roots[role]).as_posix()] = content(file)
-        model = SubjectModel(participant.runs, self._rule, self._model)
+        model = SubjectModel(participant.runs, self._model)
         with staged(self.folder, path.stem) as scratch:
             reason = self.reason_to_fit(participant)  # Another job may have done it meanwhile.
             if reason is None:
@@ -114,7 +105,7 @@ class Stores:
             if reason != "new":
                 logger.info("Fitting sub-%s again: %s.", participant.label, reason)
             provenance = stamp("run-glm") | {
-                "simulated": self.study.simulated,
+                "simulated": self.study.layout.simulated,
                 "settings": self.settings,
                 "inputs": inputs,
                 "sources": sources,
@@ -124,7 +115,7 @@ class Stores:
             write_store(
                 scratch / path.name,
                 subject=participant.label,
-                factors=self._rule.factors,
+                factors=self._model.factors,
                 observations=model.observations,
                 betas=model.betas(n_jobs),
                 provenance=provenance,

@@ -15,7 +15,7 @@ from neuroabstract.core.patterns import in_order_of
 from neuroabstract.core.workers import in_threads
 from neuroabstract.glm.design import RunDesign
 from neuroabstract.glm.estimators import RunEstimator, joint_weights
-from neuroabstract.glm.events import EventRule
+from neuroabstract.glm.events import names_runs
 from neuroabstract.glm.settings import GlmSettings
 from neuroabstract.io.bids import run_name
 from neuroabstract.io.columns import check_matched
@@ -42,17 +42,17 @@ class SubjectModel:
         For each run, what was done and left out. Complete once `betas` is exhausted.
     """
 
-    def __init__(self, runs: Sequence[Run], rule: EventRule, settings: GlmSettings) -> None:
-        self._rule, self._settings = rule, settings
-        self._designs = [RunDesign(run, rule, settings) for run in runs]
+    def __init__(self, runs: Sequence[Run], settings: GlmSettings) -> None:
+        self._settings = settings
+        self._designs = [RunDesign(run, settings) for run in runs]
         self._check_selection()
         self._fits = self._joint_fits() if settings.joint else list(map(self._fit, self._designs))
         self.reports: list[dict[str, Any]] = [design.report for design in self._designs]
         self.observations = self._observations()
         with errors_in(runs[0].events):
-            for factor in rule.factors:
+            for factor in settings.factors:
                 check_spelling(self.observations[factor], factor)
-            Design.from_table(self.observations, rule.factors)
+            Design.from_table(self.observations, settings.factors)
 
     def betas(self, n_jobs: int) -> Iterator[tuple[BrainAxis, Floats]]:
         """Yield the rows of `observations` a run at a time, in the first run's columns."""
@@ -77,12 +77,13 @@ class SubjectModel:
             yield reference, total
 
     def _check_selection(self) -> None:
-        rule, first = self._rule, self._designs[0].run.events
+        rule, first = self._settings, self._designs[0].run.events
+        added = [design.events.added for design in self._designs]
         with errors_in(first):
-            check_matched([design.events.added for design in self._designs])
+            check_matched(added)
         for filters in (rule.select, rule.baseline):
             for column, values in filters.items():
-                seen = frozenset().union(*(design.events.seen[column] for design in self._designs))
+                seen = {comparable(cell) for each in added for cell in each.table[column]}
                 absent = [value for value in values if comparable(value) not in seen]
                 if absent and filters is rule.select and len(absent) == len(values):
                     raise InputError(
@@ -127,10 +128,10 @@ class SubjectModel:
             label = run.get(RUN, "1") if telling in ([], [RUN]) else run_name(distinct) or "-"
             place = ({SESSION: run["ses"]} if "ses" in run else {}) | {RUN: label}
             table = design.events.table[design.kept]
-            given = {*self._rule.factors, *([RUN] if self._rule.names_runs else [])}
+            given = {*self._settings.factors, *([RUN] if names_runs(self._settings) else [])}
             place = {key: value for key, value in place.items() if key not in given}
             unused = [name for name in table if str(name).startswith(UNNAMED)]
-            unused += {SUBJECT, *place}.difference(self._rule.factors).intersection(table)
+            unused += {SUBJECT, *place}.difference(self._settings.factors).intersection(table)
             tables.append(pd.DataFrame(place, table.index).join(table.drop(columns=unused)))
         observations = pd.concat(tables, ignore_index=True)
         if observations.empty:

@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from neuroabstract.core.design import in_natural_order
 from neuroabstract.core.errors import InputError, listed, named
 from neuroabstract.io.files import read_json
 
@@ -64,6 +65,10 @@ class Tree:
         files = (path for folder in (top, *sessions) for path in self._listing(folder / "func"))
         return [path for path in files if path.match(pattern)]
 
+    def events(self, subject: str, task: str) -> list[Path]:
+        """A subject's own events files of a task."""
+        return self.functional(subject, f"*_task-{task}_*events.tsv")
+
     def event_tasks(self, subjects: Iterable[str]) -> set[str]:
         """The tasks that have events. A rest run's file of only a header does not count."""
         files = [path for path in self._listing(self.root) if path.match("*_events.tsv")]
@@ -98,7 +103,16 @@ def has_rows(path: Path) -> bool:
     return len(path.read_bytes().strip().splitlines()) > 1
 
 
-def choose_task(found: Iterable[str], task: str | None, where: Path) -> str:
+def choose_subjects(found: Iterable[str], labels: Iterable[str], where: object) -> list[str]:
+    """The subjects asked for, with or without `sub-`, or else all that there are."""
+    known = sorted(set(found), key=in_natural_order)
+    subjects = list(dict.fromkeys(label.removeprefix("sub-") for label in labels)) or known
+    if absent := [f"sub-{subject}" for subject in subjects if subject not in known]:
+        raise InputError(f"There is no {listed(absent)} in {where}. It has {listed(known)}.")
+    return subjects
+
+
+def choose_task(found: Iterable[str], task: str | None, where: object) -> str:
     """The task asked for, in any letter case, or else the only one there is."""
     tasks = sorted(set(found))
     matches = [name for name in tasks if task is None or name.casefold() == task.casefold()]

@@ -5,6 +5,7 @@ And its validator stops at entries for files that are absent, as when one task w
 """
 
 import shutil
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -20,18 +21,11 @@ from neuroabstract.io.tables import read_table, write_table
 _LINKS = {"IntendedFor", "B0FieldIdentifier"}
 
 
-def working_copy(root: Path, out: Path, labels: Sequence[str]) -> dict[str, str]:
-    """Link the images, copy the rest, and tie each session's series to its field maps.
-
-    Returns what was done for each session.
-    """
+def working_copy(root: Path, out: Path, participant_label: Sequence[str] = ()) -> str:
+    """Link the images, copy the rest, tie each session's series to its field maps, and say so."""
     tree = bids.Tree(root)
-    subjects = [label.removeprefix("sub-") for label in labels] or tree.subjects()
-    if not subjects or not set(subjects) <= set(tree.subjects()):
-        raise InputError(
-            f"{root} has no folder for sub-{listed(set(subjects) - set(tree.subjects()) or '*')}. "
-            "Give the raw BIDS dataset, and subjects that it has."
-        )
+    if not (subjects := bids.choose_subjects(tree.subjects(), participant_label, root)):
+        raise InputError(f"{root} has no subjects. Give the raw BIDS dataset.")
     check_empty(out, "the working copy must not mix with other files")
     files = [path for path in (*root.glob("[!.]*"), root / ".bidsignore") if path.is_file()]
     files += [p for s in subjects for p in (root / f"sub-{s}").rglob("[!.]*") if not p.is_dir()]
@@ -50,8 +44,11 @@ def working_copy(root: Path, out: Path, labels: Sequence[str]) -> dict[str, str]
                 write_json(copy, rest)
             else:
                 shutil.copyfile(path, copy)
-        sessions = sorted(func.parent.relative_to(scratch) for func in scratch.rglob("func"))
-        return {session.as_posix(): _link(tree, session, scratch) for session in sessions}
+        sessions = defaultdict(list)
+        for session in sorted(func.parent.relative_to(scratch) for func in scratch.rglob("func")):
+            sessions[_link(tree, session, scratch)].append(session.as_posix())
+    lines = [f"  Field maps {outcome} ({listed(names, 4)})." for outcome, names in sessions.items()]
+    return "\n".join([f"Wrote a working copy to {out}.", *lines])
 
 
 def pruned(path: Path, root: Path) -> pd.DataFrame | dict[str, Any] | None:

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from neuroabstract.core.errors import InputError, listed, named
+from neuroabstract.core.options import PathLike
 from neuroabstract.io import bids
 from neuroabstract.io.bids import Entities, Tree, entities, run_entities
-from neuroabstract.io.files import read_json
 
 _CIFTI, _GIFTI = "*_bold.dtseries.nii", "*_bold.func.gii"
 _VOLUME = "*_desc-preproc_bold.nii*"
@@ -19,6 +19,7 @@ _CONFOUNDS = (
     "*_desc-confounds_regressors.tsv",
     "*_bold_confounds.tsv",
 )
+_HCP_RESULTS = "*/MNINonLinear/Results"
 _SEGMENTATIONS = ("ROIs/wmparc.2.nii.gz", "wmparc.nii.gz", "aparc+aseg.nii.gz")
 
 
@@ -65,55 +66,49 @@ class Fmriprep:
 
     def __init__(self, root: Path, space: str | None) -> None:
         self.root, self._tree, self._space = root, Tree(root), space
+        self.subjects = self._tree.subjects()
         self.wanted = (
             f"no preprocessed series in space {space}. Check {named('space')}"
             if space
             else f"no preprocessed series ({_CIFTI}, fsLR {_GIFTI} or {_VOLUME}). "
             f"Run fMRIPrep with --cifti-output, or point {named('derivatives')} at its output"
         )
-        description = root / "dataset_description.json"
-        about = read_json(description) if description.exists() else {}
+        about = bids.metadata(filter(Path.exists, [root / "dataset_description.json"]))
         self.simulated = about.get("Simulated") is True
-        made_by = str(about.get("GeneratedBy") or about.get("PipelineDescription"))
-        self._by_fmriprep = "fmriprep" in made_by.lower()
+        self._made_by = str(about.get("GeneratedBy") or about.get("PipelineDescription")).lower()
         self.warnings = []
-        if re.search(r"fMRIPrep.*'20\.0\.[012]\b", made_by, re.IGNORECASE):
+        if re.search(r"fmriprep.*'20\.0\.[012]\b", self._made_by):
             self.warnings.append(
                 "fMRIPrep 20.0.0 to 20.0.2 resampled CIFTI surfaces wrongly. Use a later release."
             )
 
-    def subjects(self) -> list[str]:
-        return self._tree.subjects()
-
     def tasks(self, subject: str) -> set[str]:
-        return {entities(path).get("task", "") for kind in self._series(subject) for path in kind}
+        return set(self._series(subject))
 
     def runs(self, subject: str, task: str) -> list[RunFiles]:
         versions = defaultdict(list)
-        for kind in self._series(subject):
-            if paths := [path for path in kind if entities(path).get("task") == task]:
-                for path in paths:
-                    versions[bids.run_name(run_entities(path))].append(path)
-                break
+        for path in self._series(subject).get(task, ()):
+            versions[bids.run_name(run_entities(path))].append(path)
         return [self._files(subject, _one_version(paths)) for paths in versions.values()]
 
-    def _series(self, subject: str) -> list[list[Path]]:
-        """The candidate series of each format, the preferred format first."""
-        kinds, denoised = [], []
-        for pattern in (_CIFTI, _GIFTI, _VOLUME):
-            paths = self._tree.functional(subject, pattern)
-            if space := self._space or ("fsLR" if pattern == _GIFTI else None):
-                paths = [p for p in paths if _in_space(p, space)]
-            denoised += [path for path in paths if "_desc-denoised" in path.name]
-            kinds.append([p for p in paths if p not in denoised])
-        denoised += self._tree.functional(subject, "*_desc-denoised*_bold.nii*")
-        if denoised and not any(kinds):
+    def _series(self, subject: str) -> dict[str, list[Path]]:
+        """Each task's candidate series, in the most preferred format that it has."""
+        denoised = self._tree.functional(subject, "*_desc-denoised*_bold.*ii*")
+        found: dict[str, list[Path]] = {}
+        for pattern in (_VOLUME, _GIFTI, _CIFTI):
+            space = self._space or ("fsLR" if pattern == _GIFTI else None)
+            of_format = defaultdict(list)
+            for path in self._tree.functional(subject, pattern):
+                if path not in denoised and (not space or _in_space(path, space)):
+                    of_format[entities(path).get("task", "")].append(path)
+            found |= of_format
+        if denoised and not found:
             raise InputError(
                 f"{denoised[0]} is a denoised XCP-D series. Its filtering and censoring remove "
                 "task signal and shift the timing, and XCP-D advises against task models on it. "
                 f"Point {named('derivatives')} at the fMRIPrep output that it was made from."
             )
-        return kinds
+        return found
 
     def _files(self, subject: str, series: tuple[Path, ...]) -> RunFiles:
         run = run_entities(series[0])
@@ -147,7 +142,7 @@ class Fmriprep:
         for path, words in signs.items():
             if path.is_file():
                 return "corrected" if words in path.read_bytes() else "uncorrected"
-        return "unsaid" if self._by_fmriprep else ""
+        return "unsaid" if "fmriprep" in self._made_by else ""
 
 
 def _in_space(path: Path, space: str) -> bool:
@@ -196,21 +191,16 @@ class Hcp:
 
     def __init__(self, root: Path, variant: str | None, run_pattern: str | None) -> None:
         self.root = root
-        self._folders = {
-            path.parent.parent.name.removeprefix("sub-"): path.parent
-            for path in sorted(root.glob("*/MNINonLinear/Results"))
-        }
+        folders = sorted(path.parent for path in root.glob(_HCP_RESULTS))
+        self.subjects = {top.parent.name.removeprefix("sub-"): top for top in folders}
         self._ending = "_Atlas" + (f"_{variant}" if variant else "") + ".dtseries.nii"
         self._pattern = None if run_pattern is None else _compile(run_pattern)
-        names = sorted({path.name for path in root.glob("*/MNINonLinear/Results/*")})
+        names = sorted({path.name for path in root.glob(f"{_HCP_RESULTS}/*")})
         self.wanted = (
             f"no *{self._ending} in a run folder that can be matched to events (the folders are "
             f"{listed(names)}). Say how the folders are named, as in "
             f"{named('run_pattern', 'Task{run}')}"
         )
-
-    def subjects(self) -> list[str]:
-        return list(self._folders)
 
     def tasks(self, subject: str) -> set[str]:
         """The empty string stands for a task that the folders do not name."""
@@ -221,9 +211,9 @@ class Hcp:
         return [run for run in runs if run.entities.get("task", task).lower() == task.lower()]
 
     def _runs(self, subject: str) -> list[RunFiles]:
-        if subject not in self._folders:
+        if subject not in self.subjects:
             return []
-        top, runs = self._folders[subject], []
+        top, runs = self.subjects[subject], []
         segmentation = next((top / name for name in _SEGMENTATIONS if (top / name).exists()), None)
         for folder in sorted((top / "Results").iterdir()):
             found = run_entities(folder)
@@ -237,9 +227,6 @@ class Hcp:
                 confounds = motion if os.path.lexists(motion) else None
                 runs.append(RunFiles(found | {"sub": subject}, (series,), confounds, tissue=tissue))
         return runs
-
-
-Layout = Fmriprep | Hcp
 
 
 def _compile(run_pattern: str) -> re.Pattern[str]:
@@ -256,11 +243,11 @@ def _compile(run_pattern: str) -> re.Pattern[str]:
 
 
 def open_layout(
-    bids: Path, derivatives: Path | None, space: str | None, run_pattern: str | None
-) -> Layout:
+    raw: Path, derivatives: PathLike | None, space: str | None, run_pattern: str | None
+) -> Fmriprep | Hcp:
     """Find the preprocessed data, and tell which pipeline laid them out."""
-    root = derivatives or _only_derivatives(bids)
-    if any(root.glob("*/MNINonLinear/Results")):
+    root = Path(derivatives or _only_derivatives(raw))
+    if any(root.glob(_HCP_RESULTS)):
         return Hcp(root, space, run_pattern)
     if run_pattern is not None:
         raise InputError(
@@ -269,15 +256,15 @@ def open_layout(
     return Fmriprep(root / "fmriprep" if (root / "fmriprep").is_dir() else root, space)
 
 
-def _only_derivatives(bids: Path) -> Path:
-    if (bids / "derivatives" / "fmriprep").is_dir():
-        return bids / "derivatives" / "fmriprep"
-    marks = ("sub-*/func/*_bold.*ii*", "sub-*/ses-*/func/*_bold.*ii*", "*/MNINonLinear/Results")
-    folders = [f for f in sorted(bids.glob("derivatives/*")) if any(any(f.glob(m)) for m in marks)]
+def _only_derivatives(raw: Path) -> Path:
+    if (usual := raw / "derivatives" / "fmriprep").is_dir():
+        return usual
+    marks = ("sub-*/func/*_bold.*ii*", "sub-*/ses-*/func/*_bold.*ii*", _HCP_RESULTS)
+    folders = [f for f in sorted(raw.glob("derivatives/*")) if any(any(f.glob(m)) for m in marks)]
     if len(folders) != 1:
         others = f", but it has {listed(folder.name for folder in folders)}" if folders else ""
         raise InputError(
-            f"{bids.absolute()} has no derivatives/fmriprep{others}. "
+            f"{raw.absolute()} has no derivatives/fmriprep{others}. "
             f"Give the BIDS folder, and the preprocessed data with {named('derivatives')}."
         )
     return folders[0]

@@ -1,24 +1,24 @@
 """Files from OpenNeuro, through openneuro-py.
 
 It resumes, retries and checks MD5 sums, but it writes under the final name as it goes. So it works
-in a hidden folder, and a file moves into the dataset only once it has passed its checks.
+in a hidden folder, and a file moves into the dataset only once it has passed its checks. Its public
+function can neither list files nor say which of them failed, so the two steps behind it are called.
 """
 
+import asyncio
 import filecmp
 import logging
 import os
-import re
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Collection
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
-from typing import Any
 
-from neuroabstract.core.errors import InputError, counted, listed
+from neuroabstract.core.errors import InputError, counted, listed, warn
 from neuroabstract.io.files import taking_turns
 
-REPLACED = ".fetch-replaced"
+_REPLACED = ".fetch-replaced"
 """Where a local file is kept when the published one, which differs, takes its place."""
 
 _PARTIAL = ".fetch-partial"
@@ -27,91 +27,98 @@ _RETRIES = 5
 logger = logging.getLogger(__name__)
 
 
-def list_files(accession: str) -> tuple[str, dict[str, int]]:
-    """The newest version of a dataset, and the size of each of its files."""
-    with _client() as (client, _):
+class Snapshot:
+    """The newest `version` of a dataset, with the `sizes` of its files by their names."""
+
+    def __init__(self, accession: str) -> None:
         try:
-            # The library has no public way to list files without downloading them.
-            snapshot = client._get_download_metadata(dataset_id=accession, max_retries=_RETRIES)
+            self._client = import_module("openneuro._download")
+        except ModuleNotFoundError as error:
+            raise InputError(
+                "fetch needs openneuro-py. Install neuroabstract with the extra [fetch]."
+            ) from error
+        logging.getLogger("openneuro").addFilter(_tell_of_retries)
+        try:
+            found = self._client._get_download_metadata(dataset_id=accession, max_retries=_RETRIES)
         except (RuntimeError, TypeError, OSError) as error:
             cause = str(error).splitlines()[0] if isinstance(error, RuntimeError) else "no dataset"
             raise InputError(
                 f"OpenNeuro gave no list of files for {accession} ({cause.rstrip('.')}). "
                 "Check the accession number and the connection."
             ) from error
-    return snapshot.id.partition(":")[2], {file.filename: file.size or 0 for file in snapshot.files}
+        self.accession, self.version = accession, found.id.partition(":")[2]
+        self._files = {file.filename: file for file in found.files}
+        self.sizes: dict[str, int] = {file.filename: file.size or 0 for file in found.files}
 
+    def bytes_to_go(self, names: Collection[str], folder: Path) -> int:
+        """How much of these files is neither in the folder nor partly downloaded."""
+        absent = (name for name in names if _size(folder / name) != self.sizes[name])
+        return sum(max(0, self.sizes[name] - _size(folder / _PARTIAL / name)) for name in absent)
 
-def bytes_to_go(folder: Path, sizes: Mapping[str, int]) -> int:
-    """How much of these files is neither in the folder nor partly downloaded."""
-    return sum(
-        max(0, size - _size(folder / _PARTIAL / name))
-        for name, size in sizes.items()
-        if _size(folder / name) != size
-    )
-
-
-def download(
-    accession: str,
-    version: str,
-    folder: Path,
-    sizes: Mapping[str, int],
-    patterns: tuple[Sequence[str], Sequence[str]],
-) -> list[str]:
-    """Bring in the files that the include and exclude patterns pick, which `sizes` lists.
-
-    Files that are already there are verified again. Returns those that had to be replaced.
-    """
-    partial = folder / _PARTIAL
-    with taking_turns(folder / ".fetch.lock"), _client() as (client, failures):
-        for name, size in sizes.items():
-            if _size(folder / name) == size and not (partial / name).exists():
-                (partial / name).parent.mkdir(parents=True, exist_ok=True)
-                with suppress(OSError):  # Without hard links, it is downloaded again.
-                    os.link(folder / name, partial / name)
-        # The library stops if this file names another version, as a published one sometimes does.
-        (partial / "dataset_description.json").unlink(missing_ok=True)
-        try:
-            client.download(
-                dataset=accession,
-                tag=version,
-                target_dir=partial,
-                include=patterns[0],
-                exclude=patterns[1],
-                verify_hash=True,
-                max_retries=_RETRIES,
-                source="openneuro",
-            )
-        except RuntimeError as error:
+    def download(self, names: Collection[str], folder: Path) -> None:
+        """Bring these files into the folder. Those that are already there are verified again."""
+        partial = folder / _PARTIAL
+        with taking_turns(folder / ".fetch.lock"):
+            for name in names:
+                if _size(folder / name) == self.sizes[name] and not (partial / name).exists():
+                    (partial / name).parent.mkdir(parents=True, exist_ok=True)
+                    with suppress(OSError):  # Without hard links, it is downloaded again.
+                        os.link(folder / name, partial / name)
+            failures = self._transfer(names, partial)
+            replaced = [name for name in names if name not in failures and _move(name, folder)]
             if not failures:
-                cause = str(error).splitlines()[0]
-                raise InputError(f"{accession}: {cause} Run the command again.") from error
-        verified = [n for n in sizes if n not in failures and _size(partial / n) == sizes[n]]
-        replaced = [name for name in verified if _move(name, partial, folder)]
-        if not any(path.is_file() for path in partial.rglob("*")):
-            shutil.rmtree(partial)
-    if missing := sorted(set(sizes) - set(verified)):
-        causes = (f"{name}: {failures.get(name, 'no copy is on offer')}" for name in missing)
-        raise InputError(
-            f"{counted(len(missing), 'file')} of {accession} did not arrive whole "
-            f"({listed(causes, 2)}). "
-            f"The others are in {folder}. Run the command again to resume."
+                shutil.rmtree(partial, ignore_errors=True)
+        if replaced:
+            kept = f"What was there is kept in {folder / _REPLACED}."
+            warn([f"The published version took the place of {listed(replaced, 3)}. {kept}"])
+        if failures:
+            causes = (f"{name}: {reason}" for name, reason in sorted(failures.items()))
+            raise InputError(
+                f"{counted(len(failures), 'file')} of {self.accession} did not arrive whole "
+                f"({listed(causes, 2)}). "
+                f"The others are in {folder}. Run the command again to resume."
+            )
+
+    def _transfer(self, names: Collection[str], target: Path) -> dict[str, str]:
+        """Download and verify, and return the reason for each file that fails."""
+        job = self._client._download_files(
+            dataset_id=self.accession,
+            files=[self._files[name] for name in names],
+            target_dir=target,
+            verify_hash=True,
+            verify_size=True,
+            max_retries=_RETRIES,
+            retry_backoff=0.5,
+            max_concurrent_downloads=5,
+            query_str="",
+            stats=self._client._DownloadStats(),
         )
-    return replaced
+        try:
+            failures = asyncio.run(job)
+        except RuntimeError as error:
+            raise InputError(f"{self.accession}: {error}") from error
+        return {name: error.reason.replace(f" for {name}", "").strip() for name, error in failures}
+
+
+def _tell_of_retries(record: logging.LogRecord) -> bool:
+    """Silence the library, and pass on only that it tries again."""
+    if "retrying" in record.getMessage():
+        logger.info("%s", record.getMessage().strip("🔄… "))
+    return False
 
 
 def _size(path: Path) -> int:
     return path.stat().st_size if path.is_file() else -1
 
 
-def _move(name: str, partial: Path, folder: Path) -> bool:
+def _move(name: str, folder: Path) -> bool:
     """Put a verified file in its place, and say whether a different one had to make way."""
-    new, old = partial / name, folder / name
+    new, old = folder / _PARTIAL / name, folder / name
     if old.exists() and (old.samefile(new) or filecmp.cmp(old, new, shallow=False)):
         new.unlink()
         return False
     if differs := os.path.lexists(old):
-        kept = folder / REPLACED / name
+        kept = folder / _REPLACED / name
         while os.path.lexists(kept):
             kept = kept.with_name(f"{kept.name}~")
         kept.parent.mkdir(parents=True, exist_ok=True)
@@ -119,34 +126,3 @@ def _move(name: str, partial: Path, folder: Path) -> bool:
     old.parent.mkdir(parents=True, exist_ok=True)
     new.rename(old)
     return differs
-
-
-@contextmanager
-def _client() -> Iterator[tuple[Any, dict[str, str]]]:
-    """Yield the library, silenced, and the reason for each file that it gives up on."""
-    try:
-        client = import_module("openneuro._download")
-    except ModuleNotFoundError as error:
-        raise InputError(
-            "fetch needs openneuro-py. Install neuroabstract with the extra [fetch]."
-        ) from error
-    failures: dict[str, str] = {}
-    named_last: list[str] = []
-
-    def listen(record: logging.LogRecord) -> bool:
-        # Only its closing summary has every failure: a line for the file, then one for the reason.
-        line = record.getMessage()
-        if re.fullmatch(r"  \S.*", line):
-            named_last[:] = [line.strip()]
-        elif named_last and (found := re.fullmatch(r"    (?:→|->) (.*)", line)):
-            name = named_last.pop()
-            failures[name] = found[1].replace(f" for {name}", "").strip()
-        elif "retrying" in line:
-            logger.info("%s", line.strip("🔄… "))
-        return False
-
-    logging.getLogger("openneuro").addFilter(listen)
-    try:
-        yield client, failures
-    finally:
-        logging.getLogger("openneuro").removeFilter(listen)

@@ -18,11 +18,6 @@ FORMAT = Format("neuroabstract-patterns", 1, "a pattern store", "run-glm")
 SUFFIX = "_patterns.h5"
 
 
-def store_name(subject: str, task: str) -> str:
-    """The file name of a subject's store."""
-    return f"sub-{subject}_task-{task}{SUFFIX}"
-
-
 def write_store(
     path: Path,
     *,

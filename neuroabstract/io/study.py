@@ -1,15 +1,45 @@
 """A study's preprocessed runs, each paired with its events by entities and never by position."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
+from neuroabstract.core.declared import option
 from neuroabstract.core.design import in_natural_order
 from neuroabstract.core.errors import InputError, listed, named
+from neuroabstract.core.options import PathLike
 from neuroabstract.io import bids
-from neuroabstract.io.layouts import Layout, RunFiles, open_layout
+from neuroabstract.io.layouts import RunFiles, open_layout
 from neuroabstract.io.tables import read_table
+
+_SERIES = "finding the series"
+
+
+@dataclass(frozen=True, eq=False)
+class StudyOptions:
+    """Where a study's files are, and whose are wanted."""
+
+    bids_dir: PathLike = option(".", "The raw dataset, which holds the events.")
+    _: KW_ONLY
+    derivatives: PathLike | None = option(
+        None,
+        "The output of fMRIPrep or of the HCP pipelines. By default derivatives/fmriprep, or the "
+        "only folder of series in derivatives.",
+        metavar="DIR",
+        section=_SERIES,
+    )
+    participant_label: Sequence[str] = option(
+        (), "These subjects only, with or without sub-.", form="words", metavar="L"
+    )
+    space: str | None = option(
+        None,
+        "Where series have several, as in T1w or MNI152NLin6Asym:res-2. For HCP data, a variant "
+        "like MSMAll.",
+        section=_SERIES,
+    )
+    run_pattern: str | None = option(
+        None, "How HCP run folders are named, with entities in braces: Task{run}.", section=_SERIES
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,7 +47,7 @@ class Run(RunFiles):
     """A run that also has events, with the raw dataset's sidecars, the most specific last."""
 
     events: Path
-    raw_sidecars: tuple[Path, ...]
+    raw_sidecars: Sequence[Path]
 
     @property
     def name(self) -> str:
@@ -43,63 +73,69 @@ class Participant:
     error: InputError | None = None
 
 
-@dataclass(frozen=True)
 class Study:
-    """Everyone who was asked for, whether or not they have runs of the task."""
+    """The files of one task, found and paired without opening an image.
 
-    task: str
-    root: Path
-    derivatives: Path
-    participants: list[Participant]
-    simulated: bool
-    warnings: list[str]
+    `participants` has everyone who was asked for, whether or not they have runs of the task.
+    """
 
+    def __init__(self, options: StudyOptions, task: str | None) -> None:
+        root = Path(options.bids_dir)
+        self.raw = bids.Tree(root)
+        self.layout = open_layout(root, options.derivatives, options.space, options.run_pattern)
+        self._with_folder = {*self.raw.subjects(), *self.layout.subjects}
+        known = self._with_folder | _listed_participants(root)
+        subjects = bids.choose_subjects(known, options.participant_label, root)
+        self.task = bids.choose_task(self._tasks(subjects), task, root)
+        self.participants = [Participant(subject) for subject in subjects]
+        for participant in self.participants:
+            try:
+                self._pair(participant)
+            except InputError as error:
+                participant.error = error
 
-def find_study(
-    root: Path,
-    derivatives: Path | None,
-    *,
-    task: str | None,
-    labels: Sequence[str],
-    space: str | None,
-    run_pattern: str | None,
-) -> Study:
-    """Find and pair the files of one task. No image is opened."""
-    raw = bids.Tree(root)
-    layout = open_layout(root, derivatives, space, run_pattern)
-    with_folder = {*raw.subjects(), *layout.subjects()}
-    known = sorted(with_folder | _listed_participants(root), key=in_natural_order)
-    subjects = list(dict.fromkeys(label.removeprefix("sub-") for label in labels)) or known
-    for subject in subjects:
-        if subject not in known:
-            raise InputError(f"There is no sub-{subject} in {root}. It has {listed(known)}.")
-
-    tasks = {name for subject in subjects for name in layout.tasks(subject)}
-    if not tasks:
-        raise InputError(f"For {listed(subjects, 3)}, {layout.root} has {layout.wanted}.")
-    with_events = raw.event_tasks(subjects)
-    imaged = {name.lower() for name in tasks}
-    usable = {name for name in with_events if "" in imaged or name.lower() in imaged}
-    if not usable:
-        raise InputError(
-            f"{root.absolute()} has no events for the preprocessed runs (task {listed(tasks)}). "
-            "Give the BIDS folder that holds their _events.tsv files."
-        )
-    task = bids.choose_task(usable, task, root)
-
-    participants = [Participant(subject) for subject in subjects]
-    for participant in participants:
-        try:
-            _pair(participant, task, raw, layout)
-        except InputError as error:
-            participant.error = error
-        if not (participant.runs or participant.left_out or participant.error):
-            participant.left_out[f"sub-{participant.label}"] = (
-                f"no runs of task {task}"
-                if participant.label in with_folder
-                else "in participants.tsv, but no folder"
+    def _tasks(self, subjects: Sequence[str]) -> set[str]:
+        """The tasks that have both series and events."""
+        imaged = {name.lower() for subject in subjects for name in self.layout.tasks(subject)}
+        if not imaged:
+            raise InputError(
+                f"For {listed(subjects, 3)}, {self.layout.root} has {self.layout.wanted}."
             )
-    return Study(task, root, layout.root, participants, layout.simulated, list(layout.warnings))
+        tasks = {name for name in self.raw.event_tasks(subjects) if imaged & {"", name.lower()}}
+        if not tasks:
+            raise InputError(
+                f"{self.raw.root.absolute()} has no events for the preprocessed runs (task "
+                f"{listed(imaged)}). Give the BIDS folder that holds their _events.tsv files."
+            )
+        return tasks
+
+    def _pair(self, participant: Participant) -> None:
+        label, left_out = participant.label, participant.left_out
+        tables, seen = self.raw.events(label, self.task), set()
+        for files in self.layout.runs(label, self.task):
+            run = _completed(files.entities | {"task": self.task}, tables, files.series[0])
+            events = self.raw.inherited(run, "_events.tsv")
+            seen.update(events)
+            if len(events) > 1 and bids.entities(events[-1]) == bids.entities(events[-2]):
+                raise InputError(f"{events[-2]} and {events[-1].name} name one run. Remove one.")
+            if not events:
+                left_out[bids.run_name(run)] = "a series but no events file"
+            elif (
+                events[-1].exists() and events[-1].stat().st_size and not bids.has_rows(events[-1])
+            ):
+                left_out[bids.run_name(run)] = "its events file has no rows"
+            else:
+                sidecars = self.raw.inherited({"echo": "1"} | run, "_bold.json")
+                paired = Run(**vars(files), events=events[-1], raw_sidecars=sidecars)
+                participant.runs.append(replace(paired, entities=run))
+        for path in tables:
+            if path not in seen:
+                left_out[bids.run_name(bids.entities(path))] = "events but no series"
+        participant.runs.sort(key=lambda run: in_natural_order(run.name))
+        if label not in self._with_folder:
+            left_out[f"sub-{label}"] = "in participants.tsv, but no folder"
+        elif not (participant.runs or left_out):
+            left_out[f"sub-{label}"] = f"no runs of task {self.task}"
 
 
 def _listed_participants(root: Path) -> set[str]:
@@ -108,30 +144,6 @@ def _listed_participants(root: Path) -> set[str]:
     except InputError:  # It only adds to a report, so its lack or a flaw stops nothing.
         return set()
     return {str(name).removeprefix("sub-") for name in table.get("participant_id", ()) if name}
-
-
-def _pair(participant: Participant, task: str, raw: bids.Tree, layout: Layout) -> None:
-    tables = raw.functional(participant.label, "*_events.tsv")
-    tables = [path for path in tables if bids.entities(path).get("task") == task]
-    seen = set()
-    for files in layout.runs(participant.label, task):
-        run = _completed(files.entities | {"task": task}, tables, files.series[0])
-        events = raw.inherited(run, "_events.tsv")
-        seen.update(events)
-        if len(events) > 1 and bids.entities(events[-1]) == bids.entities(events[-2]):
-            raise InputError(f"{events[-2]} and {events[-1].name} name one run. Remove one.")
-        if not events:
-            participant.left_out[bids.run_name(run)] = "a series but no events file"
-        elif events[-1].exists() and events[-1].stat().st_size and not bids.has_rows(events[-1]):
-            participant.left_out[bids.run_name(run)] = "its events file has no rows"
-        else:
-            sidecars = tuple(raw.inherited({"echo": "1"} | run, "_bold.json"))
-            found: dict[str, Any] = vars(files) | {"entities": run}
-            participant.runs.append(Run(**found, events=events[-1], raw_sidecars=sidecars))
-    for path in tables:
-        if path not in seen:
-            participant.left_out[bids.run_name(bids.entities(path))] = "events but no series"
-    participant.runs.sort(key=lambda run: in_natural_order(run.name))
 
 
 def _completed(run: bids.Entities, tables: Sequence[Path], series: Path) -> bids.Entities:

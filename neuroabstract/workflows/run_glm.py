@@ -1,7 +1,7 @@
 """From a preprocessed BIDS study to a store of patterns for each subject."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +9,7 @@ import pandas as pd
 
 from neuroabstract.core.declared import option, takes
 from neuroabstract.core.errors import InputError, counted, listed, named, warn
-from neuroabstract.core.options import CoresOption, EventOptions, PathLike, PresetOption
+from neuroabstract.core.options import CoresOption, PathLike, PresetOption
 from neuroabstract.core.progress import track
 from neuroabstract.glm import record as glm_record
 from neuroabstract.glm.events import event_rule
@@ -18,7 +18,7 @@ from neuroabstract.glm.stale import stale_stores
 from neuroabstract.glm.stores import Stores
 from neuroabstract.io.files import check_folder
 from neuroabstract.io.inputs import GLM_FOLDER
-from neuroabstract.io.study import Participant, find_study
+from neuroabstract.io.study import Participant, Study, StudyOptions
 from neuroabstract.results.result import as_html
 
 if TYPE_CHECKING:
@@ -58,37 +58,13 @@ class GlmResult:
         return None if self.record.get("dry_run") else as_html(str(self), self.plot())
 
 
-_SERIES = "finding the series"
-
-
-@dataclass(frozen=True, eq=False)
-class GlmOptions(GlmSettings, CoresOption, PresetOption, EventOptions):
+@dataclass(frozen=True, eq=False, kw_only=True)
+class GlmOptions(StudyOptions, CoresOption, PresetOption, GlmSettings):
     """See `run_glm`."""
 
-    bids_dir: PathLike = option(".", "The raw dataset, which holds the events.")
-    _: KW_ONLY
     out: PathLike | None = option(None, f"By default {GLM_FOLDER} in the dataset.", metavar="DIR")
     overwrite: bool = option(False, "Fit subjects even if their stores are up to date.")
     dry_run: bool = option(False, "Only list what was found, paired and missing.")
-    derivatives: PathLike | None = option(
-        None,
-        "The output of fMRIPrep or of the HCP pipelines. By default derivatives/fmriprep, or the "
-        "only folder of series in derivatives.",
-        metavar="DIR",
-        section=_SERIES,
-    )
-    participant_label: Sequence[str] = option(
-        (), "These subjects only, with or without sub-.", form="words", metavar="L", section=_SERIES
-    )
-    space: str | None = option(
-        None,
-        "Where series have several, as in T1w or MNI152NLin6Asym:res-2. For HCP data, a variant "
-        "like MSMAll.",
-        section=_SERIES,
-    )
-    run_pattern: str | None = option(
-        None, "How HCP run folders are named, with entities in braces: Task{run}.", section=_SERIES
-    )
 
 
 @takes(GlmOptions, "run-glm")
@@ -109,17 +85,9 @@ def run_glm(options: GlmOptions) -> GlmResult:
     >>> na.run_glm("my-study", factors=["a", "b"])
     Task ...: ... patterns from 2 runs of 1 subject, in my-study...
     """
-    study = find_study(
-        Path(options.bids_dir),
-        Path(options.derivatives) if options.derivatives else None,
-        task=options.task,
-        labels=options.participant_label,
-        space=options.space,
-        run_pattern=options.run_pattern,
-    )
-    rule = event_rule(study.task, options, options.rt)
-    folder = Path(options.out or Path(options.bids_dir) / GLM_FOLDER)
-    stores = Stores(folder, study, rule, options, overwrite=options.overwrite)
+    study = Study(options, options.task)
+    folder = Path(options.out or study.raw.root / GLM_FOLDER)
+    stores = Stores(folder, study, event_rule(study.task, options), overwrite=options.overwrite)
     only_asked = bool(options.participant_label)
     if options.dry_run:
         result = GlmResult(folder, *glm_record.plan(stores))

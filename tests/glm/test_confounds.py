@@ -11,8 +11,7 @@ from scipy.signal import detrend
 from scipy.stats import zscore
 
 import neuroabstract as na
-from neuroabstract.glm.confound_table import ConfoundTable
-from neuroabstract.glm.confounds import confound_columns
+from neuroabstract.glm.confounds import Confounds
 
 TISSUES = ["csf", "white_matter", "global_signal"]
 
@@ -100,7 +99,7 @@ def test_a_missing_or_mismatched_table(study, run):
 def test_components_padded_with_zero_make_no_false_step(run):
     run.confounds["non_steady_state_outlier00"] = np.eye(100)[0]
     run.confounds.loc[0, first("w", 7)] = 0
-    columns, _ = confound_columns(["ito2022"], ConfoundTable(run.write().confounds_path, 100), None)
+    columns = Confounds(run.write().confounds_path, 100).regressors(["ito2022"])
     change = columns["wm_comp_cor_00_derivative1"]
     np.testing.assert_allclose(change, [0, 0, *np.diff(run.confounds["w_comp_cor_00"][1:])])
 
@@ -111,13 +110,14 @@ def test_components_padded_with_zero_make_no_false_step(run):
 def test_real_components_are_chosen_by_their_mask(data, name):
     path = data / "fmriprep-confounds" / f"{name}.tsv"
     table, sidecar = read_tsv(path), read_json(path.with_suffix(".json"))
-    columns, warnings = confound_columns(["acompcor"], ConfoundTable(path, len(table)), None)
+    confounds = Confounds(path, len(table))
+    columns = confounds.regressors(["acompcor"])
     for mask in ("WM", "CSF"):
         own = [n for n in table if sidecar.get(n, {}).get("Mask") == mask]
         own = sorted(own, key=lambda n: -sidecar[n]["SingularValue"])[:5]
         found = [values for n, values in columns.items() if n.startswith(f"{mask.lower()}_comp")]
         np.testing.assert_allclose(found, table[own].T)
-        assert any(mask in warning for warning in warnings) == (len(own) < 5)
+        assert any(mask in warning for warning in confounds.warnings) == (len(own) < 5)
 
 
 def test_motion_is_read_from_every_real_table(data):
@@ -126,8 +126,8 @@ def test_motion_is_read_from_every_real_table(data):
     for path in paths:
         raw = read_tsv(path)
         names = MOTION if "rot_x" in raw else ["X", "Y", "Z", "RotX", "RotY", "RotZ"]
-        table = ConfoundTable(path, len(raw))
-        columns, _ = confound_columns(["default", "24p"], table, None)
+        table = Confounds(path, len(raw))
+        columns = table.regressors(["default", "24p"])
         np.testing.assert_allclose([columns[name] for name in MOTION], raw[names].T)
         change = raw.get("rot_z_derivative1", raw[names[5]].diff())
         np.testing.assert_allclose(columns["rot_z_derivative1"][1:], change[1:])

@@ -153,7 +153,7 @@ def test_files_that_are_there_are_verified_and_a_changed_one_is_kept(cli, server
     Path("raw/task-cpro_bold.json").write_text("{}")
     assert "kept in raw/.fetch-replaced" in cli("fetch", "ds003701", "raw").err
     assert held() == FILES
-    assert {n for n, _ in server.requests} == {BOLD, "task-cpro_bold.json", next(iter(TOP))}
+    assert {n for n, _ in server.requests} == {BOLD, "task-cpro_bold.json"}
     assert Path("raw/.fetch-replaced/task-cpro_bold.json").read_text() == "{}"
     assert Path("raw/.fetch-replaced", BOLD).read_bytes() == FILES[BOLD][::-1]
 
@@ -163,7 +163,7 @@ def test_files_that_are_there_are_verified_and_a_changed_one_is_kept(cli, server
     [
         (["3701", "raw"], "no OpenNeuro accession"),
         (["ds999999", "raw"], "no list of files for ds999999"),
-        (["ds003701", "raw", "--participant-label", "13"], "no files for sub-13. It has sub-013"),
+        (["ds003701", "raw", "--participant-label", "13"], "no sub-13 in ds003701. It has 013"),
         (["ds003701", "raw", "--task", "nback"], "no task 'nback'"),
         (["ds003701", "."], "is not that of ds003701"),
     ],
@@ -183,7 +183,7 @@ def test_a_dataset_without_a_doi_of_its_own_can_be_resumed(cli, server, monkeypa
     assert "holds ds000001 and not ds003701" in cli.fails("fetch", "ds003701", "raw")
 
 
-def test_a_failure_that_only_the_summary_gives_keeps_its_file_out(cli, server, monkeypatch):
+def test_a_failure_after_the_last_byte_keeps_its_file_out(cli, server, monkeypatch):
     client = import_module("openneuro._download")
     download = client._download_file
 

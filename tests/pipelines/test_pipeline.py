@@ -147,6 +147,4 @@ def test_the_working_copy_links_field_maps_and_leaves_the_dataset_alone(cli):
     assert all(p.is_symlink() and p.read_text() == "image" for p in Path("work").rglob("*.gz"))
     assert "already linked" in cli("link-fieldmaps", "work", "again").out
     assert "is not empty" in cli.fails("link-fieldmaps", "raw", "work")
-    assert "no folder for sub-7" in cli.fails(
-        "link-fieldmaps", "raw", "x", "--participant-label", 7
-    )
+    assert "no sub-7" in cli.fails("link-fieldmaps", "raw", "x", "--participant-label", 7)

@@ -9,7 +9,7 @@ from scipy.signal import lfilter
 
 from neuroabstract.core.arrays import Floats
 from neuroabstract.core.brain import BrainAxis, Structure
-from neuroabstract.glm.confound_table import DISPLACEMENT, MOTION, backward_difference
+from neuroabstract.glm.confounds import DISPLACEMENT, MOTION, framewise_displacement
 from neuroabstract.io import hcp
 
 BASELINE = 10_000.0
@@ -114,8 +114,7 @@ def _confounds(n_frames: int, rng: np.random.Generator) -> tuple[pd.DataFrame, F
     table = {}
     for name in ("global_signal", "csf", "white_matter"):
         table[name] = BASELINE + physiology @ rng.normal(size=_N_PHYSIOLOGICAL) + 5 * time
-    steps = np.abs([backward_difference(part) for part in motion.T])
-    table[DISPLACEMENT] = np.r_[np.nan, (np.repeat([1, 50], 3) @ steps)[1:]]
+    table[DISPLACEMENT] = np.r_[np.nan, framewise_displacement(motion)[1:]]
     for prefix in "cw":  # Each tissue sees its own mixture of the same sources.
         mixed = physiology @ np.linalg.qr(rng.normal(size=(_N_PHYSIOLOGICAL, 5)))[0]
         table |= {f"{prefix}_comp_cor_{i:02}": c / np.sqrt(n_frames) for i, c in enumerate(mixed.T)}

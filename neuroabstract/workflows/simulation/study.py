@@ -14,7 +14,7 @@ from neuroabstract.core.errors import InputError, named, warn
 from neuroabstract.core.options import CoresOption, EventOptions, PathLike, SeedOption
 from neuroabstract.core.seeds import named_rng
 from neuroabstract.core.version import VERSION
-from neuroabstract.glm.confound_table import MASK_OF_PREFIX
+from neuroabstract.glm.confounds import MASK_OF_PREFIX
 from neuroabstract.glm.events import event_rule, read_events
 from neuroabstract.glm.regressors import event_regressors
 from neuroabstract.io import bids
