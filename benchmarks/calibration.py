@@ -15,7 +15,7 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 import neuroabstract as na
-from neuroabstract.glm.estimators import RunEstimator
+from neuroabstract.glm.estimators import beta_weights
 from neuroabstract.glm.regressors import cosine_drifts, event_regressors
 from neuroabstract.io.cifti import open_cifti
 
@@ -48,7 +48,7 @@ def glm_weights():
     onsets, frame_times = 5 + 10.0 * np.arange(12), 0.72 * np.arange(200)
     task = event_regressors(onsets, np.full(12, 3.0), frame_times, "spm")
     drifts = cosine_drifts(frame_times, 0.72)
-    return RunEstimator(task, np.ones(12, bool), drifts, separate=False).solve()[0]
+    return beta_weights(np.hstack([task, drifts]), np.ones(12, bool))[0]
 
 
 def real_noise(rng, n, *, fixed, other=None):

@@ -78,12 +78,12 @@ def _from_events(tree: bids.Tree, task: str, rule: EventOptions) -> list[Subject
 
 def _events_files(tree: bids.Tree, label: str, task: str) -> list[tuple[Path, bids.Entities]]:
     """The file and the entities of each run that has events, its own or inherited."""
-    files = [(p, bids.entities(p)) for p in tree.functional(label, f"*_task-{task}_*events.tsv")]
+    files = [(p, bids.entities(p)) for p in tree.events(label, task)]
     for run in map(bids.run_entities, tree.functional(label, f"*_task-{task}_*bold.nii*")):
         if all(run != known for _, known in files):
             files += [(path, run) for path in tree.inherited(run, "_events.tsv")[-1:]]
     files.sort(key=lambda file: in_natural_order(file[0].name))
-    return [(path, run) for path, run in files if not path.exists() or bids.has_rows(path)]
+    return [(path, run) for path, run in files if bids.has_rows(path)]
 
 
 def _planned(name: str, origin: str, table: pd.DataFrame, added: Sequence[Added]) -> Subject:

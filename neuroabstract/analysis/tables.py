@@ -53,9 +53,7 @@ def for_figures(analysis: Analysis) -> dict[str, pd.DataFrame]:
         )
         table = table.assign(**{key: values.swapaxes(0, 1).ravel() for key, values in bins.items()})
         found["null"] = table[table["count"] > 0].dropna().round(6).reset_index(drop=True)
-    subjects = analysis.source.sample.subjects
-    if runs := [(s.name, run) for s in subjects for run in s.provenance.get("runs", ())]:
-        found["runs"] = run_table(runs)
+    found["runs"] = run_table((s.name, s.provenance) for s in analysis.source.sample.subjects)
     return {f"{analysis.measure.name}_{end}": table for end, table in found.items() if len(table)}
 
 

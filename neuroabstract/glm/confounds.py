@@ -137,7 +137,7 @@ class Confounds:
                 "with a segmentation to compute it from. Restore the table's JSON sidecar or the "
                 f"volume, or choose other {named('confounds')}."
             )
-        columns = {}
+        columns: dict[str, Floats] = {}
         for mask, components in found.items():
             columns |= {f"{mask.lower()}_comp_cor_{i:02}": c for i, c in enumerate(components)}
             if len(components) < _N_PER_TISSUE:

@@ -14,6 +14,7 @@ from neuroabstract.glm.timing import check_units, frame_timing
 from neuroabstract.io.series import open_series
 from neuroabstract.io.study import Run
 
+HIGH_INFLATION = 10.0
 JOINT_DROPPED_FRAMES = 5
 NO_LEVEL = "no value for a factor"
 REACTION_TIME = "rt"
@@ -73,10 +74,24 @@ class RunDesign:
             self.warnings.append(f"no reaction times in column '{settings.rt}'")
         self.report.update(n_censored=int(self.censored.sum()), confounds=list(self.confounds))
         self.kept = events.selected.copy()
-        self.drop(~events.kept, NO_LEVEL)
+        self._drop(~events.kept, NO_LEVEL)
         self._drop_unseen(hrf)
 
-    def drop(self, events: Bools, reason: str) -> None:
+    def assess(self, inflation: Floats) -> None:
+        """Drop the kept events of infinite variance inflation, and report that of the rest."""
+        lost = np.zeros_like(self.kept)
+        lost[self.kept] = np.isinf(inflation)
+        self._drop(lost, "its regressor is a combination of the others")
+        if len(rest := inflation[np.isfinite(inflation)]):
+            self.report.update(median_vif=float(np.median(rest)), max_vif=float(rest.max()))
+        if rest.max(initial=0) > HIGH_INFLATION:
+            self.warnings.append(
+                f"collinear regressors (variance inflation over {HIGH_INFLATION:g}) make the betas "
+                f"noisy; leave rest and delay rows unmodelled with {named('baseline')}, or use "
+                f"{named('method', 'lss')}"
+            )
+
+    def _drop(self, events: Bools, reason: str) -> None:
         """Make no pattern of these events, and record why. They stay in the model."""
         for line in self.events.table.index[events & self.kept]:
             self.report["dropped_events"].append({"line": int(line), "reason": reason})
@@ -125,4 +140,4 @@ class RunDesign:
             (self.task, "most of its response is outside the scan"),
             (self.task[~self.censored], "most of its response is in censored frames"),
         ):
-            self.drop((seen**2).sum(axis=0) < _LEAST_RESPONSE * whole, reason)
+            self._drop((seen**2).sum(axis=0) < _LEAST_RESPONSE * whole, reason)

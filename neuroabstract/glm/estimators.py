@@ -4,8 +4,9 @@ Only some betas are wanted, and each is a fixed weighted sum of a vertex's frame
 is one thin matrix product, and no residuals are formed unless the noise model needs them.
 """
 
-from collections.abc import Sequence
-from functools import cache, cached_property
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property, partial
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,9 @@ from neuroabstract.glm.regressors import cosine_drifts, detrend
 
 _AR_BINS = 100
 _FIRST = np.array([True])
+
+Fit: TypeAlias = Callable[[Floats], Floats]
+"""Turns (n_frames, n_columns) of a series into (n_kept, n_columns) betas."""
 
 
 def beta_weights(design: Floats, wanted: Bools) -> tuple[Floats, Floats]:
@@ -35,26 +39,30 @@ def beta_weights(design: Floats, wanted: Bools) -> tuple[Floats, Floats]:
     return weights / lengths[columns, None], np.where(error < 1e-5, inflation, np.inf)
 
 
-class RunEstimator:
-    """The betas of one run, fitted on its own.
+def run_fit(design: RunDesign, method: str, noise_model: str) -> Fit | None:
+    """The fit of one run on its own, or None if it gives no pattern."""
+    estimator = _Estimator(design, separate=method == "lss")
+    if design.kept.any():
+        design.assess(estimator.solve()[1])
+    if not design.kept.any():
+        return None
+    if (design.kept != estimator.kept).any():
+        estimator = _Estimator(design, separate=method == "lss")
+    return estimator.ar1 if noise_model == "ar1" else partial(np.matmul, estimator.solve()[0])
 
-    Attributes
-    ----------
-    separate
-        Least squares separate (Mumford et al. 2012): a model per kept event, with that event,
-        the sum of the other kept events, and the sum of the remaining modelled ones.
+
+class _Estimator:
+    """A run's design with drifts, and with spikes for its censored frames.
+
+    `separate` is least squares separate (Mumford et al. 2012): a model per kept event, with that
+    event, the sum of the other kept events, and the sum of the remaining modelled ones.
     """
 
-    def __init__(self, task: Floats, kept: Bools, nuisance: Floats, *, separate: bool) -> None:
-        self.task, self.kept, self.nuisance, self.separate = task, kept, nuisance, separate
+    def __init__(self, design: RunDesign, *, separate: bool) -> None:
+        self.task, self.kept, self.separate = design.task, design.kept.copy(), separate
+        drifts, spikes = cosine_drifts(design.frame_times, design.t_r), _spikes(design.censored)
+        self.nuisance = np.column_stack([drifts, spikes, *design.confounds.values()])
         self.solve = cache(self._solve)
-
-    @classmethod
-    def from_design(cls, design: RunDesign, *, separate: bool) -> "RunEstimator":
-        """Add drifts, and spikes for censored frames."""
-        drifts = cosine_drifts(design.frame_times, design.t_r)
-        nuisance = np.column_stack([drifts, _spikes(design.censored), *design.confounds.values()])
-        return cls(design.task, design.kept.copy(), nuisance, separate=separate)
 
     def _solve(self, rho: float = 0) -> tuple[Floats, Floats]:
         """The weights and inflation factors of `beta_weights`, under AR(1) noise."""
@@ -71,10 +79,6 @@ class RunEstimator:
         weights[:, :-1] -= rho * weights[:, 1:]  # So that they apply to the series as it is.
         weights[:, 0] -= weights.sum(axis=1)  # So that no rounding lets its baseline through.
         return weights, inflation
-
-    def ols(self, series: Floats) -> Floats:
-        """(n_kept, n_columns) betas of (n_frames, n_columns), with white noise."""
-        return self.solve()[0] @ series
 
     def ar1(self, series: Floats) -> Floats:
         """The betas after prewhitening each column by the lag-1 correlation of its residuals.
@@ -100,7 +104,7 @@ class RunEstimator:
         return basis[:, strengths > 1e-10 * strengths[0]]
 
 
-def joint_weights(designs: Sequence[RunDesign]) -> tuple[list[Floats], Floats]:
+def joint_fits(designs: Sequence[RunDesign]) -> list[Fit]:
     """Stack runs as Ito et al. 2022 did: events of each run, one intercept, shared confounds.
 
     Each run loses its first five frames, and censored frames get a spike each. The paper detrends
@@ -108,9 +112,7 @@ def joint_weights(designs: Sequence[RunDesign]) -> tuple[list[Floats], Floats]:
 
     Returns
     -------
-    weights
-        For each run, (n_kept, n_frames): those of all runs' kept events on its frames.
-    inflation : (n_kept,)
+    For each run, its part in the betas of all runs' kept events. The parts add up to the betas.
     """
     from scipy.linalg import block_diag
 
@@ -119,12 +121,15 @@ def joint_weights(designs: Sequence[RunDesign]) -> tuple[list[Floats], Floats]:
     shared = pd.concat(table[JOINT_DROPPED_FRAMES:] for table in tables).fillna(0).to_numpy(float)
     censored = np.concatenate([design.censored[JOINT_DROPPED_FRAMES:] for design in designs])
     model = np.column_stack([task, np.ones(len(task)), shared, _spikes(censored)])
-    for design in designs:
-        design.report["n_joint_columns"] = model.shape[1]
     weights, inflation = beta_weights(model, np.concatenate([design.kept for design in designs]))
-    ends = np.cumsum([len(design.task) - JOINT_DROPPED_FRAMES for design in designs])
-    parts = np.split(weights, ends[:-1], axis=1)
-    return [np.pad(detrend(p.T).T, ((0, 0), (JOINT_DROPPED_FRAMES, 0))) for p in parts], inflation
+    n_kept = np.cumsum([design.kept.sum() for design in designs])
+    for design, of_run in zip(designs, np.split(inflation, n_kept[:-1]), strict=True):
+        design.report["n_joint_columns"] = model.shape[1]
+        design.assess(of_run)
+    n_frames = np.cumsum([len(design.task) - JOINT_DROPPED_FRAMES for design in designs])
+    parts = np.split(weights[np.isfinite(inflation)], n_frames[:-1], axis=1)
+    dropped = (0, 0), (JOINT_DROPPED_FRAMES, 0)
+    return [partial(np.matmul, np.pad(detrend(part.T).T, dropped)) for part in parts]
 
 
 def _spikes(censored: Bools) -> Bools:

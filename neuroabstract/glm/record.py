@@ -1,4 +1,4 @@
-"""What `run_glm` reports: a table of runs, a record of the folder, and a summary."""
+"""What is reported of first-level models: a table of runs, a folder's record, and a summary."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -18,6 +18,9 @@ from neuroabstract.io.files import staged, write_json
 from neuroabstract.io.record import earlier_record, stamp
 from neuroabstract.io.tables import write_table
 
+Entry = Mapping[str, Any]
+"""Of one subject: the provenance of their store, or their entry in `run-glm.json`."""
+
 _COMMAND = "run-glm"
 _FILES = ["series", "events", "confounds"]
 _COUNTS = ("n_frames", "t_r", "n_events", "n_selected", "n_patterns", "n_censored")
@@ -26,8 +29,8 @@ _QUALITY = ("mean_fd", "max_fd", "median_vif", "max_vif")
 
 def plan(stores: Stores) -> tuple[pd.DataFrame, dict[str, Any]]:
     """List every run that was found or is missing, and what would be done with it."""
-    study, rows = stores.study, []
-    for participant in study.participants:
+    layout, rows = stores.study.layout, []
+    for participant in stores.study.participants:
         subject, error = {"subject": participant.label}, participant.error
         if error:
             rows.append(subject | {"run": f"sub-{participant.label}", "status": str(error)})
@@ -42,9 +45,10 @@ def plan(stores: Stores) -> tuple[pd.DataFrame, dict[str, Any]]:
             rows.append(subject | {"run": run.name, "status": status} | paths)
         for name, why in participant.left_out.items():
             rows.append(subject | {"run": name, "status": f"left out: {why}"})
-    record = {"dry_run": True, "simulated": study.layout.simulated, "settings": stores.settings}
-    record |= {"derivatives": str(study.layout.root), "warnings": list(study.layout.warnings)}
-    return pd.DataFrame(rows, columns=["subject", "run", "status", *_FILES]), record
+    table = pd.DataFrame(rows, columns=["subject", "run", "status", *_FILES])
+    record = {"dry_run": True, "simulated": layout.simulated, "settings": stores.settings}
+    warnings = [*layout.warnings, *stores.stale(reported=stores.study.participants)]
+    return table, record | {"derivatives": str(layout.root), "warnings": warnings}
 
 
 def update(stores: Stores) -> tuple[pd.DataFrame, dict[str, Any]]:
@@ -52,34 +56,39 @@ def update(stores: Stores) -> tuple[pd.DataFrame, dict[str, Any]]:
 
     Returns the rows and the record of the subjects who were asked for.
     """
-    folder, study, asked = stores.folder, stores.study, stores.study.participants
+    folder, layout, asked = stores.folder, stores.study.layout, stores.study.participants
     folders = {role: way_to(root, folder) for role, root in stores.roots.items()}
-    done = {stores.path(one) for one in asked if one.runs and not one.error}
     with staged(folder, _COMMAND) as scratch:
         stored, previous = stores.readable(), earlier_record(folder, _COMMAND)
-        entries = {s.name: _entry(s.provenance) for s in stored.values()}
+        entries = {store.name: _entry(store) for store in stored.values()}
         entries |= previous.get("subjects", {})
-        for participant in asked:
-            store = stored.get(stores.path(participant))
-            entry = entries[participant.label] = _entry(store.provenance) if store else {}
-            entry |= {"left_out": participant.left_out, "folders": folders}
-            entry |= {"error": str(participant.error)} if participant.error else {}
-        write_table(run_table(_reports(stored.values())), scratch / "runs.tsv")
+        for one in asked:
+            store = stored.get(stores.path(one))
+            entry = entries[one.label] = _entry(store) if store else {}
+            entry |= {"left_out": one.left_out, "folders": folders}
+            entry |= {"error": str(one.error)} if one.error else {}
+        done = {one.label: entries[one.label] for one in asked if one.runs and not one.error}
+        table = run_table((store.name, store.provenance) for store in stored.values())
+        write_table(table, scratch / "runs.tsv")
         settings = stores.settings if done else previous.get("settings", stores.settings)
-        record = stamp(_COMMAND) | {"simulated": study.layout.simulated, "settings": settings}
+        record = stamp(_COMMAND) | {"simulated": layout.simulated, "settings": settings}
         record |= {"folders": folders, "subjects": dict(sorted(entries.items()))}
         write_json(scratch / f"{_COMMAND}.json", record)
-    reports = _reports(store for path, store in stored.items() if path in done)
     left_out = {name: why for one in asked for name, why in one.left_out.items()}
-    return run_table(reports), record | {
+    stale = stores.stale(reported=[one for one in asked if one.error])
+    return run_table(done.items()), record | {
         "subjects": {one.label: entries[one.label] for one in asked},
         "fitted": stores.fitted,
-        "warnings": [*study.layout.warnings, *_warnings([r for _, r in reports], left_out)],
+        "warnings": [*layout.warnings, *_warnings(_reports(done.values()), left_out), *stale],
     }
 
 
-def _reports(stores: Iterable[Subject]) -> list[tuple[str, dict[str, Any]]]:
-    return [(store.name, report) for store in stores for report in store.provenance["runs"]]
+def _entry(store: Subject) -> dict[str, Any]:
+    return {k: v for k, v in store.provenance.items() if k in ("settings", "left_out", "runs")}
+
+
+def _reports(entries: Iterable[Entry]) -> list[dict[str, Any]]:
+    return [report for entry in entries for report in entry.get("runs", ())]
 
 
 def title(record: Any) -> str:
@@ -113,8 +122,8 @@ def summary(folder: Path, table: pd.DataFrame, record: Any) -> str:
     }
     if parts := [f"{counted(int(n), 'event')} {why}" for why, n in unused.items() if n]:
         lines.append(f"  Modelled but not kept: {listed(parts)}.")
-    fitted = (record["subjects"][subject]["runs"] for subject in table["subject"].unique())
-    for step, n in unmatched_rows(report for reports in fitted for report in reports).items():
+    reports = _reports(record["subjects"][subject] for subject in table["subject"].unique())
+    for step, n in unmatched_rows(reports).items():
         lines.append(f"  No match for {step}: {counted(n, 'row')}.")
     if n_fitted < n_subjects:
         subjects = counted(n_subjects - n_fitted, "subject")
@@ -122,9 +131,9 @@ def summary(folder: Path, table: pd.DataFrame, record: Any) -> str:
     return "\n".join(lines)
 
 
-def first_level(entries: Mapping[str, Mapping[str, Any]]) -> FirstLevel:
-    """How subjects were fitted, from the provenance of each or their entry in the record."""
-    reports = [report for entry in entries.values() for report in entry.get("runs", ())]
+def first_level(entries: Mapping[str, Entry]) -> FirstLevel:
+    """How these subjects were fitted."""
+    reports = _reports(entries.values())
     used = [entry["settings"] for entry in entries.values() if "settings" in entry]
     return {
         "settings": [model for number, model in enumerate(used) if model not in used[:number]],
@@ -135,7 +144,7 @@ def first_level(entries: Mapping[str, Mapping[str, Any]]) -> FirstLevel:
     }
 
 
-def _left_out(subject: str, entry: Mapping[str, Any]) -> list[dict[str, Any]]:
+def _left_out(subject: str, entry: Entry) -> list[dict[str, Any]]:
     lost = [{"run": run, "reason": why} for run, why in entry.get("left_out", {}).items()]
     lost += [{"reason": f"failed: {entry['error']}"}] if "error" in entry else []
     for report in entry.get("runs", ()):
@@ -145,12 +154,8 @@ def _left_out(subject: str, entry: Mapping[str, Any]) -> list[dict[str, Any]]:
     return [{"subject": subject} | item for item in lost]
 
 
-def _entry(provenance: dict[str, Any]) -> dict[str, Any]:
-    return {key: provenance[key] for key in ("settings", "left_out", "runs") if key in provenance}
-
-
-def run_table(reports: Sequence[tuple[str, dict[str, Any]]]) -> pd.DataFrame:
-    """The counts and quality measures in subjects' reports on their runs."""
+def run_table(entries: Iterable[tuple[str, Entry]]) -> pd.DataFrame:
+    """A row for each run of these subjects, with its counts and quality measures."""
     return pd.DataFrame(
         {"subject": subject, "run": report["name"]}
         | {key: report.get(key, float("nan")) for key in _COUNTS + _QUALITY}
@@ -158,7 +163,8 @@ def run_table(reports: Sequence[tuple[str, dict[str, Any]]]) -> pd.DataFrame:
             "n_dropped_events": len(report["dropped_events"]),
             "n_dropped_features": sum(report.get("dropped_features", {}).values()),
         }
-        for subject, report in reports
+        for subject, entry in entries
+        for report in entry.get("runs", ())
     )
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from neuroabstract.core.errors import InputError, listed
 from neuroabstract.core.patterns import Subject
 from neuroabstract.core.version import VERSION
 from neuroabstract.glm.settings import GlmSettings
-from neuroabstract.glm.stale import content
+from neuroabstract.glm.stale import content, stale_stores
 from neuroabstract.glm.subject import SubjectModel
 from neuroabstract.io import images
 from neuroabstract.io.files import staged
@@ -62,6 +63,13 @@ class Stores:
                 found[path] = open_store(path)
         return found
 
+    def stale(self, reported: Iterable[Participant]) -> list[str]:
+        """Warnings about the stores of those asked for, or else of all, less the `reported`."""
+        stored = self.readable()
+        paths = set(map(self.path, self.study.participants) if self.study.is_subset else stored)
+        paths -= set(map(self.path, reported))
+        return stale_stores(store for path, store in stored.items() if path in paths)
+
     def reason_to_fit(self, participant: Participant) -> str | None:
         """Why the subject's store has to be made, or None if it is up to date."""
         if not self.path(participant).exists():
@@ -74,8 +82,9 @@ class Stores:
             if "Upgrade" in str(error):
                 raise
             return "the store is damaged"
+        completed = GlmSettings.completed
         for kind, current, earlier in (
-            ("settings", *map(GlmSettings.completed, (self.settings, stored["settings"]))),
+            ("settings", completed(self.settings), completed(stored["settings"])),
             ("inputs", self._inputs(participant), stored["inputs"]),
         ):
             if changed := [k for k in current | earlier if current.get(k) != earlier.get(k)]:

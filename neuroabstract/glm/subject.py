@@ -1,8 +1,7 @@
 """One subject's model, and the pass over their runs that turns it into betas."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
-from typing import Any, TypeAlias
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +13,7 @@ from neuroabstract.core.errors import InputError, errors_in, listed, named
 from neuroabstract.core.patterns import in_order_of
 from neuroabstract.core.workers import in_threads
 from neuroabstract.glm.design import RunDesign
-from neuroabstract.glm.estimators import RunEstimator, joint_weights
+from neuroabstract.glm.estimators import Fit, joint_fits, run_fit
 from neuroabstract.glm.events import names_runs
 from neuroabstract.glm.settings import GlmSettings
 from neuroabstract.io.bids import run_name
@@ -23,12 +22,8 @@ from neuroabstract.io.filters import comparable
 from neuroabstract.io.study import Run
 from neuroabstract.io.tables import UNNAMED, check_spelling
 
-HIGH_INFLATION = 10.0
-
 _SLAB = 1 << 18
 """Values that one worker reads at a time: few enough to stay in its cache."""
-
-Fit: TypeAlias = Callable[[Floats], Floats]
 
 
 class SubjectModel:
@@ -46,7 +41,11 @@ class SubjectModel:
         self._settings = settings
         self._designs = [RunDesign(run, settings) for run in runs]
         self._check_selection()
-        self._fits = self._joint_fits() if settings.joint else list(map(self._fit, self._designs))
+        self._fits: Sequence[Fit | None] = (
+            joint_fits(self._designs)
+            if settings.joint
+            else [run_fit(each, settings.method, settings.noise_model) for each in self._designs]
+        )
         self.reports: list[dict[str, Any]] = [design.report for design in self._designs]
         self.observations = self._observations()
         with errors_in(runs[0].events):
@@ -100,23 +99,6 @@ class SubjectModel:
                 f"{named('baseline')}."
             )
 
-    def _fit(self, design: RunDesign) -> Fit | None:
-        separate = self._settings.method == "lss"
-        estimator = RunEstimator.from_design(design, separate=separate)
-        if design.kept.any():
-            _assess(design, estimator.solve()[1])
-        if (design.kept != estimator.kept).any():
-            estimator = RunEstimator.from_design(design, separate=separate)
-        fit = estimator.ar1 if self._settings.noise_model == "ar1" else estimator.ols
-        return fit if design.kept.any() else None
-
-    def _joint_fits(self) -> list[Fit | None]:
-        weights, inflation = joint_weights(self._designs)
-        ends = np.cumsum([design.kept.sum() for design in self._designs])
-        for design, of_run in zip(self._designs, np.split(inflation, ends[:-1]), strict=True):
-            _assess(design, of_run)
-        return [partial(np.matmul, part[np.isfinite(inflation)]) for part in weights]
-
     def _observations(self) -> pd.DataFrame:
         runs = [design.run.entities for design in self._designs]
         keys = dict.fromkeys(key for run in runs for key in run)
@@ -142,22 +124,6 @@ class SubjectModel:
                 f"censor less, or use {named('method', 'lss')}."
             )
         return observations
-
-
-def _assess(design: RunDesign, inflation: Floats) -> None:
-    """Drop the betas that cannot be estimated, and report how collinear the rest are."""
-    lost = np.zeros_like(design.kept)
-    lost[design.kept] = np.isinf(inflation)
-    design.drop(lost, "its regressor is a combination of the others")
-    inflation = inflation[np.isfinite(inflation)]
-    if len(inflation):
-        design.report.update(median_vif=float(np.median(inflation)), max_vif=float(inflation.max()))
-        if inflation.max() > HIGH_INFLATION:
-            design.warnings.append(
-                f"collinear regressors (variance inflation over {HIGH_INFLATION:g}) make the betas "
-                f"noisy; leave rest and delay rows unmodelled with {named('baseline')}, or use "
-                f"{named('method', 'lss')}"
-            )
 
 
 def _fit_run(design: RunDesign, fit: Fit, n_jobs: int) -> tuple[BrainAxis, Floats]:

@@ -67,7 +67,8 @@ class Tree:
 
     def events(self, subject: str, task: str) -> list[Path]:
         """A subject's own events files of a task."""
-        return self.functional(subject, f"*_task-{task}_*events.tsv")
+        files = self.functional(subject, "*_events.tsv")
+        return [path for path in files if entities(path).get("task") == task]
 
     def event_tasks(self, subjects: Iterable[str]) -> set[str]:
         """The tasks that have events. A rest run's file of only a header does not count."""
@@ -76,7 +77,7 @@ class Tree:
         tasks: set[str] = set()
         for path in files:
             task = entities(path).get("task", "")
-            if task not in tasks and (not path.exists() or has_rows(path)):
+            if task not in tasks and has_rows(path):
                 tasks.add(task)
         return tasks
 
@@ -99,8 +100,8 @@ def metadata(sidecars: Iterable[Path]) -> Sidecar:
 
 
 def has_rows(path: Path) -> bool:
-    """Whether a table holds more than a header."""
-    return len(path.read_bytes().strip().splitlines()) > 1
+    """Whether a table holds more than a header. One that is not fetched is taken to."""
+    return not path.exists() or len(path.read_bytes().strip().splitlines()) > 1
 
 
 def choose_subjects(found: Iterable[str], labels: Iterable[str], where: object) -> list[str]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
 
-from neuroabstract.core.declared import option
+from neuroabstract.core.declared import Declared, option
 from neuroabstract.core.design import in_natural_order
 from neuroabstract.core.errors import InputError, listed, named
 from neuroabstract.core.options import PathLike
@@ -16,7 +16,7 @@ _SERIES = "finding the series"
 
 
 @dataclass(frozen=True, eq=False)
-class StudyOptions:
+class StudyOptions(Declared):
     """Where a study's files are, and whose are wanted."""
 
     bids_dir: PathLike = option(".", "The raw dataset, which holds the events.")
@@ -86,6 +86,7 @@ class Study:
         self._with_folder = {*self.raw.subjects(), *self.layout.subjects}
         known = self._with_folder | _listed_participants(root)
         subjects = bids.choose_subjects(known, options.participant_label, root)
+        self.is_subset = bool(options.participant_label)
         self.task = bids.choose_task(self._tasks(subjects), task, root)
         self.participants = [Participant(subject) for subject in subjects]
         for participant in self.participants:
@@ -120,9 +121,7 @@ class Study:
                 raise InputError(f"{events[-2]} and {events[-1].name} name one run. Remove one.")
             if not events:
                 left_out[bids.run_name(run)] = "a series but no events file"
-            elif (
-                events[-1].exists() and events[-1].stat().st_size and not bids.has_rows(events[-1])
-            ):
+            elif not bids.has_rows(events[-1]) and events[-1].stat().st_size:
                 left_out[bids.run_name(run)] = "its events file has no rows"
             else:
                 sidecars = self.raw.inherited({"echo": "1"} | run, "_bold.json")

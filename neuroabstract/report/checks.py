@@ -8,7 +8,7 @@ import pandas as pd
 
 from neuroabstract.core.errors import counted, joined, listed
 from neuroabstract.core.record import Record, RegionRecord
-from neuroabstract.glm.subject import HIGH_INFLATION
+from neuroabstract.glm.design import HIGH_INFLATION
 from neuroabstract.inference.correction import ALPHA
 from neuroabstract.report.region_methods import unit_of
 

@@ -78,9 +78,8 @@ def _first_level(path: Path, place: str, record: Any) -> Section:
     from neuroabstract.viz.runs import plot_runs
 
     entries = record["subjects"]
-    runs = [(name, run) for name, entry in entries.items() for run in entry.get("runs", ())]
-    title, table = glm_record.title(record), glm_record.run_table(runs)
-    pictures = {"runs": inline(plot_runs(table, title), _DPI)} if runs else {}
+    title, table = glm_record.title(record), glm_record.run_table(entries.items())
+    pictures = {"runs": inline(plot_runs(table, title), _DPI)} if len(table) else {}
     record = record | {"first_level": glm_record.first_level(entries)}
     methods = [*first_level_sentences(record["first_level"])]
     return Section(path.stem, place, title, record, {"runs": table}, pictures, methods, [])

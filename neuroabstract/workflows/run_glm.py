@@ -1,6 +1,5 @@
 """From a preprocessed BIDS study to a store of patterns for each subject."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,11 +13,10 @@ from neuroabstract.core.progress import track
 from neuroabstract.glm import record as glm_record
 from neuroabstract.glm.events import event_rule
 from neuroabstract.glm.settings import GlmSettings
-from neuroabstract.glm.stale import stale_stores
 from neuroabstract.glm.stores import Stores
 from neuroabstract.io.files import check_folder
 from neuroabstract.io.inputs import GLM_FOLDER
-from neuroabstract.io.study import Participant, Study, StudyOptions
+from neuroabstract.io.study import Study, StudyOptions
 from neuroabstract.results.result import as_html
 
 if TYPE_CHECKING:
@@ -88,11 +86,9 @@ def run_glm(options: GlmOptions) -> GlmResult:
     study = Study(options, options.task)
     folder = Path(options.out or study.raw.root / GLM_FOLDER)
     stores = Stores(folder, study, event_rule(study.task, options), overwrite=options.overwrite)
-    only_asked = bool(options.participant_label)
     if options.dry_run:
         result = GlmResult(folder, *glm_record.plan(stores))
-        warn(stale := _stale(stores, study.participants, only_asked=only_asked))
-        result.record["warnings"] += stale
+        warn(result.record["warnings"])
         return result
     check_folder(folder)
     due = [one for one in study.participants if one.runs or one.error]
@@ -112,7 +108,6 @@ def run_glm(options: GlmOptions) -> GlmResult:
             f"See what is missing with {named('dry_run', True)}."
         )
     result = GlmResult(folder, *glm_record.update(stores))
-    result.record["warnings"] += _stale(stores, failed, only_asked=only_asked)
     warn(result.record["warnings"])
     if failed:
         causes = " ".join(f"sub-{one.label}: {one.error}" for one in failed[:3])
@@ -121,11 +116,3 @@ def run_glm(options: GlmOptions) -> GlmResult:
             f"others are stored in {folder}. {causes}{remain}"
         )
     return result
-
-
-def _stale(stores: Stores, reported: Sequence[Participant], *, only_asked: bool) -> list[str]:
-    """What is stale in the folder or among those asked for, besides what is reported otherwise."""
-    stored = stores.readable()
-    paths = set(map(stores.path, stores.study.participants) if only_asked else stored)
-    paths -= set(map(stores.path, reported))
-    return stale_stores(store for path, store in stored.items() if path in paths)

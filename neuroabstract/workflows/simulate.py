@@ -40,7 +40,7 @@ def simulate(options: SimulateOptions) -> pd.DataFrame:
     check_space(folder, simulation.n_bytes, "Choose another disk, or fewer subjects")
     with staged(folder, "simulate") as scratch:
         simulation.write_events(scratch)
-        for _, runs in track(simulation.by_subject(), options.subjects, "Subjects"):
+        for runs in track(simulation.runs.values(), options.subjects, "Subjects"):
             in_threads(partial(simulation.write_run, scratch), runs, options.n_jobs)
         record = {"simulated": True, "settings": options.settings()}
         write_json(scratch / "simulate.json", stamp("simulate") | record)
@@ -60,7 +60,7 @@ def run_demo(options: SimulateOptions) -> tuple[RegionResult, pd.DataFrame]:
     with staged(folder, "demo") as scratch:
         study = scratch / "study"
         simulation.write_events(study)
-        subjects = simulation.by_subject()
+        subjects = simulation.runs.items()
         for subject, runs in track(subjects, options.subjects, "Simulating and fitting"):
             series = in_threads(partial(simulation.write_run, study), runs, n_jobs)
             run_glm(study, participant_label=[subject], n_jobs=n_jobs)

@@ -1,8 +1,7 @@
 """A simulated study on disk: raw events, and derivatives laid out as fMRIPrep's."""
 
-from collections.abc import Iterator
+from collections import defaultdict
 from dataclasses import KW_ONLY, dataclass
-from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -23,8 +22,7 @@ from neuroabstract.io.columns import check_matched
 from neuroabstract.io.files import write_json
 from neuroabstract.io.record import image_metadata
 from neuroabstract.io.tables import numbers, read_table, write_table
-from neuroabstract.regions.builtin import builtin_atlas
-from neuroabstract.workflows.simulation.codes import plant, planted_patterns
+from neuroabstract.workflows.simulation.codes import Codes
 from neuroabstract.workflows.simulation.scanner import grayordinates, scan, smooth_maps
 
 DERIVATIVES = Path("derivatives", "fmriprep")
@@ -55,46 +53,54 @@ class SimulateOptions(CoresOption, SeedOption, EventOptions):
 
 @dataclass(frozen=True, eq=False)
 class Schedule:
-    """The events of one run, where they go in the study, and the file they came from if any."""
+    """The events of one run, and where they go in the study."""
 
-    subject: str
     path: Path
     table: pd.DataFrame
     t_r: float
-    source: Path | None = None
+
+    @property
+    def n_frames(self) -> int:
+        """A known task's events run to the end of the scan."""
+        times = numbers(self.table[["onset", "duration"]], self.path)
+        tail = 0 if bids.entities(self.path)["task"].casefold() in catalogue.TASKS else _TAIL
+        return round((np.nansum(times, axis=1).max() + tail) / self.t_r)
 
 
-def _generated_schedules(task: str, options: SimulateOptions) -> list[Schedule]:
+def _generated_runs(task: str, options: SimulateOptions) -> dict[str, list[Schedule]]:
     """Draw a known task's timing for each subject."""
-    schedules, known = [], catalogue.TASKS[task]
+    schedules, known = defaultdict(list), catalogue.TASKS[task]
     for subject in (f"{number + 1:02}" for number in range(options.subjects)):
         rng = named_rng(options.seed, "timing", subject)
-        tables = catalogue.load(known.events)(rng, short=options.short)
-        for run, table in enumerate(tables, start=1):
+        for run, table in enumerate(catalogue.load(known.events)(rng, short=options.short), 1):
             path = Path(f"sub-{subject}/func/sub-{subject}_task-{task}_run-{run}_events.tsv")
-            schedules.append(Schedule(subject, path, table, known.t_r))
+            schedules[subject].append(Schedule(path, table, known.t_r))
     return schedules
 
 
-def _real_schedules(tree: bids.Tree, task: str, n_subjects: int) -> list[Schedule]:
-    """Take the events of the first subjects of a BIDS dataset."""
-    pattern = f"*_task-{task}_*events.tsv"
-    found = {s: list(filter(bids.has_rows, tree.functional(s, pattern))) for s in tree.subjects()}
+def _real_runs(tree: bids.Tree, task: str, options: SimulateOptions) -> dict[str, list[Schedule]]:
+    """Take the first subjects' events. They are read now, so that a flaw names the user's file."""
+    if options.short:
+        raise InputError(f"Real events keep their own timing. Leave out {named('short')}.")
+    found = {s: list(filter(bids.has_rows, tree.events(s, task))) for s in tree.subjects()}
     subjects = [subject for subject, paths in found.items() if paths]
-    if len(subjects) < n_subjects:
+    if len(subjects) < options.subjects:
         raise InputError(
             f"{tree.root} has events of task {task} for {len(subjects)} subjects. "
             f"Ask for no more with {named('subjects')}."
         )
-    schedules, known = [], catalogue.TASKS.get(task.casefold())
-    for subject in subjects[:n_subjects]:
+    schedules, added, known = defaultdict(list), [], catalogue.TASKS.get(task.casefold())
+    for subject in subjects[: options.subjects]:
         for path in found[subject]:
             sidecars = tree.inherited(bids.entities(path), "_bold.json")
             t_r = bids.metadata(sidecars).get("RepetitionTime", known and known.t_r)
             if not (t_r and isinstance(t_r, int | float)):
                 raise InputError(f"{path} has no RepetitionTime. Give it in a _bold.json sidecar.")
+            added.append(read_events(path, options, bids.entities(path)).added)
             table = read_table(path, ["onset", "duration"])
-            schedules.append(Schedule(subject, path.relative_to(tree.root), table, t_r, path))
+            schedules[subject].append(Schedule(path.relative_to(tree.root), table, t_r))
+    check_matched(added)
+    warn(dict.fromkeys(line for each in added for line in each.warnings))
     return schedules
 
 
@@ -103,51 +109,30 @@ class Simulation:
 
     Attributes
     ----------
+    runs
+        Of each subject.
     truth
         The code of each Glasser parcel for each factor.
+    n_bytes
+        The size of all series together.
     """
 
     def __init__(self, options: SimulateOptions) -> None:
-        self._effect, self._seed = options.effect, options.seed
-        if options.events is None:
-            task = bids.choose_task(catalogue.TASKS, options.task, Path("the generated timing"))
-            schedules = _generated_schedules(task, options)
-        elif options.short:
-            raise InputError(f"Real events keep their own timing. Leave out {named('short')}.")
-        else:
-            tree = bids.Tree(Path(options.events))
-            task = bids.choose_task(tree.event_tasks(tree.subjects()), options.task, tree.root)
-            schedules = _real_schedules(tree, task, options.subjects)
-        rule = event_rule(task, options)
-        self._task, self._rule, self._schedules = task, rule, schedules
-        # Now, so that a flaw is reported against the user's own file.
-        real = [read_events(s.source, rule, bids.entities(s.path)) for s in schedules if s.source]
-        check_matched([events.added for events in real])
-        warn(dict.fromkeys(line for events in real for line in events.added.warnings))
-        glasser, systems = builtin_atlas("glasser"), builtin_atlas("systems")
-        system_of = [systems.names[systems.of_name[parcel]] for parcel in glasser.names]
-        self.truth = plant(glasser.names, system_of, rule.factors, named_rng(self._seed, "truth"))
-        self._parcels = glasser.join(grayordinates(), len(grayordinates()))
-
-    @property
-    def n_bytes(self) -> int:
-        """The size of all series together."""
-        return 4 * len(grayordinates()) * sum(map(self._n_frames, self._schedules))
-
-    def by_subject(self) -> Iterator[tuple[str, Iterator[Schedule]]]:
-        """Each subject, with their runs."""
-        return groupby(self._schedules, lambda schedule: schedule.subject)
-
-    def _n_frames(self, schedule: Schedule) -> int:
-        times = numbers(schedule.table[["onset", "duration"]], schedule.source or schedule.path)
-        tail = 0 if self._task.casefold() in catalogue.TASKS else _TAIL
-        return round((np.nansum(times, axis=1).max() + tail) / schedule.t_r)
+        tree = bids.Tree(Path(options.events)) if options.events else None
+        tasks = tree.event_tasks(tree.subjects()) if tree else catalogue.TASKS
+        task = bids.choose_task(tasks, options.task, options.events or "the generated timing")
+        self._options = options = event_rule(task, options)
+        self.runs = _real_runs(tree, task, options) if tree else _generated_runs(task, options)
+        self._schedules = [run for runs in self.runs.values() for run in runs]
+        self.n_bytes = 4 * len(grayordinates()) * sum(run.n_frames for run in self._schedules)
+        self._codes = Codes(options.factors, options.seed)
+        self.truth = self._codes.truth
 
     def write_events(self, root: Path) -> None:
         """Write the raw dataset and the truth."""
-        schedules = self._schedules
+        task = self._options.task
         about = {
-            "Name": f"Simulated study of task {self._task}",
+            "Name": f"Simulated study of task {task}",
             "BIDSVersion": "1.9.0",
             "GeneratedBy": [{"Name": "neuroabstract simulate", "Version": VERSION}],
             "Simulated": True,
@@ -156,29 +141,27 @@ class Simulation:
         write_json(root / "dataset_description.json", about | {"DatasetType": "raw"})
         derived = about | {"DatasetType": "derivative"}
         write_json(root / DERIVATIVES / "dataset_description.json", derived)
-        timing = {"TaskName": self._task, "RepetitionTime": schedules[0].t_r}
-        write_json(root / f"task-{self._task}_bold.json", timing)
-        subjects = dict.fromkeys(f"sub-{schedule.subject}" for schedule in schedules)
-        write_table(pd.DataFrame({"participant_id": list(subjects)}), root / "participants.tsv")
+        timing = {"TaskName": task, "RepetitionTime": self._schedules[0].t_r}
+        write_json(root / f"task-{task}_bold.json", timing)
+        subjects = [f"sub-{subject}" for subject in self.runs]
+        write_table(pd.DataFrame({"participant_id": subjects}), root / "participants.tsv")
         write_table(self.truth, root / "truth.tsv")
-        for schedule in schedules:
+        for schedule in self._schedules:
             (root / schedule.path).parent.mkdir(parents=True, exist_ok=True)
             write_table(schedule.table, root / schedule.path)
 
     def write_run(self, root: Path, schedule: Schedule) -> Path:
         """Write one run's series and confounds, and return the path of the series."""
-        events = read_events(root / schedule.path, self._rule, bids.entities(schedule.path))
-        frame_times = schedule.t_r * np.arange(self._n_frames(schedule))
+        options, run = self._options, bids.entities(schedule.path)
+        events = read_events(root / schedule.path, options, run)
+        frame_times = schedule.t_r * np.arange(schedule.n_frames)
         regressors = event_regressors(events.onsets, events.durations, frame_times, "spm")
-        conditions = events.table.loc[events.kept, list(self._rule.factors)]
-        coded = planted_patterns(
-            self.truth, self._parcels, schedule.subject, conditions, self._seed
-        )
-        common = 0.5 + 0.5 * smooth_maps(1, named_rng(self._seed, "response", schedule.subject)).T
+        coded = self._codes.patterns(run["sub"], events.table[events.kept])
+        common = 0.5 + 0.5 * smooth_maps(1, named_rng(options.seed, "response", run["sub"])).T
         series, confounds = scan(
             np.column_stack([regressors[:, events.kept], regressors.sum(axis=1)]),
-            np.vstack([self._effect * coded, common]),
-            named_rng(self._seed, "scan", schedule.path.name),
+            np.vstack([options.effect * coded, common]),
+            named_rng(options.seed, "scan", schedule.path.name),
         )
         folder = root / DERIVATIVES / schedule.path.parent
         folder.mkdir(parents=True, exist_ok=True)
