@@ -1,7 +1,6 @@
 """CIFTI-2 files. Axes are always read from, and built anew for, the file in hand."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -11,9 +10,10 @@ from xml.etree import ElementTree
 import nibabel as nib
 import numpy as np
 from nibabel import cifti2
+from nibabel.arrayproxy import ArrayProxy
 from nibabel.volumeutils import apply_read_scaling
 
-from neuroabstract.core.arrays import Floats, Ints
+from neuroabstract.core.arrays import Floats
 from neuroabstract.core.brain import BrainAxis, Structure
 from neuroabstract.core.errors import InputError
 from neuroabstract.io.files import reading
@@ -25,7 +25,8 @@ SUFFIXES = tuple(
 _PREFIX = "CIFTI_STRUCTURE_"
 _CIFTI_EXTENSION = 32
 
-_Parcels = tuple[tuple[str, tuple[int, ...]], ...]
+Parcels = tuple[tuple[str, tuple[int, ...]], ...]
+"""The name of each parcel, with its columns of a brain axis."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +44,7 @@ class Cifti:
     path: Path
     rows: Any
     columns: BrainAxis | tuple[str, ...]
-    proxy: Any
+    proxy: ArrayProxy
 
     def read(self, columns: slice = slice(None)) -> Floats:
         """Read (n_rows, n_columns), for all columns or some."""
@@ -59,13 +60,12 @@ class Cifti:
 def open_cifti(path: Path) -> Cifti:
     """Read a file's axes, and check that all of its values are there.
 
-    It is opened as plain NIfTI-2, because nibabel 5.5 refuses CIFTI files whose `pixdim` is zero,
-    and many from the HCP are.
+    The header is read as plain NIfTI-2 and unchecked, because nibabel 5.5 refuses CIFTI files whose
+    `pixdim` is zero, and many from the HCP are.
     """
-    with reading(path, "CIFTI"):
-        with _quiet():
-            image: Any = nib.Nifti2Image.from_filename(path, mmap=False)
-        xml = [e.content for e in image.header.extensions if e.get_code() == _CIFTI_EXTENSION]
+    with reading(path, "CIFTI"), path.open("rb") as file:
+        header = nib.Nifti2Header.from_fileobj(file, check=False)
+        xml = [e.content for e in header.extensions if e.get_code() == _CIFTI_EXTENSION]
         if not xml:
             raise ValueError("it has no CIFTI header")
         if any(f'<CIFTI Version="{v}"'.encode() in xml[0][:500] for v in ("1", "1.0")):
@@ -74,23 +74,13 @@ def open_cifti(path: Path) -> Cifti:
                 "wb_command -file-convert -cifti-version-convert OLD_FILE 2 NEW_FILE"
             )
         rows, columns = _parse(xml[0])
-        proxy = image.dataobj.reshape((len(rows), len(columns)))
+        proxy = ArrayProxy(path, header).reshape((len(rows), len(columns)))
     needed = proxy.offset + len(rows) * len(columns) * proxy.dtype.itemsize
     if path.stat().st_size < needed:
         raise InputError(
             f"{path} is cut short: {path.stat().st_size:,} of {needed:,} bytes. Copy it again."
         )
     return Cifti(path, rows, columns, proxy)
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """Keep nibabel from logging its repair of `pixdim`, which CIFTI does not use."""
-    nib.imageglobals.logger.addFilter(others := lambda record: "pixdim" not in record.getMessage())
-    try:
-        yield
-    finally:
-        nib.imageglobals.logger.removeFilter(others)
 
 
 @lru_cache(maxsize=4)
@@ -113,13 +103,11 @@ def _parse(xml: bytes) -> tuple[Any, BrainAxis | tuple[str, ...]]:
     for model in sorted(mapping.brain_models, key=lambda model: model.index_offset):
         name = model.brain_structure.removeprefix(_PREFIX)
         given = listed.get(model.index_offset) or model.vertex_indices or model.voxel_indices_ijk
-        if model.model_type == "CIFTI_MODEL_TYPE_SURFACE":
-            vertices = np.array(given, int)
-            structures.append(Structure(name, vertices, model.surface_number_of_vertices))
-        else:
-            voxels = np.array(given, int).reshape(-1, 3)
-            flat = np.asarray(np.ravel_multi_index(tuple(voxels.T), shape or ()))
-            structures.append(Structure(name, flat))
+        indices, n_vertices = np.array(given, int), model.surface_number_of_vertices
+        if model.model_type != "CIFTI_MODEL_TYPE_SURFACE":
+            flat = np.ravel_multi_index(tuple(indices.reshape(-1, 3).T), shape or ())
+            indices, n_vertices = np.asarray(flat), 0
+        structures.append(Structure(name, indices, n_vertices))
     if not structures:
         raise ValueError("its columns are neither vertices nor parcels")
     if all(structure.n_vertices for structure in structures):
@@ -127,11 +115,17 @@ def _parse(xml: bytes) -> tuple[Any, BrainAxis | tuple[str, ...]]:
     return header.get_axis(0), BrainAxis(tuple(structures), shape, affine)
 
 
-def write_dscalar(
-    path: Path, values: Floats, names: Sequence[str], brain: BrainAxis, meta: Mapping[str, str]
+def write_scalars(
+    path: Path,
+    values: Floats,
+    names: Sequence[str],
+    brain: BrainAxis,
+    meta: Mapping[str, str],
+    parcels: Parcels = (),
 ) -> None:
-    """Write (n_maps, n_columns) as named dense maps."""
-    _write(path, values, cifti2.ScalarAxis(names), _columns_xml(brain), "ConnDenseScalar", meta)
+    """Write (n_maps, n_columns) as a dscalar, or (n_maps, n_parcels) as a pscalar."""
+    intent = "ConnParcelScalr" if parcels else "ConnDenseScalar"
+    _write(path, values, cifti2.ScalarAxis(names), _columns_xml(brain, parcels), intent, meta)
 
 
 def write_dtseries(
@@ -142,26 +136,12 @@ def write_dtseries(
     _write(path, values, frames, _columns_xml(brain), "ConnDenseSeries", meta)
 
 
-def write_pscalar(
-    path: Path,
-    values: Floats,
-    names: Sequence[str],
-    brain: BrainAxis,
-    parcels: Mapping[str, Ints],
-    meta: Mapping[str, str],
-) -> None:
-    """Write (n_maps, n_parcels) as named maps, given each parcel's columns in `brain`."""
-    listed = tuple((name, tuple(np.sort(columns).tolist())) for name, columns in parcels.items())
-    columns = _columns_xml(brain, listed)
-    _write(path, values, cifti2.ScalarAxis(names), columns, "ConnParcelScalr", meta)
-
-
 @lru_cache(maxsize=2)
-def _columns_xml(brain: BrainAxis, parcels: _Parcels | None = None) -> bytes:
+def _columns_xml(brain: BrainAxis, parcels: Parcels = ()) -> bytes:
     """The header's list of columns. It takes longer than the rest, and a result's maps share it."""
     axis = _dense_axis(brain)
-    if parcels is not None:
-        models = [(name, axis[np.array(columns, int)]) for name, columns in parcels]
+    if parcels:
+        models = [(name, axis[np.sort(columns)]) for name, columns in parcels]
         axis = cifti2.ParcelsAxis.from_brain_models(models)
     return axis.to_mapping(1).to_xml()
 

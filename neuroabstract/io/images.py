@@ -155,21 +155,14 @@ def as_volumes(values: Floats, brain: BrainAxis) -> Any:
     return image
 
 
-def volume_maps(image: Any) -> tuple[Floats, BrainAxis]:
-    """The reverse of `as_volumes`, for all of an image's voxels."""
-    brain, values = volume_axis(image), np.asarray(image.dataobj)
-    values = values.astype(values.dtype.newbyteorder("="), copy=False)
-    return values.reshape(len(brain), -1, order="F").T, brain
-
-
 def maps_in(image: Any) -> tuple[Floats, BrainAxis]:
     """The (n_maps, n_columns) of a volume or of nilearn's `SurfaceImage`, with the brain axis."""
     if hasattr(image, "affine"):
-        return volume_maps(image)
+        brain, values = volume_axis(image), np.asarray(image.dataobj)
+        values = values.astype(values.dtype.newbyteorder("="), copy=False)
+        return values.reshape(len(brain), -1, order="F").T, brain
     if not hasattr(image, "mesh"):
-        raise InputError(
-            f"The given {type(image).__name__} is no NIfTI or surface image. Give one."
-        )
+        raise InputError(f"A {type(image).__name__} is no NIfTI or surface image. Give one.")
     parts = {surfaces.NILEARN_SIDES[side]: np.asarray(p) for side, p in image.data.parts.items()}
     structures = tuple(Structure(name, np.arange(len(p)), len(p)) for name, p in parts.items())
     values = np.vstack([part.reshape(len(part), -1) for part in parts.values()]).T
@@ -187,7 +180,7 @@ def _read_dense(path: Path) -> tuple[Floats, BrainAxis]:
     if is_gifti(path):
         return surfaces.read_gifti(path)[:2]
     with reading(path, "a volume"):
-        values, brain = volume_maps(open_nifti(path))
+        values, brain = maps_in(open_nifti(path))
     if is_surface(path):
         brain = surfaces.whole_mesh(surfaces.structure_of(path), len(brain))
     return values, brain

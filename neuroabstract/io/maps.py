@@ -6,7 +6,7 @@ from pathlib import Path
 from neuroabstract.core.arrays import Floats
 from neuroabstract.core.brain import SIDES, BrainAxis
 from neuroabstract.core.regions import Footprint
-from neuroabstract.io.cifti import write_dscalar, write_pscalar
+from neuroabstract.io.cifti import write_scalars
 from neuroabstract.io.images import write_volumes
 from neuroabstract.io.surfaces import write_gifti
 
@@ -32,17 +32,9 @@ def write_maps(
     for structure, span in brain.spans() if brain.gifti else ():
         path = folder / f"{with_side(stem, structure.name)}.func.gii"
         write_gifti(path, dense[:, span], names, structure, meta)
-    if not footprint.dense:
-        drawn = [r for r, columns in enumerate(regions.members) if len(columns)]
-        parcels = {regions.names[r]: regions.members[r] for r in drawn}
-        write_pscalar(folder / f"{stem}.pscalar.nii", values[:, drawn], names, brain, parcels, meta)
-
-
-def write_dense(
-    stem: Path, values: Floats, names: Sequence[str], footprint: Footprint, meta: Mapping[str, str]
-) -> Path:
-    """Write (n_maps, n_regions) as `write_image` does, and return the path."""
-    return write_image(stem, footprint.paint(values), names, footprint.brain, meta)
+    if not footprint.dense and (drawn := [r for r, at in enumerate(regions.members) if len(at)]):
+        parcels = tuple((regions.names[r], tuple(regions.members[r].tolist())) for r in drawn)
+        write_scalars(folder / f"{stem}.pscalar.nii", values[:, drawn], names, brain, meta, parcels)
 
 
 def write_image(
@@ -52,7 +44,7 @@ def write_image(
     if brain.is_volume:
         write_volumes(path := Path(f"{stem}.nii.gz"), values, brain, meta["Description"])
     else:
-        write_dscalar(path := Path(f"{stem}.dscalar.nii"), values, names, brain, meta)
+        write_scalars(path := Path(f"{stem}.dscalar.nii"), values, names, brain, meta)
     return path
 
 

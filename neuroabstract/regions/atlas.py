@@ -5,8 +5,9 @@ only for labels that the user gave one per feature.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import nibabel as nib
 import numpy as np
@@ -23,6 +24,15 @@ from neuroabstract.io.tables import loose
 RESAMPLED = "Each voxel took the atlas label nearest its centre."
 
 
+class Joined(NamedTuple):
+    """Regions among one subject's columns, with sentences on how they were found."""
+
+    regions: Regions
+    methods: Sequence[str] = ()
+    warnings: Sequence[str] = ()
+    by_position: bool = False
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class RegionSet(ABC):
     """Regions before they have met any data.
@@ -35,8 +45,6 @@ class RegionSet(ABC):
         Those of its regions, unless they depend on the data.
     about
         Its source, citation and terms.
-    doubts
-        Warnings about how it was read.
     personal
         Whether each subject has regions of their own.
     is_mask
@@ -48,34 +56,17 @@ class RegionSet(ABC):
     name: str
     names: tuple[str, ...] = ()
     about: Mapping[str, str] = field(default_factory=dict)
-    doubts: tuple[str, ...] = ()
     personal: bool = False
     is_mask: bool = False
     side: str = ""
 
     @abstractmethod
-    def join(self, features: Features, n_features: int) -> Regions:
+    def join(self, features: Features, n_features: int, subject: str = "") -> Joined:
         """Find each region's columns in one subject's data."""
 
-    def of_subject(self, subject: str) -> "RegionSet":
-        """What to join to this subject's data."""
-        return self
-
-    def uses_position(self, features: Features) -> bool:
-        """Whether the join relies on the order of the columns."""
-        return False
-
-    def cautions(self, features: Features) -> Iterator[str]:
-        """The warnings for a join to these features."""
-        yield from self.doubts
-
-    def sentences(self, features: Features) -> Iterator[str]:
-        """What a methods paragraph says of a join to these features."""
-        yield from ()
-
-    def footprint(self, features: Features, regions: Regions) -> Footprint | None:
-        """Where the joined regions lie in the brain, if that is known."""
-        return Footprint(features, regions) if isinstance(features, BrainAxis) else None
+    def _coded(self, codes: Ints, sizes: Ints | None = None) -> Regions:
+        """Given each column's code, which is its region's position in `names`, or -1 for none."""
+        return Regions(self.names, group_columns(codes, len(self.names)), sizes=sizes)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -85,9 +76,9 @@ class Everything(RegionSet):
     name: str = "all"
     names: tuple[str, ...] = ("all",)
 
-    def join(self, features: Features, n_features: int) -> Regions:
+    def join(self, features: Features, n_features: int, subject: str = "") -> Joined:
         # No size to fall short of: a volume is mostly empty, and a layer may be mostly silent.
-        return Regions(self.names, [np.arange(n_features)], sizes=np.zeros(1, dtype=int))
+        return Joined(Regions(self.names, [np.arange(n_features)], sizes=np.zeros(1, dtype=int)))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -96,48 +87,49 @@ class ByPosition(RegionSet):
 
     regions: Regions
 
-    def __post_init__(self) -> None:
-        vars(self).update(names=self.regions.names)
-
-    def uses_position(self, features: Features) -> bool:
-        return True
-
-    def cautions(self, features: Features) -> Iterator[str]:
-        yield from order_of_voxels("The regions' column numbers", features)
-
-    def join(self, features: Features, n_features: int) -> Regions:
+    def join(self, features: Features, n_features: int, subject: str = "") -> Joined:
         columns = np.concatenate(self.regions.members)
         if len(columns) and not 0 <= columns.min() <= columns.max() < n_features:
             raise InputError(
                 f"The regions use columns {columns.min()} to {columns.max()} but the data have "
                 f"{n_features:,} features. Number columns from 0."
             )
-        return self.regions
+        lines = order_of_voxels("The regions' column numbers", features)
+        return Joined(self.regions, warnings=lines, by_position=True)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Atlas(RegionSet):
-    """Regions drawn on a brain. A region's code is its position in `names`, and -1 is none.
+    """Regions drawn on a brain.
 
     Attributes
     ----------
     codes : (len(brain),)
-        That of each column.
+        The code of each column.
     of_name
         That of each parcel, by its name. It joins parcel data.
+    doubts
+        Warnings about how it was read.
     """
 
     brain: BrainAxis
     codes: Ints
     of_name: Mapping[str, int]
+    doubts: Sequence[str] = ()
     _counts: dict[BrainAxis, Ints] = field(default_factory=dict, init=False)
 
-    def join(self, features: Features, n_features: int) -> Regions:
-        if isinstance(features, BrainAxis):
-            codes, sizes = self.codes_at(features), self._sizes(features)
-        else:
-            codes, sizes = codes_by_name(features, self.of_name, self.name), None
-        return Regions(self.names, group_columns(codes, len(self.names)), sizes=sizes)
+    @property
+    def footprint(self) -> Footprint:
+        """The regions on the atlas's own columns, which is where parcel data are drawn."""
+        return Footprint(self.brain, self._coded(self.codes))
+
+    def join(self, features: Features, n_features: int, subject: str = "") -> Joined:
+        if not isinstance(features, BrainAxis):
+            codes = codes_by_name(features, self.of_name, self.name)
+            return Joined(self._coded(codes), warnings=self.doubts)
+        regions = self._coded(self.codes_at(features), self._sizes(features))
+        resampled = features.shape and self.brain.shape and not self.brain.shares_grid(features)
+        return Joined(regions, [RESAMPLED] if resampled else [], self.doubts)
 
     def codes_at(self, features: BrainAxis) -> Ints:
         """The code of each of the data's columns: its vertex's, or that nearest its voxel."""
@@ -161,37 +153,23 @@ class Atlas(RegionSet):
             )
         return codes
 
-    def sentences(self, features: Features) -> Iterator[str]:
-        if isinstance(features, BrainAxis) and features.shape and self.brain.shape:
-            yield from () if self.brain.shares_grid(features) else [RESAMPLED]
-
-    def footprint(self, features: Features, regions: Regions) -> Footprint | None:
-        if isinstance(features, BrainAxis):
-            return Footprint(features, regions)
-        members = group_columns(self.codes, len(self.names))
-        return Footprint(self.brain, Regions(self.names, members))
-
     def _sizes(self, features: BrainAxis) -> Ints:
         """Count each region in the structures that the data have: one hemisphere can cover it."""
         sizes = np.zeros(len(self.names), dtype=int)
         for structure, span in self.brain.spans():
             if structure.n_vertices and structure.name in features.meshes:
                 sizes += self._count(self.codes[span])
-        if features.shape and self.brain.shape:
-            grid = BrainAxis((), features.shape, features.affine)
-            if grid not in self._counts:
-                self._counts[grid] = self._voxel_counts(grid)
-            sizes += self._counts[grid]
-        return sizes
-
-    def _voxel_counts(self, theirs: BrainAxis) -> Ints:
-        """How many voxels each region would have on the data's grid, if that had no end."""
-        ours, grid = self.brain, self._grid()
-        assert theirs.shape and theirs.affine is not None and ours.affine is not None
-        unseen = _nearest(np.zeros(theirs.shape, np.int32), theirs, ours) < 0
-        scale = abs(np.linalg.det(ours.affine) / np.linalg.det(theirs.affine))
-        beyond = np.rint(self._count(grid[unseen]) * scale).astype(int)
-        return self._count(_nearest(grid, ours, theirs)) + beyond
+        if not (features.shape and self.brain.shape):
+            return sizes
+        # Voxels count as they would on the data's grid, if that had no end.
+        ours, theirs = self.brain, BrainAxis((), features.shape, features.affine)
+        if theirs not in self._counts:
+            unseen = _nearest(np.zeros(features.shape, np.int32), theirs, ours) < 0
+            assert theirs.affine is not None and ours.affine is not None
+            scale = abs(np.linalg.det(ours.affine) / np.linalg.det(theirs.affine))
+            beyond = np.rint(self._count(self._grid()[unseen]) * scale).astype(int)
+            self._counts[theirs] = self._count(_nearest(self._grid(), ours, theirs)) + beyond
+        return sizes + self._counts[theirs]
 
     def _count(self, codes: Ints) -> Ints:
         return np.bincount(codes[codes >= 0], minlength=len(self.names))
@@ -222,14 +200,14 @@ def codes_by_name(features: Features, of_name: Mapping[str, int], source: str) -
     return codes
 
 
-def order_of_voxels(what: str, features: Features) -> Iterator[str]:
+def order_of_voxels(what: str, features: Features) -> list[str]:
     """A warning for what is joined to a volume by position. On many grids no check can tell."""
-    if isinstance(features, BrainAxis) and features.is_volume:
-        yield (
-            f"{what} were laid on the voxels in Fortran order, first axis fastest. NumPy's "
-            "ravel() and nilearn's maskers use C order, which gives wrong regions here. Give the "
-            "atlas as an image or a 3-D array."
-        )
+    line = (
+        f"{what} were laid on the voxels in Fortran order, first axis fastest. NumPy's ravel() and "
+        "nilearn's maskers use C order, which gives wrong regions here. Give the atlas as an image "
+        "or a 3-D array."
+    )
+    return [line] if isinstance(features, BrainAxis) and features.is_volume else []
 
 
 def parcel_key(name: str) -> str:

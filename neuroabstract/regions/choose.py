@@ -99,7 +99,7 @@ def _one_for_each(tables: list[Any], n_atlases: int) -> list[Any]:
 
 def _parts(source: Any, names: Any, whose: Whose = NOBODY) -> Sequence[RegionSet]:
     if isinstance(source, Regions):
-        return [ByPosition(name="the given regions", regions=source)]
+        return [ByPosition(name="the given regions", names=tuple(source.names), regions=source)]
     if is_personal(source):
 
         def read(subject: str) -> RegionSet:

@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ import numpy as np
 from neuroabstract.core.errors import InputError
 from neuroabstract.core.patterns import Features
 from neuroabstract.core.regions import Regions
-from neuroabstract.regions.atlas import RegionSet
+from neuroabstract.regions.atlas import Joined, RegionSet
 
 SUBJECT = "{subject}"
 
@@ -47,31 +47,20 @@ class Family(RegionSet):
     parts: Sequence[RegionSet]
     places: Sequence[dict[str, int]]
 
-    def of_subject(self, subject: str) -> RegionSet:
-        return replace(self, parts=[part.of_subject(subject) for part in self.parts])
-
-    def uses_position(self, features: Features) -> bool:
-        return not self.personal and any(part.uses_position(features) for part in self.parts)
-
-    def cautions(self, features: Features) -> Iterator[str]:
-        for part in self.parts:
-            yield from part.cautions(features)
-
-    def sentences(self, features: Features) -> Iterator[str]:
-        if self.personal:
-            yield "Each subject had regions of their own, which were matched by name."
-        for part in self.parts:
-            yield from part.sentences(features)
-
-    def join(self, features: Features, n_features: int) -> Regions:
+    def join(self, features: Features, n_features: int, subject: str = "") -> Joined:
+        each = [part.join(features, n_features, subject) for part in self.parts]
         members = len(self.names) * [np.empty(0, dtype=int)]
         sizes = np.zeros(len(self.names), dtype=int)
-        for part, place_of in zip(self.parts, self.places, strict=True):
-            regions = part.join(features, n_features)
+        for (regions, *_), place_of in zip(each, self.places, strict=True):
             for r, (name, columns) in enumerate(zip(regions.names, regions.members, strict=True)):
                 members[place := place_of[name]] = columns
                 sizes[place] = len(columns) if regions.sizes is None else regions.sizes[r]
-        return Regions(self.names, members, sizes=sizes)
+        return Joined(
+            Regions(self.names, members, sizes=sizes),
+            [line for part in each for line in part.methods],
+            [line for part in each for line in part.warnings],
+            any(part.by_position for part in each),
+        )
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -96,11 +85,10 @@ class Personal(RegionSet):
             is_mask &= own.is_mask
         return cls(name=name, names=tuple(names), read=read, side=own.side, is_mask=is_mask)
 
-    def of_subject(self, subject: str) -> RegionSet:
-        return self.read(subject)
-
-    def join(self, features: Features, n_features: int) -> Regions:
-        raise NotImplementedError("Join the region set `of_subject`.")
+    def join(self, features: Features, n_features: int, subject: str = "") -> Joined:
+        own = self.read(subject).join(features, n_features)
+        matched = "Each subject had regions of their own, which were matched by name."
+        return own._replace(methods=[matched, *own.methods])
 
 
 def family(parts: Sequence[RegionSet], titles: Sequence[str] = ()) -> Family:

@@ -1,7 +1,7 @@
 """Region sets that give each feature a label: tables, Series and lists."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,8 +14,8 @@ from neuroabstract.core.brain import BrainAxis
 from neuroabstract.core.design import SESSION, SUBJECT
 from neuroabstract.core.errors import InputError, counted, errors_in, listed
 from neuroabstract.core.patterns import Features
-from neuroabstract.core.regions import Regions, group_columns
-from neuroabstract.io.names import bare_subject, key_names
+from neuroabstract.core.regions import Regions
+from neuroabstract.io.names import bare_subject, key_names, numbers_in
 from neuroabstract.io.tables import (
     UNNAMED,
     as_label,
@@ -25,7 +25,13 @@ from neuroabstract.io.tables import (
     read_table,
     require_columns,
 )
-from neuroabstract.regions.atlas import RegionSet, codes_by_name, order_of_voxels, parcel_key
+from neuroabstract.regions.atlas import (
+    Joined,
+    RegionSet,
+    codes_by_name,
+    order_of_voxels,
+    parcel_key,
+)
 from neuroabstract.regions.family import Personal
 
 FEATURE = "feature"
@@ -54,9 +60,9 @@ class FeatureLabels(RegionSet):
     Attributes
     ----------
     codes
-        The position in `names` of each row's region, or -1.
+        The code of each row.
     table
-        The other columns, as text.
+        The other columns that differ in every row, as text.
     """
 
     codes: Ints
@@ -76,90 +82,78 @@ class FeatureLabels(RegionSet):
         distinct = [column for column, cells in table.items() if cells.is_unique]
         return cls(name=name, names=tuple(given.names), codes=codes, table=table[distinct])
 
-    def uses_position(self, features: Features) -> bool:
-        return self._name_column(features) is None and not self._has_numbers(features)
-
-    def join(self, features: Features, n_features: int) -> Regions:
-        if (column := self._name_column(features)) is not None:
-            of_name = dict(zip(self.table[column], self.codes.tolist(), strict=True))
-            codes = codes_by_name(features, of_name, self.name)
-        else:
-            codes = np.full(n_features, -1)
-            codes[self._columns(n_features)] = self.codes
-        if self._has_numbers(features):
-            codes = codes[np.array(features, dtype=int)]
+    def join(self, features: Features, n_features: int, subject: str = "") -> Joined:
+        names = features if isinstance(features, tuple) else ()
+        keys = [column for column in self.table if _IDENTIFIERS.fullmatch(loose(column))]
+        # The columns of a DataFrame may have only their numbers as names, in any order.
+        numbered = keys and set(names) == set(map(str, range(n_features)))
+        if names and not numbered and (ours := self._names_of(names)):
+            codes = codes_by_name(names, dict(zip(ours, self.codes, strict=True)), self.name)
+            return Joined(self._coded(codes), warnings=self._misspelt(ours, names))
+        codes = np.full(n_features, -1)
+        codes[self._columns(keys, n_features)] = self.codes
+        if numbered:
+            return Joined(self._coded(codes[np.array(names, dtype=int)]))
         if isinstance(features, BrainAxis) and features.is_volume:
             self._refuse_c_order(codes, features)
-        return Regions(self.names, group_columns(codes, len(self.names)))
+        lines = order_of_voxels(f"The flat labels in {self.name}", features)
+        return Joined(self._coded(codes), warnings=lines, by_position=True)
 
-    def cautions(self, features: Features) -> Iterator[str]:
-        yield from order_of_voxels(f"The flat labels in {self.name}", features)
-        if isinstance(features, tuple) and (column := self._name_column(features)) is not None:
-            ours, theirs = ({parcel_key(n): n for n in x} for x in (self.table[column], features))
-            absent = [name for key, name in ours.items() if key not in theirs]
-            unlisted = [name for key, name in theirs.items() if key not in ours]
-            if absent and unlisted:
-                yield (
-                    f"{self.name} lists features that the data lack ({listed(absent, 3)}), and "
-                    f"lacks some that they have ({listed(unlisted, 3)}). Check their spelling."
-                )
-
-    def _has_numbers(self, features: Features) -> bool:
-        """Whether the features' names are a DataFrame's own numbers, and our rows say which."""
-        if not (isinstance(features, tuple) and any(map(_is_identifier, self.table.columns))):
-            return False
-        return set(features) == set(map(str, range(len(features))))
-
-    def _name_column(self, features: Features) -> Any:
-        """The column that holds the features' names, if the features have names."""
-        if not isinstance(features, tuple) or self._has_numbers(features):
-            return None
+    def _names_of(self, features: Sequence[str]) -> list[str]:
+        """The column `feature` if it holds names, or else one that holds most of these, if any."""
         wanted = set(map(parcel_key, features))
-        shared = {
-            name: cells.map(parcel_key).isin(wanted).sum() for name, cells in self.table.items()
-        }
+        shared = {key: self.table[key].map(parcel_key).isin(wanted).sum() for key in self.table}
         if FEATURE in shared and (shared[FEATURE] or _as_numbers(self.table[FEATURE]) is None):
-            return FEATURE
+            return self.table[FEATURE].tolist()
         best = max(shared, key=shared.__getitem__, default=None)
-        return best if best is not None and 2 * shared[best] > len(wanted) else None
+        return self.table[best].tolist() if 2 * shared.get(best, 0) > len(wanted) else []
 
-    def _columns(self, n_features: int) -> Ints:
-        """Each row's column in data whose features have no names."""
-        in_order = np.arange(len(self.codes))
-        if FEATURE in self.table.columns:
+    def _misspelt(self, *names: Sequence[str]) -> list[str]:
+        ours, theirs = ({parcel_key(name): name for name in some} for some in names)
+        absent = [name for key, name in ours.items() if key not in theirs]
+        unlisted = [name for key, name in theirs.items() if key not in ours]
+        line = (
+            f"{self.name} lists features that the data lack ({listed(absent, 3)}), and lacks some "
+            f"that they have ({listed(unlisted, 3)}). Check their spelling."
+        )
+        return [line] if absent and unlisted else []
+
+    def _columns(self, keys: Sequence[Any], n_features: int) -> Ints:
+        """Each row's column of the data, by `feature` or else by one of the `keys` or in order."""
+        if FEATURE in keys:
             return self._listed_columns(self.table[FEATURE], n_features)
         self._check_count(n_features)
-        orders = {}
-        for column, cells in self.table.items():
-            numbers = _as_numbers(cells)
-            if numbers is not None and numbers.min() < 2 and np.ptp(numbers) == n_features - 1:
-                orders[column] = numbers - numbers.min()
-        for column in () if orders else self.table.columns:
-            if _is_identifier(column):
-                return self._listed_columns(self.table[column], n_features)
-        moved = {column: order for column, order in orders.items() if (order != in_order).any()}
-        if not moved:
-            return in_order
-        if len(orders) > 1 or not _is_identifier(column := next(iter(moved))):
-            raise InputError(
-                f"{self.name}: column '{next(iter(moved))}' may number the features, and is not "
-                f"in order. Rename the column that does to `{FEATURE}`, or remove this one."
-            )
-        return moved[column]
+        numbers = {name: _as_numbers(cells) for name, cells in self.table.items()}
+        orders = {
+            name: values - values.min()
+            for name, values in numbers.items()
+            if values is not None and values.min() < 2 and np.ptp(values) == n_features - 1
+        }
+        if keys and not orders:
+            return self._listed_columns(self.table[keys[0]], n_features)
+        columns = next((orders[key] for key in keys if key in orders), np.arange(n_features))
+        for name, order in orders.items():
+            if (order != columns).any():
+                raise InputError(
+                    f"{self.name}: column '{name}' may number the features, in another order. "
+                    f"Rename the column that does to `{FEATURE}`, or remove this one."
+                )
+        return columns
 
     def _listed_columns(self, cells: "pd.Series[str]", n_features: int) -> Ints:
-        numbers = _as_numbers(cells)
-        if numbers is not None and numbers.min() == 0 and numbers.max() < n_features:
-            return numbers
-        if numbers is not None and numbers.min() > 0 and numbers.max() == n_features:
-            return numbers - 1
-        if numbers is not None and len(numbers) < n_features:
-            raise InputError(
-                f"{self.name} numbers only some of the {n_features:,} features, and it is unclear "
-                "whether from 0 or from 1. List them all, with n/a for no region."
-            )
+        if (numbers := _as_numbers(cells)) is not None:
+            if numbers.min() == 0 and numbers.max() < n_features:
+                return numbers
+            if numbers.min() > 0 and numbers.max() == n_features:
+                return numbers - 1
+            if len(numbers) < n_features:
+                raise InputError(
+                    f"{self.name} numbers only some of the {n_features:,} features, and it is "
+                    "unclear whether from 0 or from 1. List them all, with n/a for no region."
+                )
         self._check_count(n_features)
-        if not _in_natural_order(cells.tolist()):
+        rising = numbers_in(cells.tolist())  # `v1`, `v2` … `v10` show that no row was moved.
+        if n_features > 1 and (rising is None or (np.diff(rising) < 0).any()):
             raise InputError(
                 f"{self.name} names its features ({listed(cells, 3)}), but the data do not. Name "
                 "the data's columns, or number the features from 0 in the order of the data."
@@ -218,14 +212,14 @@ def given_labels(given: Any, whose: Whose = NOBODY) -> RegionSet:
     table = given.to_frame("region") if isinstance(given, pd.Series) else given.copy()
     if "region" not in table.columns:
         raise InputError(f"{name} has no column `region`. It has {listed(table.columns)}.")
-    if _subject_column(table, whose) is not None and not table.index.name:
-        return _of_table(name, table.pop("region"), table, whose)
-    if FEATURE not in table.columns and given.index.is_unique and given.index.nlevels == 1:
+    regions, index = table.pop("region"), table.index
+    is_shared = _subject_column(table, whose) is not None and not index.name
+    if FEATURE not in table.columns and index.is_unique and index.nlevels == 1 and not is_shared:
         # A table's own columns say more than an index that only counts its rows.
-        counts = given.index.equals(pd.RangeIndex(len(given)))
-        if table.shape[1] == 1 or not counts:
-            table.insert(0, FEATURE if table.shape[1] == 1 and not counts else UNNAMED, given.index)
-    return _of_table(name, table.pop("region"), table, whose)
+        counts, is_bare = index.equals(pd.RangeIndex(len(index))), table.columns.empty
+        if is_bare or not counts:
+            table.insert(0, FEATURE if is_bare and not counts else UNNAMED, index)
+    return _of_table(name, regions, table, whose)
 
 
 def labels_of_each(given: Mapping[Any, Any], whose: Whose) -> RegionSet:
@@ -271,20 +265,8 @@ def _subject_column(table: pd.DataFrame, whose: Whose) -> Any:
     return None
 
 
-def _is_identifier(column: object) -> bool:
-    return bool(_IDENTIFIERS.fullmatch(loose(column)))
-
-
 def _as_numbers(cells: "pd.Series[str]") -> Ints | None:
     """The cells as whole numbers from 0, if all are: `7`, `7,0` or `7.000e+00`."""
     numbers = pd.to_numeric(cells.str.replace(",", "."), errors="coerce")
     is_whole = numbers.between(0, 1e15) & (numbers == numbers.round())
     return numbers.to_numpy(int) if is_whole.all() else None
-
-
-def _in_natural_order(names: list[str]) -> bool:
-    """`v1`, `v2` … `v10`: one stem with rising numbers shows that the rows were not moved."""
-    parts = [re.fullmatch(r"(\D*)(\d+)", name) for name in names]
-    numbered = [(part[1], int(part[2])) for part in parts if part]
-    one_stem = len(numbered) == len(names) and len({stem for stem, _ in numbered}) == 1
-    return one_stem and numbered == sorted(numbered)

@@ -66,7 +66,7 @@ def read_gradient(given: PathLike, number: int | None) -> "pd.Series[float]":
             raise InputError(f"It has {len(maps)} maps. Choose one with {named('gradient_map')}.")
         check_count("gradient_map", number := 1 if number is None else number, 1, len(maps))
         values = np.where(np.isfinite(maps[number - 1]), maps[number - 1], np.nan).astype(float)
-        members = builtin_atlas("glasser").join(features, len(values)).members
+        members = builtin_atlas("glasser").join(features, len(values)).regions.members
         means = pd.Series([mean_of_scores(values[at]) for at in members], parcels().index, float)
         if means.nunique() < _LEAST_PARCELS:
             raise InputError(

@@ -15,7 +15,7 @@ from neuroabstract.core.patterns import UNPLACED, Features, Patterns, Subject, i
 from neuroabstract.core.regions import Footprint, Places, Regions
 from neuroabstract.core.times import check_same_times
 from neuroabstract.io.images import like_inputs
-from neuroabstract.regions.atlas import RESAMPLED, ByPosition, RegionSet
+from neuroabstract.regions.atlas import RESAMPLED, Atlas, ByPosition, Joined, RegionSet
 from neuroabstract.regions.choose import default_region_set, region_set
 from neuroabstract.regions.family import SUBJECT
 from neuroabstract.regions.files import Whose
@@ -49,7 +49,7 @@ def asked_for(options: RegionOptions, subjects: Sequence[Subject]) -> RegionSet 
 class _First(NamedTuple):
     n_features: int
     features: Features
-    regions: Regions
+    joined: Joined
     times: Floats | None
 
 
@@ -64,7 +64,7 @@ class Joining:
         self, options: RegionOptions, subjects: Sequence[Subject], *, aligned: bool
     ) -> None:
         names = [subject.name for subject in subjects]
-        self._options, self._aligned, self._subjects = options, aligned, subjects
+        self._aligned, self._subjects = aligned, subjects
         self._mask = Mask(options.mask, names) if one_or_more(options.mask) else None
         self._mesh = read_mesh(options.mesh) if one_or_more(options.mesh) else None
         self._asked = asked_for(options, subjects)
@@ -78,9 +78,9 @@ class Joining:
             )
         self._first: _First | None = None
         self._space: SearchSpace | None = None
-        self._sentences: dict[str, None] = {}
-        self._unmet = set(names)
         self._footprint: Footprint | None = None
+        self._unmet = set(names)
+        self._methods: list[str] = []
         self._warnings: list[str] = []
 
     @property
@@ -90,10 +90,10 @@ class Joining:
         assert first is not None
         if isinstance(self._set, Searchlight) and isinstance(first.features, BrainAxis):
             words = self._set.neighbours_in_words(first.features)
-        more = {"methods": " ".join(self._sentences), "masked": "yes" if self._mask else ""}
+        more = {"methods": " ".join(dict.fromkeys(self._methods)), "masked": self._mask and "yes"}
         about = {"name": self._set.name, **self._set.about, **{k: v for k, v in more.items() if v}}
-        lines = (*self._warnings, *filter(None, [about.get("warning")]))
-        return Places(first.regions.axis, first.times, about, self._footprint, words, lines)
+        lines = tuple(dict.fromkeys(self._warnings))
+        return Places(first.joined.regions.axis, first.times, about, self._footprint, words, lines)
 
     def join(self, subject: Subject, patterns: Patterns) -> tuple[Floats, Regions]:
         """One subject's observations × features, with any times, and the regions among those."""
@@ -102,81 +102,78 @@ class Joining:
             self._set: RegionSet = ByPosition(name="their own", regions=patterns.regions)
         elif first is None:
             self._set = self._asked or default_region_set(patterns.features)
-        if UNPLACED in patterns.provenance and self._set.uses_position(patterns.features):
-            self._warnings = list(dict.fromkeys([*self._warnings, patterns.provenance[UNPLACED]]))
-        if first is None and isinstance(self._set, Searchlight):
-            self._survey(self._set, subject, patterns)
+        searchlight = self._set if isinstance(self._set, Searchlight) and not first else None
+        if searchlight and (self._mask or not searchlight.is_standard(patterns.features)):
+            others = [other for other in self._subjects if other.name != subject.name]
+            self._space = SearchSpace(searchlight, self._mask, (subject, patterns), others)
+            self._draw(self._space.footprint, subject)
         with errors_in(subject.origin or (f"Subject {subject.name}" if first else "")):
-            if self._space:
-                data, features = self._space.arrange(subject, patterns), self._space.brain
-                regions = self._space.regions
-            else:
-                data, features, regions = self._find(subject, patterns)  # type: ignore[assignment]
-            if first and regions is not first.regions and regions.names != first.regions.names:
+            data, features, joined = self._find(subject, patterns)
+            if first and joined.regions.names != first.joined.regions.names:
                 raise InputError("The regions are not the first subject's. Name them alike.")
             if first:
                 check_same_times(patterns.times, first.times, "subject")
-        self._first = first or _First(data.shape[1], features, regions, patterns.times)
-        return data, regions
+        self._methods += joined.methods
+        self._warnings += joined.warnings
+        if joined.by_position and UNPLACED in patterns.provenance:
+            self._warnings.append(patterns.provenance[UNPLACED])
+        self._first = first or _First(data.shape[1], features, joined, patterns.times)
+        return data, joined.regions
 
-    def _survey(self, searchlight: Searchlight, subject: Subject, patterns: Patterns) -> None:
-        if self._mask or not searchlight.is_standard(patterns.features):
-            others = [other for other in self._subjects if other.name != subject.name]
-            self._space = SearchSpace(searchlight, self._mask, (subject, patterns), others)
-            self._sentences = dict.fromkeys(self._space.sentences())
-            self._widen(self._space.footprint(), subject)
-
-    def _find(self, subject: Subject, patterns: Patterns) -> tuple[Floats, Features, Regions]:
+    def _find(self, subject: Subject, patterns: Patterns) -> tuple[Floats, Features, Joined]:
+        if self._space:
+            return self._space.arrange(subject, patterns), self._space.brain, self._space.joined
         data, features, first = patterns.data, patterns.features, self._first
-        if first and (self._aligned or self._set.uses_position(first.features)):
-            data, features = _aligned(data, features, first, needed=self._aligned), first.features
         is_own = self._personal or (self._asked is None and patterns.regions is not None)
+        if first and self._aligned:
+            data, features = _aligned(data, features, first), first.features
         if first and not is_own and (features, data.shape[1]) == (first.features, first.n_features):
-            regions = first.regions
+            joined = first.joined
+        elif first and not is_own and first.joined.by_position and features != first.features:
+            raise InputError(
+                "The columns differ from the first subject's. Labels given one per feature fit "
+                "only one layout. Use an atlas, or a table with a `feature` column."
+            )
         else:
-            chosen = self._set.of_subject(subject.name)
-            regions = chosen.join(features, data.shape[1])
+            joined = self._set.join(features, data.shape[1], subject.name)
             if self._mask:
-                regions = _within(regions, self._mask.inside(subject.name, features))
-            self._take_note(chosen, subject, features)
-            if not (self._personal and len(self._subjects) > 1):
-                self._widen(chosen.footprint(features, regions), subject)
-        if self._unmet and isinstance(features, BrainAxis) and features.shape:
-            self._check_overlap(subject, data, regions)
-        return data, features, regions
+                inside = self._mask.inside(subject.name, features)
+                joined = joined._replace(regions=_within(joined.regions, inside))
+            if isinstance(features, BrainAxis):
+                self._draw(Footprint(features, joined.regions), subject)
+            elif isinstance(self._set, Atlas):
+                self._draw(self._set.footprint, subject)
+            elif self._mesh:
+                self._mesh.fitted(features)  # Which refuses data that lie on no surface.
+        if isinstance(features, BrainAxis) and features.shape:
+            self._check_grid(subject, data, features, joined)
+        return data, features, joined
 
-    def _take_note(self, chosen: RegionSet, subject: Subject, features: Features) -> None:
-        sentences, lines = dict.fromkeys(chosen.sentences(features)), [*chosen.cautions(features)]
-        if RESAMPLED in sentences and not chosen.personal:
-            first = self._first.features if self._first else features
-            assert isinstance(features, BrainAxis)
-            apart = isinstance(first, BrainAxis) and first.shape and not features.shares_grid(first)
+    def _check_grid(self, subject: Subject, data: Floats, brain: BrainAxis, joined: Joined) -> None:
+        """Warn of an atlas that is not in each subject's space. Refuse one that misses all data."""
+        if RESAMPLED in joined.methods and not self._set.personal and len(self._subjects) > 1:
+            first = self._first.features if self._first else brain
+            apart = isinstance(first, BrainAxis) and first.shape and not brain.shares_grid(first)
             files = " ".join([subject.origin, *subject.provenance.get("inputs", ())])
-            if apart or (_NATIVE_SPACE.search(files) and len(self._subjects) > 1):
-                lines.append(_NATIVE)
-        self._sentences |= sentences
-        self._warnings = list(dict.fromkeys([*self._warnings, *lines]))
-
-    def _check_overlap(self, subject: Subject, data: Floats, regions: Regions) -> None:
-        """A volume is mostly empty, so regions can lie on its grid and still miss all data."""
-        self._unmet.discard(subject.name)
-        if any(holds_data(data[:, columns]).any() for columns in regions.members):
+            if apart or _NATIVE_SPACE.search(files):
+                self._warnings.append(_NATIVE)
+        if not self._unmet or any(holds_data(data[:, at]).any() for at in joined.regions.members):
             self._unmet.clear()
-        elif not self._unmet:
+        elif self._unmet == {subject.name}:
             raise InputError(
                 f"The regions of {self._set.name} do not overlap the voxels that hold data. "
                 "Give an atlas, and any mask, in the data's space."
             )
+        self._unmet.discard(subject.name)
 
-    def _widen(self, footprint: Footprint | None, subject: Subject) -> None:
-        places = footprint.brain if footprint else None
-        shown = self._mesh.fitted(places).shown if self._mesh else {}
-        if footprint and footprint.overlaps:
-            self._warnings = list(dict.fromkeys([*self._warnings, _OVERLAP]))
-        elif footprint and (
-            not self._footprint or len(footprint.brain) > len(self._footprint.brain)
-        ):
-            brain = footprint.brain
+    def _draw(self, footprint: Footprint, subject: Subject) -> None:
+        """Keep the footprint with the most columns."""
+        if self._personal and len(self._subjects) > 1 and not self._space:
+            return
+        shown = self._mesh.fitted(footprint.brain).shown if self._mesh else {}
+        if footprint.overlaps:
+            self._warnings.append(_OVERLAP)
+        elif len(brain := footprint.brain) > len(self._footprint.brain if self._footprint else ()):
             if "runs" in subject.provenance:
                 brain = like_inputs(brain, subject.provenance.get("inputs", ()))
             self._footprint = replace(footprint, brain=brain, surfaces=shown)
@@ -190,21 +187,13 @@ def _within(regions: Regions, inside: Bools) -> Regions:
     return replace(regions, members=members, sizes=sizes)
 
 
-def _aligned(data: Floats, features: Features, first: _First, *, needed: bool) -> Floats:
-    why = "Pooling subjects" if needed else "Labels given one per feature"
-    fix = "Use the subject level" if needed else "Use an atlas, or a table with a `feature` column"
-    if features is None and needed and data.shape[1] != first.n_features:
-        raise InputError(
-            f"{data.shape[1]:,} features, where the first subject has {first.n_features:,}. "
-            f"{why} needs features that correspond. {fix}."
-        )
-    if not needed and features != first.features:
-        raise InputError(
-            f"The columns differ from the first subject's. {why} fit only one layout. {fix}."
-        )
+def _aligned(data: Floats, features: Features, first: _First) -> Floats:
     try:
+        if features is None and data.shape[1] != first.n_features:
+            raise InputError(f"they have {data.shape[1]:,} and {first.n_features:,} features")
         return in_order_of(first.features, data, features)
     except InputError as error:
         raise InputError(
-            f"{why} needs features that correspond to the first subject's, but {error}. {fix}."
+            "Pooling subjects needs features that correspond to the first subject's, but "
+            f"{error}. Use the subject level."
         ) from error

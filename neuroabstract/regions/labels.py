@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,9 +16,8 @@ from neuroabstract.core.brain import SIDES, BrainAxis
 from neuroabstract.core.errors import InputError, counted, listed, named
 from neuroabstract.core.options.regions import in_a_record
 from neuroabstract.core.patterns import Features
-from neuroabstract.core.regions import Regions
 from neuroabstract.io import images, surfaces
-from neuroabstract.regions.atlas import Atlas
+from neuroabstract.regions.atlas import Atlas, Joined
 from neuroabstract.regions.names import dseg_table, key_names
 
 _NO_REGION = re.compile(
@@ -58,7 +57,7 @@ def atlases(given: Any, names: Any = None) -> list[Atlas]:
         names = names if names is not None or in_file else dseg_table(path)
         return [_atlas(str(path), maps, brain, in_file, names)]
     if not is_in_memory(given):
-        maps, brain = images.volume_maps(nib.Nifti2Image(np.asarray(given, float), np.eye(4)))
+        maps, brain = images.maps_in(nib.Nifti2Image(np.asarray(given, float), np.eye(4)))
         return [_atlas("the array of labels", maps, brain, {}, names, _LabelArray)]
     maps, brain = images.maps_in(given)
     return [
@@ -100,7 +99,7 @@ def _atlas(
     kept = np.isin(keys, list(names))
     return kind(
         name=name,
-        doubts=tuple(doubts),
+        doubts=doubts,
         names=distinct,
         of_name={text: code for code, text in enumerate(distinct)},
         brain=brain,
@@ -120,16 +119,13 @@ def are_keys(distinct: Floats) -> bool:
 class _LabelArray(Atlas):
     """A 3-D array of keys, which takes its place in the brain from the data's grid."""
 
-    def join(self, features: Features, n_features: int) -> Regions:
+    def join(self, features: Features, n_features: int, subject: str = "") -> Joined:
         if not (isinstance(features, BrainAxis) and features.shape == self.brain.shape):
             raise InputError(
                 f"The labels have shape {self.brain.shape}, and the data are no volumes of that "
                 "shape. Give both as images, which say where their voxels lie."
             )
         return super().join(replace(features, affine=self.brain.affine), n_features)
-
-    def sentences(self, features: Features) -> Iterator[str]:
-        yield from ()
 
 
 def _fetched(atlas: Mapping[str, Any], names: Any) -> list[Atlas]:

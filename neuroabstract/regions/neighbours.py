@@ -1,5 +1,6 @@
 """What lies near what, in space and along a mesh."""
 
+from collections.abc import Mapping
 from heapq import heappop, heappush
 
 import numpy as np
@@ -7,8 +8,9 @@ from scipy import sparse
 from scipy.spatial import KDTree
 
 from neuroabstract.core.arrays import Floats, Ints
+from neuroabstract.core.brain import BrainAxis
 from neuroabstract.core.lanes import compiled
-from neuroabstract.core.regions import stretches
+from neuroabstract.core.regions import Surface, stretches
 
 _SLACK = 1 + 1e-5
 """Headers hold single precision, which must not move a voxel off a sphere's boundary."""
@@ -27,18 +29,21 @@ def within_radius(centres: Floats, points: Floats, radius: float) -> list[Ints]:
     return found
 
 
-def sharing_a_face(ijk: Ints) -> sparse.csr_array:
-    """Which of (n_voxels, 3) are next to each other."""
-    return _graph(KDTree(ijk).query_pairs(1, output_type="ndarray"), len(ijk))
-
-
-def sharing_an_edge(triangles: Ints, n_vertices: int) -> sparse.csr_array:
-    """Which vertices of a mesh are next to each other."""
-    return _graph(triangles[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2), n_vertices)
-
-
-def _graph(pairs: Ints, n_nodes: int) -> sparse.csr_array:
-    one_way = sparse.csr_array((np.ones(len(pairs), dtype=bool), tuple(pairs.T)), (n_nodes,) * 2)
+def adjacency(brain: BrainAxis, surfaces: Mapping[str, Surface], columns: Ints) -> sparse.csr_array:
+    """(n, n): which of n columns share an edge of a surface, or a face. Column -1 has none."""
+    node, pairs = np.full(len(brain), -1), []
+    node[columns[columns >= 0]] = np.flatnonzero(columns >= 0)
+    for structure, span in brain.spans():
+        if structure.name in surfaces:
+            of_vertex = np.full(structure.n_vertices, -1)
+            of_vertex[structure.indices] = node[span]
+            corners = of_vertex[surfaces[structure.name][1]]
+            pairs.append(corners[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2))
+    if len(voxels := node[brain.is_voxel & (node >= 0)]):
+        tree = KDTree(brain.voxel_indices()[node[brain.is_voxel] >= 0])
+        pairs.append(voxels[tree.query_pairs(1, output_type="ndarray")])
+    ends = np.vstack([some[(some >= 0).all(axis=1)] for some in pairs]).T
+    one_way = sparse.csr_array((np.ones(ends.shape[1], bool), tuple(ends)), (len(columns),) * 2)
     return one_way + one_way.T
 
 

@@ -1,6 +1,6 @@
 """Where a searchlight goes, when subjects have data in different places."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +10,7 @@ from neuroabstract.core.brain import BrainAxis
 from neuroabstract.core.errors import InputError, errors_in
 from neuroabstract.core.patterns import Patterns, Subject, in_order_of
 from neuroabstract.core.regions import Footprint
+from neuroabstract.regions.atlas import Joined
 from neuroabstract.regions.masks import Mask
 from neuroabstract.regions.searchlight import Searchlight
 
@@ -20,6 +21,13 @@ class SearchSpace:
     Centres are the places that at least half of the subjects have, so that no score at the edge of
     the brain is one subject's. Inside a mask that all share, every place with data is a centre.
     Finding them reads the other subjects once more, and so does not depend on who comes first.
+
+    Attributes
+    ----------
+    joined
+        The regions among the columns of `brain`, which has all the places.
+    footprint
+        The centres alone: on the first subject's columns, if that has them all.
     """
 
     def __init__(
@@ -29,7 +37,7 @@ class SearchSpace:
         first: tuple[Subject, Patterns],
         others: Sequence[Subject],
     ) -> None:
-        self._searchlight, self._mask, self._features = searchlight, mask, first[1].features
+        self._searchlight, self._mask = searchlight, mask
         self.brain, counts = self._places(*first)
         for subject in others:
             places, own = self._places(subject, subject.load())
@@ -48,8 +56,19 @@ class SearchSpace:
         is_centre |= bool(mask and not mask.personal)
         if not is_centre.any():
             raise InputError("No place has data in half of the subjects. Check their space.")
-        self._by_majority, self._all_usual = not is_centre.all(), is_usual.all()
-        self.regions = searchlight.around(self.brain, is_centre, is_usual)
+        regions, lines, *_ = searchlight.around(self.brain, is_centre, is_usual)
+        most = "the places where at least half of the subjects had data"
+        if not is_centre.all():
+            lines = [*lines, f"Centres were {most}."]
+        if not is_usual.all():
+            lines = [*lines, f"A searchlight's share of usable features was taken among {most}."]
+        self.joined = Joined(regions, lines)
+        brain, theirs, centres = self.brain, first[1].features, regions.centres
+        assert isinstance(theirs, BrainAxis) and centres is not None
+        if not brain.is_volume and (columns := brain.columns_in(theirs)).min() >= 0:
+            brain, centres = theirs, columns[centres]
+        drawn = replace(regions, members=list(centres[:, None]), centres=centres)
+        self.footprint = Footprint(brain, drawn)
 
     def arrange(self, subject: Subject, patterns: Patterns) -> Floats:
         """A subject's data on these places, with NaN where they have none."""
@@ -58,24 +77,6 @@ class SearchSpace:
             inside = self._mask.inside(subject.name, features)
             data, features = data[:, inside], features.select(inside)
         return in_order_of(self.brain, data, features)
-
-    def footprint(self) -> Footprint:
-        """The centres alone: on the first subject's columns, if that has them all."""
-        brain, centres = self.brain, self.regions.centres
-        assert isinstance(self._features, BrainAxis) and centres is not None
-        if not brain.is_volume and (columns := brain.columns_in(self._features)).min() >= 0:
-            brain, centres = self._features, columns[centres]
-        drawn = replace(self.regions, members=list(centres[:, None]), centres=centres)
-        return Footprint(brain, drawn)
-
-    def sentences(self) -> Iterator[str]:
-        """What a methods paragraph says of it."""
-        yield from self._searchlight.sentences(self.brain)
-        most = "the places where at least half of the subjects had data"
-        if self._by_majority:
-            yield f"Centres were {most}."
-        if not self._all_usual:
-            yield f"A searchlight's share of usable features was taken among {most}."
 
     def _places(self, subject: Subject, patterns: Patterns) -> tuple[BrainAxis, Floats]:
         """A subject's places, and what they add to two counts: has the place, has data there."""

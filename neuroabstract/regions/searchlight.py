@@ -2,12 +2,11 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from neuroabstract.core.arrays import Bools, Floats, Ints
 from neuroabstract.core.brain import SIDES, BrainAxis
@@ -15,7 +14,7 @@ from neuroabstract.core.errors import InputError, check_count, check_number, nam
 from neuroabstract.core.patterns import Features
 from neuroabstract.core.regions import Regions, Surface
 from neuroabstract.io import hcp
-from neuroabstract.regions.atlas import RegionSet
+from neuroabstract.regions.atlas import Joined, RegionSet
 from neuroabstract.regions.meshes import Mesh, default_mesh
 
 NAME = "searchlight"
@@ -74,63 +73,56 @@ class Searchlight(RegionSet):
             vertices &= features.columns_in(hcp.cortex()) >= 0
         return vertices if self.size else vertices | features.is_voxel
 
-    def join(self, features: Features, n_features: int) -> Regions:
+    def join(self, features: Features, n_features: int, subject: str = "") -> Joined:
         searchable = self.searchable(features)
         assert isinstance(features, BrainAxis)
         space = hcp.cortex() if self.is_standard(features) else features.select(searchable)
         everywhere = np.ones(len(space), dtype=bool)
-        regions, columns = self.around(space, everywhere, everywhere), space.columns_in(features)
+        joined, columns = self.around(space, everywhere, everywhere), space.columns_in(features)
         if np.array_equal(columns, np.arange(len(space))):
-            return regions
-        members = [found[found >= 0] for found in map(columns.take, regions.members)]
-        return replace(regions, members=members, centres=columns)
+            return joined
+        members = [found[found >= 0] for found in map(columns.take, joined.regions.members)]
+        return joined._replace(regions=replace(joined.regions, members=members, centres=columns))
 
-    def around(self, space: BrainAxis, is_centre: Bools, is_usual: Bools) -> Regions:
+    def around(self, space: BrainAxis, is_centre: Bools, is_usual: Bools) -> Joined:
         """The regions of some of the columns, among all of them.
 
         Coverage is judged against the members that are usual, in that most subjects have them.
         """
-        from neuroabstract.regions.neighbours import along_edges, within_radius
+        from neuroabstract.regions.neighbours import adjacency, along_edges, within_radius
 
-        surfaces = self._mesh(space).measured if space.meshes else {}
-        points, edges = _positions(space, surfaces), adjacency(space, surfaces)
-        is_voxel, members = space.is_voxel, []
+        mesh = Mesh("no surface", {})
+        if space.meshes:
+            mesh = self.mesh.fitted(space) if self.mesh else default_mesh(space)
+        points, is_voxel, members, lines = _positions(space, mesh.measured), space.is_voxel, [], []
+        edges = adjacency(space, mesh.measured, np.arange(len(space)))
         on_mesh, in_volume = (np.flatnonzero(is_centre & kind) for kind in (~is_voxel, is_voxel))
         if len(on_mesh):
             members += along_edges(edges, points, on_mesh, self.size or len(space), self.radius)
+            reach = f"its {self.size} nearest vertices, itself included,"
+            reach = reach if self.size else f"the vertices within {self.radius:g} mm"
+            lines.append(f"Each vertex's searchlight held {reach} along the edges of {mesh.name}.")
         if len(in_volume):
             self._check_spheres(space, len(in_volume))
             # Vertices are moved out of every sphere's reach.
             voxels = np.where(is_voxel[:, None], points, 1e6)
             members += within_radius(points[in_volume], voxels, self.radius)
-        centres = np.r_[on_mesh, in_volume]
-        sizes = np.array([np.count_nonzero(is_usual[columns]) for columns in members])
-        keys = pd.DataFrame(points[centres].astype(float).round(3) + 0.0, columns=list("xyz"))
-        names = _names(space, centres, keys)
-        near = edges[centres][:, centres]
-        return Regions(names, members, sizes=sizes, centres=centres, keys=keys, neighbours=near)
-
-    def sentences(self, features: Features) -> Iterator[str]:
-        assert isinstance(features, BrainAxis)
-        if features.meshes:
-            reach = f"its {self.size} nearest vertices, itself included,"
-            reach = reach if self.size else f"the vertices within {self.radius:g} mm"
-            along = f"along the edges of {self._mesh(features).name}"
-            yield f"Each vertex's searchlight held {reach} {along}."
-        if features.shape and not self.size:
-            yield (
+            lines.append(
                 f"Each voxel's searchlight held the voxels whose centres lay within "
                 f"{self.radius:g} mm of its own."
             )
+        centres = np.r_[on_mesh, in_volume]
+        sizes = np.array([np.count_nonzero(is_usual[columns]) for columns in members])
+        keys = pd.DataFrame(points[centres].astype(float).round(3) + 0.0, columns=list("xyz"))
+        names, near = _names(space, centres, keys), edges[centres][:, centres]
+        regions = Regions(names, members, sizes=sizes, centres=centres, keys=keys, neighbours=near)
+        return Joined(regions, lines)
 
     def neighbours_in_words(self, brain: BrainAxis) -> str:
         """What a methods paragraph says of the centres that a cluster correction joins."""
         rules = ["vertices shared an edge"] if brain.meshes else []
         rules += ["voxels shared a face"] if brain.shape and not self.size else []
         return f"Two searchlights were neighbours if their central {' or '.join(rules)}."
-
-    def _mesh(self, brain: BrainAxis) -> Mesh:
-        return self.mesh.fitted(brain) if self.mesh else default_mesh(brain)
 
     def _check_spheres(self, space: BrainAxis, n_centres: int) -> None:
         affine = space.affine_in_mm
@@ -147,21 +139,6 @@ class Searchlight(RegionSet):
                 f"{n_centres:,} spheres of {each:,.0f} voxels are past the limit of "
                 f"{_MOST_MEMBERS:,} in all. Give a smaller radius, or {named('mask')}{header}."
             )
-
-
-def adjacency(brain: BrainAxis, surfaces: Mapping[str, Surface]) -> sparse.csr_array:
-    """A sparse array of which columns share an edge of their mesh, or a face of their voxels."""
-    from neuroabstract.regions.neighbours import sharing_a_face, sharing_an_edge
-
-    blocks = [
-        sharing_an_edge(surfaces[s.name][1], s.n_vertices)[s.indices][:, s.indices]
-        for s in brain.structures
-        if s.n_vertices
-    ]
-    if brain.shape:
-        blocks.append(sharing_a_face(brain.voxel_indices()))
-    place = np.argsort(np.argsort(brain.is_voxel, kind="stable"))
-    return sparse.block_diag(list(map(sparse.csr_array, blocks)), format="csr")[place][:, place]
 
 
 def _positions(brain: BrainAxis, surfaces: Mapping[str, Surface]) -> Floats:

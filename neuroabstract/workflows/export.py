@@ -82,7 +82,7 @@ def export(
 def _activations(subject: Subject, chosen: RegionSet) -> pd.DataFrame:
     patterns = subject.load()
     with errors_in(subject.origin):
-        regions = chosen.join(patterns.features, patterns.data.shape[1])
+        regions = chosen.join(patterns.features, patterns.data.shape[1]).regions
     usable = usable_features(patterns.data)
     means = np.full((len(patterns.data), len(regions)), np.nan)
     for r, members in enumerate(regions.members):

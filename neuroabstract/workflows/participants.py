@@ -60,7 +60,7 @@ def as_groups(cells: "pd.Series[Any]", values: Sequence[Any] | None) -> "pd.Seri
         )
     text = cells.dropna().map(comparable)
     names = text[~text.isin(_MISSING - set(keys))].map(dict(zip(keys, groups, strict=True)))
-    found = names.astype(pd.CategoricalDtype(groups))
+    found = names.astype(pd.CategoricalDtype(list(groups)))
     if (sizes := found.value_counts(sort=False)).min() < 2:
         raise InputError(
             f"Group '{sizes.idxmin()}' of column '{column}' has one subject, and a comparison "

@@ -54,7 +54,7 @@ def test_spheres_hold_the_voxels_that_nilearn_gives_them(rng, radius):
     mask = rng.random(SHAPE) < 0.7
     brain = na.from_nilearn(image(np.ones((*SHAPE, 6))), CONDITIONS).features
     brain = brain.select(mask.ravel(order="F"))
-    ours = region_set(f"searchlight:{radius}mm").join(brain, len(brain))
+    ours = region_set(f"searchlight:{radius}mm").join(brain, len(brain)).regions
     seeds, values = ours.keys.to_numpy(), image(np.ones((*SHAPE, 1)))
     _, theirs = apply_mask_and_get_affinity(seeds, values, radius, True, image(mask))
     assert len(ours) == mask.sum()

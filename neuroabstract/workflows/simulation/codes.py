@@ -40,7 +40,7 @@ class Codes:
             codes.loc[codes.index[chosen], factor] = "parallel"
         codes.iloc[rng.choice(np.flatnonzero(free), size, replace=False)] = "conjunctive"
         self.truth = codes.reset_index().melt("region", var_name="factor", value_name="code")
-        parcels = glasser.join(grayordinates(), len(grayordinates()))
+        parcels = glasser.join(grayordinates(), len(grayordinates())).regions
         self._members = dict(zip(parcels.names, parcels.members, strict=True))
 
     def patterns(self, subject: str, events: pd.DataFrame) -> Floats:
