@@ -13,7 +13,6 @@ from neuroabstract.analysis.options import GeometryOptions
 from neuroabstract.analysis.sample import Sample
 from neuroabstract.core.arrays import Bools, Ints
 from neuroabstract.core.declared import declarations, in_words
-from neuroabstract.core.design import in_natural_order
 from neuroabstract.core.errors import InputError, errors_in, listed, named
 from neuroabstract.core.patterns import Patterns, Subject
 from neuroabstract.core.progress import track
@@ -195,7 +194,7 @@ def with_source(
     """Open the input, and do some work on it."""
     if geometry := as_geometry(options.patterns, with_conditions=options.conditions is not None):
         return work(GeometrySource(geometry, options))
-    subjects = sorted(as_subjects(options), key=lambda subject: in_natural_order(subject.name))
+    subjects = as_subjects(options)
     source = PatternSource(subjects, options, aligned=aligned)
     try:
         return work(source)

@@ -21,7 +21,7 @@ from neuroabstract.core.errors import (
 )
 from neuroabstract.core.patterns import Patterns
 from neuroabstract.core.regions import Regions
-from neuroabstract.io.subjects import as_table
+from neuroabstract.io.conditions import as_table
 
 if TYPE_CHECKING:
     from neuroabstract.ann.activations import Activations, Pooling

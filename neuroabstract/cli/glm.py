@@ -7,7 +7,7 @@ from typing import Any
 import neuroabstract as na
 from neuroabstract.cli.options import Parser
 from neuroabstract.core.errors import listed
-from neuroabstract.io.inputs import beside_stores
+from neuroabstract.io.readers.stores import beside_stores
 from neuroabstract.workflows.run_glm import GlmOptions
 
 

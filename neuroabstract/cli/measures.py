@@ -11,7 +11,7 @@ from neuroabstract.analysis.run import run
 from neuroabstract.cli.options import Parser, save
 from neuroabstract.core.declared import takes
 from neuroabstract.io.files import check_folder
-from neuroabstract.io.inputs import beside_stores
+from neuroabstract.io.readers.stores import beside_stores
 from neuroabstract.workflows.compare import CompareOptions
 from neuroabstract.workflows.geometry import OFFERED, geometry_of
 

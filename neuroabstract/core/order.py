@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from neuroabstract.core.arrays import Floats, Ints
+from neuroabstract.core.arrays import Ints
 from neuroabstract.core.design import RUN, SESSION, SUBJECT, Design, ranks
 from neuroabstract.core.errors import InputError, listed
 
@@ -69,23 +70,26 @@ def rows_by_index(index: "pd.Index[Any]", conditions: pd.DataFrame) -> Ints | No
     return conditions.index.get_indexer(index)
 
 
-def numbering(conditions: pd.DataFrame, pattern: str) -> tuple[Any, Floats] | None:
-    """The first column of numbers whose name, in lower-case letters and digits, is `pattern`."""
-    for name, column in conditions.items():
+def numbering(conditions: pd.DataFrame, *patterns: str) -> "pd.Series[float] | None":
+    """The first column of numbers whose name, in lower-case letters and digits, is a pattern."""
+    for pattern, (name, column) in product(patterns, conditions.items()):
         if re.fullmatch(pattern, re.sub(r"[\W_]", "", str(name).casefold())):
-            values = pd.to_numeric(column.astype(object), errors="coerce").to_numpy(float)
-            if np.isfinite(values).all():
-                return name, values
+            numbers = pd.to_numeric(column.astype(object), errors="coerce").astype(float)
+            if np.isfinite(numbers).all():
+                return numbers
     return None
+
+
+def order_within(conditions: pd.DataFrame, scope: Iterable[str], numbers: Any) -> Ints | None:
+    """The rows by their `numbers` within the `scope`'s columns, if that tells them all apart."""
+    keys = [numbers, *(ranks(conditions[name]) for name in scope if name in conditions)]
+    return np.lexsort(keys) if len(np.unique(keys, axis=1).T) == len(conditions) else None
 
 
 def order_in_time(conditions: pd.DataFrame) -> Ints | None:
     """The rows from first to last, if the runs and an onset or trial number tell them all apart."""
-    found = numbering(conditions, "onset") or numbering(conditions, _TRIAL_NUMBERS)
-    if found is None:
-        return None
-    keys = [found[1], *(ranks(conditions[k]) for k in (RUN, SESSION, SUBJECT) if k in conditions)]
-    return np.lexsort(keys) if len(np.unique(keys, axis=1).T) == len(conditions) else None
+    numbers = numbering(conditions, "onset", _TRIAL_NUMBERS)
+    return None if numbers is None else order_within(conditions, (RUN, SESSION, SUBJECT), numbers)
 
 
 def usual_order(design: Design, conditions: pd.DataFrame) -> Ints:

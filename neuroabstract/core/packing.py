@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import pandas as pd
 
@@ -12,70 +11,45 @@ _PART = r"\{([^{}:]*)(?::([1-9]\d{0,2}))?\}"
 _MOST_PARTS = 12
 
 
-@dataclass(frozen=True)
 class Packing:
-    """A column and the form of its labels, such as `trial_type={cue}_{valence}`.
+    """A column and the form of its labels, read from text such as `trial_type={cue}_{valence}`.
 
     A named part never holds the text that stands next to it in the form. `{}` passes over anything,
-    and `{cue:2}` is two characters long.
-
-    Attributes
-    ----------
-    fixed
-        The text before each part, and after the last.
-    parts
-        The name and the width of each, either of which may be empty.
+    and `{cue:2}` is two characters long. `names` are the columns that it makes.
     """
 
-    column: str
-    form: str
-    fixed: tuple[str, ...]
-    parts: tuple[tuple[str, str], ...]
-
-    @classmethod
-    def parse(cls, text: str) -> "Packing":
-        """Read `COLUMN=FORM`."""
-        column, _, form = (part.strip() for part in text.partition("="))
-        pieces = re.split(_PART, form)
-        pairs = zip(pieces[1::3], pieces[2::3], strict=True)
-        parts = tuple((name.strip(), width or "") for name, width in pairs)
-        packing = cls(column, form, tuple(pieces[::3]), parts)
-        names = packing.names
-        if not (column and names) or re.search("[{}]", "".join(packing.fixed)):
+    def __init__(self, text: str) -> None:
+        self.column, _, self.form = (part.strip() for part in text.partition("="))
+        pieces = re.split(_PART, self.form)
+        fixed, names, widths = pieces[::3], [*map(str.strip, pieces[1::3])], pieces[2::3]
+        self.names = [name for name in names if name]
+        if not (self.column and self.names) or re.search("[{}]", "".join(fixed)):
             raise refusal("split", text, "give a column and its form, as in trial_type={a}_{b}")
-        if len(set(names)) < len(names) or len(parts) > _MOST_PARTS:
+        if len(set(self.names)) < len(self.names) or len(names) > _MOST_PARTS:
             raise refusal("split", text, f"give up to {_MOST_PARTS} parts, each named once")
-        for (_, left), between, (_, right) in zip(parts, pieces[3::3], parts[1:], strict=False):
-            if not (left or between or right):
-                raise refusal("split", text, "give parts that touch a width, as in {a:1}{b}")
-        return packing
-
-    def __str__(self) -> str:
-        return f"{self.column}={self.form}"
-
-    @property
-    def names(self) -> list[str]:
-        """The columns that it makes."""
-        return [name for name, _ in self.parts if name]
+        between = fixed[1:-1]
+        if not all(map(any, zip(widths, between, widths[1:], strict=False))):
+            raise refusal("split", text, "give parts that touch a width, as in {a:1}{b}")
+        self._strict = self._lax = re.escape(fixed[0])
+        for i, (name, width, after) in enumerate(zip(names, widths, fixed[1:], strict=True)):
+            stops = "".join(f"(?!{re.escape(s)})" for s in between[max(0, i - 1) : i + 1] if s)
+            self._strict += _part(name, width, stops) + re.escape(after)
+            self._lax += _part(name, width, "") + re.escape(after)
 
     def unpack(self, label: str) -> dict[str, str] | None:
         """The parts of a label by name, or None if it does not have this form."""
-        if not (match := self._match(label, strictly=True)):
-            return None
-        return {name: part.strip() for name, part in zip(self.names, match.groups(), strict=True)}
+        match = re.fullmatch(self._strict, label, re.IGNORECASE)
+        return dict(zip(self.names, map(str.strip, match.groups()), strict=True)) if match else None
 
     def is_ambiguous(self, label: str) -> bool:
         """Whether a label fails to match only because it has more parts than the form."""
-        return not self._match(label, strictly=True) and bool(self._match(label, strictly=False))
+        return not self.unpack(label) and bool(re.fullmatch(self._lax, label, re.IGNORECASE))
 
-    def _match(self, label: str, *, strictly: bool) -> re.Match[str] | None:
-        pattern, last = re.escape(self.fixed[0]), len(self.parts) - 1
-        for i, (name, width) in enumerate(self.parts):
-            between = [self.fixed[j] for j in (i, i + 1) if 0 < j <= last and self.fixed[j]]
-            stops = "".join(f"(?!{re.escape(text)})" for text in between if strictly)
-            body = f".{{{width}}}" if width else f"(?:{stops}.)+" if name else ".*"
-            pattern += (f"({body})" if name else body) + re.escape(self.fixed[i + 1])
-        return re.fullmatch(pattern, label, re.IGNORECASE)
+
+def _part(name: str, width: str | None, stops: str) -> str:
+    """The regular expression of a part. `stops` must hold at each character of a named one."""
+    body = f".{{{width}}}" if width else f"(?:{stops}.)+" if name else ".*"
+    return f"({body})" if name else body
 
 
 def split_hint(conditions: pd.DataFrame, absent: Sequence[str]) -> str:

@@ -96,8 +96,8 @@ class Patterns:
         _check_shape(data.shape if times is None else data.shape[:2], len(self.conditions))
         if features is not None and len(features) != data.shape[1]:
             raise InputError(
-                f"There are {len(features):,} feature names for {data.shape[1]:,} columns. "
-                "Give one per column."
+                f"There are {len(features):,} feature names or places for {data.shape[1]:,} "
+                "columns. Give one per column, or the template that they were made from."
             )
         are_frames = isinstance(given, pd.DataFrame) and isinstance(self.conditions, pd.DataFrame)
         if are_frames and (rows := rows_by_index(given.index, self.conditions)) is not None:

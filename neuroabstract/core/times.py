@@ -1,4 +1,4 @@
-"""The time axis of patterns, and windows over it."""
+"""The time axis of patterns."""
 
 from contextlib import suppress
 from typing import Any
@@ -8,24 +8,26 @@ import numpy as np
 from neuroabstract.core.arrays import Floats
 from neuroabstract.core.errors import InputError, named, refusal
 
+_FORMS = {"times": "START:STEP", "window": "A:B", "sliding": "WIDTH:STEP"}
 
-def as_pair(keyword: str, given: Any, form: str) -> tuple[float, float]:
-    """Take `A:B`, or two numbers."""
+
+def as_pair(keyword: str, given: Any) -> tuple[float, float]:
+    """Take an option's `A:B`, or two numbers."""
     with suppress(TypeError, ValueError):
         parts = given.replace("−", "-").split(":") if isinstance(given, str) else given
         first, second = map(float, parts)
         if np.isfinite([first, second]).all():
             return first, second
-    raise refusal(keyword, given, f"give two numbers, as in {form}")
+    raise refusal(keyword, given, f"give two numbers, as in {_FORMS[keyword]}")
 
 
 def as_times(given: Any, n_steps: int) -> Floats:
     """Take `START:STEP`, or the time of every step."""
     if isinstance(given, str):
-        start, step = as_pair("times", given, "START:STEP")
+        start, step = as_pair("times", given)
         if step <= 0:
             raise refusal("times", given, "give START:STEP with a step above 0")
-        return _rounded(start + step * np.arange(n_steps), step)
+        return rounded(start + step * np.arange(n_steps), step)
     try:
         times = np.asarray(given)
         # The shortest decimals of float32 values are the times that were meant.
@@ -36,7 +38,7 @@ def as_times(given: Any, n_steps: int) -> Floats:
         raise InputError(
             f"Give {named('times')} as START:STEP, or as numbers: a later time for each step."
         )
-    return _rounded(times, np.diff(times).min()) if len(times) > 1 else times
+    return rounded(times, np.diff(times).min()) if len(times) > 1 else times
 
 
 def described(times: Floats) -> str:
@@ -46,44 +48,7 @@ def described(times: Floats) -> str:
     return f"{len(times):,} times, from {times[0]:g} to {times[-1]:g}"
 
 
-def span_of(times: Floats) -> tuple[float, float]:
-    """From the first time to one step after the last."""
-    return times[0], 2 * times[-1] - times[-2:][0]
-
-
-def within(times: Floats, start: float, end: float) -> slice:
-    """The steps with `start` ≤ t < `end`, whatever the rounding. There must be one."""
-    first, last = np.searchsorted(times + _slack(times), [start, end]).tolist()
-    if first >= last:
-        raise InputError(
-            f"No time lies in the window {start:g}:{end:g}. The patterns have {described(times)}. "
-            "Give the window in the same unit, and at least one step wide."
-        )
-    return slice(first, last)
-
-
-def sliding_starts(times: Floats, start: float, end: float, width: float, step: float) -> Floats:
-    """Where each window starts that fits wholly between `start` and `end`."""
-    if len(times) > 1 and step < np.diff(times).min() - _slack(times):
-        raise InputError(
-            f"The windows slide by {step:g}, which is less than a step of the patterns "
-            f"({described(times)}). Give {named('sliding')} in the same unit."
-        )
-    if end - start + _slack(times) < width:
-        raise InputError(
-            f"No window of width {width:g} fits between {start:g} and {end:g}. "
-            f"Give {named('sliding')} in the unit of the times."
-        )
-    return _rounded(
-        start + step * np.arange((end - start - width + _slack(times)) // step + 1), step
-    )
-
-
-def _slack(times: Floats) -> float:
-    return 1e-5 * np.diff(times).min() if len(times) > 1 else 0.0
-
-
-def _rounded(times: Floats, step: float) -> Floats:
+def rounded(times: Floats, step: float) -> Floats:
     """So that three steps of 0.1 are 0.3, and the times of two subjects can be equal."""
     return np.round(times, 9 - int(np.floor(np.log10(step)))) + 0.0
 

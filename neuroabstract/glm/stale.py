@@ -15,7 +15,7 @@ from typing import Any
 from neuroabstract.core.errors import listed
 from neuroabstract.core.patterns import Subject
 from neuroabstract.io import bids
-from neuroabstract.io.inputs import GLM_FOLDER
+from neuroabstract.io.readers.stores import GLM_FOLDER
 from neuroabstract.io.record import earlier_record
 
 _WHOLE = 1 << 20

@@ -3,9 +3,7 @@
 `add_columns` serves any table with a row per observation: the text of `read_table`, or a DataFrame.
 """
 
-import os
 import re
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,11 +14,19 @@ import pandas as pd
 
 from neuroabstract.core.design import RUN, SESSION, SUBJECT
 from neuroabstract.core.errors import InputError, errors_in, listed, named
-from neuroabstract.core.options.inputs import ConditionOptions
+from neuroabstract.core.options.inputs import ConditionOptions, path_of
 from neuroabstract.core.packing import Packing
 from neuroabstract.io.filters import comparable
 from neuroabstract.io.names import bare_subject, key_names
-from neuroabstract.io.tables import UNNAMED, as_label, check_spelling, loose, read_table
+from neuroabstract.io.tables import (
+    UNNAMED,
+    as_label,
+    check_spelling,
+    labels,
+    loose,
+    read_table,
+    relabelled,
+)
 
 
 @dataclass(eq=False)
@@ -39,6 +45,11 @@ class Added:
     unmatched: dict[str, int] = field(default_factory=dict)
     examples: dict[str, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+
+    def count(self, step: str, rows: pd.DataFrame) -> None:
+        """Note the rows that a split or a lookup did not match."""
+        self.unmatched[step] = len(rows)
+        self.examples[step] = _first_row(rows) if len(rows) else "nothing"
 
     @property
     def left_out(self) -> list[dict[str, Any]]:
@@ -66,7 +77,7 @@ def add_columns(
     [['look_neg', 'look', 'neg']]
     """
     added = Added(table.copy(deep=False))
-    packings = [Packing.parse(text) for text in options.split]
+    packings = [Packing(text) for text in options.split]
     keys = {RUN: options.run_column, SUBJECT: options.subject_column}
     for lookup in (*options.lookup, None):
         for packing in list(packings):
@@ -85,7 +96,7 @@ def check_matched(tables: Sequence[Added]) -> None:
     """Refuse a split or a lookup that matches no row of any of the tables."""
     for step in tables[0].unmatched if tables else ():
         if all(added.unmatched.get(step) == len(added.table) for added in tables):
-            found = tables[0].examples.get(step, "nothing")
+            found = tables[0].examples[step]
             raise InputError(f"No row matches {step}. The first holds {found}. Spell them alike.")
 
 
@@ -103,11 +114,10 @@ def lookup_columns(options: ConditionOptions) -> list[str]:
 
 def key_labels(column: "pd.Series[Any]", key: str) -> "pd.Series[Any]":
     """Tidy the labels that are text. A run's leading zeros do not count."""
-    tidy = {value: as_label(value) for value in column.unique() if isinstance(value, str)}
-    if key == RUN:
-        tidy = {old: re.sub(r"^0+(?=\d+$)", "", new) for old, new in tidy.items()}
+    zeros = r"^0+(?=\d+$)" if key == RUN else "^"
+    tidy = {x: re.sub(zeros, "", as_label(x)) for x in column.unique() if isinstance(x, str)}
     check_spelling(tidy.values(), key)
-    return column.astype(object).map(lambda value: tidy.get(value, value)) if tidy else column
+    return relabelled(column, lambda value: tidy.get(value, value)) if tidy else column
 
 
 def _column(table: pd.DataFrame, name: str, keyword: str) -> "pd.Series[Any]":
@@ -121,37 +131,32 @@ def _column(table: pd.DataFrame, name: str, keyword: str) -> "pd.Series[Any]":
 
 def _split(added: Added, packing: Packing) -> None:
     packed = _column(added.table, packing.column, "split")
-    codes, values = pd.factorize(packed)
-    texts = [as_label(str(value).strip()) for value in values]
-    parts = [packing.unpack(text) for text in texts]
-    step = f"the split {packing}"
-    if doubtful := [text for text in texts if packing.is_ambiguous(text)]:
+    texts = relabelled(packed, lambda value: as_label(str(value).strip()))
+    step = f"the split {packing.column}={packing.form}"
+    if doubtful := sorted(filter(packing.is_ambiguous, texts.dropna().unique())):
         added.warnings.append(
-            f"{listed(map(repr, sorted(doubtful)), 3)} could be cut in more than one way by "
+            f"{listed(map(repr, doubtful), 3)} could be cut in more than one way by "
             f"{step}, and got no value. Name every part, or use {named('lookup')}."
         )
-    matched = np.array([*(part is not None for part in parts), False])[codes]
-    _count(added, step, matched, packed.to_frame())
+    parts = relabelled(texts, packing.unpack)
+    added.count(step, packed.to_frame()[parts.isna()])
     for name in packing.names:
-        cells = np.array([*(part and part[name] for part in parts), None], dtype=object)[codes]
-        made = pd.Series(cells, added.table.index, dtype=object)
+        made = pd.Series([part and part[name] for part in parts], parts.index, dtype=object)
         made = key_labels(made, name) if name in (SUBJECT, SESSION, RUN) else made
         if (existing := find_column(added.table, name)) not in (None, packed.name):
             old = added.table.pop(existing).astype(object)
-            both = (old.notna() & made.notna()).to_numpy()
-            if list(map(_key, old[both])) != list(map(_key, made[both])):
+            if (relabelled(old, _key) != relabelled(made, _key))[old.notna() & made.notna()].any():
                 raise InputError(
                     f"Column '{existing}' is there already, with other values than {step} gives. "
                     "Give that part another name."
                 )
-            made = made.where(matched, old.to_numpy())
+            made = made.where(parts.notna(), old)
         added.table[name] = made
 
 
 def _read_lookup(lookup: Any, expected: Iterable[str]) -> pd.DataFrame:
-    if isinstance(lookup, str | os.PathLike):
-        table = read_table(Path(lookup), expected)
-        table = table.map(as_label, na_action="ignore").astype(object)
+    if path_of(lookup):
+        table = read_table(Path(lookup), expected).apply(labels)
     elif isinstance(lookup, pd.DataFrame | pd.Series | Mapping):
         table = pd.DataFrame(lookup)
         table = table.reset_index() if any(table.index.names) else table
@@ -161,7 +166,7 @@ def _read_lookup(lookup: Any, expected: Iterable[str]) -> pd.DataFrame:
 
 
 def _look_up(added: Added, lookup: Any, subject: str | None, factors: Sequence[str]) -> None:
-    source = str(lookup) if isinstance(lookup, str | os.PathLike) else "the lookup"
+    source = f"the lookup {path_of(lookup)}".strip()
     ours = added.table if subject is None else added.table.assign(**{SUBJECT: subject})
     theirs = _read_lookup(lookup, [*map(str, ours.columns), *factors])
     theirs = theirs.rename(columns=key_names(theirs.columns, [*ours.columns, *factors]))
@@ -174,18 +179,12 @@ def _look_up(added: Added, lookup: Any, subject: str | None, factors: Sequence[s
             f"{listed(theirs.columns, 12)}. Give it one to match on, and one to add."
         )
     theirs = theirs.dropna(subset=shared, how="all")
-    keys = _keys(theirs[shared], exact=False)
-    if exact := len(set(keys)) < len(keys):  # Such as the letters A and a.
-        keys = _keys(theirs[shared], exact=True)
-    if repeated := [key for key, count in Counter(keys).items() if count > 1]:
-        raise InputError(
-            f"{source} has more than one row for "
-            f"{_described(theirs[shared].iloc[keys.index(repeated[0])])}. Keep one."
-        )
-    position = {key: row for row, key in enumerate(keys)}
-    rows = np.array([position.get(key, -1) for key in _keys(ours[shared], exact=exact)], dtype=int)
-    step = source if source == "the lookup" else f"the lookup {source}"
-    _count(added, f"{step} on {listed(shared)}", rows >= 0, ours[shared])
+    exact = _keys(theirs[shared], exact=False).has_duplicates  # Such as the letters A and a.
+    if (keys := _keys(theirs[shared], exact=exact)).has_duplicates:
+        repeated = _first_row(theirs[shared][keys.duplicated()])
+        raise InputError(f"{source} has more than one row for {repeated}. Keep one.")
+    rows = keys.get_indexer(_keys(ours[shared], exact=exact))
+    added.count(f"{source} on {listed(shared)}", ours[shared][rows < 0])
     for name in theirs.columns.drop(shared):
         cells = np.array([*theirs[name], None], dtype=object)[rows]
         column = pd.Series(cells, added.table.index, dtype=object)
@@ -194,14 +193,11 @@ def _look_up(added: Added, lookup: Any, subject: str | None, factors: Sequence[s
             added.table[name] = key_labels(column, name) if is_key and not exact else column
 
 
-def _keys(table: pd.DataFrame, *, exact: bool) -> list[tuple[str, ...]]:
-    columns = []
-    for name, column in table.items():
-        codes, values = pd.factorize(column)
-        texts = [as_label(str(value)) if exact else _key(value) for value in values]
-        texts = list(map(bare_subject, texts)) if name == SUBJECT else texts
-        columns.append(np.array([*texts, "n/a"], dtype=object)[codes])
-    return list(zip(*columns, strict=True))
+def _keys(table: pd.DataFrame, *, exact: bool) -> pd.MultiIndex:
+    keys = table.apply(relabelled, change=(lambda value: as_label(str(value))) if exact else _key)
+    if SUBJECT in keys:
+        keys[SUBJECT] = relabelled(keys[SUBJECT], bare_subject)
+    return pd.MultiIndex.from_frame(keys.fillna("n/a"))
 
 
 def _key(value: Any) -> str:
@@ -209,11 +205,5 @@ def _key(value: Any) -> str:
     return str(int(text)) if text.isdecimal() else text
 
 
-def _count(added: Added, step: str, matched: Any, source: pd.DataFrame) -> None:
-    added.unmatched[step] = int((~matched).sum())
-    if not matched.all():
-        added.examples[step] = _described(source.iloc[int(matched.argmin())])
-
-
-def _described(row: "pd.Series[Any]") -> str:
-    return listed(f"{name}={'n/a' if pd.isna(value) else value}" for name, value in row.items())
+def _first_row(table: pd.DataFrame) -> str:
+    return listed(f"{name}={'n/a' if pd.isna(x) else x}" for name, x in table.iloc[0].items())

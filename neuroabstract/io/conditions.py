@@ -1,81 +1,19 @@
 """Tables with a row per observation, and which of their rows are whose."""
 
-import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 
-from neuroabstract.core.declared import option
+from neuroabstract.core.arrays import Ints
 from neuroabstract.core.design import RUN, SESSION, SUBJECT, Design
 from neuroabstract.core.errors import InputError, errors_in, listed, named
-from neuroabstract.core.options.inputs import ConditionOptions
+from neuroabstract.core.options.inputs import ConditionOptions, TableOptions, path_of
 from neuroabstract.io.columns import Added, add_columns, check_matched, find_column, key_labels
 from neuroabstract.io.names import bare_subject, bids_subject, key_names, label_of, stem
 from neuroabstract.io.tables import read_table
-
-Tables: TypeAlias = pd.DataFrame | list[pd.DataFrame] | dict[str, pd.DataFrame]
-"""The conditions of all subjects: one table, or one for each in turn or by name."""
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class NamesOption(ConditionOptions):
-    """For inputs whose own names will not do."""
-
-    subject_names: Sequence[str] = option(
-        (), "The subject of each input in turn, if not the one in its name.", recorded=False
-    )
-
-    def names_for(self, found: Sequence[str]) -> Sequence[str]:
-        """The names that were given, or else those that were found."""
-        if self.subject_names and len(self.subject_names) != len(found):
-            raise InputError(
-                f"The inputs hold the subjects {listed(found)}. Give {named('subject_names')} one "
-                "name for each."
-            )
-        return self.subject_names or found
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class MatchOption(NamesOption):
-    """For patterns whose rows may not be in the order of their conditions."""
-
-    match_rows: str | None = option(
-        None,
-        "How the conditions are matched to the patterns, where that is in doubt: by position, or "
-        "in rising order of the table's index or of a column of numbers.",
-        metavar="position|index|COLUMN",
-    )
-
-
-@dataclass(frozen=True, eq=False)
-class TableOptions(MatchOption):
-    """For formats that do not say what their rows are."""
-
-    conditions: Any = option(
-        None,
-        "A table or `Design` with a row per observation, or a list of them. A `run` column marks "
-        "independent repeats, and a `subject` column says whose each row is.",
-        flag="--conditions",
-        metavar="TABLE",
-        recorded=False,
-    )
-
-    @property
-    def table_origin(self) -> str:
-        """The file of the conditions, for messages. Empty if they are in memory."""
-        return _origin(self.conditions)
-
-    def tables(self) -> Tables:
-        """Open the conditions."""
-        given, whole = self.conditions, (pd.DataFrame, Design, os.PathLike, str)
-        if isinstance(given, list | tuple):
-            return [open_conditions(table, self) for table in given]
-        if isinstance(given, Mapping) and all(isinstance(t, whole) for t in given.values()):
-            return {str(name): open_conditions(table, self) for name, table in given.items()}
-        return open_conditions(given, self)
 
 
 def read_conditions(path: Path, factors: Sequence[str], others: Sequence[str] = ()) -> pd.DataFrame:
@@ -113,7 +51,7 @@ def open_conditions(given: Any, options: ConditionOptions) -> pd.DataFrame:
 
     The `subject` column may come from `subject_column`, or from a split that has that part.
     """
-    if origin := _origin(given):
+    if origin := path_of(given):
         table = read_conditions(Path(origin), options.factors, options.source_columns)
     else:
         table = as_table(given)
@@ -129,48 +67,60 @@ def open_conditions(given: Any, options: ConditionOptions) -> pd.DataFrame:
     return table
 
 
-def own_tables(subjects: Sequence[str], tables: Tables) -> list[pd.DataFrame]:
-    """The conditions of each subject. A table without a `subject` column serves them all."""
-    if isinstance(tables, list):
-        if len(tables) != len(subjects):
-            raise InputError(
-                f"There are patterns for {len(subjects)} subjects and conditions for "
-                f"{len(tables)}. Give both for each."
-            )
-        return tables
-    if isinstance(tables, pd.DataFrame):
-        if SUBJECT not in tables.columns:
-            return [tables] * len(subjects)
-        bare = tables[SUBJECT].map(lambda name: bare_subject(str(name)), na_action="ignore")
-        rows = rows_by_subject(tables.assign(**{SUBJECT: bare}))
-        tables = {name: tables.iloc[numbers] for name, numbers in rows.items()}
+def own_tables(
+    names: Sequence[str], options: TableOptions, files: Sequence[Path] = ()
+) -> list[tuple[str, pd.DataFrame]]:
+    """The subject and the conditions of each input, given the names that the inputs suggest.
+
+    A list of tables is taken in turn, and a dict by name. One table serves all, unless it has a
+    `subject` column. Then each of the `files` gets the rows of the subject in its name, arrays get
+    the subjects in turn, and a single input that is no subject's gets all the rows.
+    """
+    given, names = options.conditions, options.names_for(names)
+    if given is None:
+        raise InputError(f"The patterns' rows have no labels. Give {named('conditions')}.")
+    if isinstance(given, list | tuple):
+        return _in_turn(names, [open_conditions(table, options) for table in given])
+    if isinstance(given, Mapping) and all(map(is_table, given.values())):
+        return _by_name(names, {str(k): open_conditions(t, options) for k, t in given.items()})
+    if SUBJECT not in (table := open_conditions(given, options)):
+        return [(name, table) for name in names]
+    with errors_in(path_of(given)):
+        tables = {name: table.iloc[rows] for name, rows in rows_by_subject(table).items()}
+        key = options.subject_column or SUBJECT
+        labels = [label_of(n, file, tables, key) for n, file in zip(names, files, strict=False)]
+        is_named = any(labels) or any(map(bids_subject, files)) or options.subject_names
+        if len(names) == 1 and not is_named:
+            return [(next(iter(tables)), table)]
+        if not (files or is_named):
+            return _in_turn([*tables] if len(tables) == len(names) else names, [*tables.values()])
+        return _by_name([label or name for label, name in zip_longest(labels, names)], tables)
+
+
+def is_table(given: object) -> bool:
+    """Whether conditions are one table, and not one for each subject."""
+    return isinstance(given, pd.DataFrame | Design) or bool(path_of(given))
+
+
+def _in_turn(names: Sequence[str], tables: list[pd.DataFrame]) -> list[tuple[str, pd.DataFrame]]:
+    if len(tables) != len(names):
+        raise InputError(
+            f"There are patterns for {len(names)} subjects and conditions for {len(tables)}. "
+            "Give both for each."
+        )
+    return list(zip(names, tables, strict=True))
+
+
+def _by_name(
+    names: Sequence[str], tables: dict[str, pd.DataFrame]
+) -> list[tuple[str, pd.DataFrame]]:
     known = {bare_subject(name): table for name, table in tables.items()}
-    if absent := [name for name in subjects if bare_subject(name) not in known]:
+    if absent := [name for name in names if bare_subject(name) not in known]:
         raise InputError(
             f"The conditions table has no rows for subject {absent[0]}, only for "
             f"{listed(tables)}. Name the subjects alike, or remove its subject column."
         )
-    return [known[bare_subject(name)] for name in subjects]
-
-
-def tables_of_files(
-    files: Sequence[Path], names: Sequence[str], options: TableOptions
-) -> list[tuple[str, pd.DataFrame]]:
-    """The subject and the conditions of each file, given the names that the files suggest.
-
-    A single file whose name is no subject's gets all the rows.
-    """
-    if options.conditions is None:
-        raise InputError(f"{files[0]} does not say what its rows are. Give {named('conditions')}.")
-    tables, names = options.tables(), options.names_for(names)
-    if isinstance(tables, pd.DataFrame) and SUBJECT in tables.columns:
-        known, key = tables[SUBJECT].unique(), options.subject_column or SUBJECT
-        labels = [label_of(name, file, known, key) for name, file in zip(names, files, strict=True)]
-        if labels == [None] and not bids_subject(files[0]):
-            return [(str(known[0]), tables)]
-        names = [label or name for label, name in zip(labels, names, strict=True)]
-    with errors_in(options.table_origin):
-        return list(zip(names, own_tables(names, tables), strict=True))
+    return [(name, known[bare_subject(name)]) for name in names]
 
 
 def check_rows(file: Path, n_rows: int, table: pd.DataFrame) -> None:
@@ -184,7 +134,7 @@ def check_rows(file: Path, n_rows: int, table: pd.DataFrame) -> None:
             )
 
 
-def rows_by_subject(table: pd.DataFrame) -> dict[str, Any]:
+def rows_by_subject(table: pd.DataFrame) -> dict[str, Ints]:
     """The row numbers of each subject of a table, in order of first appearance."""
     codes, names = pd.factorize(table[SUBJECT])
     if (codes < 0).any():
@@ -206,10 +156,6 @@ def completed(tables: Mapping[str, pd.DataFrame], options: ConditionOptions) -> 
 def tables_by_subject(given: Any, options: ConditionOptions) -> dict[str, Added]:
     """Each subject's rows of a path or a table, with all the options applied."""
     table = open_conditions(given, options)
-    with errors_in(_origin(given)):
-        rows = rows_by_subject(table) if SUBJECT in table.columns else {"01": slice(None)}
+    with errors_in(path_of(given)):
+        rows = rows_by_subject(table if SUBJECT in table else table.assign(**{SUBJECT: "01"}))
         return completed({name: table.iloc[rows[name]] for name in sorted(rows)}, options)
-
-
-def _origin(given: Any) -> str:
-    return str(given) if isinstance(given, str | os.PathLike) else ""

@@ -37,55 +37,51 @@ def from_rdms(rdms: Any) -> list[Patterns]:
             "fix the angles between coding vectors. If they are those, or once you have squared "
             f"them, set dissimilarity_measure to one of: {listed(_SQUARED)}."
         )
-    about: dict[str, Any] = {MATCHED: True, FROM_DISTANCES: True}
-    about["features"] = "Features: coordinates that have exactly the given distances."
-    about["warnings"], worst = [], 0.0
-    if rdms.dissimilarity_measure is None:
-        about["warnings"].append(
+    conditions = pd.DataFrame(rdms.pattern_descriptors).drop(columns="index", errors="ignore")
+    keys, n = _keys(rdms), len(conditions)
+    region_of, names = pd.factorize(keys["region"])
+    times, time_of = np.unique(keys[TIME], return_inverse=True)
+    subject_of, subjects = pd.factorize(keys[SUBJECT])
+    if len(keys) != len(subjects) * len(names) * len(times) or keys.duplicated().any():
+        raise InputError(
+            f"There are {len(keys)} RDMs, and each subject needs one for each region and time. "
+            "Choose some with `subset`, or tell them apart by the descriptors subj and roi."
+        )
+    members = np.arange(len(names) * n).reshape(-1, n)
+    data, negative = np.empty((len(subjects), n, members.size, len(times))), np.empty(len(keys))
+    for i, matrix in enumerate(rdms.get_matrices()):
+        with errors_in(f"RDM {i} (subject {subjects[subject_of[i]]})"):
+            coordinates, negative[i] = _embedded(matrix)
+        data[subject_of[i]][:, members[region_of[i]], time_of[i]] = coordinates
+    return [
+        Patterns(
+            own if len(times) > 1 else own[..., 0],
+            conditions,
+            regions=Regions(list(names), list(members)),
+            subject=subject,
+            simulated=bool(np.any((rdms.descriptors | rdms.rdm_descriptors).get("simulated"))),
+            times=times if len(times) > 1 else None,
+            provenance=_provenance(rdms.dissimilarity_measure, negative.max()),
+        )
+        for subject, own in zip(subjects, data, strict=True)
+    ]
+
+
+def _provenance(measure: str | None, negative: float) -> dict[str, Any]:
+    how, lines = "that have exactly the given distances", []
+    if measure is None:
+        lines.append(
             "The RDMs do not name their dissimilarity_measure, and were taken as squared Euclidean."
         )
-    conditions = pd.DataFrame({key: list(cells) for key, cells in rdms.pattern_descriptors.items()})
-    conditions = conditions.drop(columns="index", errors="ignore")
-    keys, matrices = _keys(rdms), rdms.get_matrices()
-    regions, times = keys["region"].unique().tolist(), np.unique(keys[TIME])
-    n, subjects = len(conditions), []
-    members = np.arange(len(regions) * n).reshape(-1, n)
-    for name, rdm_keys in keys.groupby(SUBJECT, sort=False):
-        if len(rdm_keys) != len(regions) * len(times) or rdm_keys.duplicated().any():
-            raise InputError(
-                f"Subject {name} has {len(rdm_keys)} RDMs, and needs one for each region and time. "
-                "Choose some with `subset`, or tell them apart by the descriptors subj and roi."
-            )
-        data = np.empty((n, members.size, len(times)))
-        for number, region, time in zip(
-            rdm_keys.index, rdm_keys["region"], rdm_keys[TIME], strict=True
-        ):
-            with errors_in(f"RDM {number} (subject {name})"):
-                coordinates, negative = _embedded(matrices[number])
-            data[:, members[regions.index(region)], np.searchsorted(times, time)] = coordinates
-            worst = max(worst, negative)
-        in_time = len(times) > 1
-        subjects.append(
-            Patterns(
-                data if in_time else data[..., 0],
-                conditions,
-                regions=Regions(regions, list(members)),
-                subject=str(name),
-                simulated=bool(
-                    np.any({**rdms.descriptors, **rdms.rdm_descriptors}.get("simulated"))
-                ),
-                times=times if in_time else None,
-                provenance=about,
-            )
-        )
-    if worst > _ROUNDING:
-        about["features"] = "Features: coordinates whose distances are nearest to the given ones."
-        about["warnings"].append(
+    if negative > _ROUNDING:
+        how = "whose distances are nearest to the given ones"
+        lines.append(
             "No patterns have exactly these distances, so the nearest ones were used: negative "
-            f"eigenvalues of the inner products, up to {100 * worst:.2g}% of the positive ones, "
+            f"eigenvalues of the inner products, up to {100 * negative:.2g}% of the positive ones, "
             "were set to 0. That can move PS either way, and most for a weakly coded factor."
         )
-    return subjects
+    about = {"features": f"Features: coordinates {how}.", "warnings": lines}
+    return {MATCHED: True, FROM_DISTANCES: True, **about}
 
 
 def check_options(options: object) -> None:

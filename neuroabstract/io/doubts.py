@@ -12,6 +12,7 @@ from neuroabstract.core.arrays import Floats
 from neuroabstract.core.errors import InputError, errors_in, listed, named
 from neuroabstract.core.options.inputs import ConditionOptions
 from neuroabstract.core.patterns import Patterns, Subject
+from neuroabstract.io.distances import FROM_DISTANCES
 from neuroabstract.io.names import bare_subject, bids_subject, stem
 from neuroabstract.io.tables import loose
 
@@ -79,12 +80,16 @@ def check_not_pooled(subject: Subject, options: ConditionOptions) -> None:
 
 
 def checked_when_read(subjects: Sequence[Subject]) -> list[Subject]:
-    """Refuse, when it is read, a file of distances or a copy of another subject's file."""
+    """Refuse, when it is read, a matrix of distances or a copy of another subject's file."""
     owners: dict[bytes, Subject] = {}
 
     def checked(subject: Subject, patterns: Patterns) -> Patterns:
-        if is_distances(data := patterns.data):
+        data, about = patterns.data, subject.provenance
+        is_known = FROM_DISTANCES in about or DISTANCES in about.get("warnings", ())
+        if not is_known and is_distances(data):
             raise InputError(DISTANCES)
+        if not subject.origin:
+            return patterns
         rows = np.nan_to_num(data[:: 1 + data.size // _HASHED])
         first = owners.setdefault(hashlib.sha1(rows.tobytes()).digest(), subject)
         if first is not subject and rows.min() < rows.max():
@@ -94,7 +99,7 @@ def checked_when_read(subjects: Sequence[Subject]) -> list[Subject]:
             )
         return patterns
 
-    return [s.then(partial(checked, s)) if s.origin else s for s in subjects]
+    return [s.then(partial(checked, s)) for s in subjects]
 
 
 def is_distances(data: Floats) -> bool:

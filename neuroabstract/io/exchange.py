@@ -1,8 +1,7 @@
 """Patterns from and to rsatoolbox datasets and nilearn images. Neither is imported until needed."""
 
 import json
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +10,13 @@ import pandas as pd
 
 from neuroabstract.core.brain import LEFT_CORTEX, RIGHT_CORTEX, BrainAxis, Structure
 from neuroabstract.core.errors import InputError
+from neuroabstract.core.options.inputs import path_of
 from neuroabstract.core.patterns import MATCHED, Features, Patterns
 from neuroabstract.core.regions import TIME
 from neuroabstract.io import hcp, images
 from neuroabstract.io.conditions import as_table, read_conditions
 from neuroabstract.io.distances import from_rdms
-from neuroabstract.io.matching import check_names, in_order_of_names, numbered_order
+from neuroabstract.io.matching import in_order_of_names
 from neuroabstract.io.names import numbers_in, stem
 from neuroabstract.io.stacks import SIMULATED, says_simulated
 
@@ -93,11 +93,7 @@ def to_rsatoolbox(patterns: Patterns) -> Any:
         ]
         channels = dict(zip(_PLACE, map(np.array, zip(*places, strict=True)), strict=True))
         # As text, because rsatoolbox copies each descriptor into a single cell.
-        grid = {
-            key: np.asarray(value).tolist()
-            for key, value in vars(features).items()
-            if key != "structures"
-        }
+        grid = {k: np.asarray(v).tolist() for k, v in vars(features).items() if k != "structures"}
         about[_GRID] = json.dumps(grid)
     elif features is not None:
         channels = {"name": np.array(features)}
@@ -126,18 +122,24 @@ def from_nilearn(image: Any, conditions: Any, *, subject: str | None = None) -> 
     (2, 27)
     """
     given = list(image) if isinstance(image, list | tuple | Iterator) else [image]
-    parts = list(map(_maps_of, given))
+    parts = [images.read_maps(Path(x)) if path_of(x) else images.maps_in(x) for x in given]
     if not parts or any(brain != parts[0][1] for _, brain in parts[1:]):
         raise InputError("The images are not on one grid or mesh. Resample them first.")
     data, brain = parts[0]
     data = np.vstack([values for values, _ in parts]) if parts[1:] else data
     simulated, about = any(map(_is_simulated, given)), {}
-    if isinstance(conditions, str | os.PathLike):
+    if path_of(conditions):
         conditions = read_conditions(Path(conditions), ())
-    if len(given) > 1 and all(isinstance(path, str | os.PathLike) for path in given):
-        by_name = _by_file(list(map(Path, given)), as_table(conditions))
-        if by_name is not None:
+    if len(given) > 1 and all(map(path_of, given)):
+        paths = [Path(path) for path in given]
+        names = [[p.as_posix() for p in paths], [p.name for p in paths], [*map(stem, paths)]]
+        if (by_name := in_order_of_names(as_table(conditions), names)) is not None:
             conditions, about = by_name, {MATCHED: True}
+        elif (numbers := numbers_in(paths)) is not None and any(falls := np.diff(numbers) < 0):
+            raise InputError(
+                f"{paths[falls.argmax()]} comes before {paths[falls.argmax() + 1]}. Sort the files "
+                "by number, or name them in a column of the conditions."
+            )
     return Patterns(
         data, conditions, features=brain, subject=subject, simulated=simulated, provenance=about
     )
@@ -189,37 +191,16 @@ def to_nilearn(patterns: Patterns, mesh: Any = None) -> Any:
     return image
 
 
-def _by_file(files: Sequence[Path], table: pd.DataFrame) -> pd.DataFrame | None:
-    """The rows in the order of the files, if a column names them. If not, check that order."""
-    paths, stems = [file.as_posix() for file in files], list(map(stem, files))
-    if (by_name := in_order_of_names(table, [paths, [f.name for f in files], stems])) is not None:
-        return by_name
-    check_names(stems, table.iloc[numbered_order(table)[1]])
-    numbers = numbers_in(paths)
-    if numbers is not None and len(falls := np.flatnonzero(np.diff(numbers) < 0)):
-        raise InputError(
-            f"{paths[falls[0]]} comes before {paths[falls[0] + 1]}. Sort the files by number, or "
-            "name them in a column of the conditions."
-        )
-    return None
-
-
 def _is_set(dataset: Any, flag: str) -> Any:
     """Merging datasets moves a descriptor that differs to the observations."""
     return bool(np.any({**dataset.obs_descriptors, **dataset.descriptors}.get(flag, False)))
 
 
 def _is_simulated(image: Any) -> bool:
-    if isinstance(image, str | os.PathLike):
+    if path_of(image):
         return says_simulated(Path(image))
     header = getattr(getattr(image, "header", None), "binaryblock", b"")
     return SIMULATED.encode() in header or getattr(image, "simulated", False)
-
-
-def _maps_of(image: Any) -> tuple[Any, Features]:
-    if isinstance(image, str | os.PathLike):
-        return images.read_maps(Path(image))
-    return images.maps_in(image)
 
 
 def _features_of(dataset: Any) -> Features:
@@ -229,17 +210,11 @@ def _features_of(dataset: Any) -> Features:
     places = pd.DataFrame({key: channels[key] for key in _PLACE})
     stretch = (places["structure"] != places["structure"].shift()).cumsum()
     structures = tuple(
-        Structure(
-            part["structure"].iloc[0], part["place"].to_numpy(), int(part["n_vertices"].iloc[0])
-        )
-        for _, part in places.groupby(stretch)
+        Structure(str(name), part["place"].to_numpy(), int(part["n_vertices"].iloc[0]))
+        for (_, name), part in places.groupby([stretch, "structure"])
     )
-    # A dataset that was saved earlier has a descriptor for each.
-    grid = (
-        json.loads(about[_GRID])
-        if _GRID in about
-        else {key: about.get(key) for key in ("shape", "affine")}
-    )
+    earlier = {key: about.get(key) for key in ("shape", "affine")}  # As older datasets hold it.
+    grid = json.loads(about[_GRID]) if _GRID in about else earlier
     if grid["shape"] is not None:
         grid |= {"shape": tuple(grid["shape"]), "affine": np.array(grid["affine"])}
     return BrainAxis(structures, **grid)

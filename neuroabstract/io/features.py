@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from itertools import compress
 
@@ -11,9 +11,7 @@ import numpy as np
 import pandas as pd
 
 from neuroabstract.core.arrays import Bools, Floats, Ints
-from neuroabstract.core.declared import option
 from neuroabstract.core.errors import InputError, joined, listed, named
-from neuroabstract.core.options.inputs import ConditionOptions
 from neuroabstract.core.patterns import Patterns
 
 RESERVED = {
@@ -28,18 +26,6 @@ _FAR = 8
 
 _LEAST_SERIES = 6
 """How many numbered columns make a name without a number odd. V1 to V4 beside MT are too few."""
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class FeatureOption(ConditionOptions):
-    """For formats whose features have names."""
-
-    features: Sequence[str] = option(
-        (),
-        "The columns or channels to analyse, by name or as shell patterns such as 'L_*'. By "
-        "default all that hold numbers and have no reserved name.",
-        methods="Only the features named {value} were used.",
-    )
 
 
 def matching(names: Sequence[str], pattern: str) -> Bools:

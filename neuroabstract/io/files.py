@@ -7,7 +7,7 @@ import os
 import shutil
 import unicodedata
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -17,6 +17,8 @@ from charset_normalizer import from_bytes
 from neuroabstract.core.errors import InputError
 
 logger = logging.getLogger(__name__)
+
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 class OutputError(OSError):
@@ -56,9 +58,7 @@ def reading(path: Path, kind: str) -> Iterator[None]:
 def read_text(path: Path) -> str:
     """Read text in the encodings that editors and spreadsheets write."""
     check_file(path)
-    matches = from_bytes(
-        path.read_bytes(), threshold=99, cp_isolation=["utf_8", "utf_16", "cp1252"]
-    )
+    matches = from_bytes(path.read_bytes(), threshold=99, cp_isolation=_ENCODINGS)
     # Valid UTF-8 wins. The library would rank it by how much it looks like prose.
     match = min(matches, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
     if match is None or "\0" in str(match):
@@ -147,22 +147,16 @@ def staged(folder: Path, name: str) -> Iterator[Path]:
         raise
 
 
-@contextmanager
-def taking_turns(path: Path) -> Iterator[None]:
+def taking_turns(path: Path) -> AbstractContextManager[object]:
     """Hold a lock file, and wait for any other job that holds it. A killed job lets go."""
     from filelock import FileLock, Timeout  # It brings in asyncio, which readers do not need.
 
     path.parent.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(path)
     try:
-        lock.acquire(blocking=False)
+        return FileLock(path).acquire(blocking=False)
     except Timeout:
         logger.info("Another job holds %s. Waiting for it to finish.", path)
-        lock.acquire()
-    try:
-        yield
-    finally:
-        lock.release()
+        return FileLock(path).acquire()
 
 
 def _commit(scratch: Path, folder: Path) -> None:

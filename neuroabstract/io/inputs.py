@@ -1,32 +1,33 @@
 """From files and folders to subjects."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from neuroabstract.core.design import SUBJECT
-from neuroabstract.core.errors import InputError, errors_in, listed
+from neuroabstract.core.errors import InputError, errors_in, listed, named
 from neuroabstract.core.patterns import Subject
 from neuroabstract.io.conditions import open_conditions
 from neuroabstract.io.doubts import check_not_parts
-from neuroabstract.io.folders import files_in, passed_over
-from neuroabstract.io.names import bare_subject as bare_subject
+from neuroabstract.io.files import check_file
 from neuroabstract.io.options import InputOptions
-from neuroabstract.io.readers import Reader, reader_of, readers
-from neuroabstract.io.readers.stores import GLM_FOLDER as GLM_FOLDER
+from neuroabstract.io.readers import Reader, activations, glmsingle, reader_of, readers, stores
 from neuroabstract.io.record import earlier_record
+
+_NOT_BETAS = r"(ResMS|RPV|(con|ess|spmT|spmF|Res)_\d+)\."
+"""What SPM writes beside its betas."""
+
+_NOT_PATTERNS = r"(^|_)(mask|atlas|dseg|probseg|T1w)\.|\.(dlabel\.nii|(label|surf)\.gii)"
 
 
 def open_inputs(paths: Sequence[Path], options: InputOptions) -> list[Subject]:
     """Find the subjects in files and folders of one format. Images and stores are not read yet."""
-    with_conditions = options.conditions is not None
-    files = [file for path in paths for file in files_in(path, with_conditions=with_conditions)]
+    files = [file for path in paths for file in _files_in(path, options)]
     reader, *others = dict.fromkeys(map(_reader, files))
     if others:
         raise InputError(f"The inputs mix {reader.name} and {others[0].name}. Give one kind.")
-    with errors_in(files[0]):
-        own = options.for_reader(reader.options, reader.name)
-    subjects = reader.read(files, own)
+    subjects = reader.read(files, options.for_reader(reader.options, reader.name))
     if not reader.takes_conditions:
         names = options.names_for([subject.name for subject in subjects])
         subjects = [_with_keys(s, name, options) for s, name in zip(subjects, names, strict=True)]
@@ -36,16 +37,58 @@ def open_inputs(paths: Sequence[Path], options: InputOptions) -> list[Subject]:
     record = earlier_record(files[0].parent, "export")
     if record.get("simulated") and files[0].name in record.get("files", []):
         subjects = [replace(s, provenance=s.provenance | {"simulated": True}) for s in subjects]
-    lines = passed_over(paths, files)
+    lines = _passed_over(paths, files)
     return [subject.noting(lines) for subject in subjects]
 
 
-def beside_stores(first_input: Path, name: str) -> Path:
-    """The default output folder: beside a study's `glm` folder, and otherwise in this one."""
-    if (first_input / GLM_FOLDER).is_dir():
-        return (first_input / GLM_FOLDER).with_name(name)
-    in_study = first_input.parts[-len(GLM_FOLDER.parts) :] == GLM_FOLDER.parts
-    return first_input.with_name(name) if in_study else Path(name)
+def holds_subjects(path: Path) -> bool:
+    """Whether a file or folder holds stores, SPM's models or epochs, which have conditions."""
+    if path.is_dir():
+        return bool(_labelled(path))
+    reader = reader_of(path)
+    return bool(reader and not reader.takes_conditions and reader is not activations.READER)
+
+
+def _passed_over(paths: Sequence[Path], files: Sequence[Path]) -> list[str]:
+    """Warn of subjects' folders that gave nothing, beside those that did."""
+    used = {folder for file in files for folder in file.parents}
+    lines = []
+    for path in paths:
+        folders = {folder for folder in path.glob("sub-*") if folder.is_dir()}
+        if folders & used and (empty := sorted(folder.name for folder in folders - used)):
+            lines.append(f"In {path}, no patterns were found for {listed(empty)}.")
+    return lines
+
+
+def _files_in(path: Path, options: InputOptions) -> list[Path]:
+    """A file, or the inputs in a folder: its own, or else those of its subjects' folders."""
+    if not path.is_dir():
+        check_file(path)
+        return [path]
+    has_table = options.conditions is not None
+    if files := stores.READER.find(path) or (has_table and _bare(path)) or _labelled(path):
+        return files
+    raise InputError(
+        f"{path.absolute()} holds no output of run-glm. Run `neuroabstract run-glm` first, "
+        f"or give pattern files with {named('conditions')}, a table, or SPM's folders."
+    )
+
+
+def _labelled(path: Path) -> list[Path]:
+    """The files of the first format that has its own conditions and finds any."""
+    return next(filter(None, (reader.find(path) for reader in readers())), [])
+
+
+def _bare(path: Path) -> list[Path]:
+    """The files that need a table of conditions."""
+    for pattern in ("[!.]*", "sub*/[!.]*"):
+        files = sorted(f for f in path.glob(pattern) if (r := reader_of(f)) and r.takes_conditions)
+        files = [file for file in files if not re.search(_NOT_PATTERNS, file.name)]
+        if any(file.name.startswith("beta_") for file in files):
+            files = [file for file in files if not re.match(_NOT_BETAS, file.name)]
+        if files:
+            return glmsingle.final_models(files) or files
+    return []
 
 
 def _reader(path: Path) -> Reader:

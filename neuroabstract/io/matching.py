@@ -5,23 +5,22 @@ position. If the table's own numbers show another order, the user must say which
 """
 
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import orth
 
 from neuroabstract.core.arrays import Floats, Ints
 from neuroabstract.core.design import RUN, SESSION, SUBJECT, candidate_factors
 from neuroabstract.core.errors import InputError, errors_in, named, refusal
-from neuroabstract.core.order import numbering, order_in_time, rows_named
+from neuroabstract.core.options.inputs import TableOptions, path_of
+from neuroabstract.core.order import numbering, order_in_time, order_within, rows_named
 from neuroabstract.core.patterns import Patterns, Subject
 from neuroabstract.io.columns import find_column
-from neuroabstract.io.conditions import MatchOption
 from neuroabstract.io.names import numbers_in
-from neuroabstract.io.tables import as_label
 
 POSITION, INDEX = "position", "index"
 
@@ -34,7 +33,7 @@ _PLAIN, _APART = 6.0, 4.0
 
 def matched(
     subject: Subject,
-    options: MatchOption,
+    options: TableOptions,
     names: Sequence[Sequence[str]] = (),
     check: Callable[[pd.DataFrame], None] = lambda _: None,
 ) -> Subject:
@@ -53,10 +52,10 @@ def matched(
             return replace(subject, conditions=_as_asked(table, options.match_rows))
         if (by_name := in_order_of_names(table, names)) is not None:
             return replace(subject, conditions=by_name)
-        column, order = numbered_order(table, options.factors)
+        column, order = _numbered_order(table.drop(columns=[*options.factors], errors="ignore"))
         check(table.iloc[order])
     if column is None:
-        with errors_in(subject.table_origin):
+        with errors_in(path_of(options.conditions)):
             _check_unsorted(table, options)
     if _rises(order):
         return subject
@@ -74,46 +73,46 @@ def matched(
 
 
 def in_order_of_names(
-    conditions: pd.DataFrame, spellings: Sequence[Sequence[str]]
+    table: pd.DataFrame, spellings: Sequence[Sequence[str]]
 ) -> pd.DataFrame | None:
-    """Sort the rows by a column that holds the patterns' names in one of these spellings."""
-    spellings = [names for names in spellings if len(names) == len(conditions)]
+    """Sort the rows by a column that holds the patterns' names in one of these spellings.
+
+    Without such a column, refuse names that contradict the rows, and return None.
+    """
+    if not spellings or len(spellings[0]) != len(table):
+        return None
     keys = {}
-    for name, column in conditions.select_dtypes(exclude="number").items() if spellings else ():
+    for name, column in table.select_dtypes(exclude="number").items():
         keys[f"Column '{name}'"] = paths = column.astype("string").str.replace("\\", "/")
         keys[f"The end of column '{name}'"] = paths.str.replace(".*/", "", regex=True)
     for names in spellings:
         if not all(map(str.isdecimal, names)) and (rows := rows_named(names, keys)) is not None:
-            return conditions.iloc[rows]
+            return table.iloc[rows]
+    _check_names(spellings[-1], table.iloc[_numbered_order(table)[1]])
     return None
 
 
-def numbered_order(conditions: pd.DataFrame, factors: Sequence[str] = ()) -> tuple[Any, Ints]:
+def _numbered_order(table: pd.DataFrame) -> tuple[str | None, Ints]:
     """A column such as `volume` that numbers the patterns, or None, and the rows in its order."""
-    found = numbering(conditions.drop(columns=[*factors], errors="ignore"), _VOLUME)
-    if found and len(set(found[1])) == len(conditions) and not (found[1] % 1).any():
-        return found[0], np.argsort(found[1])
-    return None, np.arange(len(conditions))
+    numbers = numbering(table, _VOLUME)
+    if numbers is None or not numbers.is_unique or (numbers % 1).any():
+        return None, np.arange(len(table))
+    return str(numbers.name), np.argsort(numbers.to_numpy())
 
 
-def check_names(names: Sequence[str], conditions: pd.DataFrame) -> None:
+def _check_names(names: Sequence[str], table: pd.DataFrame) -> None:
     """Refuse names of patterns, such as `run-2_face`, with a column's levels in another order."""
-    if len(names) != len(conditions):
-        return
-    worded = [_words(name) for name in names]
-    for column in conditions.columns.intersection([*candidate_factors(conditions), RUN]):
-        cells = [_words(str(cell)) for cell in conditions[column]]
+    texts = [_words(name) for name in names]
+    for column in table.columns.intersection([*candidate_factors(table), RUN]):
+        cells = [_words(str(cell)) for cell in table[column]]
         key = _words(column).rstrip()
         marks = {cell: key + cell if cell.strip().isdecimal() else cell for cell in set(cells)}
-        found = [
-            max((cell for cell, mark in marks.items() if mark in name), key=len, default="")
-            for name in worded
-        ]
-        if found != cells and Counter(found) == Counter(cells):
+        found = [max((c for c in marks if marks[c] in text), key=len, default="") for text in texts]
+        if found != cells and sorted(found) == sorted(cells):
             row = next(row for row, cell in enumerate(cells) if cell != found[row])
             raise InputError(
                 f"Pattern {row + 1} is named '{names[row]}', but that row of the conditions has "
-                f"{column}={conditions[column].iloc[row]}. Sort the table as the patterns are, "
+                f"{column}={table[column].iloc[row]}. Sort the table as the patterns are, "
                 "or give it a column with their names."
             )
 
@@ -121,19 +120,16 @@ def check_names(names: Sequence[str], conditions: pd.DataFrame) -> None:
 def _as_asked(table: pd.DataFrame, how: str) -> pd.DataFrame:
     if how == POSITION:
         return table
-    numbers = None
-    if (column := find_column(table, how)) is not None:
-        numbers = _numbers(table[column])
-    elif how == INDEX:
-        saved = numbering(table, _SAVED_INDEX)
-        numbers = saved[1] if saved else _numbers(table.index)
-    if numbers is None or len(set(numbers)) < len(table):
+    column = find_column(table, how)
+    cells = numbering(table, _SAVED_INDEX) if column is None else table[column]
+    numbers = numbers_in(table.index if cells is None else cells)
+    if (column is None and how != INDEX) or numbers is None or len(set(numbers)) < len(table):
         fix = f"give {POSITION}, or else {INDEX} or a column, with a different number in each row"
         raise refusal("match_rows", how, fix)
     return table.iloc[np.argsort(numbers)]
 
 
-def _check_unsorted(table: pd.DataFrame, options: MatchOption) -> None:
+def _check_unsorted(table: pd.DataFrame, options: TableOptions) -> None:
     """Refuse a table whose rows have moved since they were numbered."""
     if options.run_column and (runs := find_column(table, options.run_column)) is not None:
         table = table.drop(columns=runs).assign(**{RUN: table[runs].to_numpy()})
@@ -152,50 +148,41 @@ def _numbered_orders(table: pd.DataFrame, factors: Sequence[str]) -> Iterator[tu
     """What numbers the rows, and the rows in its order. Time overrules all other numbers."""
     others = table.drop(columns=[*factors], errors="ignore")
     if (in_time := order_in_time(others)) is not None:
-        may_restart = RUN not in table and numbering(others, "onset")
-        if not may_restart or _was_sorted(table, in_time, _labels(table, factors)):
+        may_restart = RUN not in table and numbering(others, "onset") is not None
+        if not may_restart or _was_sorted(table, in_time, factors):
             yield "time", in_time
         if _rises(in_time):
             return
-    found = filter(None, (numbering(others, name) for name in (_VOLUME, _SAVED_INDEX)))
-    counts = {f"column '{name}'": numbers for name, numbers in found if not (numbers % 1).any()}
-    for what, numbers in (counts | {"their index": _numbers(table.index)}).items():
+    found = (numbering(others, name) for name in (_VOLUME, _SAVED_INDEX))
+    counts = {f"column '{n.name}'": n.to_numpy() for n in found if n is not None and not any(n % 1)}
+    for what, numbers in (counts | {"their index": numbers_in(table.index)}).items():
         for scope in ([], [SUBJECT], [RUN, SESSION, SUBJECT]) if numbers is not None else ():
-            keys: list[Any] = [numbers, *(table[key] for key in scope if key in table)]
-            if len(np.unique(keys, axis=1).T) == len(table):
-                yield what, np.lexsort(keys)
+            if (rows := order_within(table, scope, numbers)) is not None:
+                yield what, rows
                 break
     # Any other count may be of stimuli in a random order, unless the table is sorted.
     for name, column in others.items():
         may_count = column.is_unique and not re.match("item|stim", str(name), re.IGNORECASE)
-        if may_count and (numbers := _numbers(column)) is not None:
+        if may_count and (numbers := numbers_in(column)) is not None:
             rows = np.argsort(numbers)
-            if (np.diff(numbers[rows]) == 1).all() and _was_sorted(table, rows, _labels(table)):
+            if (np.diff(numbers[rows]) == 1).all() and _was_sorted(table, rows):
                 yield f"column '{name}'", rows
 
 
-def _numbers(cells: "pd.Series[Any] | pd.Index[Any]") -> Floats | None:
-    """The number in each cell, if nothing else varies among them, as in `beta_0002.nii`."""
-    numbers = np.asarray(pd.to_numeric(np.asarray(cells, object), errors="coerce"), float)
-    return numbers if np.isfinite(numbers).all() else numbers_in([as_label(str(c)) for c in cells])
-
-
-def _labels(table: pd.DataFrame, factors: Sequence[str] = ()) -> list[str]:
+def _labels(table: pd.DataFrame, factors: Sequence[str]) -> list[str]:
     """The factors if the table has any yet, and else the columns that could be factors."""
-    names = [name for name in factors if name in table]
-    return names or [name for name in candidate_factors(table) if name in table]
+    return [*table.filter([*factors])] or [*table.filter(candidate_factors(table))]
 
 
-def _was_sorted(table: pd.DataFrame, rows: Ints, labels: Sequence[str]) -> bool:
+def _was_sorted(table: pd.DataFrame, rows: Ints, factors: Sequence[str] = ()) -> bool:
     """Whether a label is in blocks, alone or within runs, but not in the order of `rows`."""
 
     def in_blocks(ordered: pd.DataFrame, keys: list[str]) -> bool:
         return _rises(ordered.groupby(keys, sort=False, dropna=False, observed=True).ngroup())
 
+    labels = [] if _rises(rows) else _labels(table, factors)
     keys = [[name] for name in labels] + [[RUN, name] for name in labels if RUN in table]
-    return not _rises(rows) and any(
-        in_blocks(table, key) and not in_blocks(table.iloc[rows], key) for key in keys
-    )
+    return any(in_blocks(table, key) and not in_blocks(table.iloc[rows], key) for key in keys)
 
 
 def _fits_as_it_stands(
@@ -206,20 +193,15 @@ def _fits_as_it_stands(
     This is only ever a reason to refuse. Runs or subjects that both orders agree on are no evidence
     for either, so the random orders that set the bar keep them too.
     """
-    names = table.columns.intersection([*_labels(table, factors), RUN, SUBJECT])
-    codes = {name: pd.factorize(table[name])[0] for name in names}
+    labels = table.filter([*_labels(table, factors), RUN, SUBJECT])
+    codes = {name: pd.factorize(column)[0] for name, column in labels.items()}
     values = data.reshape(len(data), -1)
-    middle = values[len(values) // 2]
-    columns = np.flatnonzero(np.isfinite(middle) & ((middle != 0) | (len(middle) < _MOST_FEATURES)))
+    columns = np.flatnonzero(np.nan_to_num(values[:: 1 + len(values) // 10]).any(axis=0))
     if not (codes and len(columns)):
         return False
-    values = values[:, columns[:: 1 + len(columns) // _MOST_FEATURES]].astype(np.float64)
-    values = np.where(np.isfinite(values), values, values[len(values) // 2])
-    values -= values.mean(axis=0)
-    values /= np.maximum(np.linalg.norm(values, axis=0), 1e-300)
-    marks = np.hstack([code[:, None] == np.unique(code) for code in codes.values()])
-    axes, strengths, _ = np.linalg.svd(marks.astype(np.float64), full_matrices=False)
-    axes = axes[:, strengths > 1e-8]
+    sample = pd.DataFrame(values[:, columns[:: 1 + len(columns) // _MOST_FEATURES]], dtype=float)
+    values = ((sample - sample.mean()) / sample.std()).fillna(0).to_numpy()
+    axes = orth(np.hstack([code[:, None] == np.unique(code) for code in codes.values()]) * 1.0)
     rng, given = np.random.default_rng(0), np.arange(len(rows))
     agreed = [codes[k] for k in (RUN, SUBJECT) if k in codes and (codes[k][rows] == codes[k]).all()]
     places = np.argsort(np.lexsort([given, *agreed]))

@@ -1,46 +1,28 @@
 """From arrays, DataFrames and `Patterns` to subjects."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from neuroabstract.core.design import SUBJECT
 from neuroabstract.core.errors import InputError, errors_in, listed, named
+from neuroabstract.core.options.inputs import ArrayOptions, TableOptions
 from neuroabstract.core.patterns import MATCHED, OVER_TIME, Patterns, Subject
-from neuroabstract.io.conditions import (
-    MatchOption,
-    TableOptions,
-    open_conditions,
-    own_tables,
-    rows_by_subject,
-)
+from neuroabstract.io.conditions import is_table, open_conditions, own_tables
 from neuroabstract.io.distances import FROM_DISTANCES
 from neuroabstract.io.doubts import DISTANCES, is_distances
-from neuroabstract.io.features import FeatureOption, check_activity
+from neuroabstract.io.features import check_activity
 from neuroabstract.io.matching import INDEX, matched
+from neuroabstract.io.options import InputOptions
 from neuroabstract.io.readers.activations import ActivationOptions, of_table
-from neuroabstract.io.windows import TimesOption
 
 _CONVERTERS = {
-    "measurements": "from_rsatoolbox",
-    "dissimilarities": "from_rsatoolbox",
-    "affine": "from_nilearn",
-    "mesh": "from_nilearn",
-    "ch_names": "from_mne",
+    "from_rsatoolbox": ("measurements", "dissimilarities"),
+    "from_nilearn": ("affine", "mesh"),
+    "from_mne": ("ch_names",),
 }
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class PatternsOptions(FeatureOption, MatchOption):
-    """For `Patterns`, which have their own conditions and times."""
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class MemoryOptions(PatternsOptions, TimesOption, TableOptions):
-    """For arrays and DataFrames."""
+"""The attributes by which other libraries' objects are known."""
 
 
 def each_subject(patterns: Any, *, in_time: bool) -> list[Any]:
@@ -53,89 +35,78 @@ def each_subject(patterns: Any, *, in_time: bool) -> list[Any]:
     return list(patterns) if is_stack else [patterns]
 
 
-def of_patterns(
-    items: Sequence[Patterns], names: Sequence[str], options: MatchOption
-) -> list[Subject]:
-    """A subject for each of the `Patterns`. A symmetric matrix is taken at their word."""
-    return [
-        _subject(name, patterns, open_conditions(patterns.conditions, options), options).noting(
-            [DISTANCES]
-            if is_distances(patterns.data) and FROM_DISTANCES not in patterns.provenance
-            else []
-        )
-        for name, patterns in zip(names, items, strict=True)
-    ]
-
-
-def of_tables(
-    items: Sequence[Any], names: Sequence[str], options: ActivationOptions
-) -> list[Subject]:
-    """DataFrames that hold their own conditions, beside the features or the names of files."""
-    subjects = []
-    for name, item in zip(names, items, strict=True):
-        is_indexed = any(key and key not in item.columns for key in item.index.names)
-        table = open_conditions(item.reset_index() if is_indexed else item, options)
-        subjects += of_table(table, options, name=name)
-        if "features" in subjects[-1].provenance and is_distances(subjects[-1].load().data):
-            raise InputError(DISTANCES)
-    return subjects
-
-
-def of_arrays(items: Sequence[Any], names: Sequence[str], options: MemoryOptions) -> list[Subject]:
-    """A subject for each array, tensor or DataFrame, with their rows of the conditions."""
-    for kind, converter in _CONVERTERS.items():
-        if any(hasattr(item, kind) and not isinstance(item, pd.DataFrame) for item in items):
+def open_memory(items: Sequence[Any], options: InputOptions) -> list[Subject]:
+    """The subjects of `Patterns`, of DataFrames with their own conditions, or of arrays."""
+    names = [f"{number + 1:02}" for number in range(len(items))]
+    if all(isinstance(item, Patterns) for item in items):
+        if options.conditions is not None:
+            raise InputError(f"`Patterns` have their conditions. Leave out {named('conditions')}.")
+        own = options.for_reader(TableOptions, "`Patterns`")
+        found = [item.subject or name for item, name in zip(items, names, strict=True)]
+        return [_of_patterns(*each, own) for each in zip(items, own.names_for(found), strict=True)]
+    if options.conditions is None and all(isinstance(item, pd.DataFrame) for item in items):
+        of_tables = options.for_reader(ActivationOptions, "a table with its own conditions")
+        frames = zip(map(_with_index, items), options.names_for(names), strict=True)
+        return [s for frame, name in frames for s in of_table(frame, of_tables, name)]
+    for converter, signs in _CONVERTERS.items():
+        if not isinstance(items[0], pd.DataFrame) and any(hasattr(items[0], s) for s in signs):
             raise InputError(f"Make `Patterns` of these first, with {converter}.")
-    tables = options.tables()
-    if isinstance(tables, pd.DataFrame) and SUBJECT in tables and not options.subject_names:
-        rows = rows_by_subject(tables)  # Arrays go with its subjects in turn, or one with them all.
-        tables = [tables.iloc[numbers] for numbers in rows.values()] if items[1:] else [tables]
-        names = list(rows)[: len(items)] if len(items) == len(tables) else names
+    own = options.for_reader(ArrayOptions, "arrays in memory")
+    cautions = _mistaken_for_subjects(options.patterns, own)
     subjects: list[Subject] = []
-    for name, item, table in zip(names, items, own_tables(names, tables), strict=True):
-        features: Any = item.columns if isinstance(item, pd.DataFrame) else None
-        if features is not None and options.match_rows:
-            item = _without_index(item, options.match_rows)
+    for item, (name, table) in zip(items, own_tables(names, own), strict=True):
         with errors_in(f"Subject {name}" if len(items) > 1 else ""):
-            patterns = Patterns(item, table, features=features, subject=name, times=options.times)
-            if is_distances(patterns.data):
-                raise InputError(DISTANCES)
-            if not (options.features or subjects):
+            patterns = _of_array(item, table, own)
+            if not (own.features or subjects):
                 _check_columns(patterns)
-            subjects.append(_subject(name, patterns, patterns.conditions, options))
+            subjects.append(_subject(name, patterns, patterns.conditions, own).noting(cautions))
     return subjects
 
 
-def mistaken_for_subjects(patterns: Any, options: MemoryOptions) -> list[str]:
+def _of_patterns(patterns: Patterns, name: str, options: TableOptions) -> Subject:
+    """A symmetric matrix is taken at the word of its `Patterns`, with a warning."""
+    subject = _subject(name, patterns, open_conditions(patterns.conditions, options), options)
+    in_doubt = is_distances(patterns.data) and FROM_DISTANCES not in patterns.provenance
+    return subject.noting([DISTANCES] if in_doubt else [])
+
+
+def _with_index(frame: pd.DataFrame) -> pd.DataFrame:
+    """An index with names holds conditions."""
+    is_named = any(name and name not in frame.columns for name in frame.index.names)
+    return frame.reset_index() if is_named else frame
+
+
+def _of_array(item: Any, table: pd.DataFrame, options: ArrayOptions) -> Patterns:
+    """`match_rows` overrules the index of a DataFrame, unless it asks for an index of names."""
+    features: Any = item.columns if isinstance(item, pd.DataFrame) else None
+    if features is not None and options.match_rows:
+        if options.match_rows != INDEX:
+            item = item.to_numpy()
+        elif pd.api.types.is_numeric_dtype(item.index):
+            item = item.sort_index().to_numpy()
+    return Patterns(item, table, features=features, times=options.times)
+
+
+def _mistaken_for_subjects(patterns: Any, options: ArrayOptions) -> list[str]:
     """Refuse observations × features × times without its times, or warn if it fits either way."""
-    shape = tuple(getattr(patterns, "shape", ()))
-    if options.times is not None or len(shape) != 3:
+    shape, given = tuple(getattr(patterns, "shape", ())), options.conditions
+    if options.times or len(shape) != 3 or not is_table(given):
         return []
-    if not isinstance(table := options.tables(), pd.DataFrame) or shape[0] != len(table):
-        return []
+    n_rows = len(open_conditions(given, options))
     line = (
         f"The patterns have shape {shape}, which is read as subjects × observations × features. "
         f"If it is observations × features × times, give {named('times', 'START:STEP')}"
     )
-    if shape[1] != len(table):
+    if shape[0] == n_rows != shape[1]:
         raise InputError(f"{line}.")
-    return [f"{line}; if not, give a list of the subjects."]
+    return [f"{line}; if not, give a list of the subjects."] if shape[0] == n_rows else []
 
 
-def _subject(name: str, patterns: Patterns, table: pd.DataFrame, options: MatchOption) -> Subject:
-    about = patterns.provenance | {"simulated": patterns.simulated}
-    about |= {"independent": patterns.independent}
-    if patterns.times is not None:
-        about[OVER_TIME] = True
+def _subject(name: str, patterns: Patterns, table: pd.DataFrame, options: TableOptions) -> Subject:
+    about = patterns.provenance | ({} if patterns.times is None else {OVER_TIME: True})
+    about |= {"simulated": patterns.simulated, "independent": patterns.independent}
     subject = Subject(name, "", table, lambda: patterns, provenance=about)
     return subject if MATCHED in about else matched(subject, options)
-
-
-def _without_index(frame: pd.DataFrame, how: str) -> Any:
-    """The values in the order that `match_rows` gives the conditions. An index of names stays."""
-    if how != INDEX:
-        return frame.to_numpy()
-    return frame.sort_index().to_numpy() if pd.api.types.is_numeric_dtype(frame.index) else frame
 
 
 def _check_columns(patterns: Patterns) -> None:

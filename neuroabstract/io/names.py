@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from neuroabstract.core.arrays import Floats
 from neuroabstract.core.design import RUN, SESSION, SUBJECT
@@ -63,15 +64,14 @@ def stem(file: Path) -> str:
     return re.sub(r"((\.[a-z]+)?\.(nii|gii)|[-_]epo\.fif)(\.gz)?$|\.\w+$", "", file.name)
 
 
-def numbers_in(names: Sequence[str]) -> Floats | None:
-    """The number of each name, if they differ in nothing else, as `beta_2` and `beta_10` do."""
-    parts = [re.split(r"(\d+)", name) for name in names]
-    if len({len(pieces) for pieces in parts}) != 1:
-        return None
-    varying = [
-        (i, cells) for i, cells in enumerate(zip(*parts, strict=True)) if len(set(cells)) > 1
-    ]
-    return np.array(varying[0][1], float) if len(varying) == 1 and varying[0][0] % 2 else None
+def numbers_in(cells: Iterable[object]) -> Floats | None:
+    """The number in each cell, if they differ in nothing else, as `beta_2` and `beta_10` do."""
+    texts = [str(cell) for cell in cells]
+    if np.isfinite(numbers := np.asarray(pd.to_numeric(texts, errors="coerce"), float)).all():
+        return numbers
+    pieces = pd.DataFrame([re.split(r"(\d+)", text) for text in texts])
+    varying = np.flatnonzero(pieces.nunique(dropna=False) > 1)
+    return pieces[varying[0]].to_numpy(float) if len(varying) == 1 and varying[0] % 2 else None
 
 
 def file_names(files: Sequence[Path]) -> list[str]:

@@ -3,18 +3,17 @@
 from dataclasses import dataclass, make_dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from neuroabstract.core.declared import REQUIRED, Declared, declarations, option, revised
+from neuroabstract.core.declared import REQUIRED, declarations, option, revised
 from neuroabstract.core.errors import InputError, named
-from neuroabstract.io.conditions import NamesOption
-from neuroabstract.io.memory import MemoryOptions
+from neuroabstract.core.options.inputs import ArrayOptions, ReaderOptions
 from neuroabstract.io.readers import readers
 from neuroabstract.io.windows import WindowOptions
 
-T = TypeVar("T", bound=Declared)
+T = TypeVar("T", bound=ReaderOptions)
 
 
 @dataclass(frozen=True, eq=False)
-class _General(WindowOptions, NamesOption):
+class _General(WindowOptions, ReaderOptions):
     patterns: Any = option(
         REQUIRED,
         "A run-glm folder, pattern files or folders, SPM's folders, MNE epochs, or a table of "
@@ -33,13 +32,13 @@ else:
         name: (name, declared.annotation, revised(reader.options, name))
         for reader in readers()
         for name, declared in declarations(reader.options).items()
-        if name not in declarations(MemoryOptions)
+        if name not in declarations(ArrayOptions)
     }
     _OfReaders = make_dataclass("_OfReaders", _OWN.values(), frozen=True, eq=False, kw_only=True)
 
 
 @dataclass(frozen=True, eq=False)
-class InputOptions(MemoryOptions, _General, _OfReaders):
+class InputOptions(ArrayOptions, _General, _OfReaders):
     """Where the patterns come from."""
 
     def for_reader(self, own: type[T], inputs: str) -> T:

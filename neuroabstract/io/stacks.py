@@ -1,7 +1,7 @@
 """One subject's patterns from many images, a map at a time."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TypeAlias
 
@@ -11,7 +11,7 @@ from nibabel.openers import ImageOpener
 
 from neuroabstract.core.arrays import Floats
 from neuroabstract.core.errors import InputError, counted
-from neuroabstract.core.patterns import Features, Patterns, in_order_of
+from neuroabstract.core.patterns import Features, Patterns, Subject, in_order_of
 from neuroabstract.io import cifti, images
 from neuroabstract.io.files import reading
 
@@ -37,8 +37,15 @@ def read_images(files: Sequence[Path]) -> tuple[Floats, Features]:
     return images.read_hemispheres(files) if files[1:] else images.read_maps(files[0])
 
 
-def read_stack(stack: Sequence[Sequence[Map]], conditions: pd.DataFrame) -> Patterns:
-    """Read a pattern from each entry, with the columns of the first."""
+def stacked(
+    name: str, origin: object, conditions: pd.DataFrame, stack: Sequence[Sequence[Map]]
+) -> Subject:
+    """A subject with a pattern from each entry of the `stack`, in the columns of the first."""
+    about = {"simulated": says_simulated(stack[0][0][0])}
+    return Subject(name, str(origin), conditions, partial(_read, stack, conditions), (), about)
+
+
+def _read(stack: Sequence[Sequence[Map]], conditions: pd.DataFrame) -> Patterns:
     read = lru_cache(maxsize=1)(read_images)
     for row, maps in enumerate(stack):
         file, index = maps[0]

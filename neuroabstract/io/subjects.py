@@ -1,27 +1,24 @@
 """From whatever the user gave as patterns and conditions to a list of subjects."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from neuroabstract.core.arrays import Ints
 from neuroabstract.core.declared import declarations, takes
 from neuroabstract.core.design import SUBJECT, Design, in_natural_order
 from neuroabstract.core.errors import InputError, errors_in
+from neuroabstract.core.options.inputs import path_of
 from neuroabstract.core.patterns import MATCHED, OVER_TIME, Patterns, Subject
-from neuroabstract.io import distances, memory
-from neuroabstract.io.conditions import as_table as as_table
+from neuroabstract.io import distances
 from neuroabstract.io.conditions import completed, rows_by_subject
 from neuroabstract.io.doubts import check_distinct, check_not_pooled, checked_when_read
 from neuroabstract.io.features import with_features
 from neuroabstract.io.inputs import open_inputs
+from neuroabstract.io.memory import each_subject, open_memory
 from neuroabstract.io.options import InputOptions
-from neuroabstract.io.readers.activations import ActivationOptions
 from neuroabstract.io.windows import in_windows
 
 _CARRIED = ("warnings", "left_out_of_input", "features", OVER_TIME)
@@ -62,43 +59,39 @@ def read_patterns(options: InputOptions) -> list[Patterns]:
             provenance={k: v for k, v in subject.provenance.items() if k in _CARRIED}
             | {MATCHED: True},
         )
-        for subject in as_subjects(options, as_given=True)
+        for subject in sorted(as_subjects(options), key=lambda subject: subject.place)
     ]
 
 
-def as_subjects(options: InputOptions, *, as_given: bool = False) -> list[Subject]:
+def as_subjects(options: InputOptions) -> list[Subject]:
     """Accept paths, arrays or `Patterns`: one, a list, or a dict by subject.
 
-    Shuffles are drawn by a subject's position. So subjects are put in the order of their paths, or
-    of their names, and the order in which they were given changes no result.
+    Returns
+    -------
+    list of Subject
+        In the natural order of their names, so that the order of the inputs changes no draw.
     """
-    found = [replace(s, table_origin=options.table_origin or s.origin) for s in _found(options)]
+    found = _found(options)
     if any(distances.FROM_DISTANCES in subject.provenance for subject in found):
         distances.check_options(options)
-    subjects = [part for subject in found for part in _apart(subject, options)]
-    check_distinct(subjects)
-    if len(subjects) == 1 and not (options.subject_column or _is_one(subjects[0])):
-        check_not_pooled(subjects[0], options)
-    subjects = [replace(subject, place=place) for place, subject in enumerate(subjects)]
+    found = [replace(s, table_origin=path_of(options.conditions) or s.origin) for s in found]
+    found = [part for subject in found for part in _apart(subject, options)]
+    check_distinct(found)
+    if len(found) == 1 and not (options.subject_column or _is_one(found[0])):
+        check_not_pooled(found[0], options)
     if isinstance(options.conditions, Design):
-        subjects = [replace(subject, factors=options.conditions.factors) for subject in subjects]
-    subjects = checked_when_read(subjects if as_given else sorted(subjects, key=_place))
-    if options.features:
-        subjects = [s.then(partial(with_features, wanted=options.features)) for s in subjects]
-    with errors_in(subjects[0].table_origin):
-        added = completed({subject.name: subject.conditions for subject in subjects}, options)
-    subjects = [
-        _with_conditions(subject, made.table).noting(made.warnings, made.left_out)
-        for subject, made in zip(subjects, added.values(), strict=True)
-    ]
-    return in_windows(subjects, options)
-
-
-def _place(subject: Subject) -> tuple[Path, str]:
-    """Files and tables as `sorted` gives them, and data in memory as people count."""
-    if subject.origin:
-        return Path(os.path.normpath(Path(subject.origin).absolute())), subject.name
-    return Path(), in_natural_order(subject.name)
+        found = [replace(subject, factors=options.conditions.factors) for subject in found]
+    with errors_in(found[0].table_origin):
+        added = completed({subject.name: subject.conditions for subject in found}, options)
+    subjects = []
+    for place, subject in enumerate(checked_when_read(found)):
+        made = added[subject.name]
+        subject = subject.then(partial(replace, conditions=made.table))
+        subject = replace(subject, conditions=made.table, place=place)
+        if options.features:
+            subject = subject.then(partial(with_features, wanted=options.features))
+        subjects.append(subject.noting(made.warnings, made.left_out))
+    return in_windows(sorted(subjects, key=lambda s: in_natural_order(s.name)), options)
 
 
 def _found(options: InputOptions) -> list[Subject]:
@@ -106,22 +99,12 @@ def _found(options: InputOptions) -> list[Subject]:
         items = list(options.patterns.values())
         options = replace(options, subject_names=list(options.patterns))
     else:
-        items = memory.each_subject(options.patterns, in_time=options.times is not None)
+        items = each_subject(options.patterns, in_time=options.times is not None)
     if not items:
         raise InputError("There are no patterns. Give at least one subject.")
-    if all(isinstance(item, str | os.PathLike) for item in items):
+    if all(map(path_of, items)):
         return open_inputs(list(map(Path, items)), options)
-    names = [f"{number + 1:02}" for number in range(len(items))]
-    if all(isinstance(item, Patterns) for item in items):
-        names = [item.subject or name for item, name in zip(items, names, strict=True)]
-        of_patterns = options.for_reader(memory.PatternsOptions, "`Patterns`")
-        return memory.of_patterns(items, options.names_for(names), of_patterns)
-    if options.conditions is None and all(isinstance(item, pd.DataFrame) for item in items):
-        of_tables = options.for_reader(ActivationOptions, "a table with its own conditions")
-        return memory.of_tables(items, options.names_for(names), of_tables)
-    own = options.for_reader(memory.MemoryOptions, "arrays in memory")
-    cautions = memory.mistaken_for_subjects(options.patterns, own)
-    return [s.noting(cautions) for s in memory.of_arrays(items, options.names_for(names), own)]
+    return open_memory(items, options)
 
 
 def _is_one(subject: Subject) -> bool:
@@ -145,8 +128,3 @@ def _apart(whole: Subject, options: InputOptions) -> list[Subject]:
             replace(whole, name=name, conditions=table.iloc[rows], load=partial(part, rows))
             for name, rows in rows_by_subject(table).items()
         ]
-
-
-def _with_conditions(subject: Subject, table: pd.DataFrame) -> Subject:
-    changed = subject.then(lambda patterns: replace(patterns, conditions=table))
-    return replace(changed, conditions=table)

@@ -9,7 +9,8 @@ import io
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from itertools import islice, product
 from pathlib import Path
@@ -29,10 +30,9 @@ _SEPARATORS = "\t;,| "
 _MISSING = ["", "n/a", "N/A", "N/a", "#N/A", "nan", "NaN"]
 _NO_NUMBER = ["NA", "na", "None", "none", "null", "NULL", "<NA>"]
 _FORMULA = r"[=+\-@\t\r]"
+_GUARD = re.compile(f"^'(?={_FORMULA})")
 _ROWS_AT_A_TIME = 50_000
 _HEAD = 40
-
-Row = tuple[int, list[str]]
 
 
 @lru_cache(maxsize=4096, typed=True)
@@ -57,7 +57,10 @@ def read_table(path: Path, expected: Iterable[str] = ()) -> pd.DataFrame:
     header = rows[0][1]
     body = [(line, cells) for line, cells in rows[1:] if cells != header]
     if {len(cells) for _, cells in body} == {len(header) + 1} and any(c[-1] for _, c in body):
-        header = _with_row_names(path, header, body)
+        # R's `write.table` gives its row names no header cell. They are distinct, which tells.
+        if len({cells[0] for _, cells in body}) < len(body):
+            raise InputError(f"{path}: every row has one cell more than the header. Name each.")
+        header = ["", *header]
     width = max(i for i, name in enumerate(header) if name) + 1
     for line, cells in body:
         if len(cells) < width or any(cells[len(header) :]):
@@ -66,8 +69,7 @@ def read_table(path: Path, expected: Iterable[str] = ()) -> pd.DataFrame:
                 "Give every row a cell per column, with n/a for a missing value."
             )
     values = np.array([cells[:width] for _, cells in body], dtype=object).reshape(-1, width)
-    missing = pd.Series(values.ravel(), dtype=object).isin(_MISSING).to_numpy()
-    values[missing.reshape(values.shape)] = None
+    values.flat[pd.Index(values.ravel(), dtype=object).isin(_MISSING)] = None
     columns = _column_names(path, header[:width], expected)
     return pd.DataFrame(values, [line for line, _ in body], columns, dtype=object)
 
@@ -83,10 +85,8 @@ def require_columns(table: pd.DataFrame, names: Iterable[str], path: Path) -> No
 
 def numbers(table: pd.DataFrame, path: Path) -> Floats:
     """Parse every cell of a table from `read_table`. Missing cells become NaN."""
-    try:
+    with suppress(ValueError):
         return table.to_numpy().astype(np.float64)
-    except ValueError:
-        pass
     cells = pd.Series(table.to_numpy().ravel(), dtype=object)
     cells = cells.mask(cells.isin(_NO_NUMBER)).str.replace("−", "-")
 
@@ -114,13 +114,19 @@ def as_label(cell: str) -> str:
     """Undo what saving does to a label: `15.0` for `15`, and the guard of `write_table`."""
     if whole := re.fullmatch(r"(-?\d+)[.,]0+", cell):
         return whole[1]
-    return re.sub(f"^'(?={_FORMULA})", "", cell)
+    return _GUARD.sub("", cell)
 
 
 def labels(column: "pd.Series[str]") -> "pd.Series[str]":
     """Apply `as_label` to a column from `read_table`."""
-    tidy = {cell: as_label(cell) for cell in column.dropna().unique()}
-    return column.map(tidy.get, na_action="ignore").astype(object)
+    return relabelled(column, as_label)
+
+
+def relabelled(column: "pd.Series[Any]", change: Callable[[Any], Any]) -> "pd.Series[Any]":
+    """Change each distinct value once. Missing cells become None."""
+    codes, values = pd.factorize(column)
+    cells = np.array([*map(change, values), None], dtype=object)[codes]
+    return pd.Series(cells, column.index, object, column.name)
 
 
 def check_spelling(values: Iterable[object], column: str) -> None:
@@ -141,16 +147,10 @@ def write_table(table: pd.DataFrame, path: Path, float_format: str = "%.10g") ->
 
     Text that a spreadsheet would run as a formula gets a leading apostrophe.
     """
-    table = table.copy(deep=False)
-    for name in table.select_dtypes(exclude="number").columns:
-        table[name] = table[name].map({value: _guarded(value) for value in table[name].unique()})
-    table, separator = (
-        table.rename(columns=_guarded),
-        "," if path.suffix.lower() == ".csv" else "\t",
-    )
+    separator = "," if path.suffix.lower() == ".csv" else "\t"
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, delimiter=separator, lineterminator="\n")
-        writer.writerow(table.columns)
+        writer.writerow(map(_guarded, table.columns))
         for start in range(0, len(table), _ROWS_AT_A_TIME):  # `to_csv` takes twice as long.
             part = table.iloc[start : start + _ROWS_AT_A_TIME]
             writer.writerows(zip(*(_cells(c, float_format) for _, c in part.items()), strict=True))
@@ -160,7 +160,7 @@ def _cells(column: "pd.Series[Any]", float_format: str) -> list[Any]:
     if column.dtype.kind == "f":
         numbers = column.to_numpy(float, na_value=np.nan).tolist()
         return [float_format % number if number == number else "n/a" for number in numbers]
-    return column.to_numpy(object, na_value="n/a").tolist()
+    return relabelled(column, _guarded).to_numpy(na_value="n/a").tolist()
 
 
 def _guarded(value: object) -> object:
@@ -169,7 +169,7 @@ def _guarded(value: object) -> object:
     return value
 
 
-def _rows(text: str, separator: str) -> Iterator[Row]:
+def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
     """Yield the rows that hold anything, each with its line number."""
     lines: Iterable[str] = io.StringIO(text, newline="")
     if separator == " ":
@@ -202,20 +202,10 @@ def _find_header(text: str, expected: set[str]) -> tuple[str, int]:
     return max(product(_SEPARATORS, range(_HEAD)), key=merit)
 
 
-def _with_row_names(path: Path, header: list[str], body: list[Row]) -> list[str]:
-    """R's `write.table` gives its row names no header cell. They are distinct, which tells."""
-    if len({cells[0] for _, cells in body}) < len(body):
-        raise InputError(f"{path}: every row has one cell more than the header. Name each column.")
-    return ["", *header]
-
-
 def _column_names(path: Path, header: Sequence[str], expected: Sequence[str]) -> list[str]:
-    names = [
-        re.sub(f"^'(?={_FORMULA})", "", name) or f"{UNNAMED}{i}" for i, name in enumerate(header)
-    ]
+    names = [_GUARD.sub("", name) or f"{UNNAMED}{i}" for i, name in enumerate(header)]
     spelling = {loose(name): name for name in expected if name not in names}
     names = [name if name in expected else spelling.get(loose(name), name) for name in names]
-    repeated = [name for name, count in Counter(names).items() if count > 1]
-    if repeated:
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"{path} has two columns named '{repeated[0]}'. Rename or remove one.")
     return names

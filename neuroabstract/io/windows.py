@@ -1,4 +1,4 @@
-"""Giving subjects a time axis, and averaging over windows of it."""
+"""Averaging patterns over windows of their time axis."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -8,30 +8,12 @@ import numpy as np
 
 from neuroabstract.core.arrays import Floats
 from neuroabstract.core.declared import Declared, option
-from neuroabstract.core.errors import InputError, errors_in, named, refusal
+from neuroabstract.core.errors import InputError, named, refusal
 from neuroabstract.core.patterns import Patterns, Subject
-from neuroabstract.core.times import as_pair, as_times, described, sliding_starts, span_of, within
+from neuroabstract.core.times import as_pair, check_same_times, described, rounded
 
-_TIME = "time"
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class TimesOption(Declared):
-    """For formats that may have a time axis, and do not say so."""
-
-    times: Any = option(
-        None,
-        "The first time and the step of arrays that are observations × features × times. In "
-        "Python also the time of each step.",
-        metavar="START:STEP",
-        section=_TIME,
-    )
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.times is not None:
-            times = as_times(self.times, 1).tolist()
-            vars(self)["times"] = self.times if isinstance(self.times, str) else times
+_SLACK = 1e-5
+"""The share of a step by which rounding may have moved a time."""
 
 
 def _averaging(settings: Mapping[str, Any]) -> str:
@@ -55,81 +37,93 @@ class WindowOptions(Declared):
         "Average over the times from A up to, but not including, B.",
         methods=_averaging,
         metavar="A:B",
-        section=_TIME,
+        section="time",
     )
     sliding: Any = option(
         None,
         "Average in windows of this width, which start a step apart and lie inside any window. "
         "Each is named by its start.",
         metavar="WIDTH:STEP",
-        section=_TIME,
+        section="time",
     )
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for keyword, form in (("window", "A:B"), ("sliding", "WIDTH:STEP")):
-            if (given := vars(self)[keyword]) is None:
-                continue
-            first, second = as_pair(keyword, given, form)
-            if keyword == "window" and first >= second:
-                raise refusal(keyword, given, "that window is empty, so give A:B with A below B")
-            if keyword == "sliding" and min(first, second) <= 0:
-                raise refusal(keyword, given, "give WIDTH:STEP, both above 0")
-            vars(self)[keyword] = f"{first:.12g}:{second:.12g}"
+        if self.window is not None:
+            start, end = as_pair("window", self.window)
+            if start >= end:
+                raise refusal("window", self.window, "that window is empty, so give A below B")
+            vars(self)["window"] = f"{start:.12g}:{end:.12g}"
+        if self.sliding is not None:
+            width, step = as_pair("sliding", self.sliding)
+            if min(width, step) <= 0:
+                raise refusal("sliding", self.sliding, "give WIDTH:STEP, both above 0")
+            vars(self)["sliding"] = f"{width:.12g}:{step:.12g}"
 
 
 def in_windows(subjects: list[Subject], options: WindowOptions) -> list[Subject]:
     """Apply `window` and `sliding`. One subject is read now, so that a mistake shows at once."""
     if not (options.window or options.sliding):
         return subjects
-    first = subjects[0]
-    times = first.load().times
-    with errors_in(first.origin):
-        if times is None:
-            raise InputError(
-                "The patterns have no time axis. Give observations × features × times, with "
-                f"{named('times')}."
-            )
-        starts, edges, cautions = _windows(times, options)
-        expected = [times[within(times, *edge)] for edge in edges]
+    times = _times(subjects[0].load())
+    first, last = times[0], 2 * times[-1] - times[-2:][0]  # The last time lasts for a step.
+    start, end = as_pair("window", options.window) if options.window else (first, last)
+    used, cautions = times[_within(times, start, end)], []
+    if max(first - start, end - last) > (last - first) / len(times):
+        cautions.append(
+            f"The window {options.window} reaches past the patterns, which have "
+            f"{described(times)}. Check its unit."
+        )
+    starts, edges = None, [(start, end)]
+    if options.sliding:
+        width, step = as_pair("sliding", options.sliding)
+        starts = _sliding_starts(times, max(start, first), min(end, last), width, step)
+        edges = [(time, time + width) for time in starts]
 
     def averaged(patterns: Patterns) -> Patterns:
-        recorded = patterns.times
-        if recorded is None:
-            raise InputError(f"The patterns have no times, unlike those of subject {first.name}.")
-        steps = [within(recorded, *edge) for edge in edges]
-        if not all(map(np.array_equal, (recorded[step] for step in steps), expected)):
-            raise InputError(
-                f"The times ({described(recorded)}) are not those of subject {first.name} "
-                f"({described(times)}). Give all the same."
-            )
-        means = np.empty((*patterns.data.shape[:2], len(steps)), patterns.data.dtype)
-        for number, step in enumerate(steps):
-            means[..., number] = _mean(patterns.data[..., step])
+        own = _times(patterns)
+        check_same_times(own[_within(own, start, end)], used, "subject")
+        means = np.empty((*patterns.data.shape[:2], len(edges)), patterns.data.dtype)
+        for number, edge in enumerate(edges):
+            means[..., number] = _mean(patterns.data[..., _within(own, *edge)])
         return replace(patterns, data=means[..., 0] if starts is None else means, times=starts)
 
     return [subject.then(averaged).noting(cautions) for subject in subjects]
 
 
-def _windows(
-    times: Floats, options: WindowOptions
-) -> tuple[Floats | None, list[tuple[float, float]], list[str]]:
-    """The times that name the windows, if there are several; their edges; and any warning."""
-    first, last = span_of(times)
-    start, end = as_pair("window", options.window, "A:B") if options.window else (first, last)
-    within(times, start, end)
-    step = (last - first) / len(times)
-    cautions = []
-    if start < first - step or end > last + step:
-        cautions.append(
-            f"The window {options.window} reaches past the patterns, which have "
-            f"{described(times)}. Check its unit."
+def _times(patterns: Patterns) -> Floats:
+    if patterns.times is None:
+        raise InputError(
+            "The patterns have no time axis. Give observations × features × times, with "
+            f"{named('times')}."
         )
-    if not options.sliding:
-        return None, [(start, end)], cautions
-    width, stride = as_pair("sliding", options.sliding, "WIDTH:STEP")
-    starts = sliding_starts(times, max(start, first), min(end, last), width, stride)
-    return starts, [(time, time + width) for time in starts], cautions
+    return patterns.times
+
+
+def _within(times: Floats, start: float, end: float) -> slice:
+    """The steps with `start` ≤ t < `end`, whatever the rounding. There must be one."""
+    first, last = np.searchsorted(times + _SLACK * _shortest_step(times), [start, end]).tolist()
+    if first >= last:
+        raise InputError(
+            f"No time lies in the window {start:g}:{end:g}. The patterns have {described(times)}. "
+            "Give the window in the same unit, and at least one step wide."
+        )
+    return slice(first, last)
+
+
+def _sliding_starts(times: Floats, start: float, end: float, width: float, step: float) -> Floats:
+    """Where each window starts that fits wholly between `start` and `end`."""
+    room = end - start - width + _SLACK * _shortest_step(times)
+    fix = f"The patterns have {described(times)}. Give {named('sliding')} in the same unit."
+    if step < (1 - _SLACK) * _shortest_step(times):
+        raise InputError(f"The windows slide by {step:g}, which is less than a step. {fix}")
+    if room < 0:
+        raise InputError(f"No window of width {width:g} fits between {start:g} and {end:g}. {fix}")
+    return rounded(start + step * np.arange(room // step + 1), step)
+
+
+def _shortest_step(times: Floats) -> float:
+    return min(np.diff(times), default=0.0)
 
 
 def _mean(data: Floats) -> Floats:

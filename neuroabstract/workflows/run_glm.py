@@ -15,7 +15,7 @@ from neuroabstract.glm.events import event_rule
 from neuroabstract.glm.settings import GlmSettings
 from neuroabstract.glm.stores import Stores
 from neuroabstract.io.files import check_folder
-from neuroabstract.io.inputs import GLM_FOLDER
+from neuroabstract.io.readers.stores import GLM_FOLDER
 from neuroabstract.io.study import Study, StudyOptions
 from neuroabstract.results.result import as_html
 

@@ -10,7 +10,7 @@ from neuroabstract.core.declared import takes
 from neuroabstract.core.progress import track
 from neuroabstract.core.workers import in_threads
 from neuroabstract.io.files import check_empty, check_space, staged, write_json
-from neuroabstract.io.inputs import GLM_FOLDER
+from neuroabstract.io.readers.stores import GLM_FOLDER
 from neuroabstract.io.record import earlier_record, stamp
 from neuroabstract.measures.parallelism import parallelism
 from neuroabstract.results.region_result import RegionResult

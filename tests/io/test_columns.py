@@ -73,7 +73,7 @@ def test_every_input_gives_what_tidy_columns_give(values, tmp_path, options):
     ],
 )
 def test_forms(form, label, parts):
-    assert Packing.parse(f"x={form}").unpack(label) == parts
+    assert Packing(f"x={form}").unpack(label) == parts
 
 
 def test_rows_without_a_match_are_counted_and_ambiguous_ones_named(values):

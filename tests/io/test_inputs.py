@@ -141,7 +141,7 @@ def test_nothing_is_ever_unpickled(cli, values, as_npy):
         (["turned.npy", *OPTIONS], "Transpose"),
         (["good.npy", "good.npy", *OPTIONS], "Give one input for each subject"),
         (["good.npy", "conditions.tsv", *OPTIONS], "Give one kind"),
-        (["good.npy", *OPTIONS, "--features", "x"], "--features does not apply to .npy arrays"),
+        (["good.npy", *OPTIONS, "--features", "x"], "--features chooses among named columns"),
         (["conditions.tsv", *OPTIONS], "--conditions does not apply to tables"),
         (["conditions.tsv", "--template", "x.nii"], "--template does not apply to tables"),
         (["good.npy", *OPTIONS, "--select", "a=0"], "'a' has one level"),

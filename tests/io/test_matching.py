@@ -1,4 +1,4 @@
-"""Rows, features and subjects are joined by their names, and input that has two readings is refused."""
+"""Rows, features and subjects are joined by name, and input with two readings is refused."""
 
 import re
 import shutil
@@ -63,7 +63,7 @@ def test_numbers_may_skip_patterns_that_were_not_kept(noise):
 def test_a_table_sorted_alone_is_caught_by_any_count_of_its_rows(noise):
     order = np.argsort(CONDITIONS["b"].to_numpy(), kind="stable")
     table = CONDITIONS.assign(frame=range(24)).iloc[order].reset_index(drop=True)
-    with pytest.raises(na.InputError, match="not in order of column 'frame'.*match_rows"):
+    with pytest.raises(na.InputError, match=r"not in order of column 'frame'.*match_rows"):
         ps(noise, table)
     assert ps(noise, table, match_rows="frame") == right(noise)
     assert ps(noise[order], table, match_rows="position") == right(noise)
@@ -170,7 +170,7 @@ def test_two_dataframes_are_joined_by_their_indexes(noise, coded, rng):
     assert ps(frame.iloc[order], CONDITIONS.assign(name=names)) == right(noise)
     assert ps(pd.DataFrame(noise).iloc[order], CONDITIONS.iloc[order]) == right(noise)
     for values in (noise, coded):
-        with pytest.raises(na.InputError, match="one only counts from 0.*match_rows='index'"):
+        with pytest.raises(na.InputError, match=r"one only counts from 0.*match_rows='index'"):
             ps(pd.DataFrame(values), CONDITIONS.iloc[order])
     mixed = pd.DataFrame(noise).iloc[order]
     assert ps(mixed, CONDITIONS, match_rows="index") == right(noise)
@@ -235,7 +235,7 @@ def test_only_reserved_names_and_text_are_no_features(rng, region):
 def test_a_column_on_another_level_is_doubted_only_among_centred_ones(rng):
     values = rng.normal(size=(1, 24, 8))
     table = activation_table(values, PARCELS).assign(brightness=rng.normal(900, 2, 24))
-    with pytest.raises(na.InputError, match="activity: brightness.*larger mean"):
+    with pytest.raises(na.InputError, match=r"activity: brightness.*larger mean"):
         ps(table)
     raw = values + rng.uniform(100, 9000, 8)
     assert ps(activation_table(raw, PARCELS)) == right(values[0])
@@ -266,7 +266,7 @@ def test_stacked_subjects_are_never_pooled(rng, column):
 def test_a_column_that_may_be_the_subjects_is_pointed_to(rng):
     values = rng.normal(size=(2, 24, 8))
     table = pd.concat([CONDITIONS.assign(monkey=name) for name in "xy"], ignore_index=True)
-    with pytest.raises(na.InputError, match="pooled.*subject_column='monkey'"):
+    with pytest.raises(na.InputError, match=r"pooled.*subject_column='monkey'"):
         ps(np.vstack(values), table)
     found = ps(np.vstack(values), table, subject_column="monkey")
     assert found == pytest.approx(ps(values, CONDITIONS))
@@ -301,7 +301,7 @@ def test_the_runs_of_one_subject_do_not_count_as_subjects_in_silence(noise, name
     for name, values in zip(names, (noise, -noise), strict=True):
         np.save(name, values)
     files = [f"{name}.npy" for name in names]
-    with pytest.raises(na.InputError, match="would count as a subject.*`subject_names`"):
+    with pytest.raises(na.InputError, match=r"would count as a subject.*`subject_names`"):
         ps(files, CONDITIONS)
     assert na.read_patterns(files, CONDITIONS, subject_names=[*"xy"])[1].subject == "y"
     with pytest.raises(na.InputError, match="one name for each"):
@@ -349,11 +349,7 @@ def test_reordering_rows_features_or_files_changes_no_result(tmp_path_factory, n
 
     def results(*inputs):
         result = getattr(na, name)(*inputs, factors=["a", "b"], permutations=30)
-        # A seed's shuffles of single observations go by row, as they did in the first release.
-        drawn = ["p", "p_fwe"] if name == "decode" else []
-        return [
-            found.drop(columns=drawn, errors="ignore") for found in (result.table, result.subjects)
-        ]
+        return result.table, result.subjects
 
     expected = results(values, CONDITIONS)
     for inputs in (

@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from neuroabstract.core.declared import Declared, declarations
+from neuroabstract.core.options.inputs import ReaderOptions, TableOptions
 from neuroabstract.core.patterns import Subject
 
 _FILES = ("stores", "activations", "maps", "npy", "spm", "epochs", "glmsingle")
@@ -30,13 +30,13 @@ class Reader:
     name: str
     suffixes: tuple[str, ...]
     read: Callable[[Sequence[Path], Any], list[Subject]]
-    options: type[Declared] = Declared
+    options: type[ReaderOptions] = ReaderOptions
     find: Callable[[Path], list[Path]] = lambda _: []
 
     @property
     def takes_conditions(self) -> bool:
         """Whether a table of conditions comes beside its files."""
-        return "conditions" in declarations(self.options)
+        return issubclass(self.options, TableOptions)
 
 
 @cache

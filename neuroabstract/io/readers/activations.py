@@ -15,10 +15,11 @@ from neuroabstract.core.arrays import Floats
 from neuroabstract.core.declared import option
 from neuroabstract.core.design import RUN, SESSION, SUBJECT
 from neuroabstract.core.errors import InputError, counted, errors_in, listed, named
+from neuroabstract.core.options.inputs import ReaderOptions, path_of
 from neuroabstract.core.patterns import Patterns, Subject, as_matrix
 from neuroabstract.io.columns import lookup_columns
 from neuroabstract.io.conditions import open_conditions, rows_by_subject
-from neuroabstract.io.features import RESERVED, FeatureOption, check_activity, chosen, matching
+from neuroabstract.io.features import RESERVED, check_activity, chosen, matching
 from neuroabstract.io.readers import Reader
 from neuroabstract.io.readers.listed import file_column, listed_files
 from neuroabstract.io.tables import UNNAMED, loose, numbers, require_columns
@@ -29,7 +30,7 @@ _OF_FEATURES = (
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class ActivationOptions(FeatureOption):
+class ActivationOptions(ReaderOptions):
     """For tables that hold conditions and activity side by side."""
 
     not_features: Sequence[str] = option(
@@ -38,17 +39,18 @@ class ActivationOptions(FeatureOption):
 
 
 def _read(files: Sequence[Path], options: ActivationOptions) -> list[Subject]:
-    return [s for file in files for s in of_table(open_conditions(file, options), options, file)]
+    return [subject for file in files for subject in of_table(file, options)]
 
 
 def of_table(
-    table: pd.DataFrame, options: ActivationOptions, path: Path | None = None, name: str = ""
+    given: Path | pd.DataFrame, options: ActivationOptions, name: str = ""
 ) -> list[Subject]:
-    """The subjects of a table of activations or of files: the text of `path`, or a DataFrame.
+    """The subjects of a table of activations or of files.
 
-    `name` is the subject of activations that have no `subject` column.
+    `name` is the subject of a DataFrame of activations that has no `subject` column.
     """
-    table, origin = table.rename(columns=str), str(path or "")
+    table, origin = open_conditions(given, options).rename(columns=str), path_of(given)
+    path = Path(origin) if origin else None
     keys = [SUBJECT, SESSION, RUN, *options.factors, *options.source_columns, *options.select]
     taken = set(map(loose, [*keys, *lookup_columns(options)]))
     others = [c for c in table.columns if loose(c) not in taken and not c.startswith(UNNAMED)]

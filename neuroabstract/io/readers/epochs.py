@@ -11,7 +11,6 @@ import pandas as pd
 
 from neuroabstract.core.errors import InputError, errors_in, joined
 from neuroabstract.core.patterns import MATCHED, OVER_TIME, Patterns, Subject
-from neuroabstract.io.features import FeatureOption
 from neuroabstract.io.files import reading
 from neuroabstract.io.names import file_names
 from neuroabstract.io.readers import Reader, below
@@ -45,11 +44,9 @@ def from_mne(epochs: Any, *, subject: str | None = None) -> Patterns:
     if data.ndim != 3 or not len(data):
         raise InputError("There are no trials × channels × times here. Give MNE's `Epochs`.")
     if len(set(kinds.values())) > 1:
-        scales, of_channel = np.ones(len(kinds)), np.array(list(kinds.values()))
-        variances = np.array([np.nanvar(data[:, channel]) for channel in range(len(kinds))])
-        for kind in set(of_channel):
-            scales[of_channel == kind] = np.sqrt(np.nanmean(variances[of_channel == kind])) or 1
-        data = data / scales[:, None]
+        variances = pd.Series([np.nanvar(channel) for channel in data.swapaxes(0, 1)])
+        of_type = variances.groupby(np.array([*kinds.values()])).transform("mean").replace(0, 1)
+        data = data / np.sqrt(of_type.to_numpy())[:, None]
     return Patterns(
         data,
         _conditions(epochs),
@@ -99,7 +96,7 @@ def _conditions(epochs: Any) -> pd.DataFrame:
     return metadata if "trial_type" in metadata.columns else metadata.join(table)
 
 
-def _read(files: Sequence[Path], _: FeatureOption) -> list[Subject]:
+def _read(files: Sequence[Path], _: object) -> list[Subject]:
     return list(map(_subject, files, file_names(files)))
 
 
@@ -120,4 +117,4 @@ def _subject(path: Path, name: str) -> Subject:
 
 
 _SUFFIXES = ("-epo.fif", "_epo.fif", "-epo.fif.gz", "_epo.fif.gz")
-READER = Reader("MNE epochs", _SUFFIXES, _read, FeatureOption, partial(below, name="[!.]*epo.fif*"))
+READER = Reader("MNE epochs", _SUFFIXES, _read, find=partial(below, name="[!.]*epo.fif*"))

@@ -10,12 +10,11 @@ import numpy as np
 import pandas as pd
 
 from neuroabstract.core.arrays import Floats
-from neuroabstract.core.design import RUN, SESSION, SUBJECT, ranks
+from neuroabstract.core.design import RUN, SESSION, SUBJECT
 from neuroabstract.core.errors import InputError, named
-from neuroabstract.core.order import numbering
 from neuroabstract.io.files import reading
 from neuroabstract.io.readers import Reader
-from neuroabstract.io.readers.npy import ArrayOptions, of_arrays
+from neuroabstract.io.readers.npy import TemplateOptions, of_arrays
 
 _BETAS = ("betasmd", "modelmd")
 """Their name in the Python version, and in the MATLAB one."""
@@ -53,12 +52,9 @@ def _betas(path: Path) -> Floats:
 
 
 def _check_in_time(table: pd.DataFrame) -> None:
-    """Refuse a table that is plainly out of the order of time, which the betas are in."""
-    keys = [ranks(table[key]) for key in (SUBJECT, SESSION, RUN) if key in table]
-    run = np.unique(keys, axis=1, return_inverse=True)[1] if keys else np.zeros(len(table))
-    goes_on = np.diff(run) == 0
-    onsets = numbering(table, "onset") if RUN in table else None
-    if (~goes_on).sum() >= len(set(run)) or (onsets and (np.diff(onsets[1])[goes_on] < 0).any()):
+    """Refuse a table that comes back to a run, since the betas go run after run."""
+    runs = table.filter([SUBJECT, SESSION, RUN]).astype(str)
+    if (runs != runs.shift()).any(axis=1).sum() > len(runs.drop_duplicates()):
         raise InputError(
             "Its trials are in order of time, run after run, and the conditions are not. Sort the "
             f"table by run and onset, or give {named('match_rows')} a column that numbers them."
@@ -66,4 +62,4 @@ def _check_in_time(table: pd.DataFrame) -> None:
 
 
 _read = partial(of_arrays, read=_betas, check=_check_in_time)
-READER = Reader("GLMsingle betas", (".hdf5", ".mat"), _read, ArrayOptions)
+READER = Reader("GLMsingle betas", (".hdf5", ".mat"), _read, TemplateOptions)

@@ -2,14 +2,13 @@
 
 import os
 import re
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from neuroabstract.core.design import RUN, SESSION, SUBJECT, in_natural_order, ranks
-from neuroabstract.core.errors import InputError, errors_in, named
+from neuroabstract.core.design import RUN, SUBJECT, in_natural_order
+from neuroabstract.core.errors import InputError, errors_in, joined, named
 from neuroabstract.core.options.inputs import ConditionOptions
 from neuroabstract.core.patterns import Subject
 from neuroabstract.io import images
@@ -17,11 +16,10 @@ from neuroabstract.io.columns import find_column
 from neuroabstract.io.conditions import rows_by_subject
 from neuroabstract.io.files import check_file
 from neuroabstract.io.names import bids_subject
-from neuroabstract.io.stacks import Map, by_hemisphere, read_stack, says_simulated
+from neuroabstract.io.stacks import Map, by_hemisphere, stacked
 from neuroabstract.io.tables import as_label
 
 _HEADINGS = ("file", "path", "filename", "file_name", "filepath", "file_path", "image", "beta")
-_INDEX = "index"
 _PICK = r"(.*?)(?:\[(\d+)\]|, *(\d+))?"
 """One map of a file, as AFNI writes it (`stats.nii[0]`) and as SPM does (`stats.nii,1`)."""
 
@@ -40,8 +38,7 @@ def listed_files(
 ) -> list[Subject]:
     """Check that every file is there. Paths are relative to the table's own, if it has one."""
     origin = str(path or "")
-    index = find_column(table, _INDEX)
-    indices = table[index] if index else [None] * len(table)
+    indices = table.get(find_column(table, "index"), [None] * len(table))
     maps: dict[Map, object] = {}
     for line, cell, number in zip(table.index, table[column], indices, strict=True):
         with errors_in(f"{origin}, line {line}" if path else f"Row {line}"):
@@ -54,19 +51,19 @@ def listed_files(
     each, subjects = list(maps), []
     if SUBJECT not in table.columns:
         table = table.assign(**{SUBJECT: [bids_subject(file) or "01" for file, _ in each]})
+    labels = table.filter([RUN, *options.factors, *options.source_columns])
     for name, rows in sorted(rows_by_subject(table).items()):
-        # The table's own order must not matter, so the rows take that of their runs and files.
+        # The table's own order must not matter, so the rows take that of their files.
         rows = np.array(sorted(rows, key=lambda row: _place(each[row])))
-        keys = [ranks(table[key].iloc[rows]) for key in (RUN, SESSION) if key in table.columns]
-        rows = rows[np.lexsort(keys)] if keys else rows
         pairs = [rows[pair] for pair in by_hemisphere([each[row] for row in rows])]
-        with errors_in(origin):
-            _check_pairs(table, pairs, [RUN, *options.factors, *options.source_columns])
-        conditions = table.iloc[[pair[0] for pair in pairs]]
+        for pair in pairs:
+            if len(pair) > 1 and len(labels.iloc[pair].drop_duplicates()) > 1:
+                raise InputError(
+                    f"{origin or 'The table'}: Lines {joined(table.index[pair])} name the two "
+                    "hemispheres of one pattern, but differ in their conditions. Make them alike."
+                )
         stack = [[each[row] for row in pair] for pair in pairs]
-        about = {"simulated": says_simulated(stack[0][0][0])}
-        load = partial(read_stack, stack, conditions)
-        subjects.append(Subject(name, origin, conditions, load, (), about))
+        subjects.append(stacked(name, origin, table.iloc[[pair[0] for pair in pairs]], stack))
     return subjects
 
 
@@ -99,14 +96,3 @@ def _map(cell: object, number: object, folder: Path) -> Map:
 
 def _place(found: Map) -> tuple[str, int]:
     return in_natural_order(found[0].as_posix()), found[1] or 0
-
-
-def _check_pairs(table: pd.DataFrame, pairs: list[np.ndarray], keys: list[str]) -> None:
-    labels = table[table.columns.intersection(keys)]
-    for pair in pairs:
-        if len(pair) > 1 and len(labels.iloc[pair].drop_duplicates()) > 1:
-            first, second = table.index[pair[:2]]
-            raise InputError(
-                f"Lines {first} and {second} name the two hemispheres of one pattern, but differ "
-                "in their conditions. Make them alike."
-            )

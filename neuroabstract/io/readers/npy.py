@@ -12,15 +12,14 @@ from neuroabstract.core.arrays import Floats
 from neuroabstract.core.brain import VOLUME, BrainAxis
 from neuroabstract.core.declared import option
 from neuroabstract.core.errors import InputError, errors_in, named
-from neuroabstract.core.options.inputs import PathLike
+from neuroabstract.core.options.inputs import ArrayOptions, PathLike
 from neuroabstract.core.patterns import OVER_TIME, UNPLACED, Features, Patterns, Subject
 from neuroabstract.io import images
-from neuroabstract.io.conditions import TableOptions, check_rows, tables_of_files
+from neuroabstract.io.conditions import check_rows, own_tables
 from neuroabstract.io.files import reading
 from neuroabstract.io.matching import matched
 from neuroabstract.io.names import file_names
 from neuroabstract.io.readers import Reader
-from neuroabstract.io.windows import TimesOption
 
 _UNPLACED = (
     "Volumes were flattened with the first axis fastest, as by ravel(order='F'), and regions were "
@@ -29,8 +28,8 @@ _UNPLACED = (
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class ArrayOptions(TimesOption, TableOptions):
-    """For files that do not say what their axes are."""
+class TemplateOptions(ArrayOptions):
+    """For files whose columns may be places in the brain."""
 
     template: PathLike | None = option(
         None,
@@ -42,7 +41,7 @@ class ArrayOptions(TimesOption, TableOptions):
 
 def of_arrays(
     files: Sequence[Path],
-    options: ArrayOptions,
+    options: TemplateOptions,
     read: Callable[[Path], Floats],
     check: Callable[[pd.DataFrame], None] = lambda _: None,
 ) -> list[Subject]:
@@ -59,33 +58,26 @@ def of_arrays(
         caution = {UNPLACED: _UNPLACED.format(named("template"))} if is_unplaced else {}
         with errors_in(file):
             check_rows(file, len(data), table)
-            data = _flat(data, template) if options.times is None else data
+            data = _flat(data, template) if data.ndim == 4 and not options.times else data
             return Patterns(data, table, features=template, times=options.times, provenance=caution)
 
-    tables, subjects = tables_of_files(files, file_names(files), options), []
-    for file, (name, table) in zip(files, tables, strict=True):
-        own = partial(load, file, table)
-        subject = Subject(name, str(file), table, own, (), about, options.table_origin)
-        subjects.append(matched(subject, options, check=check))
-    return subjects
+    tables = own_tables(file_names(files), options, files)
+    subjects = [
+        Subject(name, str(file), table, partial(load, file, table), provenance=about)
+        for file, (name, table) in zip(files, tables, strict=True)
+    ]
+    return [matched(subject, options, check=check) for subject in subjects]
 
 
-def _flat(values: Floats, template: Features) -> Floats:
+def _flat(volumes: Floats, template: Features) -> Floats:
     """Lay out an array of volumes as images are, and check it against the template."""
-    if values.ndim == 4:
-        grid = template if isinstance(template, BrainAxis) else None
-        if grid and grid.structures[0].name == VOLUME and values.shape[1:] != grid.shape:
-            raise InputError(
-                f"It holds volumes of shape {values.shape[1:]}, unlike the template. "
-                "Give a template on the same grid."
-            )
-        values = values.reshape(len(values), -1, order="F")
-    if template is not None and values.ndim == 2 and values.shape[1] != len(template):
+    is_grid = isinstance(template, BrainAxis) and template.structures[0].name == VOLUME
+    if is_grid and volumes.shape[1:] != getattr(template, "shape", None):
         raise InputError(
-            f"It has {values.shape[1]:,} features but the template has {len(template):,}. "
-            "Give the image that the patterns were made from."
+            f"It holds volumes of shape {volumes.shape[1:]}, unlike the template. "
+            "Give a template on the same grid."
         )
-    return values
+    return volumes.reshape(len(volumes), -1, order="F")
 
 
 def _array(path: Path) -> Floats:
@@ -99,4 +91,4 @@ def _array(path: Path) -> Floats:
         return np.lib.format.read_array(file, allow_pickle=False)
 
 
-READER = Reader(".npy arrays", (".npy",), partial(of_arrays, read=_array), ArrayOptions)
+READER = Reader(".npy arrays", (".npy",), partial(of_arrays, read=_array), TemplateOptions)

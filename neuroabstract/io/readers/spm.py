@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path, PureWindowsPath
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import h5py
 import numpy as np
@@ -22,7 +22,7 @@ from neuroabstract.io import images
 from neuroabstract.io.files import reading
 from neuroabstract.io.names import folder_names
 from neuroabstract.io.readers import Reader, below
-from neuroabstract.io.stacks import read_stack
+from neuroabstract.io.stacks import stacked
 
 FILE = "SPM.mat"
 
@@ -43,26 +43,25 @@ def _subject(path: Path, name: str) -> Subject:
         model = _from_hdf5(path) if h5py.is_hdf5(path) else _from_matlab_5(path)
     if len(model.betas) != len(model.names):
         raise InputError(f"{path} has not been estimated, so it has no betas. Estimate it in SPM.")
-    if not (found := _conditions(model.names)):
-        raise InputError(f"{path} has no conditions with onsets. Give a first-level fMRI model.")
+    found = _conditions(model.names)
     empty = [column for column in found if not np.nan_to_num(model.design[:, column]).any()]
-    columns = [column for column in found if column not in empty]
+    if not (columns := [column for column in found if column not in empty]):
+        raise InputError(f"{path} has no conditions with onsets. Give a first-level fMRI model.")
     stack = [[(_beta(path, model.betas[c], model.names[c]), None)] for c in columns]
     table = pd.DataFrame([found[c] for c in columns], columns=[RUN, "trial_type"], dtype=object)
-    about: dict[str, Any] = {}
-    about["features"] = (
+    subject = stacked(name, path, table, stack)
+    subject.provenance["features"] = (
         f"Patterns: the first basis function of each condition in {FILE}, and none of its "
         "modulators, derivatives or other regressors."
     )
-    if empty:
-        entry = {"observations": len(empty), "names": [model.names[column] for column in empty]}
-        about["left_out_of_input"] = [entry | {"reason": "a condition with no event in its run"}]
-    if re.search("Impulse|Fourier", model.basis):
-        about["warnings"] = [
-            f"The basis set of {FILE} is '{model.basis}', whose first function is not the whole "
-            "response. List the betas that you want in a table of files."
-        ]
-    return Subject(name, str(path), table, partial(read_stack, stack, table), (), about)
+    lost = {"observations": len(empty), "names": [model.names[column] for column in empty]}
+    lost["reason"] = "a condition with no event in its run"
+    caution = (
+        f"The basis set of {FILE} is '{model.basis}', whose first function is not the whole "
+        "response. List the betas that you want in a table of files."
+    )
+    cautions = [caution] if re.search("Impulse|Fourier", model.basis) else []
+    return subject.noting(cautions, [lost] if empty else [])
 
 
 def _conditions(names: list[str]) -> dict[int, tuple[str, str]]:
