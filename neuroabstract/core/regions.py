@@ -62,9 +62,8 @@ class Regions:
         for name, columns in zip(names, members, strict=True):
             if columns.ndim != 1 or (columns.size and columns.dtype.kind not in "iu"):
                 raise InputError(f"The members of region '{name}' are not column numbers.")
-        vars(self).update(
-            names=names, members=tuple(m.astype(np.intp, copy=False) for m in members)
-        )
+        members = tuple(columns.astype(np.intp, copy=False) for columns in members)
+        vars(self).update(names=names, members=members)
         forms: Any = {"sizes": np.asarray, "centres": np.asarray, "keys": pd.DataFrame}
         for name, form in (forms | {"neighbours": sparse.csr_array}).items():
             if (value := vars(self)[name]) is not None:
@@ -89,15 +88,11 @@ class Regions:
     def __len__(self) -> int:
         return len(self.names)
 
-    def to_table(self) -> pd.DataFrame:
-        """A row per region: its name as `region`, and its keys."""
-        keys: Any = {} if self.keys is None else self.keys.reset_index(drop=True)
-        return pd.DataFrame({REGION: self.names, **keys})
-
     @cached_property
     def axis(self) -> Axis:
-        """The same, with their neighbours."""
-        return Axis(self.to_table(), self.neighbours)
+        """A row per region, with its name as `region` and its keys, and their neighbours."""
+        keys: Any = {} if self.keys is None else self.keys.reset_index(drop=True)
+        return Axis(pd.DataFrame({REGION: self.names, **keys}), self.neighbours)
 
 
 @dataclass(frozen=True, eq=False)

@@ -142,12 +142,13 @@ def read_labels(path: Path) -> tuple[Any, BrainAxis, dict[int, str]]:
     return image.read(), image.columns, {key: name for key, (name, _) in table.items()}
 
 
-def as_volumes(values: Floats, brain: BrainAxis) -> Any:
+def as_volumes(values: Floats, brain: BrainAxis, description: str = "") -> Any:
     """Make the voxels among (n_maps, n_columns) a 4-D NIfTI image, with NaN elsewhere."""
     assert brain.shape is not None
     volumes = np.full((int(np.prod(brain.shape)), len(values)), np.nan, dtype=np.float32)
     volumes[brain.voxels] = values.T[brain.is_voxel]
     image = nib.Nifti1Image(volumes.reshape(*brain.shape, -1), brain.affine)
+    image.header["descrip"] = description
     image.header.set_xyzt_units(brain.units)
     image.header.set_sform(brain.affine, brain.space_code)
     with suppress(HeaderDataError):  # A qform cannot hold a shear.
@@ -167,13 +168,6 @@ def maps_in(image: Any) -> tuple[Floats, BrainAxis]:
     structures = tuple(Structure(name, np.arange(len(p)), len(p)) for name, p in parts.items())
     values = np.vstack([part.reshape(len(part), -1) for part in parts.values()]).T
     return values, BrainAxis(structures, gifti=True)
-
-
-def write_volumes(path: Path, values: Floats, brain: BrainAxis, description: str) -> None:
-    """Write `as_volumes`."""
-    image = as_volumes(values, brain)
-    image.header["descrip"] = description
-    image.to_filename(path)
 
 
 def _read_dense(path: Path) -> tuple[Floats, BrainAxis]:

@@ -7,7 +7,7 @@ from neuroabstract.core.arrays import Floats
 from neuroabstract.core.brain import SIDES, BrainAxis
 from neuroabstract.core.regions import Footprint
 from neuroabstract.io.cifti import write_scalars
-from neuroabstract.io.images import write_volumes
+from neuroabstract.io.images import as_volumes
 from neuroabstract.io.surfaces import write_gifti
 
 
@@ -28,7 +28,7 @@ def write_maps(
     if brain.is_volume:
         return
     if not brain.meshes:
-        write_volumes(folder / f"{stem}.nii.gz", dense, brain, meta["Description"])
+        as_volumes(dense, brain, meta["Description"]).to_filename(folder / f"{stem}.nii.gz")
     for structure, span in brain.spans() if brain.gifti else ():
         path = folder / f"{with_side(stem, structure.name)}.func.gii"
         write_gifti(path, dense[:, span], names, structure, meta)
@@ -42,7 +42,7 @@ def write_image(
 ) -> Path:
     """Write (n_maps, n_columns) as NIfTI for a volume or else as a dscalar. Return the path."""
     if brain.is_volume:
-        write_volumes(path := Path(f"{stem}.nii.gz"), values, brain, meta["Description"])
+        as_volumes(values, brain, meta["Description"]).to_filename(path := Path(f"{stem}.nii.gz"))
     else:
         write_scalars(path := Path(f"{stem}.dscalar.nii"), values, names, brain, meta)
     return path

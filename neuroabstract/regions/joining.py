@@ -124,16 +124,17 @@ class Joining:
         if self._space:
             return self._space.arrange(subject, patterns), self._space.brain, self._space.joined
         data, features, first = patterns.data, patterns.features, self._first
-        is_own = self._personal or (self._asked is None and patterns.regions is not None)
+        is_own = self._set.personal or (self._asked is None and patterns.regions is not None)
         if first and self._aligned:
             data, features = _aligned(data, features, first), first.features
-        if first and not is_own and (features, data.shape[1]) == (first.features, first.n_features):
-            joined = first.joined
-        elif first and not is_own and first.joined.by_position and features != first.features:
+        if first and first.joined.by_position and not is_own and features != first.features:
             raise InputError(
                 "The columns differ from the first subject's. Labels given one per feature fit "
                 "only one layout. Use an atlas, or a table with a `feature` column."
             )
+        alike = first and (features, data.shape[1]) == (first.features, first.n_features)
+        if first and alike and not (is_own or self._personal):
+            joined = first.joined
         else:
             joined = self._set.join(features, data.shape[1], subject.name)
             if self._mask:

@@ -22,11 +22,10 @@ class Mask:
     """The union of one or more images, any of which may be each subject's own."""
 
     def __init__(self, given: Any, subjects: Sequence[str]) -> None:
-        self._patterns = [item for item in one_or_more(given) if is_personal(item)]
+        patterns = list(filter(is_personal, one_or_more(given)))
+        self.personal = bool(patterns)
         self._shared = [_read(item) for item in one_or_more(given) if not is_personal(item)]
-        self.personal = bool(self._patterns)
-        for subject in subjects:
-            self._own_files(subject)
+        self._files = {name: [own_file(path, name) for path in patterns] for name in subjects}
 
     def inside(self, subject: str, features: Features) -> Bools:
         """Which of a subject's columns to keep."""
@@ -35,11 +34,8 @@ class Mask:
                 f"The data do not say where their columns lie, which {named('mask')} needs. "
                 f"Give an image of the same columns as {named('template')}."
             )
-        parts = [*self._shared, *map(_read, self._own_files(subject))]
+        parts = [*self._shared, *map(_read, self._files[subject])]
         return np.any([part.codes_at(features) >= 0 for part in parts], axis=0)
-
-    def _own_files(self, subject: str) -> list[Path]:
-        return [own_file(pattern, subject) for pattern in self._patterns]
 
 
 def _read(given: Any) -> Atlas:

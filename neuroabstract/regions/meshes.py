@@ -37,10 +37,9 @@ class Mesh:
         sizes = features.meshes if isinstance(features, BrainAxis) else {}
         if not sizes:
             raise InputError(f"The data lie on no surface. Leave out {named('mesh')}.")
-        ours = {structure: structure for structure in sizes}
-        sideless = surfaces.EITHER_SIDE in sizes or surfaces.EITHER_SIDE in self.measured
-        if sideless and len(sizes) == len(self.measured) == 1:
-            ours = dict(zip(sizes, self.measured, strict=True))
+        sideless = surfaces.EITHER_SIDE in (*sizes, *self.measured)
+        alone = sideless and len(sizes) == len(self.measured) == 1
+        ours = dict(zip(sizes, self.measured if alone else sizes, strict=True))
         for structure, size in sizes.items():
             if ours[structure] not in self.measured:
                 raise InputError(

@@ -67,11 +67,9 @@ def export(
     with recorded(Path(out), "export", record, replaces=False) as folder:
         tables = []
         for subject in track(subjects, len(subjects), "Subjects"):
-            if to == "table":
-                table = _activations(subject, chosen)
-            else:
-                table = subject.conditions
+            if to == "dscalar":
                 _write_betas(subject, folder, image_metadata("Betas", simulated=simulated))
+            table = _activations(subject, chosen) if to == "table" else subject.conditions
             tables.append(table.drop(columns=SUBJECT, errors="ignore"))
             tables[-1].insert(0, SUBJECT, subject.name)
         name = "activations.tsv" if to == "table" else "conditions.tsv"

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import cycle, islice
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -67,19 +68,24 @@ def power(options: PowerOptions) -> Result:
     check_crossed(planned, "PS")
     factors, n_coded = list(planned.design.factors), options.simulations
     n_regions = n_coded + options.n_regions - 1
-    if (
-        n_regions * options.features * max(map(len, planned.cells[: options.subjects]))
-        > _MOST_VALUES
-    ):
+    n_cells = max(map(len, planned.cells[: options.subjects]))
+    if n_cells * options.features * n_regions > _MOST_VALUES:
         raise InputError(
             f"Cells × features × (regions + simulations) is over {_MOST_VALUES:,}. Ask for fewer."
         )
     rng, subjects, rows, scores = np.random.default_rng(options.seed), [], [], []
-    for number in range(options.subjects):
-        means = planned.cells[number % len(planned.cells)]
+
+    def simulated(means: Cells, cells: pd.DataFrame) -> Patterns:
+        data = rng.standard_normal((len(means), n_regions * options.features), dtype=np.float32)
+        data /= np.sqrt(means.weights)[:, None]
+        coded = data[:, : n_coded * options.features]
+        for levels, n_levels in zip(means.levels.T, means.n_levels, strict=True):
+            coded += options.effect * rng.standard_normal((n_levels, coded.shape[1]))[levels]
+        return Patterns(data, cells)
+
+    for number, means in enumerate(islice(cycle(planned.cells), options.subjects)):
         cells = pd.DataFrame(means.levels, columns=factors)
-        load = partial(_cell_means, means, cells, options, n_regions, rng)
-        subjects.append(Subject(str(number), "", cells, load))
+        subjects.append(Subject(str(number), "", cells, partial(simulated, means, cells)))
     labels = np.arange(n_regions).repeat(options.features)
     test = Options(None, factors=factors, regions=labels, seed=options.seed)
     source = PatternSource(subjects, test)
@@ -95,17 +101,6 @@ def power(options: PowerOptions) -> Result:
     table = pd.DataFrame(rows, columns=["subjects", "factor", "power", "se", "ps"])
     record = Record(simulated=True, settings=options.settings(), warnings=[])
     return PowerResult({"power": table}, record)
-
-
-def _cell_means(
-    means: Cells, cells: pd.DataFrame, options: PowerOptions, n: int, rng: np.random.Generator
-) -> Patterns:
-    data = rng.standard_normal((len(means), n * options.features), dtype=np.float32)
-    data /= np.sqrt(means.weights)[:, None]
-    n_coded = options.simulations * options.features
-    for levels, n_levels in zip(means.levels.T, means.n_levels, strict=True):
-        data[:, :n_coded] += options.effect * rng.standard_normal((n_levels, n_coded))[levels]
-    return Patterns(data, cells)
 
 
 def _rejected(observed: Floats, null: Null, n_coded: int) -> float:

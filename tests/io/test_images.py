@@ -64,7 +64,7 @@ def test_a_written_volume_keeps_the_space_and_units(tmp_path, sform, qform, kept
     given.set_qform(AFFINE, qform)
     given.header.set_xyzt_units("micron" if sform == 3 else "unknown", "sec")
     given.to_filename(tmp_path / "in.nii")
-    images.write_volumes(tmp_path / "out.nii", *images.read_maps(tmp_path / "in.nii"), "")
+    images.as_volumes(*images.read_maps(tmp_path / "in.nii")).to_filename(tmp_path / "out.nii")
     header = nib.load(tmp_path / "out.nii").header
     assert header["sform_code"] == header["qform_code"] == kept
     assert header.get_xyzt_units()[0] == ("micron" if sform == 3 else "mm")

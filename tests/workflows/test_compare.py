@@ -202,6 +202,20 @@ def with_pairs(result):
 
 
 @QUIET
+@pytest.mark.usefixtures("blank_pictures")
+def test_the_angles_of_pairs_of_factors_are_compared(rng, people, tmp_path):
+    cells, subjects = literal.factorial(2, 2, 2), rng.normal(size=(N, 8, 12))
+    angles = na.angles(subjects, cells, factors=list(cells), regions=[*"xy"] * 6)
+    result = na.compare(angles, people, score="age", permutations=19)
+    keys = ["region", "factor", "other"]
+    pd.testing.assert_frame_equal(result.table[keys], angles.table[keys])
+    expected = stats.pearsonr(by_subject(angles, "overlap"), people[["age"]].to_numpy())
+    np.testing.assert_allclose(result.table[["r", "p"]].T, expected)
+    result.save(tmp_path)
+    assert "a and b" in str(result) == str(na.load(tmp_path))
+
+
+@QUIET
 def test_key_columns_follow_from_the_axes_and_results_can_be_pickled(rng, people):
     subjects, options = [session(rng) for _ in range(N)], {"factors": AB, "permutations": 19}
     both = [measure(subjects, DAY, **options) for measure in (na.parallelism, na.decode)]
