@@ -69,8 +69,7 @@ class SecondLevel:
 
     def groups(self, scores: Floats, first: Floats) -> dict[str, Floats]:
         """Do the subjects with 1 in `first` differ from those with 0? Welch's t, two-sided."""
-        has, unit = np.isfinite(scores).astype(float), np.abs(np.nan_to_num(scores)).max(axis=0)
-        values = np.nan_to_num(scores - mean_of_scores(scores)) / np.where(unit > 0, unit, 1)
+        has, values, unit = _centred(scores)
 
         def welch(members: Floats) -> tuple[Floats, Floats, Floats]:
             with np.errstate(divide="ignore", invalid="ignore"):
@@ -86,6 +85,24 @@ class SecondLevel:
         error, t, df = welch(first)
         found = _with_interval(t * error * unit, error * unit, df) | _t_test(t, df)
         return found | self._corrected(t, found["p"], lambda *d: welch(_permuted(first, *d))[1])
+
+    def correlation(self, scores: Floats, other: Floats) -> dict[str, Floats]:
+        """Pearson's r with another measure, two-sided. It takes half the time of `linear`."""
+        has, values, _ = _centred(scores)
+        n, other = has.sum(axis=0), other - other.mean()
+        length = np.sqrt((values**2).sum(axis=0))
+        length[(length < 1e-12) | (n < LEAST_SUBJECTS)] = np.nan
+
+        def pearson(x: Floats) -> Floats:
+            squares = x**2 @ has - (x @ has) ** 2 / np.maximum(n, 1)
+            spread = np.sqrt(np.where(squares > 1e-12 * (other**2).sum(), squares, np.nan))
+            return np.clip(x @ values / (spread * length), -1, 1)
+
+        r, as_t = pearson(other), partial(_t_of, n - 2)
+        found = _with_fishers_interval(r, n - 2) | _t_test(as_t(r), n - 2)
+        return found | self._corrected(
+            r, found["p"], lambda *draw: pearson(_permuted(other, *draw)), as_t=as_t
+        )
 
     def linear(self, scores: Floats, model: Model) -> dict[str, Floats]:
         """Do the model's tested columns explain the scores, beyond its covariates?
@@ -174,6 +191,13 @@ def _with_interval(difference: Floats, error: Floats, df: Floats) -> dict[str, F
 def _with_fishers_interval(r: Floats, df: Floats) -> dict[str, Floats]:
     reach = np.tanh(ndtri(1 - ALPHA / 2) / np.sqrt(np.where(df > 1, df - 1, np.nan)))
     return {"r": r, "r_low": (r - reach) / (1 - r * reach), "r_high": (r + reach) / (1 + r * reach)}
+
+
+def _centred(scores: Floats) -> tuple[Floats, Floats, Floats]:
+    """Who has a score, the deviations in units of the largest score, and that unit."""
+    unit = np.abs(np.nan_to_num(scores)).max(axis=0)
+    deviations = np.nan_to_num(scores - mean_of_scores(scores)) / np.where(unit > 0, unit, 1)
+    return np.isfinite(scores).astype(float), deviations, unit
 
 
 def _permuted(values: NDArray[_T], numbers: range, rng: np.random.Generator) -> NDArray[_T]:

@@ -20,7 +20,7 @@ from neuroabstract.inference.second_level import SecondLevel
 
 @dataclass(frozen=True, eq=False)
 class BetweenSubjects:
-    """Welch's t for two groups alone, and otherwise a linear model, of which Pearson's r is one.
+    """Welch's t or Pearson's r where they suffice, and otherwise a linear model.
 
     Attributes
     ----------
@@ -69,10 +69,13 @@ class BetweenSubjects:
 
     def ask(self, tests: SecondLevel, sides: Floats) -> dict[str, Floats]:
         """Test (n_sides, n_subjects, n_regions) scores, where each subject is on one side."""
-        if self.statistic == "difference" and not self.covariates:
-            return tests.groups(mean_of_scores(sides), self.members[0].astype(float))
+        scores = mean_of_scores(sides)
+        if not self._needs_model:
+            if self.groups:
+                return tests.groups(scores, self.members[0].astype(float))
+            return tests.correlation(scores, self.predictor.to_numpy())
         design, n_tested = _design(*self.covariates, self.predictor), max(1, len(self.groups) - 1)
-        found = tests.linear(mean_of_scores(sides), Model(design, n_tested, self.robust))
+        found = tests.linear(scores, Model(design, n_tested, self.robust))
         other = "r" if self.groups else "difference"
         return {key: values for key, values in found.items() if not key.startswith(other)}
 
@@ -102,7 +105,7 @@ class BetweenSubjects:
             f"Subjects' scores were {what} with {self._test}, and p came from the {letter} "
             "distribution."
         )
-        if self.robust and "linear model" in self._test:
+        if self.robust and self._needs_model:
             yield "Standard errors allowed for unequal variances (HC3; MacKinnon and White 1985)."
         if self.covariates and options.permutations and not options.fdr:
             yield (
@@ -135,11 +138,13 @@ class BetweenSubjects:
         return (" less " if self.statistic == "difference" else ", ").join(self.groups)
 
     @property
+    def _needs_model(self) -> bool:
+        return bool(self.covariates) or self.statistic == "f" or (self.robust and not self.groups)
+
+    @property
     def _test(self) -> str:
-        if self.statistic == "difference" and not self.covariates:
-            return "Welch's two-sided t-test"
-        if self.statistic == "r" and not (self.covariates or self.robust):
-            return "Pearson's r, tested two-sided"
+        if not self._needs_model:
+            return "Welch's two-sided t-test" if self.groups else "Pearson's r, tested two-sided"
         test = f"{'an F' if self.statistic == 'f' else 'a two-sided t'}-test in a linear model"
         terms = [
             c.name if c.dtype == float else f"{c.name} (as categories)" for c in self.covariates
