@@ -7,7 +7,7 @@ import neuroabstract as na
 from neuroabstract.cli.options import Parser
 from neuroabstract.core.errors import InputError, listed, named
 from neuroabstract.io.files import staged
-from neuroabstract.results.kinds import KINDS, in_words
+from neuroabstract.viz.kinds import IN_WORDS, KINDS
 
 _FORMATS = (".png", ".svg", ".pdf")
 
@@ -15,9 +15,9 @@ _FORMATS = (".png", ".svg", ".pdf")
 def plot(parser: Parser) -> None:
     add = parser.add_argument
     add("result", type=Path, metavar="RESULT", help="Its folder, or its main table.")
-    add("--kind", metavar="KIND", help=f"Default: the main figure. For regions, {in_words()}.")
-    add("--factor", metavar="NAME", help="Default: all.")
-    single = [kind.name for kind in KINDS.values() if kind.of_region]
+    add("--kind", metavar="KIND", help=f"Default: the main figure. For regions, {IN_WORDS}.")
+    add("--factor", metavar="NAME", help="Or another target, by its name. Default: all.")
+    single = [name for name, kind in KINDS.items() if "region" in kind.takes]
     add("--region", metavar="NAME", help=f"For {listed(single, 20)}. Default: the highest.")
     add("--time", type=float, metavar="TIME", help="The moment to show. Default: the highest.")
     add("--dpi", type=int, choices=[150, 300, 600], help="Default: 300.")

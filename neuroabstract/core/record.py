@@ -114,3 +114,8 @@ class RegionRecord(Record):
 def simulated_prefix(record: Record) -> str:
     """What titles and summaries start with. Empty unless the data are simulated."""
     return "Simulated data. " if record["simulated"] else ""
+
+
+def unit_of(record: RegionRecord) -> str:
+    """What the record's `subjects` are."""
+    return "session" if record["settings"]["level"] == "pseudo-population" else "subject"

@@ -7,10 +7,9 @@ from typing import cast
 import pandas as pd
 
 from neuroabstract.core.errors import counted, joined, listed
-from neuroabstract.core.record import Record, RegionRecord
+from neuroabstract.core.record import Record, RegionRecord, unit_of
 from neuroabstract.glm.design import HIGH_INFLATION
 from neuroabstract.inference.correction import ALPHA
-from neuroabstract.report.region_methods import unit_of
 
 _HIGH_MOTION = 0.5
 """Mean framewise displacement in mm: a lenient bar for task fMRI."""

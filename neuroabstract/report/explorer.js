@@ -1,9 +1,9 @@
 // The menus and the main picture. An event changes `state`, and `show` makes the page follow it.
 const MOST_LISTED = 1000;
-const AXIS_MENUS = { place: "region", train: "train", test: "test", time: "time" };
+const AXES = ["region", "train", "test", "time"];
 
 function views() {
-  const { axes, volume } = result(), several = axes.place.length > 1;
+  const { axes, volume } = result(), several = axes.region.length > 1;
   return Object.fromEntries([
     axes.train && ["Train × test", TRANSFER],
     axes.time && ["Time course", COURSE],
@@ -25,15 +25,16 @@ function offer(id, names, chosen, choose) {
 }
 
 function drawMenus() {
-  const { factors, measures, axes, volume } = result(), names = Object.keys(views());
+  const { targets, measures, axes, volume } = result(), names = Object.keys(views());
   offer("result", results.map(({ name }) => name), state.result, switchResult);
-  offer("factor", factors.map(({ name }) => name), state.factor, (n) => (state.factor = n));
+  offer("target", targets.map(({ name }) => name), state.target, (n) => (state.target = n));
+  $("target").previousSibling.textContent = `${result().noun} `;
   offer("measure", measures.map(({ label }) => label), state.measure, (n) => (state.measure = n));
   offer("view", names, names.indexOf(state.view), (n) => turnTo(names[n]));
-  for (const [key, id] of Object.entries(AXIS_MENUS)) {
-    const listed = key === "place" ? leadingPlaces(MOST_LISTED) : upTo(axes[key]?.length ?? 0);
-    const choose = (n) => (key === "place" ? visit(listed[n]) : (state.at[key] = n));
-    offer(id, listed.map((n) => axes[key][n]), listed.indexOf(state.at[key]), choose);
+  for (const key of AXES) {
+    const listed = key === "region" ? leadingRegions(MOST_LISTED) : upTo(axes[key]?.length ?? 0);
+    const choose = (n) => (key === "region" ? visit(listed[n]) : (state.at[key] = n));
+    offer(key, listed.map((n) => axes[key][n]), listed.indexOf(state.at[key]), choose);
   }
   $("cuts").hidden = view() !== SLICES;
   [...(volume ? "xyz" : "")].forEach((name, n) => {
@@ -41,13 +42,13 @@ function drawMenus() {
     slider.ariaValueText = `${Math.round(inMm(volume, n)(state.cut[n]))} mm`;
     slider.oninput = () => {
       const cut = state.cut.with(n, slider.valueAsNumber);
-      choose({ place: voxel(volume, cut), cut });
+      choose({ region: voxel(volume, cut), cut });
     };
   });
 }
 
 function drawKey() {
-  const { label, kind } = measure(), { title, threshold } = result(), { name, significant } = factor();
+  const { label, kind } = measure(), { title, threshold } = result(), { name, significant } = target();
   const used = kind === "p" || kind === "share" ? scale.slice(scale.length >> 1) : scale;
   const ends = { p: [1, 10 ** -reach()], share: [0, reach()] }[kind] ?? [-reach(), reach()];
   [$("scale-low").textContent, $("scale-high").textContent] = ends.map(number);
@@ -85,14 +86,14 @@ async function show() {
 const remember = () => window === top && history.replaceState({ state, stamp: $("explorer-data").textContent.slice(-40) }, "");
 
 function hover(at) {
-  hovered = at && !(at.place < 0) ? at : null;
+  hovered = at && !(at.region < 0) ? at : null;
   $("tip").hidden = !hovered;
   if (hovered) $("tip").textContent = [nameOf(rowAt(at)), ...valuesOf(rowAt(at))].join("\n");
 }
 
 function choose({ cut = state.cut, ...at }) {
   state.cut = cut;
-  if (!(at.place < 0)) Object.assign(state.at, at);
+  if (!(at.region < 0)) Object.assign(state.at, at);
   show();
 }
 
@@ -101,28 +102,28 @@ function turnTo(name) {
   state.turn = TURNS[name] ?? state.turn;
 }
 
-// Chooses a place and, on the brain, goes to where it can be seen.
-function visit(place) {
-  const cut = result().volume && middleVoxel(place);
-  state.at.place = place;
+// Chooses a region and, on the brain, goes to where it can be seen.
+function visit(region) {
+  const cut = result().volume && middleVoxel(region);
+  state.at.region = region;
   state.cut = cut ?? state.cut;
-  if ([CORTEX, SLICES].includes(view())) turnTo(bestTurn(place) ?? (cut ? "Slices" : state.view));
+  if ([CORTEX, SLICES].includes(view())) turnTo(bestTurn(region) ?? (cut ? "Slices" : state.view));
 }
 
 // Keeps, by name, each choice that the other result offers too.
 function switchResult(number) {
-  const before = state.view && { ...result(), factor: factor().name, measure: measure().label };
+  const before = state.view && { ...result(), target: target().name, measure: measure().label };
   const kept = (names, name, otherwise) => (names.includes(name) ? names.indexOf(name) : otherwise);
   state.result = number;
-  const { factors, measures, axes, volume } = result();
-  state.factor = kept(factors.map(({ name }) => name), before?.factor, 0);
+  const { targets, measures, axes, volume } = result();
+  state.target = kept(targets.map(({ name }) => name), before?.target, 0);
   state.measure = kept(measures.map(({ label }) => label), before?.measure, 0);
-  const highest = placeOf(factor().highest), at = (key) => kept(axes[key], before?.axes[key]?.[state.at[key]], highest[key]);
+  const highest = positionOf(target().highest), at = (key) => kept(axes[key], before?.axes[key]?.[state.at[key]], highest[key]);
   state.at = Object.fromEntries(Object.keys(axes).map((key) => [key, at(key)]));
-  state.cut = volume && (middleVoxel(state.at.place) ?? volume.shape.map((n) => n >> 1));
+  state.cut = volume && (middleVoxel(state.at.region) ?? volume.shape.map((n) => n >> 1));
   if (view()) return;
   turnTo(Object.keys(views())[0]);
-  visit(state.at.place);
+  visit(state.at.region);
 }
 
 function turnBy(around, above) {

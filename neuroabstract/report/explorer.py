@@ -1,31 +1,47 @@
 """The interactive map of regions, for notebooks and for the report. `explorer.js` draws it."""
 
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+import re
+from collections.abc import Mapping
 from html import escape
 from typing import Any
 
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.colors import to_hex
+
+from neuroabstract.core.arrays import Floats
+from neuroabstract.core.axes import TIME, as_label, target_noun
+from neuroabstract.core.regions import Footprint
 from neuroabstract.report.templates import packed, render
+from neuroabstract.viz.figure import SCALE, colours
+from neuroabstract.viz.kinds import KINDS
+from neuroabstract.viz.places import Hemisphere, anatomy_behind, region_volume
+from neuroabstract.viz.site import coding_steps, contexts, design_of
+from neuroabstract.viz.view import View
+
+_KINDS = {"p": "p", "p_fwe": "p", "p_fdr": "p", "prevalence": "share", "signal": "share"}
+_DIGITS = 3
 
 
-@dataclass(frozen=True, eq=False)
 class Explorer:
-    """Shows itself in a notebook.
+    """Shows some results, each by its name, in a notebook.
 
     Attributes
     ----------
     results
-        What `explorer.js` reads of each.
+        What `explorer.js` reads of each. Values, nulls and geometries go by the number of a site.
     meshes
         Those that the results lie on, each once.
     scale
-        The colours of values, from the lowest to the highest.
+        The colours of values, from the lowest to the highest, with 0 at the middle one.
     """
 
-    results: Sequence[Mapping[str, Any]] = field(repr=False)
-    meshes: Sequence[Mapping[str, Any]] = field(repr=False)
-    scale: Sequence[str] = field(repr=False)
+    def __init__(self, views: Mapping[str, View]) -> None:
+        self.meshes: list[dict[str, Any]] = []
+        self.results = [self._result(name, view) for name, view in views.items()]
+        self.scale = [to_hex(colour) for colour in colormaps[SCALE](np.linspace(0, 1, 129))]
 
     @property
     def data(self) -> str:
@@ -37,3 +53,99 @@ class Explorer:
         height = 820 if any(result["times"] for result in self.results) else 700
         size = f'width="100%" height="{height}" frameborder="0"'
         return f'<iframe title="Explorer" sandbox="allow-scripts" {size} srcdoc="{page}"></iframe>'
+
+    def _result(self, name: str, view: View) -> dict[str, Any]:
+        columns, keys = {view.column: view.label} | view.columns, view.record["axes"]["targets"]
+        signed = view.has_chance or (view.table["value"] < 0).any()
+        kind = "accuracy" if "chance" in view.table else None if signed else "share"
+        kinds, footprint = _KINDS | {view.column: kind}, view.footprint
+        return {
+            "name": name,
+            "title": view.title,
+            "noun": target_noun(keys).capitalize() if keys else "",
+            "threshold": view.threshold,
+            "interval": view.interval if view.timed else "",
+            "twoSided": view.two_sided,
+            "undivided": view.undivided,
+            "axes": {key: list(map(as_label, labels)) for key, labels in view.axes.items()},
+            "times": view.axes.get(TIME),
+            "networks": list(view.networks.values()) or None,
+            "sides": list(map(self._side, view.hemispheres)),
+            "volume": _volume(footprint) if footprint and view.in_volume else None,
+            "dense": bool(footprint and footprint.dense),
+            "measures": [
+                {"column": column, "label": label, "kind": kinds.get(column)}
+                for column, label in columns.items()
+            ],
+            "targets": [_target(view, target, [*columns]) for target in view.targets],
+            "geometry": _geometry(view) if KINDS["geometry"].has(view) else None,
+        }
+
+    def _side(self, hemisphere: Hemisphere) -> dict[str, Any]:
+        """Its mesh joins the others unless an earlier result has the same."""
+        points, triangles = hemisphere.mesh[0].astype(float), hemisphere.mesh[1]
+        points = np.rint(points * 10_000 / np.ptp(points, axis=0).max()).astype(int)
+        mesh = {"points": points.T.tolist(), "faces": triangles.T.tolist()}
+        self.meshes += [] if mesh in self.meshes else [mesh]
+        name, at = hemisphere.name or "Left", hemisphere.region_at.tolist()
+        return {"name": name, "mesh": self.meshes.index(mesh), "at": at}
+
+
+def _target(view: View, name: str, columns: list[str]) -> dict[str, Any]:
+    rows, banded = view.targets[name].reset_index(drop=True), view.timed and view.interval
+    shown = [c for c in rows if re.sub("_(low|high)$", "", str(c)) in (*columns, "chance")]
+    found: dict[str, Any] = {
+        "name": name,
+        "values": {column: _listed(rows[column]) for column in shown},
+        "band": _listed(view.with_interval(rows)[["low", "high"]].T) if banded else None,
+        "significant": rows["significant"].astype(int).tolist(),
+        "highest": int(rows["strength"].fillna(-np.inf).argmax()),
+    }
+    if KINDS["null"].has(view):
+        bins = view.beside("null", rows)[["low", "high", "count"]]
+        values, of_site = bins.to_numpy(float), bins.groupby(level=0).indices
+        found["nulls"] = {str(site): _histogram(*values[at].T) for site, at in of_site.items()}
+    if KINDS["geometry"].has(view):
+        design = design_of(view)
+        level, names = pd.factorize(design[name])
+        found |= {"level": level.tolist(), "levels": list(map(str, names))}
+        found |= {"colours": colours(len(names)), "steps": coding_steps(design, name).tolist()}
+        found["contexts"] = [[words, at.tolist()] for words, at in contexts(design, name).items()]
+    return found
+
+
+def _geometry(view: View) -> dict[str, Any]:
+    cells = view.beside("geometry", next(iter(view.targets.values()))).dropna().sort_values("cell")
+    points, of_site = np.array(_listed(cells[["x", "y"]].T)), cells.groupby(level=0).indices
+    return {str(site): points[:, at].tolist() for site, at in of_site.items()}
+
+
+def _histogram(low: Floats, high: Floats, count: Floats) -> dict[str, Any]:
+    """Bins of one width, side by side from `start`. The table leaves out the empty ones."""
+    start, width = low.min(), max((high - low).mean(), 1e-6)
+    counts = np.bincount(np.rint((low - start) / width).astype(int), count).astype(int)
+    return {"start": start, "width": float(f"{width:.4g}"), "count": counts.tolist()}
+
+
+def _volume(footprint: Footprint) -> dict[str, Any]:
+    image = region_volume(footprint)
+    anatomy = anatomy_behind(image)
+    coarse = anatomy and anatomy.slicer[::2, ::2, ::2]
+    return _grid(image, np.asarray(image.dataobj) - 1) | {
+        "anatomy": coarse and _grid(coarse, np.rint(63 * coarse.get_fdata()))
+    }
+
+
+def _grid(image: Any, values: Any) -> dict[str, Any]:
+    origin, step = image.affine[:3, 3].tolist(), np.diag(image.affine)[:3].tolist()
+    at = values.astype(int).ravel().tolist()
+    return {"shape": image.shape, "origin": origin, "step": step, "at": at}
+
+
+def _listed(values: Any) -> list[Any]:
+    """The digits that are shown, and None for what JSON cannot hold."""
+    exact = values.to_numpy(float)
+    with np.errstate(all="ignore"):
+        scale = 10 ** (_DIGITS - 1 - np.floor(np.log10(np.abs(exact).clip(1e-300))))
+        rounded = np.rint(exact * scale) / scale
+    return np.where(np.isfinite(rounded), rounded, np.array(None)).tolist()

@@ -50,7 +50,7 @@ function matrix(down, across, titles, lines = () => upTo(result().axes[down].len
       return [
         [
           heat({ z: each((r) => values[r]) }),
-          ...outlined(cellBorders(each((r) => factor().significant[r] - 1))),
+          ...outlined(cellBorders(each((r) => target().significant[r] - 1))),
           ...ringed(cellBorders(each((r) => (r === chosen) - 1))),
         ],
         chart({
@@ -70,9 +70,9 @@ const cutShort = (shown, all) => (shown < all ? `The best ${shown} of ${all.toLo
 const COURSE = {
   draw() {
     const x = result().times, rows = rowsAlong("time"), values = strengths(), y = rows.map((r) => values[r]);
-    const [low, high] = (state.measure ? [] : factor().band ?? []).map((all) => rows.map((r) => all[r]));
+    const [low, high] = (state.measure ? [] : target().band ?? []).map((all) => rows.map((r) => all[r]));
     const band = low ? [line([x, low], LINE, 0), line([x, high], LINE, 0, { fill: "tonexty", fillcolor: "#0072b230" })] : [];
-    const marker = { size: x.length > 60 ? 4 : 7, color: rows.map((r) => (factor().significant[r] ? OUTLINE : "#0000")) };
+    const marker = { size: x.length > 60 ? 4 : 7, color: rows.map((r) => (target().significant[r] ? OUTLINE : "#0000")) };
     const now = x[state.at.time];
     return [
       [...band, line([x, y], LINE, 2, { mode: "lines+markers", marker, hoverinfo: "none" })],
@@ -90,23 +90,23 @@ const COURSE = {
 
 const BARS = {
   draw() {
-    const places = leadingPlaces(MOST_BARS), rows = places.map((place) => rowAt({ place })), values = strengths();
-    const y = rows.map((r) => values[r]), passed = rows.map((r) => factor().significant[r]);
+    const regions = leadingRegions(MOST_BARS), rows = regions.map((region) => rowAt({ region })), values = strengths();
+    const y = rows.map((r) => values[r]), passed = rows.map((r) => target().significant[r]);
     const edge = { color: passed.map((yes) => (yes ? OUTLINE : NO_VALUE)), width: passed.map((yes) => (yes && y.length <= MOST_TICKS ? 2.5 : yes ? 1 : 0.3)) };
-    const spare = Math.max(0, 4 - y.length) / 2 + 0.6, now = places.indexOf(state.at.place);
+    const spare = Math.max(0, 4 - y.length) / 2 + 0.6, now = regions.indexOf(state.at.region);
     return [
       [{ type: "bar", x: upTo(y.length), y, marker: { color: y.map(colour), line: edge }, hoverinfo: "none" }],
       chart({
         hovermode: "x",
-        xaxis: axis("Region", { ...ticks(places.map((p) => result().axes.place[p])), range: [-spare, y.length - 1 + spare] }),
+        xaxis: axis("Region", { ...ticks(regions.map((p) => result().axes.region[p])), range: [-spare, y.length - 1 + spare] }),
         yaxis: axis(strengthLabel(), { zeroline: true, showgrid: true }),
         shapes: [{ type: "rect", x0: now - 0.5, x1: now + 0.5, y0: 0, y1: 1, yref: "paper", layer: "below", fillcolor: `${CHOSEN}55`, line: { width: 0 } }],
       }),
     ];
   },
-  pick: ({ pointNumber }) => ({ place: leadingPlaces(MOST_BARS)[pointNumber] }),
-  key: () => `${cutShort(leadingPlaces(MOST_BARS).length, result().axes.place.length)}Yellow: chosen. Click a region for its details.`,
+  pick: ({ pointNumber }) => ({ region: leadingRegions(MOST_BARS)[pointNumber] }),
+  key: () => `${cutShort(leadingRegions(MOST_BARS).length, result().axes.region.length)}Yellow: chosen. Click a region for its details.`,
 };
 
 const TRANSFER = matrix("train", "test", ["Trained on", "Tested on"]);
-const REGIONS_BY_TIME = matrix("place", "time", ["", "Time"], () => leadingPlaces(MOST_LINES));
+const REGIONS_BY_TIME = matrix("region", "time", ["", "Time"], () => leadingRegions(MOST_LINES));

@@ -22,18 +22,18 @@ function direction(around, above) {
   return [Math.cos(a) * Math.cos(b), Math.sin(a) * Math.cos(b), Math.sin(b)];
 }
 
-// A side's mesh, moved to its own side of the midline, with each vertex's place and outward normal.
+// A side's mesh, moved to its own side of the midline, with each vertex's position and outward normal.
 function surface({ mesh, name }) {
   const own = meshes[mesh];
   if (own.normals) return own;
   const sign = name === "Left" ? 1 : -1, shift = sign * (largest(own.points[0].map((x) => sign * x)) + 100);
   own.points[0] = own.points[0].map((x) => x - shift);
-  own.places = own.points[0].map((_, v) => own.points.map((all) => all[v]));
+  own.positions = own.points[0].map((_, v) => own.points.map((all) => all[v]));
   own.corners = own.faces[0].map((_, f) => own.faces.map((all) => all[f]));
-  const sums = own.places.map(() => [0, 0, 0]);
+  const sums = own.positions.map(() => [0, 0, 0]);
   let volume = 0;
   for (const corners of own.corners) {
-    const [a, b, c] = corners.map((v) => own.places[v]);
+    const [a, b, c] = corners.map((v) => own.positions[v]);
     const normal = cross(...[b, c].map((end) => XYZ.map((n) => end[n] - a[n])));
     volume += dot(a, normal);
     for (const v of corners) for (const n of XYZ) sums[v][n] += normal[n];
@@ -42,18 +42,18 @@ function surface({ mesh, name }) {
   return own;
 }
 
-// The view that shows the most of a place: of what faces the viewer, with nothing in front of it.
-function bestTurn(place) {
-  const side = result().sides.find(({ at }) => at.includes(place));
+// The view that shows the most of a region: of what faces the viewer, with nothing in front of it.
+function bestTurn(region) {
+  const side = result().sides.find(({ at }) => at.includes(region));
   if (!side) return null;
-  const { places, normals } = surface(side), own = upTo(places.length).filter((v) => side.at[v] === place);
+  const { positions, normals } = surface(side), own = upTo(positions.length).filter((v) => side.at[v] === region);
   const seen = (name) => {
     const [which, around, above] = TURNS[name];
     if (!sidesOf(which).includes(side)) return -1;
     const eye = direction(around, above), right = direction(around + 90, 0), up = cross(eye, right), front = new Map();
     const cell = (p) => Math.round(dot(p, right) / 150) * 1000 + Math.round(dot(p, up) / 150);
-    for (const p of places) front.set(cell(p), Math.max(front.get(cell(p)) ?? -Infinity, dot(p, eye)));
-    const open = own.filter((v) => dot(places[v], eye) > front.get(cell(places[v])) - 400);
+    for (const p of positions) front.set(cell(p), Math.max(front.get(cell(p)) ?? -Infinity, dot(p, eye)));
+    const open = own.filter((v) => dot(positions[v], eye) > front.get(cell(positions[v])) - 400);
     return (which === "Both" ? 0.75 : 1) * open.reduce((sum, v) => sum + Math.max(0, dot(normals[v], eye)), 0);
   };
   const areas = turns().map(seen);
@@ -62,12 +62,12 @@ function bestTurn(place) {
 
 // Where parts meet: lines through the middles of the mesh's edges, smoothed along their length.
 function meshBorders(side, parts) {
-  const { places, normals, corners } = surface(side), nodes = new Map(), segments = [];
+  const { positions, normals, corners } = surface(side), nodes = new Map(), segments = [];
   const mean = (all) => XYZ.map((n) => all.reduce((sum, each) => sum + each[n], 0) / all.length);
   const node = (...vertices) => {
     const key = vertices.sort((a, b) => a - b).join(), inner = vertices.find((v) => parts[v] >= 0);
-    const [at, normal] = [places, normals].map((all) => mean(vertices.map((v) => all[v])));
-    if (!nodes.has(key)) nodes.set(key, { at, normal, place: side.at[inner], next: [] });
+    const [at, normal] = [positions, normals].map((all) => mean(vertices.map((v) => all[v])));
+    if (!nodes.has(key)) nodes.set(key, { at, normal, region: side.at[inner], next: [] });
     return nodes.get(key);
   };
   for (const [a, b, c] of corners) {
@@ -96,7 +96,7 @@ function meshBorders(side, parts) {
 
 function meshLine(path, color, width, lift) {
   const [x, y, z] = XYZ.map((n) => path.map((each) => each && each.at[n] + lift * each.normal[n]));
-  return { type: "scatter3d", mode: "lines", x, y, z, line: { color, width }, hoverinfo: "none", meta: { path: path.map((each) => each?.place) } };
+  return { type: "scatter3d", mode: "lines", x, y, z, line: { color, width }, hoverinfo: "none", meta: { path: path.map((each) => each?.region) } };
 }
 
 function camera() {
@@ -108,12 +108,12 @@ function camera() {
 
 const CORTEX = {
   draw() {
-    const rows = rowsAlong("place"), values = strengths(), colours = rows.map((r) => colour(values[r]));
+    const rows = rowsAlong("region"), values = strengths(), colours = rows.map((r) => colour(values[r]));
     const traces = sidesOf(state.turn[0]).flatMap((side) => {
       const { points: [x, y, z], faces: [i, j, k] } = surface(side);
-      const part = (p) => (factor().significant[rows[p]] ? (result().dense ? 0 : p) : -1);
+      const part = (p) => (target().significant[rows[p]] ? (result().dense ? 0 : p) : -1);
       const marked = meshBorders(side, side.at.map(part));
-      const chosen = meshBorders(side, side.at.map((p) => (p === state.at.place) - 1));
+      const chosen = meshBorders(side, side.at.map((p) => (p === state.at.region) - 1));
       const lines = [[marked, "#ffffff", 4, 22], [marked, OUTLINE, 2, 34], [chosen, OUTLINE, 10, 46], [chosen, CHOSEN, 5.5, 62]];
       return [
         {
@@ -128,7 +128,7 @@ const CORTEX = {
     const scene = { xaxis: hidden(), yaxis: hidden(), zaxis: hidden(), aspectmode: "data", dragmode: false, camera: camera() };
     return [traces, { scene, showlegend: false, margin: { l: 0, r: 0, t: 0, b: 0 } }];
   },
-  pick: ({ data: { meta }, pointNumber }) => ({ place: (meta.path ?? sidesOf(meta.side)[0].at)[pointNumber] }),
+  pick: ({ data: { meta }, pointNumber }) => ({ region: (meta.path ?? sidesOf(meta.side)[0].at)[pointNumber] }),
   key() {
     const [which, around] = state.turn, mirrored = which === "Both" && direction(around, 0)[1] > 0.1;
     return `Grey: no value. Yellow: chosen. ${mirrored ? "The brain's left is on the right. " : ""}Drag or use the arrow keys to turn; click a region for its details.`;

@@ -1,13 +1,13 @@
 // The chosen region: its values, its time course, its geometry and its null.
 const MOST_CONTEXTS = 8;
 
-const valuesOf = (row) => Object.entries(factor().values)
+const valuesOf = (row) => Object.entries(target().values)
   .filter(([column, all]) => all[row] !== null || !/_(low|high)$/.test(column))
   .map(([column, all]) => `${column} ${number(all[row])}`);
 const titled = (text) => ({ title: { text, font: { size: 13 } }, margin: { t: 35, r: 15, l: 45, b: 35 } });
 
 function drawGeometry([x, y]) {
-  const { levels, level, steps, colours, contexts } = factor();
+  const { levels, level, steps, colours, contexts } = target();
   const along = (all) => steps.flatMap(([from, to]) => [all[from], all[to], null]);
   const bare = { showticklabels: false, showline: true, linecolor: "#bbb" };
   const share = (all) => `${Math.round((100 * all.reduce((sum, v) => sum + v * v, 0)) / all.length)}%`;
@@ -33,7 +33,7 @@ function drawGeometry([x, y]) {
 }
 
 function drawNull({ start, count, width }) {
-  const { column, label } = result().measures[0], observed = factor().values[column][rowAt()], grey = "#a6a6a6";
+  const { column, label } = result().measures[0], observed = target().values[column][rowAt()], grey = "#a6a6a6";
   return [
     [
       { type: "bar", x0: start, dx: width, y: count, offset: 0, width, marker: { color: grey, line: { color: grey, width: 1 } } },
@@ -44,10 +44,10 @@ function drawNull({ start, count, width }) {
 }
 
 function drawDetail(withCourse) {
-  const row = rowAt(), { geometry } = result(), { nulls } = factor();
+  const row = rowAt(), { geometry } = result(), { nulls } = target();
   $("chosen").textContent = nameOf(row);
   $("values").textContent = valuesOf(row).map((text) => text.replace(" ", "\u00a0")).join(" · ");
-  const scored = factor().values[result().measures[0].column][row] !== null;
+  const scored = target().values[result().measures[0].column][row] !== null;
   const lacking = Object.entries({ geometry, null: nulls }).filter(([, kept]) => scored && kept && !kept[row]);
   $("absent").hidden = !lacking.length;
   $("absent").textContent = `No ${lacking.map(([name]) => name).join(" or ")} was kept for this region: a large result has them only for its strongest regions.`;

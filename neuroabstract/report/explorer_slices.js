@@ -15,10 +15,10 @@ function slice(grid, { fixed, across, up }, mm) {
   return { x, y, z: y.map((_, v) => x.map((_, u) => (([at[across], at[up]] = [u, v]), voxel(grid, at)))) };
 }
 
-// The voxel of a place that is nearest to its middle, or null if it has none.
-function middleVoxel(place) {
+// The voxel of a region that is nearest to its middle, or null if it has none.
+function middleVoxel(region) {
   const { shape: [, ny, nz], at } = result().volume, own = [];
-  at.forEach((p, n) => p === place && own.push([Math.floor(n / nz / ny), Math.floor(n / nz) % ny, n % nz]));
+  at.forEach((p, n) => p === region && own.push([Math.floor(n / nz / ny), Math.floor(n / nz) % ny, n % nz]));
   const middle = [0, 1, 2].map((n) => own.reduce((sum, each) => sum + each[n], 0) / own.length);
   const near = own.map((each) => -Math.hypot(...each.map((value, n) => value - middle[n])));
   return own[near.indexOf(largest(near))] ?? null;
@@ -26,7 +26,7 @@ function middleVoxel(place) {
 
 const SLICES = {
   draw() {
-    const { volume, dense } = result(), rows = rowsAlong("place"), values = strengths();
+    const { volume, dense } = result(), rows = rowsAlong("region"), values = strengths();
     const mm = state.cut.map((index, n) => inMm(volume, n)(index));
     const layout = chart({ margin: { t: 5, r: 5, l: 5, b: 5 }, annotations: [] });
     const traces = PLANES.flatMap((plane, n) => {
@@ -37,8 +37,8 @@ const SLICES = {
       layout[`xaxis${id}`] = frame(x, plane.x, on.yaxis);
       layout[`yaxis${id}`] = { ...frame(y, plane.y, on.xaxis), scaleanchor: on.xaxis };
       const words = [[0.5, `${"xyz"[plane.fixed]} = ${Math.round(mm[plane.fixed])} mm`], ...(plane.fixed ? [[0.02, "L"], [0.98, "R"]] : [])];
-      for (const [place, text] of words) {
-        layout.annotations.push({ text, x: place, y: 1, xref: `${on.xaxis} domain`, yref: `${on.yaxis} domain`, yanchor: "bottom", showarrow: false });
+      for (const [across, text] of words) {
+        layout.annotations.push({ text, x: across, y: 1, xref: `${on.xaxis} domain`, yref: `${on.yaxis} domain`, yanchor: "bottom", showarrow: false });
       }
       const grey = (cells, colorscale, zmax) => heat({ ...cells, ...on, colorscale, zmin: 0, zmax, hoverinfo: "skip" });
       const behind = volume.anatomy ? [grey(slice(volume.anatomy, plane, mm[plane.fixed]), [[0, "#fff"], [0.02, "#555"], [1, "#e8e8e8"]], 63)] : [];
@@ -48,8 +48,8 @@ const SLICES = {
         grey({ x, y, z: each((p) => (p < 0 ? null : 0)) }, [[0, NO_VALUE], [1, NO_VALUE]], 1),
         heat({ x, y, z: each((p) => values[rows[p]] ?? null), ...on, meta: n }),
         line([[x[0], x.at(-1), null, u, u], [v, v, null, y[0], y.at(-1)]], "#0004", 1, on),
-        ...outlined(borders((p) => (factor().significant[rows[p]] ? (dense ? 0 : p) : -1)), on),
-        ...ringed(borders((p) => (p === state.at.place) - 1), on),
+        ...outlined(borders((p) => (target().significant[rows[p]] ? (dense ? 0 : p) : -1)), on),
+        ...ringed(borders((p) => (p === state.at.region) - 1), on),
       ];
     });
     return [traces, layout];
@@ -57,7 +57,7 @@ const SLICES = {
   pick({ data, x, y }) {
     const { volume } = result(), { across, up } = PLANES[data.meta];
     const cut = state.cut.with(across, nearest(volume, across, x)).with(up, nearest(volume, up, y));
-    return { place: voxel(volume, cut), cut };
+    return { region: voxel(volume, cut), cut };
   },
   key: () => `Yellow: chosen. ${result().volume.anatomy ? "Behind: the MNI152 template. " : ""}Click a voxel, or move the sliders.`,
 };

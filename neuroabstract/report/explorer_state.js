@@ -8,9 +8,9 @@ const [NO_VALUE, OUTLINE, CHOSEN, LINE] = ["#999999", "#141414", "#f0e442", "#00
 
 // `at` has a number on each of the result's axes. `turn` is the camera on the cortex, `cut` the
 // voxel that the slices pass through.
-const state = { result: 0, factor: 0, measure: 0, view: null, at: {}, turn: null, cut: null };
+const state = { result: 0, target: 0, measure: 0, view: null, at: {}, turn: null, cut: null };
 const result = () => results[state.result];
-const factor = () => result().factors[state.factor];
+const target = () => result().targets[state.target];
 const measure = () => result().measures[state.measure];
 
 const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
@@ -26,7 +26,7 @@ function rowAt(changes = {}) {
   return row;
 }
 
-function placeOf(row) {
+function positionOf(row) {
   const at = {};
   for (const [key, { length }] of Object.entries(result().axes).reverse()) {
     [at[key], row] = [row % length, Math.floor(row / length)];
@@ -41,27 +41,27 @@ function rowsAlong(key, changes = {}) {
 }
 
 function nameOf(row) {
-  const { axes, networks, undivided } = result(), { place, train, test, time } = placeOf(row);
+  const { axes, networks, undivided } = result(), { region, train, test, time } = positionOf(row);
   return [
-    undivided ? "All features" : axes.place[place], networks && `(${networks[place]})`,
+    undivided ? "All features" : axes.region[region], networks && `(${networks[region]})`,
     axes.train && `(${axes.train[train]} to ${axes.test[test]})`, axes.time && `at ${axes.time[time]}`,
   ].filter(Boolean).join(" ");
 }
 
 // What is coloured: the distance from no effect, which for a p-value is in powers of ten.
-function strengths(own = factor(), { column, kind } = measure()) {
+function strengths(own = target(), { column, kind } = measure()) {
   const chance = (r) => (kind === "accuracy" ? own.values.chance[r] : 0);
   const strength = (value, r) => (kind === "p" ? -Math.log10(Math.max(value, 1e-30)) : value - chance(r));
   own.strengths ??= {};
   return (own.strengths[column] ??= own.values[column].map((value, r) => (value === null ? null : strength(value, r))));
 }
 
-const reach = () => (measure().reach ??= Math.max(1e-12, ...result().factors.map((own) => largest(strengths(own).map(Math.abs)))));
+const reach = () => (measure().reach ??= Math.max(1e-12, ...result().targets.map((own) => largest(strengths(own).map(Math.abs)))));
 const colour = (value) => (value === null ? NO_VALUE : scale[Math.round(((value / reach() + 1) / 2) * (scale.length - 1))]);
 
-// All places or, of too many, the chosen one with the significant and then the strongest.
-function leadingPlaces(most) {
-  const { length } = result().axes.place, own = factor();
+// All regions or, of too many, the chosen one with the significant and then the strongest.
+function leadingRegions(most) {
+  const { length } = result().axes.region, own = target();
   if (length <= most) return upTo(length);
   if (!own.ranked) {
     const values = strengths(own, result().measures[0]), each = values.length / length;
@@ -70,5 +70,5 @@ function leadingPlaces(most) {
     const passed = best(own.significant);
     own.ranked = upTo(length).sort((a, b) => passed[b] - passed[a] || size[b] - size[a]);
   }
-  return [...new Set([...own.ranked.slice(0, most), state.at.place])];
+  return [...new Set([...own.ranked.slice(0, most), state.at.region])];
 }

@@ -7,7 +7,7 @@ from neuroabstract.core.axes import REGION, TIME, TRAIN, target_noun
 from neuroabstract.core.errors import counted, joined
 from neuroabstract.core.measure import Description
 from neuroabstract.core.options import CORRECTIONS, NULLS, OVER_NEIGHBOURS, SHUFFLES
-from neuroabstract.core.record import RegionRecord, Shuffling
+from neuroabstract.core.record import RegionRecord, Shuffling, unit_of
 from neuroabstract.glm.methods import first_level_sentences
 from neuroabstract.inference.correction import ALPHA
 
@@ -74,11 +74,6 @@ def _sample(record: RegionRecord) -> str:
     where = "all features as one region" if regions["name"] == "all" else where
     sample = counted(len(record["subjects"]), unit_of(record))
     return f"We analysed {factors} in {sample}, with {where}."
-
-
-def unit_of(record: RegionRecord) -> str:
-    """What the record's `subjects` are."""
-    return "session" if record["settings"]["level"] == "pseudo-population" else "subject"
 
 
 def _pseudo_population(record: RegionRecord, measure: Description) -> str:

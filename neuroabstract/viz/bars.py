@@ -1,10 +1,6 @@
-"""Region values as bars, one by one or gathered by network.
+"""Region values as bars, one by one or gathered by network."""
 
-The tables have the column `value` and, but for those of subjects, `strength` and `significant`.
-`factors` gives the title of each one's panel.
-"""
-
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
@@ -14,113 +10,85 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from neuroabstract.viz.figure import COLOURS, Caption, factor_panels, short, subtitle, with_key
+from neuroabstract.core.axes import REGION
+from neuroabstract.viz.figure import COLOURS, laid_out, short, subtitle, with_key
+from neuroabstract.viz.selection import BEST, Selection, leading
 
 SIGNIFICANT = COLOURS[5]
 
-_FEW_REGIONS, _MOST_REGIONS, _BEST = 25, 45, 5
+_FEW_REGIONS, _MOST_REGIONS = 25, 45
 _OTHER = "#bbbbbb"
 
 
-def plot_bars(
-    table: pd.DataFrame, subjects: pd.DataFrame | None, factors: Mapping[str, str], caption: Caption
-) -> Figure:
-    """Draw a panel for each factor, with a bar per region and a dot per subject.
-
-    The columns `low` and `high`, if they are there, are drawn as a 95% interval.
-    """
-    figure, panels = region_panels(table, factors, caption)
-    both = {caption.threshold: SIGNIFICANT, "not significant": _OTHER} if caption.threshold else {}
+def plot_bars(chosen: Selection) -> Figure:
+    """Draw a bar per region, with a dot per subject and any interval of the table."""
+    figure, drawn = region_panels(chosen)
+    both = {chosen.threshold: SIGNIFICANT, "not significant": _OTHER} if chosen.threshold else {}
     key: dict[str, Artist] = {name: Patch(fc=colour) for name, colour in both.items()}
-    for factor, axes, rows in panels:
+    for axes, rows in drawn.items():
         colours = np.where(rows["significant"], SIGNIFICANT, _OTHER).tolist()
         axes.barh(range(len(rows)), rows["value"], 0.7, color=colours)
-        if "low" in rows:
+        if chosen.view.knows(f"{chosen.column}_low"):
             ends = rows["low"], rows["high"]
             key["95% interval"] = axes.hlines(range(len(rows)), *ends, COLOURS[0], lw=1.6, zorder=3)
-        key |= subject_dots(axes, subjects, factor, rows, "one subject")
+        if (dots := chosen.subjects(rows)) is not None:
+            key["one subject"] = subject_dots(axes, dots, rows)
     return with_key(figure, key)
 
 
-def region_panels(
-    table: pd.DataFrame, factors: Mapping[str, str], caption: Caption
-) -> tuple[Figure, list[tuple[str, Axes, pd.DataFrame]]]:
-    """A labelled panel for each factor, with the rows that it has a line for.
+def region_panels(chosen: Selection) -> tuple[Figure, dict[Axes, pd.DataFrame]]:
+    """Labelled axes for each target, with the rows that they have a line for.
 
-    A few regions are all shown, in their order. Of many, each factor shows its own `leading` ones.
+    A few regions are all shown, in their order. Of many, each target shows its own `leading` ones.
     """
-    by_factor = {factor: table[table["factor"] == factor] for factor in factors}
-    n_regions = max(map(len, by_factor.values()))
-    n_significant = max(int(rows["significant"].sum()) for rows in by_factor.values())
-    n_lines = min(n_regions, max(_FEW_REGIONS, min(n_significant + _BEST, _MOST_REGIONS)))
+    panels, n_regions = chosen.moments(), len(chosen.view.regions)
+    n_significant = max(int(rows["significant"].sum()) for _, rows in panels)
+    n_lines = min(n_regions, max(_FEW_REGIONS, min(n_significant + BEST, _MOST_REGIONS)))
     cut = n_regions > _FEW_REGIONS
     size = 3.9 if cut else 3, 1.3 + (0.19 if cut else 0.25) * n_lines
-    figure, panels = factor_panels(factors, size, caption.title, sharex=True)
-    found = []
-    for factor, axes in panels.items():
-        rows = leading(by_factor[factor], n_lines) if cut else by_factor[factor]
-        _label(axes, rows["place"], caption.label, everywhere=cut)
+    figure, drawn = laid_out(panels, size, chosen.view.title, sharex=True)
+    for axes, every in drawn.items():
+        drawn[axes] = rows = leading(every, n_lines) if cut else every
+        _label(axes, rows[REGION], chosen.label, everywhere=cut)
         if n_lines < n_regions:
-            subtitle(axes, _share(rows, by_factor[factor], caption))
+            subtitle(axes, _share(rows, every))
         for line in np.flatnonzero(rows["value"].isna()):
             axes.text(0, float(line), " n/a", va="center", color="0.35")
-        found.append((factor, axes, rows))
-    return figure, found
+    return figure, drawn
 
 
-def leading(rows: pd.DataFrame, n: int) -> pd.DataFrame:
-    """So many rows, strongest first: the very best, then the significant, then the next best."""
-    rows = rows.sort_values("strength", ascending=False, kind="stable")
-    wanted = rows["significant"].to_numpy() | (np.arange(len(rows)) < min(_BEST, n // 2))
-    return rows.iloc[np.sort(np.argsort(~wanted, kind="stable")[:n])]
+def subject_dots(axes: Axes, dots: pd.DataFrame, rows: pd.DataFrame) -> Line2D:
+    """Draw each subject's `value` on the line of its row."""
+    number, subjects = pd.factorize(dots["subject"])
+    heights = rows.index.get_indexer(dots.index) + np.linspace(-0.25, 0.25, len(subjects))[number]
+    return axes.plot(dots["value"], heights, "k.", ms=3.5, alpha=0.55, mew=0)[0]
 
 
-def subject_dots(
-    axes: Axes, subjects: pd.DataFrame | None, factor: str, rows: pd.DataFrame, words: str
-) -> dict[str, Artist]:
-    """Draw any subjects' `value` on the line of its region, and return the entry of the key."""
-    if subjects is None:
-        return {}
-    dots = subjects[(subjects["factor"] == factor) & subjects["region"].isin(rows["region"])]
-    if dots["subject"].nunique() < 2:
-        return {}
-    spread = pd.factorize(dots["subject"])[0] / (dots["subject"].nunique() - 1) - 0.5
-    heights = pd.Index(rows["region"]).get_indexer(pd.Index(dots["region"])) + 0.5 * spread
-    return {words: axes.plot(dots["value"], heights, "k.", ms=3.5, alpha=0.55, mew=0)[0]}
-
-
-def _share(shown: pd.DataFrame, rows: pd.DataFrame, caption: Caption) -> str:
+def _share(shown: pd.DataFrame, rows: pd.DataFrame) -> str:
     text = f"{len(shown)} of {len(rows):,} regions"
     n_shown, n_significant = shown["significant"].sum(), rows["significant"].sum()
-    if not (caption.threshold and n_significant):
-        return f"the best {text}"
     if n_shown < n_significant:
         return f"{n_shown} of {n_significant:,} significant regions"
-    return f"{text}, with all {n_shown} significant"
+    return f"{text}, with all {n_shown} significant" if n_significant else f"the best {text}"
 
 
-def plot_networks(
-    table: pd.DataFrame, networks: Mapping[str, str], factors: Mapping[str, str], caption: Caption
-) -> Figure:
-    """Draw a panel for each factor, with a dot per parcel and a bar for its network's mean."""
-    table = table.assign(network=table["place"].map(networks))
-    sizes = pd.Series(networks).value_counts()
-    names = pd.Index([f"{name} ({n})" for name, n in sizes.items()])
-    size = 3.2, 1.3 + 0.3 * len(names)
-    figure, panels = factor_panels(factors, size, caption.title, sharex=True)
-    for factor, axes in panels.items():
-        _label(axes, names, caption.label, everywhere=False)
-        rows = table[table["factor"] == factor]
-        groups = rows.groupby("network")["value"]
-        axes.barh(range(len(sizes)), groups.mean()[sizes.index], 0.8, color="0.87")
-        spread = 0.7 * ((groups.cumcount() + 0.5) / groups.transform("size") - 0.5)
-        heights = sizes.index.get_indexer(pd.Index(rows["network"])) + spread
+def plot_networks(chosen: Selection) -> Figure:
+    """Draw a dot per parcel, and a bar for its network's mean."""
+    sizes = pd.Series(chosen.view.networks).value_counts()
+    size = 3.2, 1.3 + 0.3 * len(sizes)
+    figure, drawn = laid_out(chosen.moments(), size, chosen.view.title, sharex=True)
+    for axes, rows in drawn.items():
+        _label(axes, [f"{name} ({n})" for name, n in sizes.items()], chosen.label, everywhere=False)
+        line = sizes.index.get_indexer(pd.Index(rows[REGION].map(chosen.view.networks)))
+        groups = rows["value"].groupby(line)
+        axes.barh(range(len(sizes)), groups.mean(), 0.8, color="0.87")
+        heights = line + 0.7 * ((groups.cumcount() + 0.5) / groups.transform("size") - 0.5)
         colours = np.where(rows["significant"], SIGNIFICANT, "0.35")
         axes.scatter(rows["value"], heights, np.where(rows["significant"], 16, 5), colours, lw=0)
     key: dict[str, Artist] = {"the network's mean": Patch(fc="0.87")}
     key["one of its parcels"] = Line2D([], [], c="0.35", marker=".", ms=4, ls="")
-    if caption.threshold:
-        key[caption.threshold] = Line2D([], [], c=SIGNIFICANT, marker="o", ms=4, ls="")
+    if chosen.threshold:
+        key[chosen.threshold] = Line2D([], [], c=SIGNIFICANT, marker="o", ms=4, ls="")
     return with_key(figure, key)
 
 

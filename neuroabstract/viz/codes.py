@@ -3,19 +3,20 @@
 The tables have a `code` for each `factor` and `region`, and for any `time`.
 """
 
-import numpy as np
 import pandas as pd
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
+from neuroabstract.core.axes import REGION, TIME
 from neuroabstract.core.regions import Footprint
-from neuroabstract.viz.cortex import plot_cortex
-from neuroabstract.viz.figure import COLOURS, blank, factor_panels, short, with_key
+from neuroabstract.viz.cortex import draw_cortex
+from neuroabstract.viz.figure import COLOURS, Panel, blank, laid_out, short, with_key
+from neuroabstract.viz.matrix import MOST_LINES
 from neuroabstract.viz.places import hemispheres
-from neuroabstract.viz.sheet import Maps, Painting
-from neuroabstract.viz.time import MOST_ROWS, draw_places, leading_places
+from neuroabstract.viz.sheet import Maps
+from neuroabstract.viz.time import draw_regions
 
 CODE_COLOURS = {
     "abstract": COLOURS[5],
@@ -45,29 +46,29 @@ def plot_counts(counts: pd.DataFrame, title: str, counted: str) -> Figure:
 def plot_code_map(table: pd.DataFrame, footprint: Footprint, title: str, kind: str) -> Figure:
     """Draw the `cortex` or `slices`. With times, a region shows the most abstract code it has."""
     table, colours, scale = _numbered(table)
-    paintings, ever = [], ", at best" if "time" in table else ""
+    panels, ever = [], ", at best" if TIME in table else ""
     for factor, rows in table.groupby("factor", sort=False):
-        best = rows.groupby("region")["value"].min()
-        values = best.reindex([*footprint.regions.names]).to_numpy()
-        counts = ", ".join(f"{np.sum(values == n):,} {code}" for n, code in enumerate(colours))
-        paintings.append(Painting(f"{short(str(factor))}{ever}: {counts}", values, -values, None))
-    maps = Maps(title, paintings, scale, categories=colours)
+        best = rows.groupby(REGION)["value"].min().reindex([*footprint.regions.names])
+        counts = ", ".join(f"{(best == n).sum():,} {code}" for n, code in enumerate(colours))
+        regions = best.to_frame().assign(strength=-best, significant=False)
+        panels.append(Panel(f"{short(str(factor))}{ever}: {counts}", regions))
+    maps = Maps(title, panels, footprint, scale, categories=colours)
     if kind == "cortex":
-        return plot_cortex(maps, hemispheres(footprint), dense=footprint.dense)
-    from neuroabstract.viz.volume import plot_slices
+        return draw_cortex(maps, hemispheres(footprint))
+    from neuroabstract.viz.volume import draw_slices
 
-    return plot_slices(maps, footprint)
+    return draw_slices(maps)
 
 
 def plot_code_times(table: pd.DataFrame, title: str) -> Figure:
     """Draw a panel for each factor, with a row for each region, or for the most abstract."""
     table, colours, scale = _numbered(table)
-    table = table.assign(place=table["region"], strength=-table["value"], significant=False)
-    size = 4.6, 1.1 + 0.2 * min(table["place"].nunique(), MOST_ROWS)
-    figure, panels = factor_panels(table["factor"].unique().tolist(), size, title)
-    for factor, axes in panels.items():
-        rows = table[table["factor"] == factor]
-        draw_places(axes, rows, leading_places(rows, MOST_ROWS), scale)
+    table = table.assign(strength=-table["value"], significant=False)
+    by_factor = table.sort_values(TIME, kind="stable").groupby("factor", sort=False)
+    size = 4.6, 1.1 + 0.2 * min(table[REGION].nunique(), MOST_LINES)
+    figure, drawn = laid_out([Panel(short(str(f)), rows) for f, rows in by_factor], size, title)
+    for axes, rows in drawn.items():
+        draw_regions(axes, rows, scale)
     return with_key(figure, {code: Patch(fc=colour) for code, colour in colours.items()})
 
 

@@ -1,11 +1,10 @@
 """What all figures share."""
 
 import io
-import re
 from base64 import b64encode
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping, Sequence
+from math import ceil
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -51,18 +50,11 @@ def _png(figure: Figure, dpi: int) -> bytes:
     return image.getvalue()
 
 
-@dataclass(frozen=True)
-class Caption:
-    """The words of a figure.
-
-    `threshold` says what is significant, and is empty with no test. Unless values are `centred`,
-    with 0 for no effect, their colours run from the lowest to the highest.
-    """
+class Panel(NamedTuple):
+    """What a figure shows of one target."""
 
     title: str
-    label: str
-    threshold: str
-    centred: bool = True
+    rows: pd.DataFrame
 
 
 def colours(n: int) -> list[str]:
@@ -78,28 +70,16 @@ def centred_scale(values: "pd.Series[float]") -> ScalarMappable:
     return ScalarMappable(Normalize(-reach, reach), SCALE)
 
 
-def value_scale(values: "pd.Series[float]", caption: Caption) -> ScalarMappable:
-    """The colours of a measure."""
+def value_scale(values: "pd.Series[float]", *, centred: bool) -> ScalarMappable:
+    """A measure's colours. Unless 0 means no effect, they run from the lowest to the highest."""
     plain = ScalarMappable(Normalize(values.min(), values.max()), "viridis")
-    return centred_scale(values) if caption.centred else plain
-
-
-def scale_colours() -> list[str]:
-    """`SCALE` as colours for a web page, with 0 at the middle one."""
-    return [to_hex(colour) for colour in colormaps[SCALE](np.linspace(0, 1, 129))]
+    return centred_scale(values) if centred else plain
 
 
 def short(label: str, width: int = 32) -> str:
     """Cut the middle out of a long label: its two ends tell most names apart."""
     half = (width - 1) // 2
     return label if len(label) <= width else f"{label[:half]}…{label[-half:]}"
-
-
-def heading(factor: str, region: str) -> str:
-    """Of a panel that shows one region. That of all features needs no name."""
-    if factor and re.match(r"all($| at | \()", region):
-        return short(factor, 26) + region.removeprefix("all")
-    return " in ".join(short(name, 30) for name in (factor, region) if name)
 
 
 def subtitle(axes: Axes, text: str) -> None:
@@ -136,23 +116,19 @@ def panels(
     return figure, axes
 
 
-def factor_panels(
-    factors: Collection[str], each: tuple[float, float], title: str, key: str = "", **options: Any
-) -> tuple[Figure, dict[str, Axes]]:
-    """A titled panel of about so many inches for each factor, in rows of up to four.
-
-    A mapping gives each factor its title.
-    """
-    down = -(-len(factors) // 4)
-    across = -(-len(factors) // down)
+def laid_out(
+    shown: Sequence[Panel], each: tuple[float, float], title: str, key: str = "", **options: Any
+) -> tuple[Figure, dict[Axes, pd.DataFrame]]:
+    """Titled axes of about so many inches for each panel, up to four in a row, with its rows."""
+    down = ceil(len(shown) / 4)
+    across = ceil(len(shown) / down)
     size = max(7, 1.5 + each[0] * across), 1.1 + each[1] * down
-    figure, axes = panels(down, across, size, title, key, **options)
-    for panel, factor in zip(axes.flat, factors, strict=False):
-        name = factors[factor] if isinstance(factors, Mapping) else factor
-        panel.title.set(text=short(name), fontweight="bold")
-    for panel in axes.flat[len(factors) :]:
-        panel.remove()
-    return figure, dict(zip(factors, axes.flat, strict=False))
+    figure, grid = panels(down, across, size, title, key, **options)
+    for axes, panel in zip(grid.flat, shown, strict=False):
+        axes.title.set(text=panel.title, fontweight="bold")
+    for axes in grid.flat[len(shown) :]:
+        axes.remove()
+    return figure, {axes: panel.rows for axes, panel in zip(grid.flat, shown, strict=False)}
 
 
 def legend(axes: Axes, entries: Mapping[str, Artist], **options: Any) -> None:

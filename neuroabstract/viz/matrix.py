@@ -1,72 +1,125 @@
-"""Matrices with their significant cells outlined: train by test, and cosines between contexts."""
+"""Matrices with significant cells outlined: train by test, and pairs of levels or contexts."""
 
-from collections.abc import Mapping, Sequence
 from math import ceil
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
+from matplotlib.axis import Axis, XAxis
+from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 
 from neuroabstract.core.arrays import Floats
-from neuroabstract.viz.figure import Caption, centred_scale, factor_panels, short
+from neuroabstract.core.axes import TEST, TRAIN
+from neuroabstract.viz.figure import centred_scale, laid_out, short, subtitle
+from neuroabstract.viz.selection import Selection
 
-_MOST_NUMBERED = 8
+MOST_LINES = 40
+
+_MOST_NAMED_ACROSS, _MOST_NUMBERED = 24, 8
 
 
-def plot_transfer(matrices: Mapping[str, tuple[str, pd.DataFrame]], caption: Caption) -> Figure:
-    """Draw a panel for each factor, from its heading and a row for each `train` and `test`.
-
-    Tests change fastest. The rows have `value`, its `chance` level, and `significant`.
-    """
-    key = f"Outlined: {caption.threshold}." if caption.threshold else ""
-    figure, panels = factor_panels(list(matrices), (4.9, 4.0), caption.title, key)
-    for factor, axes in panels.items():
-        heading, rows = matrices[factor]
-        train, test = (rows[key].unique().tolist() for key in ("train", "test"))
-        chance = float(np.nan_to_num(rows["chance"].mean()))
-        scale = centred_scale(rows["value"] - chance)
+def plot_transfer(chosen: Selection) -> Figure:
+    """Draw a line of cells for each context of training, and a column for each of testing."""
+    key = f"Outlined: {chosen.threshold}." if chosen.threshold else ""
+    figure, drawn = laid_out(chosen.matrices(), (4.9, 4.0), chosen.view.title, key)
+    for axes, rows in drawn.items():
+        chance = float(np.nan_to_num(rows["chance"].mean())) if "chance" in rows else 0
+        scale = centred_scale(rows["value"])
         scale.set_clim(*(chance + end for end in scale.get_clim()))
-        if rows["train"].dtype.kind in "if" and len(train) > _MOST_NUMBERED:
-            draw_cells(axes, rows, cell_edges(test), cell_edges(train), scale)
-            axes.axline((train[0], train[0]), slope=1, color="0.4", lw=0.6, ls=":")
-        else:
-            _named_matrix(axes, rows, train, test, scale)
+        values = matrix_of(rows, TRAIN, TEST, chosen.column)
+        draw_matrix(axes, values, scale, matrix_of(rows, TRAIN, TEST, "significant"))
+        if not axes.yaxis_inverted():
+            axes.axline(2 * (values.index[0],), slope=1, color="0.4", lw=0.6, ls=":")
         axes.set(xlabel="Tested on", ylabel="Trained on", box_aspect=1)
-        axes.title.set_text(heading)
         bar = figure.colorbar(scale, axes.inset_axes((1.04, 0, 0.045, 1)))
-        label = f"{caption.label} (chance {chance:.3g})" if chance else caption.label
+        label = f"{chosen.view.label} (chance {chance:.3g})" if chance else chosen.label
         bar.set_label(label, parse_math=False)
         if chance:
             bar.ax.set_ylim(np.clip(scale.get_clim(), 0, 1).tolist())
     return figure
 
 
-def plot_cosines(pairs: Mapping[str, tuple[str, pd.DataFrame]], title: str) -> Figure:
-    """Draw a panel for each factor, from its heading and `context_a`, `context_b` and `cosine`."""
+def plot_transfer_cosine(chosen: Selection) -> Figure:
+    """Draw the same for the cosines between the coding directions."""
+    return plot_transfer(chosen.showing("cosine", "Cosine"))
+
+
+def plot_pairs(chosen: Selection) -> Figure:
+    """Draw each factor's PS for every two of its levels."""
+    key = "Each cell: the score for two of the factor's levels."
+    return _plot_symmetric(chosen, "pairs", "level", "ps", chosen.label, key)
+
+
+def plot_cosines(chosen: Selection) -> Figure:
+    """Draw each factor's cosines between every two contexts."""
     key = "Each cell: the cosine between the factor's coding vectors in two contexts."
-    figure, panels = factor_panels(list(pairs), (4.6, 4.4), title, key)
-    scale = centred_scale(pd.concat([rows["cosine"] for _, rows in pairs.values()]))
-    for factor, axes in panels.items():
-        heading, rows = pairs[factor]
-        a, b = (rows[key].astype(str) for key in ("context_a", "context_b"))
-        contexts = pd.Index(pd.concat([a, b]).unique())
-        down, across = contexts.get_indexer(pd.Index(a)), contexts.get_indexer(pd.Index(b))
-        matrix = np.full((len(contexts), len(contexts)), np.nan)
-        matrix[down, across] = matrix[across, down] = rows["cosine"]
-        cells = pd.DataFrame({"value": matrix.ravel(), "significant": False})
-        axes.title.set_text(heading if len(rows) else f"{heading}\nno score")
-        if len(rows):
-            _named_matrix(axes, cells, list(contexts), list(contexts), scale)
+    return _plot_symmetric(chosen, "cosines", "context", "cosine", "Cosine", key)
+
+
+def _plot_symmetric(
+    chosen: Selection, table: str, of: str, column: str, label: str, key: str
+) -> Figure:
+    figure, drawn = laid_out(chosen.sites(table), (4.6, 4.4), chosen.view.title, key)
+    scale = centred_scale(pd.concat(drawn.values())[column])
+    for axes, rows in drawn.items():
+        if rows.empty:
+            subtitle(axes, "no score")
+        else:
+            draw_matrix(axes, symmetric(rows, of, column), scale)
         axes.set(box_aspect=1)
-    figure.colorbar(scale, ax=[*panels.values()], shrink=0.75, pad=0.03, label="Cosine")
+    figure.colorbar(scale, ax=[*drawn], shrink=0.75, pad=0.03, label=label)
     return figure
 
 
-def cell_edges(centres: Sequence[float]) -> Floats:
+def matrix_of(rows: pd.DataFrame, down: str, across: str, column: str) -> pd.DataFrame:
+    """A column's values by two keys, whose labels stay in their order."""
+    matrix = rows.pivot(index=down, columns=across, values=column)
+    return matrix.reindex(index=rows[down].unique(), columns=rows[across].unique())
+
+
+def symmetric(rows: pd.DataFrame, of: str, column: str) -> pd.DataFrame:
+    """A column's values by the keys `<of>_a` and `<of>_b`, on both sides of an empty diagonal."""
+    ends, labels = pd.factorize(rows[[f"{of}_a", f"{of}_b"]].to_numpy(str).T.ravel())
+    matrix, (a, b) = np.full((len(labels), len(labels)), np.nan), ends.reshape(2, -1)
+    matrix[a, b] = matrix[b, a] = rows[column]
+    return pd.DataFrame(matrix, labels, labels)
+
+
+def draw_matrix(
+    axes: Axes,
+    values: pd.DataFrame,
+    scale: ScalarMappable,
+    marked: pd.DataFrame | None = None,
+    *,
+    numbered: bool = True,
+) -> None:
+    """Colour the cells, outline the marked patches, and write the values into a few cells."""
+    x, y = _spanned(axes.xaxis, values.columns), _spanned(axes.yaxis, values.index)
+    axes.pcolormesh(x, y, values, cmap=scale.cmap, rasterized=True).set_clim(*scale.get_clim())
+    inside = np.zeros(values.shape, bool) if marked is None else marked.to_numpy(bool)
+    padded, few = np.pad(inside, 1), max(values.shape) <= _MOST_NUMBERED
+    upright, level = np.diff(padded, axis=1)[1:-1], np.diff(padded, axis=0)[:, 1:-1]
+    lines = [[(x[j], y[i]), (x[j], y[i + 1])] for i, j in np.argwhere(upright)]
+    lines += [[(x[j], y[i]), (x[j + 1], y[i])] for i, j in np.argwhere(level)]
+    for colour, width in (("w", 2.5 if few else 1.7), ("k", 1.6 if few else 0.8)):
+        outline = LineCollection(lines, colors=colour, linewidths=width, capstyle="projecting")
+        axes.add_collection(outline).set(clip_on=False, zorder=3)
+    axes.set_facecolor("0.6")
+    axes.spines[:].set_visible(False)
+    for line, column in np.argwhere(values.notna()) if few and numbered else ():
+        value, weight = values.iloc[line, column], "bold" if inside[line, column] else "normal"
+        text = f"{value:z.2f}".replace("-", "−")
+        colour = "w" if np.mean(scale.to_rgba(value)[:3]) < 0.53 else "k"
+        axes.text(
+            column, line, text, ha="center", va="center", size="small", c=colour, weight=weight
+        )
+
+
+def cell_edges(centres: ArrayLike) -> Floats:
     """Halfway between rising centres, and as far again past the first and the last."""
     given = np.asarray(centres, dtype=float)
     if len(given) == 1:
@@ -74,45 +127,20 @@ def cell_edges(centres: Sequence[float]) -> Floats:
     return np.convolve(np.pad(given, 1, "reflect", reflect_type="odd"), [0.5, 0.5], "valid")
 
 
-def draw_cells(axes: Axes, rows: pd.DataFrame, x: Floats, y: Floats, scale: Any) -> None:
-    """Colour the cells between these edges, line by line, and outline the significant patches."""
-    shape = len(y) - 1, len(x) - 1
-    values = rows["value"].to_numpy().reshape(shape)
-    axes.pcolormesh(x, y, values, cmap=scale.cmap, norm=scale.norm, rasterized=True)
-    marked = np.pad(rows["significant"].to_numpy(bool).reshape(shape), 1)
-    upright, level = np.diff(marked, axis=1)[1:-1], np.diff(marked, axis=0)[:, 1:-1]
-    lines = [[(x[j], y[i]), (x[j], y[i + 1])] for i, j in np.argwhere(upright)]
-    lines += [[(x[j], y[i]), (x[j + 1], y[i])] for i, j in np.argwhere(level)]
-    heavy = 1.6 if max(shape) <= _MOST_NUMBERED else 0.8
-    for colour, width in (("w", heavy + 0.9), ("k", heavy)):
-        style: dict[str, Any] = {"capstyle": "projecting", "clip_on": False, "zorder": 3}
-        axes.add_collection(LineCollection(lines, colors=colour, linewidths=width, **style))
-    axes.set(facecolor="0.6", xlim=x[[0, -1]], ylim=y[[0, -1]])
-    axes.spines[:].set_visible(False)
+def _spanned(axis: Axis, labels: "pd.Index[Any]") -> Floats:
+    """Give an axis a cell for each label, and return their edges.
 
-
-def name_cells(axis: Axis, names: Sequence[Any], most: int = 24, slanted: bool = False) -> None:
-    """Name cells that lie at 0, 1, 2 and so on, or evenly spaced ones of too many."""
-    step = ceil(len(names) / most)
-    style: dict[str, Any] = {"rotation": 40, "ha": "right"} if slanted else {}
-    words = [f"{name:g}" if isinstance(name, float) else short(str(name), 24) for name in names]
-    size = "small" if len(names) <= 16 else "x-small"
-    axis.set_ticks(range(0, len(names), step), words[::step], parse_math=False, size=size, **style)
-
-
-def _named_matrix(
-    axes: Axes, rows: pd.DataFrame, down: list[Any], across: list[Any], scale: Any
-) -> None:
-    draw_cells(axes, rows, cell_edges(range(len(across))), cell_edges(range(len(down))), scale)
-    slanted = sum(len(str(name)) + 2 for name in across) > 36
-    name_cells(axes.xaxis, across, slanted=slanted)
-    name_cells(axes.yaxis, down)
-    axes.invert_yaxis()
-    numbered = rows if max(len(down), len(across)) <= _MOST_NUMBERED else rows[:0]
-    for cell, (value, marked) in enumerate(numbered[["value", "significant"]].to_numpy()):
-        if not np.isnan(value):
-            text = f"{value:.2f}".replace("-0.00", "0.00").replace("-", "−")
-            colour = "w" if abs(scale.norm(value) - 0.5) > 0.3 else "k"
-            style: dict[str, Any] = {"ha": "center", "va": "center", "size": "small", "c": colour}
-            line, column = divmod(cell, len(across))
-            axes.text(column, line, text, weight="bold" if marked else "normal", **style)
+    Many evenly spaced numbers get a scale. Other labels are named, and run downwards.
+    """
+    gaps = np.diff(labels) if labels.dtype.kind in "if" else np.zeros(0)
+    scaled = len(gaps) >= _MOST_NUMBERED and np.allclose(gaps, gaps[0], rtol=0.05)
+    edges, across = cell_edges(labels if scaled else range(len(labels))), isinstance(axis, XAxis)
+    if not scaled:
+        step = ceil(len(labels) / (_MOST_NAMED_ACROSS if across else MOST_LINES))
+        words = [f"{w:g}" if isinstance(w, float) else short(str(w), 24) for w in labels[::step]]
+        size = "small" if len(labels) <= 16 else "x-small"
+        slanted = across and sum(len(word) + 2 for word in words) > 36
+        style: dict[str, Any] = {"rotation": 40, "ha": "right"} if slanted else {}
+        axis.set_ticks(range(0, len(labels), step), words, parse_math=False, size=size, **style)
+        axis.set_inverted(not across)
+    return edges

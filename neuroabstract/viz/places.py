@@ -1,48 +1,54 @@
 """Which region lies at each vertex and voxel, as figures and the explorer need it."""
 
+from dataclasses import dataclass
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import nibabel as nib
 import numpy as np
 
-from neuroabstract.core.arrays import Floats, Ints
+from neuroabstract.core.arrays import Ints
 from neuroabstract.core.brain import LEFT_CORTEX, RIGHT_CORTEX
-from neuroabstract.core.regions import Footprint
+from neuroabstract.core.regions import Footprint, Surface
 from neuroabstract.io import hcp
 
-SIDES = {LEFT_CORTEX: "Left", RIGHT_CORTEX: "Right"}
+_SIDES = {LEFT_CORTEX: "Left", RIGHT_CORTEX: "Right"}
 
 _MARGIN_MM = 9
 _LEAST_INSIDE = 0.85
 """The share of the voxels that lie in the MNI152 brain, for it to be drawn behind them."""
 
 
-class Hemisphere(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Hemisphere:
     """A mesh with the region of each vertex, or -1. The `standard` one is the inflated fsLR."""
 
-    points: Floats
-    triangles: Ints
+    structure: str
+    mesh: Surface
     region_at: Ints
     standard: bool
 
+    @property
+    def name(self) -> str:
+        """`Left`, `Right`, or nothing for a structure that is no side of the cortex."""
+        return _SIDES.get(self.structure, "")
 
-def hemispheres(footprint: Footprint) -> dict[str, Hemisphere]:
-    """By structure, left first: the known meshes, or none if no region lies on them.
+
+def hemispheres(footprint: Footprint) -> list[Hemisphere]:
+    """The known meshes, left first, or none if no region lies on them.
 
     The fsLR surface comes whole, though the regions may be on one side.
     """
-    given, numbers = footprint.surfaces, _numbers(footprint)
+    given, numbers, found = footprint.surfaces, _numbers(footprint), []
     standard = not given and hcp.on_fslr(footprint.brain)
-    meshes = {side: hcp.mesh(side, "inflated") for side in SIDES} if standard else given
-    found = {}
-    for name, (points, triangles) in sorted(meshes.items()):
-        region_at = np.full(len(points), -1)
+    meshes = {side: hcp.mesh(side, "inflated") for side in _SIDES} if standard else given
+    for name, mesh in sorted(meshes.items()):
+        region_at = np.full(len(mesh[0]), -1)
         for structure, span in footprint.brain.spans():
-            if (structure.name, structure.n_vertices) == (name, len(points)):
+            if (structure.name, structure.n_vertices) == (name, len(region_at)):
                 region_at[structure.indices] = numbers[span]
-        found[name] = Hemisphere(points, triangles, region_at, standard)
-    return found if any(side.region_at.max() >= 0 for side in found.values()) else {}
+        found.append(Hemisphere(name, mesh, region_at, standard))
+    return found if any(side.region_at.max() >= 0 for side in found) else []
 
 
 def has_voxels(footprint: Footprint) -> bool:

@@ -1,93 +1,78 @@
-"""What pictures of the brain share: a headed row for each factor, and a scale beside them."""
+"""What pictures of the brain share: a headed row for each target, and a scale beside them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Self
 
 import numpy as np
 import pandas as pd
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from neuroabstract.core.arrays import Bools, Floats, Ints
+from neuroabstract.core.arrays import Floats
 from neuroabstract.core.errors import counted
-from neuroabstract.viz.figure import Caption, blank, short
-
-NO_VALUE = (0.6, 0.6, 0.6)
+from neuroabstract.core.regions import Footprint
+from neuroabstract.viz.figure import Panel, blank, value_scale
+from neuroabstract.viz.selection import Selection
 
 Box = tuple[float, float, float, float]
 
+_NO_VALUE = 0.6, 0.6, 0.6, 1
 _WIDTH, _SCALE, _TITLE, _HEADING, _KEY = 10.5, 1.25, 0.55, 0.32, 0.45
 """In inches."""
 
 
 @dataclass(frozen=True, eq=False)
-class Painting:
-    """One map, with an entry for each region of a footprint.
+class Maps:
+    """Maps on one scale. Where they are of `categories`, a value is the number of one.
 
-    Attributes
-    ----------
-    values
-        NaN where there is none.
-    strengths
-        The larger, the more a region deserves to be seen.
-    marked
-        Which regions are significant. None if there was no test.
+    Each panel has a row for each region of the footprint: `value`, `strength` and `significant`.
     """
 
-    heading: str
-    values: Floats
-    strengths: Floats
-    marked: Bools | None
-
-    @classmethod
-    def of(cls, rows: pd.DataFrame, name: str, caption: Caption) -> "Painting":
-        """From the columns `value`, `strength` and `significant`."""
-        heading, marked = short(name, 70), None
-        if caption.threshold:
-            marked, tested = rows["significant"].to_numpy(), rows["value"].count()
-            heading += f": {marked.sum():,} of {counted(tested, 'region')} significant"
-        values, strengths = rows[["value", "strength"]].to_numpy(float).T
-        return cls(heading.removeprefix(": "), values, strengths, marked)
-
-    def colours(self, scale: ScalarMappable) -> Floats:
-        """RGBA of each region, and in a last row that of a place in none."""
-        values = np.r_[self.values, np.nan]
-        colours = scale.to_rgba(values)
-        colours[np.isnan(values)] = *NO_VALUE, 1
-        return colours
-
-    @property
-    def faded(self) -> Bools:
-        """The regions that were tested and are not significant, in the rows of `colours`."""
-        passed = True if self.marked is None else self.marked
-        return np.r_[~np.isnan(self.values) & np.logical_not(passed), False]
-
-
-@dataclass(frozen=True, eq=False)
-class Maps:
-    """Paintings on one scale. Where they are of `categories`, a value is the number of one."""
-
     title: str
-    paintings: Sequence[Painting]
+    panels: Sequence[Panel]
+    footprint: Footprint
     scale: ScalarMappable
     label: str = ""
     threshold: str = ""
     categories: Mapping[str, str] | None = None
 
+    @classmethod
+    def of(cls, chosen: Selection) -> Self:
+        """On one scale for all times. Targets with no finding take the whole table's.
+
+        On a scale of its own, their noise would look as vivid as another target's effect.
+        """
+        view, panels = chosen.view, []
+        assert view.footprint is not None
+        for name, rows in chosen.moments():
+            tested = counted(rows["value"].count(), "region")
+            count = (
+                f"{rows['significant'].sum():,} of {tested} significant" if view.threshold else ""
+            )
+            panels.append(Panel(": ".join(filter(None, (name, count))), rows))
+        drawn = pd.concat(view.targets[target] for target in chosen.rows)
+        values = (drawn if drawn["significant"].any() else view.table)["value"]
+        scale = value_scale(values, centred=view.has_chance)
+        return cls(view.title, panels, view.footprint, scale, chosen.label, view.threshold)
+
+    def colours(self, rows: pd.DataFrame) -> Floats:
+        """(n_regions + 1, 4): RGBA of each region, and last that of a place in none."""
+        values = np.r_[rows["value"], np.nan]
+        return np.where(np.isnan(values)[:, None], _NO_VALUE, self.scale.to_rgba(values))
+
     def sheet(self, height: float, key: str) -> tuple[Figure, list[Box]]:
-        """A figure that lacks only its brains, and for each painting a box so many inches high.
+        """A figure that lacks only its brains, and for each panel a box so many inches high.
 
         It is laid out here, because nilearn places its own axes inside boxes that do not move.
         """
-        total = _TITLE + len(self.paintings) * (_HEADING + height) + _KEY
+        total = _TITLE + len(self.panels) * (_HEADING + height) + _KEY
         figure, boxes = blank((_WIDTH, total), self.title, key, fixed=True), []
-        for row, painting in enumerate(self.paintings, start=1):
+        for row, (heading, _) in enumerate(self.panels, start=1):
             bottom = total - _TITLE - row * (_HEADING + height)
-            style: dict[str, Any] = {"fontweight": "bold", "parse_math": False}
-            figure.text(0.015, (bottom + height + 0.08) / total, painting.heading, **style)
+            above = (bottom + height + 0.08) / total
+            figure.text(0.015, above, heading, fontweight="bold", parse_math=False)
             boxes.append((0.01, bottom / total, 0.99 - _SCALE / _WIDTH, height / total))
         if self.categories:
             patches = [Patch(fc=colour) for colour in self.categories.values()]
@@ -98,16 +83,3 @@ class Maps:
             bar = figure.add_axes((1 - (_SCALE - 0.15) / _WIDTH, 0.5 - tall / 2, 0.014, tall))
             figure.colorbar(self.scale, bar).set_label(self.label, parse_math=False)
         return figure, boxes
-
-
-def side_by_side(box: Box, n_parts: int) -> list[Box]:
-    """Cut a box into parts of one width."""
-    left, bottom, width, height = box
-    return [(left + n * width / n_parts, bottom, width / n_parts, height) for n in range(n_parts)]
-
-
-def as_labels(colours: Floats) -> tuple[Ints, dict[str, Any]]:
-    """A label from 1 for each colour, and the keywords with which nilearn shows it."""
-    palette, labels = np.unique(colours, axis=0, return_inverse=True)
-    keywords = {"cmap": ListedColormap(palette), "vmin": 0.5, "vmax": len(palette) + 0.5}
-    return labels.ravel() + 1, keywords | {"colorbar": False}

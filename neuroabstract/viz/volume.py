@@ -7,15 +7,17 @@ from typing import Any
 
 import nibabel as nib
 import numpy as np
+import pandas as pd
+from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.transforms import blended_transform_factory
 from nilearn import plotting
 
 from neuroabstract.core.arrays import Floats, Ints
-from neuroabstract.core.regions import Footprint
 from neuroabstract.viz.places import anatomy_behind, region_volume
-from neuroabstract.viz.sheet import Box, Maps, Painting, as_labels
+from neuroabstract.viz.selection import Selection
+from neuroabstract.viz.sheet import Maps
 
 _AXIAL_CUTS = 6
 _FAINT = 0.35
@@ -32,10 +34,15 @@ def _older_objects_unsearched() -> Iterator[None]:
         gc.unfreeze()
 
 
+def plot_slices(chosen: Selection) -> Figure:
+    """Draw three cuts through each target's peak, over axial cuts through what is significant."""
+    return draw_slices(Maps.of(chosen))
+
+
 @_older_objects_unsearched()
-def plot_slices(maps: Maps, footprint: Footprint) -> Figure:
-    """Draw three cuts through each map's peak, over axial cuts through what is significant."""
-    image = region_volume(footprint)
+def draw_slices(maps: Maps) -> Figure:
+    """The same for any maps."""
+    image = region_volume(maps.footprint)
     numbers, anatomy = np.asarray(image.dataobj), anatomy_behind(image)
     key = f"Outlined: {maps.threshold}. Faint: not significant. " if maps.threshold else ""
     key += "Above: cuts through the peak. " if not maps.categories else ""
@@ -43,17 +50,18 @@ def plot_slices(maps: Maps, footprint: Footprint) -> Figure:
     x, y, z = numbers.shape * nib.affines.voxel_sizes(image.affine)
     heights = np.array([min(2.3, 9 * max(y, z) / (2 * x + y)), min(2, 9 * y / x / _AXIAL_CUTS)])
     figure, boxes = maps.sheet(float(heights.sum()) + 0.4, key)
-    for painting, (left, bottom, width, height) in zip(maps.paintings, boxes, strict=True):
-        colours = painting.colours(maps.scale)
-        colours[painting.faded, 3] = _FAINT
-        labels, keywords = as_labels(colours)
-        painted = _finer(image, np.where(numbers > 0, labels[numbers - 1], 0))
-        marked = np.r_[False, painting.marked][numbers] if painting.marked is not None else None
-        peak, axial = _cuts(painting, numbers, image.affine)
+    line = 0.18 / figure.get_figheight()  # Below the cuts, for their positions.
+    for (_, rows), (left, bottom, width, height) in zip(maps.panels, boxes, strict=True):
+        faded = rows["value"].notna() & ~rows["significant"] & bool(maps.threshold)
+        colours = maps.colours(rows)[:-1]
+        colours[faded, 3] = _FAINT
+        palette, labels = np.unique(colours, axis=0, return_inverse=True)
+        painted = _finer(image, np.r_[0, labels.ravel() + 1][numbers])
+        peak, axial = _cuts(rows, numbers, image.affine)
         lower = height * (heights[1] + 0.2) / (heights.sum() + 0.4)
         for mode, cuts, box in (
-            ("ortho", peak, (left, bottom + lower, width, height - lower)),
-            ("z", axial, (left, bottom, width, lower)),
+            ("ortho", peak, (left, bottom + lower + line, width, height - lower - line)),
+            ("z", axial, (left, bottom + line, width, lower - line)),
         ):
             display = plotting.plot_img(
                 painted,
@@ -66,27 +74,31 @@ def plot_slices(maps: Maps, footprint: Footprint) -> Figure:
                 annotate=False,
                 draw_cross=False,
                 black_bg=False,
-                axes=figure.add_axes(_inset(box, figure)),
-                **keywords,
+                axes=figure.add_axes(box),
+                cmap=ListedColormap(palette),
+                vmin=0.5,
+                vmax=len(palette) + 0.5,
+                colorbar=False,
             )
-            if marked is not None and marked.any():
-                outlined = _finer(image, marked)
+            if rows["significant"].any():
+                outlined = _finer(image, np.r_[False, rows["significant"]][numbers])
                 display.add_contours(outlined, levels=[0.5], colors="k", linewidths=0.6)
             _annotate(display)
     return figure
 
 
 @_older_objects_unsearched()
-def plot_glass(maps: Maps, footprint: Footprint) -> Figure:
+def plot_glass(chosen: Selection) -> Figure:
     """Draw the largest significant value along each line of sight, or without a test of all."""
-    image = region_volume(footprint)
+    maps = Maps.of(chosen)
+    image = region_volume(maps.footprint)
     numbers, norm = np.asarray(image.dataobj), maps.scale.norm
     key = f"Only {maps.threshold}. " if maps.threshold else ""
     key += "Each point shows the largest value behind it. The outline is the MNI152 brain's"
     key += "." if anatomy_behind(image) is not None else ", which these data do not fit."
     figure, boxes = maps.sheet(2.9, key)
-    for painting, box in zip(maps.paintings, boxes, strict=True):
-        values = np.nan_to_num(np.where(painting.faded[:-1], 0, painting.values))
+    for (_, rows), box in zip(maps.panels, boxes, strict=True):
+        values = rows["value"].where(rows["significant"] | (not maps.threshold)).fillna(0)
         plotting.plot_glass_brain(
             _finer(image, np.r_[0, values][numbers]) if values.any() else None,
             axes=figure.add_axes(box),
@@ -102,12 +114,12 @@ def plot_glass(maps: Maps, footprint: Footprint) -> Figure:
     return figure
 
 
-def _cuts(painting: Painting, numbers: Ints, affine: Floats) -> tuple[list[float], list[float]]:
+def _cuts(rows: pd.DataFrame, numbers: Ints, affine: Floats) -> tuple[list[float], list[float]]:
     """In mm: the middle voxel of the strongest region, and heights spread over what matters."""
-    present = np.bincount(numbers.ravel(), minlength=len(painting.values) + 1)[1:] > 0
-    wanted = present & ~painting.faded[:-1] & ~np.isnan(painting.values)
-    wanted = wanted if wanted.any() else present
-    best = np.where(wanted, np.nan_to_num(painting.strengths, nan=-1e30), -np.inf).argmax()
+    present = np.bincount(numbers.ravel(), minlength=len(rows) + 1)[1:] > 0
+    choices = present & rows["significant"], present & rows["value"].notna(), present
+    wanted = next(some for some in choices if some.any())
+    best = np.where(wanted, rows["strength"].fillna(-1e30), -np.inf).argmax()
     inside = np.argwhere(numbers == best + 1)
     peak = inside[np.linalg.norm(inside - inside.mean(axis=0), axis=1).argmin()]
     shares = (np.arange(_AXIAL_CUTS) + 0.5) / _AXIAL_CUTS
@@ -117,12 +129,6 @@ def _cuts(painting: Painting, numbers: Ints, affine: Floats) -> tuple[list[float
         levels |= dict.fromkeys(heights[(shares * len(heights)).astype(int)])
     axial = np.sort(list(levels)[:_AXIAL_CUTS]) * affine[2, 2] + affine[2, 3]
     return nib.affines.apply_affine(affine, peak).tolist(), axial.tolist()
-
-
-def _inset(box: Box, figure: Figure) -> Box:
-    """Leave a line below the cuts for their positions."""
-    line = 0.18 / figure.get_figheight()
-    return box[0], box[1] + line, box[2], box[3] - line
 
 
 def _finer(image: Any, values: Any) -> Any:

@@ -9,13 +9,15 @@ from neuroabstract.glm import record as glm_record
 from neuroabstract.glm.methods import first_level_sentences
 from neuroabstract.io.files import staged
 from neuroabstract.io.record import check_version, find_records
+from neuroabstract.report.explorer import Explorer
 from neuroabstract.report.page import Section, page
-from neuroabstract.results.explorer import explorer
-from neuroabstract.results.kinds import KINDS
 from neuroabstract.results.provenance import outdated
 from neuroabstract.results.region_result import RegionResult
 from neuroabstract.results.result import Result
 from neuroabstract.results.saved import read_result
+from neuroabstract.viz.figure import inline
+from neuroabstract.viz.kinds import KINDS, heading
+from neuroabstract.viz.runs import plot_runs
 
 _NAME = "report.html"
 _DPI = 144
@@ -49,24 +51,22 @@ def write_report(folder: PathLike) -> Path:
             result = read_result(path, record)
             sections.append(_section(path.stem, place, result))
             if isinstance(result, RegionResult):
-                explored[place.removesuffix(".json")] = result._view, result._parts()
+                explored[place.removesuffix(".json")] = result._view
         elif path.stem == "run-glm":
             sections.append(_first_level(path, place, record))
     if not sections:
         raise InputError(f"{root} holds no results. Give the output folder of an analysis.")
     alerts = [line for found in records for line in outdated(*found)]
-    text = page(root.resolve().name, sections, explorer(explored) if explored else None, alerts)
+    text = page(root.resolve().name, sections, Explorer(explored) if explored else None, alerts)
     with staged(root, "report") as scratch:
         (scratch / _NAME).write_text(text, encoding="utf-8")
     return root / _NAME
 
 
 def _section(command: str, place: str, result: Result) -> Section:
-    from neuroabstract.viz.figure import inline
-
     names, works = {kind: kind for kind in result.kinds}, []
     if isinstance(result, RegionResult):
-        names = {kind: KINDS[kind].heading for kind in names if KINDS[kind].reported}
+        names = {kind: heading(kind) for kind in names if KINDS[kind].reported}
         works = [result.record["region_set"].get("citation", ""), *result._view.measure.references]
     pictures = {name: inline(result.plot(kind), _DPI) for kind, name in names.items()}
     title, methods = result._title(), [*result._methods()]
@@ -74,9 +74,6 @@ def _section(command: str, place: str, result: Result) -> Section:
 
 
 def _first_level(path: Path, place: str, record: Any) -> Section:
-    from neuroabstract.viz.figure import inline
-    from neuroabstract.viz.runs import plot_runs
-
     entries = record["subjects"]
     title, table = glm_record.title(record), glm_record.run_table(entries.items())
     pictures = {"runs": inline(plot_runs(table, title), _DPI)} if len(table) else {}

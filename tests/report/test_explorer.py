@@ -136,16 +136,16 @@ def test_turn_and_switch_on_the_cortex(browser, cortical):
         assert page.locator("#map").screenshot() != before
         assert menus(page, "view", "region") == ["Turned by hand", "L_PGi"]
 
-        page.select_option("#factor", "b")
+        page.select_option("#target", "b")
         page.select_option("#measure", "Family-wise p")
         expect(page.locator("#scale-high")).to_have_text("0.000999")
         page.select_option("#result", "again/ps")
-        assert menus(page, "view", "factor", "measure") == ["Turned by hand", "b", "Family-wise p"]
+        assert menus(page, "view", "target", "measure") == ["Turned by hand", "b", "Family-wise p"]
         page.goto("about:blank")
         page.go_back()
         expect(page.locator("#heading")).to_contain_text(": b")
         expect(page.locator("#key")).to_contain_text("Family-wise p")
-        assert menus(page, "result", "view", "factor") == ["again/ps", "Turned by hand", "b"]
+        assert menus(page, "result", "view", "target") == ["again/ps", "Turned by hand", "b"]
         for region, view in (("L_VVC", "From below"), ("L_10pp", "From the front")):
             page.select_option("#region", region)
             expect(page.locator("#view")).to_have_value(view)

@@ -127,7 +127,8 @@ def test_a_long_table_keeps_every_subject_and_each_factors_best_regions(rng):
     main["ps"] = rng.random(3000) * main["factor"].map({"a": 1, "b": 0.1})
     main["p_fwe"] = np.where(main["factor"] == "a", 0.001, 1 - 9.55 * main["ps"])
     subjects = pd.DataFrame({"subject": range(4)}).merge(main.iloc[:, :3], how="cross")
-    found = listings({"ps": main, "ps_subjects": subjects}, "ps")
+    record = {"measure": {"column": "ps"}, "axes": {"family": ["region"], "targets": ["factor"]}}
+    found = listings({"ps": main, "ps_subjects": subjects}, record)
     assert set(main.index[main["p_fwe"] <= 0.05]) < set(found["ps"].rows.index)
     assert found["ps"].rows.index[:2].tolist() == main.groupby("factor")["ps"].idxmax().tolist()
     rows, best = found["ps_subjects"].rows, found["ps"].rows[:500]

@@ -98,21 +98,25 @@ def test_transfer_is_mapped_for_its_highest_pair_of_two_contexts(rng):
     assert best.accuracy == 1 and f"a ({best.train} to {best.test})" in words(result.plot("slices"))
 
 
-def test_any_mesh_is_drawn_with_its_significant_regions_in_full_colour():
+@pytest.mark.parametrize("winding", [1, -1])
+def test_any_mesh_is_drawn_from_both_sides_whichever_way_it_is_wound(winding):
     mesh = load_fsaverage()["inflated"].parts["left"]
     brain = BrainAxis((Structure(LEFT_CORTEX, np.arange(mesh.n_vertices), mesh.n_vertices),))
     labels = np.where(mesh.coordinates[:, 1] > 30, "front", "back")
+    labels[(mesh.coordinates[:, 1] > 30) & (mesh.coordinates[:, 0] > 0)] = "inner"
     result = planted(brain, labels, "front")
-    surfaces = {LEFT_CORTEX: (mesh.coordinates, mesh.faces)}
+    surfaces = {LEFT_CORTEX: (mesh.coordinates, mesh.faces[:, ::winding])}
     footprint = Footprint(brain, na.Regions.from_labels(labels), surfaces=surfaces)
     result = na.RegionResult({"ps": result.table}, result.record, footprint)
     assert result.kinds[0] == "cortex" and "flat" not in result.kinds
     figure = result.plot(factor="a")
     red = is_red(pixels(figure)).sum(axis=0)
     lateral, medial = (axes.bbox.intervalx.astype(int) for axes in figure.axes[1:])
-    for (start, stop), front_is_left in ((lateral, True), (medial, False)):
-        halves = [half.sum() for half in np.array_split(red[start:stop], 2)]
-        assert halves[not front_is_left] > 500 and halves[front_is_left] == 0
+    front, back = (half.sum() for half in np.array_split(red[slice(*lateral)], 2))
+    assert front > 500 and back == 0
+    back, front_from_inside = (half.sum() for half in np.array_split(red[slice(*medial)], 2))
+    assert front_from_inside < front / 4 and back == 0
+    assert len(figure.axes[1].collections[-1].get_segments()) == 1
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,202 @@
+"""An analysis of regions as its summary, maps, figures and explorer see it."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+
+from neuroabstract.core.axes import (
+    REGION,
+    SITE_KEYS,
+    TIME,
+    TRAIN,
+    crossed,
+    site_names,
+    target_names,
+)
+from neuroabstract.core.errors import counted
+from neuroabstract.core.measure import described
+from neuroabstract.core.record import RegionRecord, simulated_prefix, unit_of
+from neuroabstract.core.regions import Footprint
+from neuroabstract.inference.correction import ALPHA
+from neuroabstract.regions.atlas import parcel_key
+from neuroabstract.regions.builtin import builtin_atlas
+from neuroabstract.viz.places import Hemisphere, has_voxels, hemispheres
+
+_TEST_COLUMNS = {
+    "prevalence": "Lower bound on population prevalence",
+    "p": "Uncorrected p",
+    "p_fwe": "Family-wise p",
+    "p_fdr": "FDR-adjusted p",
+}
+_WHOSE = {
+    "subject": "in",
+    "group-mean": "in the mean patterns of",
+    "across-subjects": "across",
+    "pseudo-population": "in a pseudo-population of",
+}
+
+
+class View:
+    """A result on the grid of its axes. Rows are found by their keys, since they may be sorted.
+
+    Parameters
+    ----------
+    tables, details
+        By the names of their files, the main one first, and what makes those that are rarely used.
+
+    Attributes
+    ----------
+    measure
+        What was measured, or what the compared scores are of.
+    axes
+        The labels of `region`, in the footprint's order, and of any `train`, `test` and `time`.
+    has_chance
+        Whether some value means no effect.
+    p, threshold
+        The column that significance is judged by, and the rule in words, which is empty if none.
+    """
+
+    def __init__(
+        self,
+        tables: dict[str, pd.DataFrame],
+        record: RegionRecord,
+        footprint: Footprint | None,
+        details: Callable[[], dict[str, pd.DataFrame]],
+    ) -> None:
+        self._tables, self._details = tables, details
+        self._name, self._main = next(iter(tables.items()))
+        self.record, self.footprint = record, footprint
+        self.measure = described(record.get("compared", record)["measure"]["name"])
+        self.column, self.label = record["measure"]["column"], record["measure"]["label"]
+        self.short = (self.column == self.measure.column and self.measure.short) or self.column
+
+        main, compared = self._main, "compared" in record
+        self.two_sided = compared or self.measure.two_sided
+        measured_chance = self.measure.chance is not None or "chance" in main
+        self.has_chance = self.column != "f" if compared else measured_chance
+
+        self.regions: list[str] = [
+            *(footprint.regions.names if footprint else main[REGION].unique())
+        ]
+        self.axes: dict[str, list[Any]] = {REGION: self.regions}
+        for key in filter(record["axes"]["family"][1:].__contains__, SITE_KEYS):
+            labels = main[key].drop_duplicates()
+            self.axes[key] = (
+                labels.sort_values() if labels.dtype.kind in "if" else labels
+            ).tolist()
+        self.timed, self.transfers = TIME in self.axes, TRAIN in self.axes
+        self.undivided = self.regions == ["all"]
+
+        self.p = "p_fdr" if "p_fdr" in main else "p_fwe"
+        by_cluster = record["settings"].get("correction") == "cluster"
+        kind = "FDR" if self.p == "p_fdr" else "cluster-level" if by_cluster else "family-wise"
+        self.threshold = f"{kind} p ≤ {ALPHA}" if self.knows(self.p) else ""
+
+    @property
+    def title(self) -> str:
+        """Such as `Parallelism in 24 subjects`."""
+        subjects = counted(len(self.record["subjects"]), unit_of(self.record))
+        whose = f"{_WHOSE[self.record['settings']['level']]} {subjects}"
+        return f"{simulated_prefix(self.record)}{self.record['measure']['title']} {whose}"
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """The main table target by target, each at every site of the grid, the last axis fastest.
+
+        It gains the names `target` and `site`, the columns of `centred`, the value's `strength` as
+        a finding, and `significant`.
+        """
+        main = self._main.assign(target=target_names(self._main[self.record["axes"]["targets"]]))
+        sites = crossed(*(pd.DataFrame({key: labels}) for key, labels in self.axes.items()))
+        grid = crossed(main[["target"]].drop_duplicates(), sites)
+        table = centred(grid.merge(main, "left"), self.column)
+        return table.assign(
+            site=np.resize(site_names(sites).to_numpy(), len(table)),
+            strength=table["value"].abs() if self.two_sided else table["value"],
+            significant=table.get(self.p, 1.0) <= ALPHA,
+        )
+
+    @cached_property
+    def targets(self) -> dict[str, pd.DataFrame]:
+        """Each target's part of `table`, by its name."""
+        return {str(name): rows for name, rows in self.table.groupby("target", sort=False)}
+
+    @cached_property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """All of the result's, by the names of their files."""
+        return self._tables | self._details()
+
+    def part(self, ending: str) -> pd.DataFrame:
+        """The table whose name ends so, such as `null`. It is empty if there is none."""
+        return self.tables.get(f"{self._name}_{ending}", pd.DataFrame())
+
+    def beside(self, ending: str, rows: pd.DataFrame) -> pd.DataFrame:
+        """What such a table has for one target's rows, indexed by the row that each belongs to."""
+        part = self.part(ending)
+        part = part[part[REGION].isin(rows[REGION].unique())]
+        keys = [key for key in (*self.axes, *self.record["axes"]["targets"]) if key in part]
+        at = pd.MultiIndex.from_frame(rows[keys]).get_indexer(pd.MultiIndex.from_frame(part[keys]))
+        return part[at >= 0].set_index(rows.index[at[at >= 0]])
+
+    def knows(self, column: str) -> bool:
+        """Whether the main table has any value in that column."""
+        return column in self._main and bool(self._main[column].notna().any())
+
+    @cached_property
+    def columns(self) -> dict[str, str]:
+        """The columns that are worth a map, with their names in words."""
+        extras = {name: label for name, (label, _) in self.measure.extras.items()}
+        words = {self.column: self.label} | extras | _TEST_COLUMNS
+        return {column: label for column, label in words.items() if self.knows(column)}
+
+    @cached_property
+    def interval(self) -> str:
+        """What `with_interval` gives, in words. Empty if there is none."""
+        if self.knows(f"{self.column}_low"):
+            return "95% interval"
+        averaged = self.record["settings"]["level"] == "subject" and self.record["subjects"][1:]
+        known = averaged and self.column in self.part("subjects")
+        return "95% interval of the mean over subjects" if known else ""
+
+    def with_interval(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """One target's rows with `low` and `high`: their own, or the t interval over subjects."""
+        if self.knows(f"{self.column}_low") or not self.interval:
+            return rows
+        values = centred(self.beside("subjects", rows), self.column)["value"].groupby(level=0)
+        half = stdtrit(values.count() - 1, 0.975) * values.sem()
+        return rows.assign(low=rows["value"] - half, high=rows["value"] + half)
+
+    @cached_property
+    def mapped(self) -> Footprint | None:
+        """The footprint, if there are values and regions enough to draw on it."""
+        return self.footprint if self.knows(self.column) and self.regions[1:] else None
+
+    @cached_property
+    def hemispheres(self) -> list[Hemisphere]:
+        """The surfaces to draw the regions on. Empty if they lie on none that is known."""
+        return hemispheres(self.mapped) if self.mapped else []
+
+    @cached_property
+    def in_volume(self) -> bool:
+        """Whether there are voxels to draw the regions in."""
+        return bool(self.mapped and has_voxels(self.mapped))
+
+    @cached_property
+    def networks(self) -> dict[str, str]:
+        """Each region's network, if all of them are Glasser parcels."""
+        atlas = builtin_atlas("cabnp")
+        known = {parcel_key(name): atlas.names[code] for name, code in atlas.of_name.items()}
+        if len(self.regions) > len(known) or set(map(parcel_key, self.regions)) - set(known):
+            return {}
+        return {region: known[parcel_key(region)] for region in self.regions}
+
+
+def centred(table: pd.DataFrame, column: str) -> pd.DataFrame:
+    """Add a column as `value` and any interval of it as `low` and `high`, all less any `chance`."""
+    sources = {"value": column, "low": f"{column}_low", "high": f"{column}_high"}
+    chance = table.get("chance", 0)
+    return table.assign(**{k: table[c] - chance for k, c in sources.items() if c in table})
