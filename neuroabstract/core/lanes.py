@@ -29,7 +29,7 @@ logger = logging.getLogger(__name__)
 WIDTH = 8
 
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
-_ZEROS, _ONES = ir.Constant(_VECTOR, None), ir.Constant(_VECTOR, WIDTH * [1.0])
+_ZEROS, _ONES = _VECTOR(None), _VECTOR(WIDTH * [1.0])
 _CACHE_LINE = 64
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -136,6 +136,13 @@ def _emit_sum(builder: ir.IRBuilder, vector: ir.Value) -> ir.Value:
     return terms[0]
 
 
+def _emit_root(builder: ir.IRBuilder, vector: ir.Value, least: ir.Value) -> ir.Value:
+    kind = ir.FunctionType(_VECTOR, [_VECTOR])
+    root = builder.module.declare_intrinsic(f"llvm.sqrt.v{WIDTH}f64", (), kind)
+    is_above = builder.fcmp_ordered(">", vector, least)
+    return builder.select(is_above, builder.call(root, [vector]), _VECTOR(WIDTH * [np.nan]))
+
+
 @_emitted(_LANES, lambda b, array, i: b.load(b.gep(array, [i]), align=8))
 def load(array: Floats, i: int) -> Floats:
     """Vector number i of a C-ordered (..., WIDTH) array. Kernels do not check the bounds."""
@@ -158,6 +165,12 @@ def splat(number: float) -> Floats:
 def sum_of_lanes(vector: Floats) -> float:
     """Add up the lanes."""
     return float(vector.sum())
+
+
+@_emitted(_LANES, _emit_root)
+def root_above(vector: Floats, least: Floats) -> Floats:
+    """The square root in the lanes that are above `least`, and NaN in the others."""
+    return np.sqrt(np.where(vector > least, vector, np.nan))
 
 
 @_emitted(_LANES, lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y))

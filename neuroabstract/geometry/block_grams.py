@@ -5,6 +5,7 @@ The plain references are `gram_of_means`, and `Repeats.products` and `Repeats.co
 """
 
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
 
@@ -13,6 +14,9 @@ from neuroabstract.core.lanes import WIDTH, compiled, helper
 from neuroabstract.geometry.cells import Cells
 from neuroabstract.geometry.crossvalidated import Repeats
 from neuroabstract.geometry.kernels import add_gram, end_to_end, multiply, pack, region_values
+
+_Averaging: TypeAlias = tuple[Ints, Floats]
+"""The mean that each row goes into, or -1. And for each mean, one over its number of rows."""
 
 
 def fill(
@@ -24,25 +28,14 @@ def fill(
     matrices: tuple[Floats, Floats, Floats, Ints],
 ) -> None:
     """Write into `of_means`, `crossed`, `noise` and `n_features` of `Grams`, which hold zeros."""
-    of_row = (repeats.by_partition if repeats else cells).of_row
+    by_cell, by_partition = _averaging(cells), _averaging(repeats.by_partition if repeats else cells)
     balanced = repeats is not None and _is_balanced(cells, repeats)
-    scale = repeats.noise_scale if repeats else 0.0
-    of_means, crossed, noise, n_features = matrices
-    columns, starts = end_to_end(members, data.shape[1])
-    _block(
-        data,
-        columns,
-        starts,
-        cells.of_row,
-        of_row,
-        remove_mean,
-        balanced,
-        scale,
-        of_means,
-        crossed,
-        noise,
-        n_features,
-    )
+    regions, scale = end_to_end(members, data.shape[1]), repeats.noise_scale if repeats else 0.0
+    _block(data, *regions, remove_mean, by_cell, by_partition, balanced, scale, matrices)
+
+
+def _averaging(cells: Cells) -> _Averaging:
+    return cells.of_row, 1 / np.bincount(cells.of_row[cells.of_row >= 0])
 
 
 def _is_balanced(cells: Cells, repeats: Repeats) -> bool:
@@ -57,46 +50,29 @@ def _block(
     data: Floats,
     columns: Ints,
     starts: Ints,
-    of_row: Ints,
-    repeated_of_row: Ints,
     remove_mean: bool,
+    by_cell: _Averaging,
+    by_partition: _Averaging,
     balanced: bool,
     noise_scale: float,
-    grams: Floats,
-    crossed: Floats,
-    noise: Floats,
-    n_features: Ints,
+    matrices: tuple[Floats, Floats, Floats, Ints],
 ) -> None:
-    shares, repeated_shares = _shares(of_row), _shares(repeated_of_row)
-    n_repeated = repeated_of_row.max() + 1
+    grams, crossed, noise, n_features = matrices
     for r in range(len(grams)):
         values = region_values(data, columns[starts[r] : starts[r + 1]], remove_mean)
         n_features[r] = values.shape[1]
         if n_features[r] and crossed.size:
-            means = _means(values, repeated_of_row, repeated_shares, n_repeated)
             plain = grams[r] if balanced else np.zeros(crossed.shape[1:])
-            _cross(means, noise_scale, plain, crossed[r], noise[r])
+            _cross(_means(values, *by_partition), noise_scale, plain, crossed[r], noise[r])
         if n_features[r] and not balanced:
-            means = _means(values, of_row, shares, grams.shape[1])
+            means = _means(values, *by_cell)
             add_gram(means, pack(means), 1.0, grams[r])
 
 
 @helper
-def _shares(of_row: Ints) -> Floats:
-    """For each mean, one over its number of rows."""
-    shares = np.zeros(len(of_row))
-    for u in of_row:
-        if u >= 0:
-            shares[u] += 1
-    for u in range(len(shares)):
-        shares[u] = 1 / shares[u]
-    return shares
-
-
-@helper
-def _means(values: Floats, of_row: Ints, shares: Floats, n_means: int) -> Floats:
+def _means(values: Floats, of_row: Ints, shares: Floats) -> Floats:
     """The means, less the first pattern."""
-    means = np.zeros((n_means, values.shape[1]))
+    means = np.zeros((len(shares), values.shape[1]))
     for row in range(len(values)):
         if of_row[row] >= 0:
             mean, share = means[of_row[row]], shares[of_row[row]]

@@ -9,7 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from neuroabstract.core.arrays import Floats, Ints
-from neuroabstract.core.lanes import WIDTH, helper, load, splat, store
+from neuroabstract.core.lanes import WIDTH, helper, load, root_above, splat, store
+from neuroabstract.geometry.parallelism import ZERO
 
 ROWS = 6
 """Rows that `multiply` takes at a time: as many sums as the 16 registers of AVX2 have room for."""
@@ -56,6 +57,15 @@ def centre(vector: Floats) -> None:
     mean /= len(vector)
     for f in range(len(vector)):
         vector[f] = vector[f] - first - mean
+
+
+@helper
+def inverse_length(tile: Floats, p: int, q: int) -> Floats:
+    """The same as `inverse_lengths`, for two cells in a tile of Gram matrices."""
+    n = len(tile)
+    ends = load(tile, p * n + p) + load(tile, q * n + q)
+    squared = ends - splat(2.0) * load(tile, p * n + q)
+    return splat(1.0) / root_above(squared, splat(ZERO) * ends)
 
 
 @helper

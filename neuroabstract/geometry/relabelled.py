@@ -1,9 +1,12 @@
-"""PS under any relabelling of the means, as a compiled kernel.
+"""PS as observed and under any relabelling of the means, as a compiled kernel.
 
 It works on `WIDTH` regions at a time, whose Gram matrices then fit the processor's cache, and each
 entry that it gathers serves all of them. Importing numba and compiling take seconds, so callers
-import this module only when they need it.
+import this module only when they need it. The plain reference is `pair_scores`.
 """
+
+from collections.abc import Sized
+from math import comb
 
 import numpy as np
 from scipy import sparse
@@ -18,14 +21,25 @@ from neuroabstract.core.lanes import (
     store,
     tiled,
     unless_nan,
-    zeros,
-)
+    zeros)
 from neuroabstract.geometry.cells import Cells
+from neuroabstract.geometry.kernels import inverse_length
 from neuroabstract.geometry.parallelism import ZERO
-from neuroabstract.geometry.reordered import can_tabulate, level_pairs
+from neuroabstract.geometry.reordered import level_pairs
 
 MOST_MEANS = 512
 """With more, a tile of Gram matrices is far past any cache, and only takes memory."""
+
+_MOST_UNROLLED = 5
+"""Loops over so few levels are unrolled, and the kernel is compiled anew for each such number."""
+
+
+def tiled_pair_scores(tiles: Floats, grid: Ints) -> Floats:
+    """`pair_scores`, from (n_tiles, n_cells, n_cells, WIDTH) to (n_pairs, n_tiles * WIDTH)."""
+    placed = grid[:, level_pairs(grid.shape[1])].swapaxes(0, 1).copy()
+    scores = np.empty((len(tiles), len(placed), WIDTH))
+    _score_tiles(tiles, placed, scores)
+    return np.hstack(list(scores)).clip(-1, 1)
 
 
 def relabelled_scores(grams: Floats, cells: Cells, factor: int, sources: Ints) -> Floats:
@@ -43,27 +57,21 @@ def relabelled_scores(grams: Floats, cells: Cells, factor: int, sources: Ints) -
     """
     grid, n_cells = cells.grids[factor], len(cells.levels)
     if len(cells) > MOST_MEANS:
-        return np.array([[plain_score(gram, cells, grid, s) for gram in grams] for s in sources])
-    pairs, tiles = level_pairs(grid.shape[1]), tiled(grams)
-    inverse, weights = zeros(n_cells, n_cells), zeros(len(grid), len(pairs))
-    pooled = zeros(n_cells, n_cells) if n_cells < len(cells) else None
-    scores = np.empty((len(sources), len(tiles), WIDTH))
-    out = np.empty((len(sources), WIDTH))
-    placed = sources.take(grid, axis=1) if pooled is None and can_tabulate(grid) else None
-    for number, tile in enumerate(tiles):
-        if pooled is not None:
-            members = cells.cell, cells.weights
-            _score_pooled(tile, pooled, inverse, weights, grid, pairs, *members, sources, out)
-        else:
-            if placed is not None:
-                _score_complete(tile, inverse, weights, placed, (0,) * grid.shape[1], out)
-            if placed is None or np.isnan(out[:, : len(grams) - number * WIDTH]).any():
-                _score_moved(tile, inverse, weights, grid, pairs, sources, out)
-        scores[:, number] = out
-    return scores.reshape(len(sources), -1)[:, : len(grams)]
+        return np.array([[_wide_score(gram, cells, grid, s) for gram in grams] for s in sources])
+    tiles, levels = tiled(grams), np.arange(grid.shape[1])
+    unrolled = tuple(levels) if len(levels) <= _MOST_UNROLLED else levels
+    scores, square = np.empty((len(tiles), len(sources), WIDTH)), zeros(n_cells, n_cells)
+    work = zeros(len(grid) * comb(len(levels), 2))
+    if len(cells) == n_cells:  # A relabelling just changes which entries are read.
+        placed = np.where(grid < 0, -1, sources.take(grid, axis=1))
+        _score_moved(tiles, placed, unrolled, square, work, scores)
+    else:
+        bounds = np.searchsorted(cells.cell, np.arange(n_cells + 1)).astype(np.uintp)
+        _score_pooled(tiles, grid, unrolled, bounds, cells.weights, sources, square, work, scores)
+    return np.nan_to_num(np.hstack(list(scores))[:, : len(grams)], copy=False)
 
 
-def plain_score(gram: Floats, cells: Cells, grid: Ints, source: Ints) -> float:
+def _wide_score(gram: Floats, cells: Cells, grid: Ints, source: Ints) -> float:
     """The same for one region and one relabelling, with no lanes."""
     if len(cells) == len(cells.levels):
         return _plain_score(gram, np.where(grid < 0, -1, source[grid]))
@@ -112,154 +120,109 @@ def _plain_score(gram: Floats, placed: Ints) -> float:
 
 
 @helper
-def _invert_lengths(grams: Floats, inverse: Floats) -> None:
-    n = len(grams)
-    for p in range(n):
-        for q in range(p):
-            for lane in range(WIDTH):
-                ends = grams[p, p, lane] + grams[q, q, lane]
-                squared = ends - 2 * grams[p, q, lane]
-                inverse[p, q, lane] = 1 / np.sqrt(squared if squared > ZERO * ends else np.nan)
-            store(inverse, q * n + p, load(inverse, p * n + q))
+def _score(tile: Floats, inverse: Floats | None, placed: Ints, levels: Sized, work: Floats) -> Floats:
+    """The mean PS of the pairs of levels that have one, or else NaN.
 
-
-@helper
-def _score(
-    grams: Floats, inverse: Floats, weights: Floats, placed: Ints, pairs: Ints, score: Floats
-) -> None:
-    """Score one labelling: `placed` is (n_contexts, n_levels), with -1 for a missing cell."""
-    n, n_contexts, n_pairs = len(grams), len(placed), len(pairs)
+    Parameters
+    ----------
+    inverse
+        The `inverse_length` of any two cells, if that is at hand.
+    placed : (n_contexts, n_levels)
+        The cell of each context and level, or -1.
+    levels
+        The compiler knows the length of a tuple. It then unrolls the loops over levels, and fetches
+        each entry that two contexts share only once.
+    work
+        Room for the weight of each coding vector, as (n_contexts * n_pairs, WIDTH).
+    """
+    n, n_contexts, n_levels = len(tile), len(placed), len(levels)
+    n_pairs = n_levels * (n_levels - 1) // 2
 
     # Weigh each coding vector so that the sum of all products is the sum of the pairs' scores.
     # The weight is 0 for a vector that is missing, or whose pair has no score.
-    n_scored = splat(0.0)
-    for k in range(n_pairs):
-        count, total = 0, splat(0.0)
-        for i in range(n_contexts):
-            p, q = placed[i, pairs[k, 0]], placed[i, pairs[k, 1]]
-            weight = load(inverse, p * n + q) if p >= 0 and q >= 0 else splat(0.0)
-            store(weights, i * n_pairs + k, weight)
-            count, total = count + (p >= 0 and q >= 0), total + weight
-        scale = splat(np.sqrt(2 / (count * (count - 1))) if count >= 2 else 0.0)
-        for i in range(n_contexts):
-            weight = load(weights, i * n_pairs + k) * scale
-            store(weights, i * n_pairs + k, unless_nan(total, weight))
-        n_scored = n_scored + unless_nan(total, splat(1.0 if count >= 2 else 0.0))
-    store(score, 0, n_scored)
-    np.maximum(placed, 0, placed)
+    k, n_scored = 0, splat(0.0)
+    for a in range(n_levels):
+        for b in range(a):
+            count, total = 0, splat(0.0)
+            for i in range(n_contexts):
+                p, q, weight = max(placed[i, a], placed[i, b]), min(placed[i, a], placed[i, b]), splat(0.0)
+                if q >= 0:
+                    weight = inverse_length(tile, p, q) if inverse is None else load(inverse, p * n + q)
+                    count, total = count + 1, total + weight
+                store(work, i * n_pairs + k, weight)
+            scale = splat(np.sqrt(2 / (count * (count - 1))) if count >= 2 else 0.0)
+            for at in range(k, n_contexts * n_pairs, n_pairs):
+                store(work, at, unless_nan(total, load(work, at) * scale))
+            k, n_scored = k + 1, n_scored + unless_nan(total, splat(1.0 if count >= 2 else 0.0))
 
     total = splat(0.0)
-    for i in range(1, n_contexts):
-        for k in range(n_pairs):
-            a, b = pairs[k, 0], pairs[k, 1]
-            p, q, row = placed[i, a] * n, placed[i, b] * n, splat(0.0)
-            for j in range(i):
-                u, v = placed[j, a], placed[j, b]
-                inner = load(grams, p + u) - load(grams, p + v)
-                inner = inner - (load(grams, q + u) - load(grams, q + v))
-                row = row + inner * load(weights, j * n_pairs + k)
-            total = total + row * load(weights, i * n_pairs + k)
-    for lane in range(WIDTH):
-        score[lane] = 1 / max(score[lane], 1)
-    store(score, 0, total * load(score, 0))
+    for i in range(n_contexts):
+        for j in range(i):
+            k, part = 0, splat(0.0)
+            for a in range(n_levels):
+                for b in range(a):
+                    p, q = max(placed[i, a], 0) * n, max(placed[i, b], 0) * n
+                    u, v = max(placed[j, a], 0), max(placed[j, b], 0)
+                    inner = load(tile, p + u) - load(tile, p + v)
+                    inner = inner - (load(tile, q + u) - load(tile, q + v))
+                    weight = load(work, i * n_pairs + k) * load(work, j * n_pairs + k)
+                    k, part = k + 1, part + inner * weight
+            total = total + part
+    return total / n_scored
 
 
 @compiled
-def _score_complete(
-    grams: Floats,
-    inverse: Floats,
-    weights: Floats,
-    placed: Ints,
-    levels: tuple[int, ...],
-    scores: Floats,
-) -> None:
-    """For (n_shuffles, n_contexts, n_levels) cells with none missing. A zero vector gives NaN.
-
-    The compiler knows the length of the tuple `levels`. So it unrolls the loops over levels, and
-    fetches each entry that two contexts share only once.
-    """
-    n, n_contexts, n_levels = len(grams), placed.shape[1], len(levels)
-    n_pairs = n_levels * (n_levels - 1) // 2
-    _invert_lengths(grams, inverse)
-    for s in range(len(placed)):
-        cell, total = placed[s], splat(0.0)
-        for i in range(n_contexts):
-            k = 0
-            for a in range(n_levels):
-                for b in range(a):
-                    p, q = cell[i, a], cell[i, b]
-                    store(weights, i * n_pairs + k, load(inverse, max(p, q) * n + min(p, q)))
-                    k += 1
-            for j in range(i):
-                k, part = 0, splat(0.0)
-                for a in range(n_levels):
-                    for b in range(a):
-                        p, q, u, v = cell[i, a] * n, cell[i, b] * n, cell[j, a], cell[j, b]
-                        inner = load(grams, p + u) - load(grams, p + v)
-                        inner = inner - (load(grams, q + u) - load(grams, q + v))
-                        weight = load(weights, i * n_pairs + k) * load(weights, j * n_pairs + k)
-                        part = part + inner * weight
-                        k += 1
-                total = total + part
-        store(scores, s, total * splat(2 / (n_contexts * (n_contexts - 1) * n_pairs)))
+def _score_tiles(tiles: Floats, placed: Ints, scores: Floats) -> None:
+    """Each of `placed` has two levels."""
+    work = np.empty((placed.shape[1], WIDTH))
+    for t in range(len(tiles)):
+        for k in range(len(placed)):
+            store(scores[t], k, _score(tiles[t], None, placed[k], (0, 1), work))
 
 
 @compiled
 def _score_moved(
-    grams: Floats,
-    inverse: Floats,
-    weights: Floats,
-    grid: Ints,
-    pairs: Ints,
-    sources: Ints,
-    scores: Floats,
+    tiles: Floats, placed: Ints, levels: Sized, inverse: Floats, work: Floats, scores: Floats
 ) -> None:
-    """Each mean is a whole cell's, so a relabelling just changes which entries are read."""
-    _invert_lengths(grams, inverse)
-    placed = np.empty_like(grid)
-    for s in range(len(sources)):
-        for i in range(len(grid)):
-            for a in range(grid.shape[1]):
-                placed[i, a] = sources[s, grid[i, a]] if grid[i, a] >= 0 else -1
-        _score(grams, inverse, weights, placed, pairs, scores[s])
+    n = len(inverse)
+    for t in range(len(tiles)):
+        for p in range(n):
+            for q in range(p):
+                store(inverse, p * n + q, inverse_length(tiles[t], p, q))
+        for s in range(len(placed)):
+            store(scores[t], s, _score(tiles[t], inverse, placed[s], levels, work))
 
 
 @compiled
 def _score_pooled(
-    grams: Floats,
-    pooled: Floats,
-    inverse: Floats,
-    weights: Floats,
+    tiles: Floats,
     grid: Ints,
-    pairs: Ints,
-    cell: Ints,
+    levels: Sized,
+    bounds: Ints,
     repeats: Floats,
     sources: Ints,
+    pooled: Floats,
+    work: Floats,
     scores: Floats,
 ) -> None:
-    """Cells are averaged over runs, so each relabelling has its own Gram matrix of cells."""
-    n_means, n_cells = len(grams), len(pooled)
-    first = np.zeros(n_cells + 1, np.intp)
-    for u in range(n_means):
-        first[cell[u] + 1] = u + 1
-    share = np.empty(n_means)
-    for s in range(len(sources)):
-        source = sources[s]
-        for c in range(n_cells):
-            whole = 0.0
-            for u in range(first[c], first[c + 1]):
-                whole += repeats[source[u]]
-            for u in range(first[c], first[c + 1]):
-                share[u] = repeats[source[u]] / whole
-        for c in range(n_cells):
-            for d in range(c + 1):
-                total = splat(0.0)
-                for u in range(first[c], first[c + 1]):
-                    row, part = source[u] * n_means, splat(0.0)
-                    for v in range(np.uintp(first[d]), np.uintp(first[d + 1])):
-                        part = part + load(grams, row + source[v]) * splat(share[v])
-                    total = total + part * splat(share[u])
-                store(pooled, c * n_cells + d, total)
-                store(pooled, d * n_cells + c, total)
-        _invert_lengths(pooled, inverse)
-        _score(pooled, inverse, weights, grid.copy(), pairs, scores[s])
+    """Cell c averages the means from `bounds[c]` on, so each relabelling has its own Gram matrix."""
+    n_means, n_cells, share = len(repeats), len(pooled), np.empty(len(repeats))
+    for t in range(len(tiles)):
+        for s in range(len(sources)):
+            tile, source = tiles[t], sources[s]
+            for c in range(n_cells):
+                whole = 0.0
+                for u in range(bounds[c], bounds[c + 1]):
+                    whole += repeats[source[u]]
+                for u in range(bounds[c], bounds[c + 1]):
+                    share[u] = repeats[source[u]] / whole
+                for d in range(c + 1):
+                    total = splat(0.0)
+                    for u in range(bounds[c], bounds[c + 1]):
+                        row, part = source[u] * n_means, splat(0.0)
+                        for v in range(bounds[d], bounds[d + 1]):
+                            part = part + load(tile, row + source[v]) * splat(share[v])
+                        total = total + part * splat(share[u])
+                    store(pooled, c * n_cells + d, total)
+                    store(pooled, d * n_cells + c, total)
+            store(scores[t], s, _score(pooled, None, grid, levels, work))

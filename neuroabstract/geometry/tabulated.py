@@ -1,23 +1,15 @@
-"""PS of many regions, as observed and with the levels reordered, as compiled kernels.
+"""Distances, and PS with the levels reordered, in many regions, as compiled kernels.
 
-They work on tiles of `WIDTH` regions. The plain references are `pair_scores` and the table of
-`reordered.py`, and `tests/geometry/test_kernels.py` holds these to them.
+They work on tiles of `WIDTH` regions. The plain reference is the table of `reordered.py`, and
+`tests/geometry/test_kernels.py` holds this to it.
 """
 
 import numpy as np
 
 from neuroabstract.core.arrays import Floats, Ints
 from neuroabstract.core.lanes import WIDTH, compiled, helper, load, splat, store, zeros
-from neuroabstract.geometry.parallelism import ZERO
+from neuroabstract.geometry.kernels import inverse_length
 from neuroabstract.geometry.reordered import GROUP, level_pairs, orders_of
-
-
-def tiled_pair_scores(tiles: Floats, grid: Ints) -> Floats:
-    """`pair_scores`, from (n_tiles, n_cells, n_cells, WIDTH) to (n_pairs, n_tiles * WIDTH)."""
-    pairs = level_pairs(grid.shape[1])
-    scores = np.full((len(pairs), len(tiles) * WIDTH), np.nan)
-    _pair_scores(tiles, grid, pairs, scores)
-    return np.clip(scores, -1, 1)
 
 
 def tiled_distances(tiles: Floats) -> Floats:
@@ -49,40 +41,6 @@ def _distances(tiles: Floats, distances: Floats) -> None:
                 place += 1
 
 
-@helper
-def _weigh(tile: Floats, p: int, q: int, weight: Floats) -> None:
-    """One over the length of a coding vector, and NaN if that is zero."""
-    for lane in range(WIDTH):
-        ends = tile[p, p, lane] + tile[q, q, lane]
-        squared = ends - 2 * tile[p, q, lane]
-        weight[lane] = 1 / np.sqrt(squared if squared > ZERO * ends else np.nan)
-
-
-@compiled
-def _pair_scores(tiles: Floats, grid: Ints, pairs: Ints, scores: Floats) -> None:
-    n, weights, ends = tiles.shape[1], np.empty((len(grid), WIDTH)), np.empty_like(grid)
-    for t in range(len(tiles)):
-        tile = tiles[t]
-        for k in range(len(pairs)):
-            count, total = 0, splat(0.0)
-            for i in range(len(grid)):
-                p, q = grid[i, pairs[k, 0]], grid[i, pairs[k, 1]]
-                if p < 0 or q < 0:
-                    continue
-                _weigh(tile, p, q, weights[count])
-                row = splat(0.0)
-                for j in range(count):
-                    u, v = ends[j, 0], ends[j, 1]
-                    inner = load(tile, p * n + u) - load(tile, p * n + v)
-                    inner = inner - (load(tile, q * n + u) - load(tile, q * n + v))
-                    row = row + inner * load(weights, j)
-                total = total + row * load(weights, count)
-                ends[count, 0], ends[count, 1] = p, q
-                count += 1
-            if count >= 2:
-                store(scores, k * len(tiles) + t, total * splat(2 / (count * (count - 1))))
-
-
 @compiled
 def _reordered(
     tiles: Floats,
@@ -106,7 +64,8 @@ def _tabulate(tile: Floats, grid: Ints, pairs: Ints, partners: Ints, table: Floa
     weights = np.empty((n_contexts * n_pairs, WIDTH))
     for i in range(n_contexts):
         for k in range(n_pairs):
-            _weigh(tile, grid[i, pairs[k, 0]], grid[i, pairs[k, 1]], weights[i * n_pairs + k])
+            p, q = grid[i, pairs[k, 0]], grid[i, pairs[k, 1]]
+            store(weights, i * n_pairs + k, inverse_length(tile, p, q))
     share, size = splat(2 / (n_contexts * (n_contexts - 1) * n_pairs)), n_levels**2
     along, cosines, row = np.empty((n_levels, WIDTH)), np.empty((n_pairs * size, WIDTH)), 0
     for i in range(n_contexts):

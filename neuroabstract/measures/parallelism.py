@@ -28,7 +28,7 @@ from neuroabstract.results.region_result import RegionResult
 def _parallelism(grams: Grams) -> Scores:
     """Its details are the PS of each factor's `pairs` of levels in turn, and any `moments`."""
     if grams.compiled:
-        from neuroabstract.geometry.tabulated import tiled_pair_scores
+        from neuroabstract.geometry.relabelled import tiled_pair_scores
 
         pairs = [
             tiled_pair_scores(grams.tiles, grid)[:, : len(grams.plain)]
