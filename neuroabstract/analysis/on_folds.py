@@ -2,12 +2,12 @@
 
 import logging
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from tempfile import gettempdir
-from typing import Any
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
@@ -22,13 +22,14 @@ from neuroabstract.core.declared import option, revised
 from neuroabstract.core.design import Design
 from neuroabstract.core.errors import InputError, check_choice, listed, named
 from neuroabstract.core.limits import MAX_OBSERVATIONS
-from neuroabstract.decoding import stack
-from neuroabstract.decoding.accuracy import Decoder, Trials
+from neuroabstract.decoding.accuracy import Decoder
 from neuroabstract.decoding.classifiers import FAST, Classifier
 from neuroabstract.decoding.folds import movable
+from neuroabstract.decoding.stack import Stack
 from neuroabstract.geometry.block import Block
 from neuroabstract.geometry.cells import Cells
-from neuroabstract.geometry.features import Cleaning, usable_features
+from neuroabstract.geometry.features import Cleaning
+from neuroabstract.geometry.grams import Grams
 from neuroabstract.geometry.group import GroupGeometry
 from neuroabstract.geometry.group_mean import GroupMean
 from neuroabstract.geometry.partitions import partitions
@@ -40,6 +41,7 @@ logger = logging.getLogger(__name__)
 
 SUBJECT_FOLDS = _ITEM_FOLDS = 10
 _CLASSIFIERS = (*FAST, "svm", "logistic")
+_Read: TypeAlias = Callable[[Ints], Grams]
 
 
 def _penalty_in_words(settings: Mapping[str, Any]) -> str:
@@ -99,83 +101,75 @@ def on_folds(
     With (n_splits, n_cells) `splits`, it is the mean over those ways to group the cells, and not
     that of each factor.
     """
-    across, generalises = options.level == "across-subjects", measure.about_abstraction
-    if options.null == "within" and not (across or "within" in measure.nulls):
+    across, pools = options.level == "across-subjects", options.level == "group-mean"
+    generalises, of_factors = measure.about_abstraction, splits is None
+    needs_runs = not (across or generalises)
+    if options.null == "within" and needs_runs:
         raise InputError(
             "The null `within` relabels all runs alike, which leaves a conjunctive code "
             "decodable. Use within-run."
         )
-    deals = not (across or generalises) and _deals_items(
-        sample, options, of_cells=splits is not None
-    )
+    deals = needs_runs and _deals_items(sample, options, of_factors=of_factors)
     null = "free" if deals else measure.null(options)
     divide = partial(_dealt, seed=options.seed) if deals else partitions
-    designs = sample.designs if splits is None else _of_cells(sample)
+    designs = sample.designs if of_factors else _of_cells(sample)
     designs = [replace(design, runs=None if across else divide(design)) for design in designs]
     cells = [Cells.from_design(design, by_run=True) for design in designs]
+    # For each subject, the levels and last the partition of what is classified.
     keys = [some.keys if options.average else some.keys[some.of_row] for some in cells]
-    _check(sample, options, null, keys, needs_runs=not (across or generalises))
-    rows = [replace(designs[0], codes=of_row[:, :-1], runs=of_row[:, -1]) for of_row in keys]
+    _check(sample, options, null, keys, needs_runs=needs_runs)
+    rows = [replace(designs[0], codes=own[:, :-1], runs=own[:, -1]) for own in keys]
     means = [some.averaged() for some in cells] if options.average else cells
-    tested = [GroupMean(means).cells.keys] if options.level == "group-mean" else keys
-    targets = (each_factor if splits is None else all_cells)(sample.design)
+    tested = [GroupMean(means).cells.keys] if pools else keys
+    targets = (each_factor if of_factors else all_cells)(sample.design)
     group = GroupGeometry(list(map(Cells.from_design, rows)))
     is_small = measure.beside and len(group.cells) <= MOST_CELLS
-    watches = generalises and len(rows) > 1 and options.permutations > 0
-    classifier = options.chosen_classifier
+    watches = is_small and generalises and len(rows) > 1 and options.permutations > 0
+    settings = options.chosen_classifier, options.cleaning, generalises, splits
 
-    def decoder(keys: Ints, partition: Ints, subject: Ints) -> Decoder:
-        trials = Trials(keys[:, :-1], partition, subject)
-        return Decoder(trials, classifier, options.cleaning, generalises, splits)
+    def decoder(keys: Ints, subject: Ints | int) -> Decoder:
+        return Decoder(keys[:, :-1], keys[:, -1], np.full(len(keys), subject), *settings)
 
-    def alone(block: Block, number: int) -> Iterator[Job]:
-        decode = decoder(keys[number], keys[number][:, -1], np.full(len(keys[number]), number))
-        grams = grams_of(block, rows[number], Cleaning(options.remove_mean), crossed=is_small)
-        with watched(grams, group if is_small and watches else None) as read:
-
-            def score(regions: Ints) -> Scores:
-                scores = decode(block[regions])
-                is_beside = grams.repeated or (is_small and watches)
-                return with_signal(scores, read(regions), targets) if is_beside else scores
-
-            yield Job(
-                score, len(block.members), decode.width, number, options.level != "group-mean"
-            )
-
-    def jobs(subjects: Iterable[Held]) -> Iterator[Job]:
-        mean, pool = GroupMean(means), np.empty(0)
-        for number, held in enumerate(subjects):
+    def blocks(subjects: Iterable[Held]) -> Iterator[Block]:
+        for some, held in zip(cells, subjects, strict=True):
             block = observations_of(held, measure.name)
-            block = (
-                replace(block, data=cells[number].means(block.data)) if options.average else block
-            )
-            if across:
-                pool = _stacked(pool, block.data, list(map(len, keys)), number)
-                continue
-            if options.level == "group-mean":
-                mean.add(number, block.data)
-            yield from alone(block, number)
-        if across:
-            subject = np.repeat(np.arange(len(keys)), list(map(len, keys)))
-            fold = subject * min(len(keys), SUBJECT_FOLDS) // len(keys)
-            decode, block = decoder(np.vstack(keys), fold, subject), replace(block, data=pool)
-        elif options.level == "group-mean":
-            decode = decoder(tested[0], tested[0][:, -1], np.zeros(len(tested[0]), int))
-            block = replace(block, data=mean.data)
-        else:
-            return
-        yield Job(lambda regions: decode(block[regions]), len(block.members), decode.width, None)
+            yield replace(block, data=some.means(block.data)) if options.average else block
 
-    held_out = [] if across else [of_row[:, -1] for of_row in keys]
+    def job(decode: Decoder, block: Block, subject: int | None, read: _Read | None = None) -> Job:
+        def score(regions: Ints) -> Scores:
+            scores = decode(block[regions])
+            return with_signal(scores, read(regions), targets) if read else scores
+
+        return Job(score, len(block.members), decode.width, subject, subject is None or not pools)
+
+    def each_subject(subjects: Iterable[Held]) -> Iterator[Job]:
+        mean = GroupMean(means)
+        for number, block in enumerate(blocks(subjects)):
+            if pools:
+                mean.add(number, block.data)
+            decode = decoder(keys[number], number)
+            grams = grams_of(block, rows[number], Cleaning(options.remove_mean), crossed=is_small)
+            with watched(grams, group if watches else None) as read:
+                yield job(decode, block, number, read if grams.repeated or watches else None)
+        if pools:
+            yield job(decoder(tested[0], 0), replace(block, data=mean.data), None)
+
+    def all_subjects(subjects: Iterable[Held]) -> Iterator[Job]:
+        subject = np.repeat(np.arange(len(keys)), list(map(len, keys)))
+        everyone = np.vstack(keys)
+        everyone[:, -1] = subject * min(len(keys), SUBJECT_FOLDS) // len(keys)
+        yield job(decoder(everyone, subject), _stacked(blocks(subjects), len(subject)), None)
+
+    held_out = [] if across else [own[:, -1] for own in keys]
     return Plan(
         targets=targets,
-        jobs=jobs,
+        jobs=all_subjects if across else each_subject,
         null=null,
         movable=lambda factor, null: [
-            movable(k[:, :-1], k[:, -1], factor, null).keys for k in tested
+            movable(own[:, :-1], own[:, -1], factor, null).keys for own in tested
         ],
         group=group,
-        warnings=_cautions(sample, held_out, generalises=generalises, of_factors=splits is None),
+        warnings=_cautions(sample, held_out, generalises=generalises, of_factors=of_factors),
         record=runs_in_sets(sample.designs, held_out),
     )
 
@@ -189,11 +183,11 @@ def _of_cells(sample: Sample) -> list[Design]:
     ]
 
 
-def _deals_items(sample: Sample, options: Options, *, of_cells: bool) -> bool:
+def _deals_items(sample: Sample, options: Options, *, of_factors: bool) -> bool:
     """Whether a model's items, each a cell of its own, are to be dealt into partitions."""
     if sample.repeats != "items" or any(cells.weights.max() > 1 for cells in sample.cells):
         return False
-    if of_cells:
+    if not of_factors:
         raise InputError(
             "Shattering tests each cell on items that it did not train on, and each cell has "
             "one. Name fewer factors, so that the other columns give each cell several items."
@@ -244,23 +238,15 @@ def _cautions(
     return lines
 
 
-def _stacked(pool: Any, data: Floats, n_rows: Sequence[int], subject: int) -> Any:
-    """Put a subject under those before, in an array or in a file that is read like one."""
-    pool = pool if subject else _empty_stack(n_rows, data.shape[1])
-    data = np.where(usable_features(data), data, np.nan)
-    if isinstance(pool, stack.Stack):
-        pool.append(data)
-    else:
-        pool[sum(n_rows[:subject]) :][: len(data)] = data
-    return pool
-
-
-def _empty_stack(n_rows: Sequence[int], n_features: int) -> Floats | stack.Stack:
-    dtype = np.dtype(np.float32 if n_features > 10_000 else np.float64)  # Whole brains are large.
-    if (size := sum(n_rows) * n_features * dtype.itemsize) <= stack.IN_MEMORY:
-        return np.empty((sum(n_rows), n_features), dtype)
-    check_space(Path(gettempdir()), size, "Set TMPDIR to a larger disk")
-    return stack.Stack(n_rows, n_features, dtype)
+def _stacked(blocks: Iterable[Block], n_rows: int) -> Block:
+    """One subject under another, in a file that is read like an array."""
+    for number, block in enumerate(blocks):
+        if not number:
+            stack = Stack(block.data.shape[1])
+            size = n_rows * block.data.shape[1] * stack.dtype.itemsize
+            check_space(Path(gettempdir()), size, "Set TMPDIR to a larger disk")
+        stack.append(block.data)
+    return replace(block, data=cast(Floats, stack))
 
 
 def _dealt(design: Design, seed: int) -> Ints:

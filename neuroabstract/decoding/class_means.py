@@ -27,8 +27,8 @@ from neuroabstract.core.lanes import (
     store,
     sum_of_lanes,
 )
+from neuroabstract.decoding.classifiers import Classifier
 from neuroabstract.decoding.folds import Parts
-from neuroabstract.geometry.features import Cleaning
 from neuroabstract.geometry.kernels import centre, end_to_end, multiply, region_values
 
 _SUMS, _SUMS_IF_LARGE = 64, 128
@@ -62,31 +62,29 @@ class _Labels(NamedTuple):
 
 
 class ClassMeans:
-    """Some regions, prepared for any labelling. Each must have a usable feature.
-
-    The `normalize` of `cleaning` is None, or `feature` to z-score by each fold's training data.
-    """
+    """Some regions, prepared for any labelling. Each must have a usable feature."""
 
     def __init__(
         self,
         data: Floats,
         members: Sequence[Ints],
         parts: Parts,
-        cleaning: Cleaning,
-        *,
-        correlate: bool,
+        subject: Ints,
+        classifier: Classifier,
+        remove_mean: bool,
     ) -> None:
-        self._parts, self._correlate, self._n_regions = parts, correlate, len(members)
-        steps = cleaning.remove_mean, bool(cleaning.normalize), correlate
+        self._parts, self._subject = parts, subject[parts.order] - subject.min()
+        self._correlate, self._n_regions = classifier.rule == "correlation", len(members)
+        steps = remove_mean, bool(classifier.normalize), self._correlate
         self._regions = _prepare(data, *end_to_end(members, data.shape[1]), parts, *steps)
 
-    def accuracies(self, subject: Ints, bundle: Ints, levels: Ints, splits: Ints) -> Floats:
+    def accuracies(self, bundle: Ints, levels: Ints, splits: Ints) -> Floats:
         """Compute the mean recall of the classes, as (n_subjects, n_shuffles, n_regions).
 
         Parameters
         ----------
-        subject, bundle : (n_observations,)
-            Both count from 0. A bundle lies in one partition, and they are numbered by partition.
+        bundle : (n_observations,)
+            A bundle lies in one partition, and they are numbered from 0 by partition.
         levels : (n_bundles, n_shuffles)
         splits : (n_splits, n_levels)
             The class of each level. Accuracy is the mean over the splits.
@@ -97,8 +95,8 @@ class ClassMeans:
         partition = (np.searchsorted(parts.bounds, first, "right") - 1) % n_partitions
         bounds = np.searchsorted(partition, np.arange(n_partitions + 1))
         step = max(1, (_SUMS_IF_LARGE if len(bundle) > _LARGE else _SUMS) // int(splits.max() + 1))
-        labels = _Labels(levels, splits, subject[parts.order], bundle, bounds, step)
-        out = np.zeros((self._n_regions, levels.shape[1], subject.max() + 1))
+        labels = _Labels(levels, splits, self._subject, bundle, bounds, step)
+        out = np.zeros((self._n_regions, levels.shape[1], self._subject.max() + 1))
         _classify(self._regions, parts, labels, self._correlate, out)
         return out.T / len(splits)
 

@@ -7,7 +7,7 @@ are a few matrix products. Tests hold them to scikit-learn's predictions.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial, reduce
 from itertools import groupby
 from typing import Any, TypeAlias
 
@@ -34,7 +34,7 @@ class Labellings:
 
     classes: Ints
     n_classes: int
-    folds: Sequence[Fold]
+    folds: Sequence[Fold] = ()
 
     @cached_property
     def one_hot(self) -> Floats:
@@ -69,10 +69,25 @@ class Classifier:
     alpha: float = 1.0
     normalize: str | None = None
 
+    @property
+    def has_kernel(self) -> bool:
+        """Whether `ClassMeans` can stand in for `model`."""
+        return self.rule in ("nearest-mean", "correlation") and self.normalize != "shrinkage"
+
+    def predictions(self, train: Floats, classes: Ints, test: Floats) -> Ints:
+        """(n_test, n_labellings): an estimator's, when fitted to each column of `classes`."""
+        from sklearn.base import clone
+
+        train, test = map(self._transform(train), (train, test))
+        predicted = np.tile(classes[0], (len(test), 1))
+        for number in np.flatnonzero(np.ptp(classes, axis=0)):
+            predicted[:, number] = clone(self.rule).fit(train, classes[:, number]).predict(test)
+        return predicted
+
     def model(self, values: Floats, folds: Sequence[Fold]) -> Model:
         """Prepare one region's (n_observations, n_features) for any labelling."""
         if not isinstance(self.rule, str):
-            return self._slow(values, folds)
+            return partial(self._slow, values)
         if self.rule != "correlation":  # The others ignore an offset, which would cost digits.
             values = values - values.mean(axis=0)
         n, n_features = values.shape
@@ -83,14 +98,14 @@ class Classifier:
             return self._ridge_from_gram(values, folds)
         return self._means_from_gram(values, folds)
 
-    def _transform(self, values: Floats, train: Ints) -> Callable[[Floats], Floats]:
+    def _transform(self, train: Floats) -> Callable[[Floats], Floats]:
         """The affine map from patterns to what the classifier sees."""
         if self.normalize:
-            mean, whiten = values[train].mean(axis=0), whitener(values[train], None, self.normalize)
+            mean, whiten = train.mean(axis=0), whitener(train, None, self.normalize)
 
         def transform(patterns: Floats) -> Floats:
             patterns = whiten(patterns - mean) if self.normalize else patterns
-            centre = isinstance(self.rule, str) and self.rule == "correlation"
+            centre = self.rule == "correlation"
             return patterns - patterns.mean(axis=1, keepdims=True) if centre else patterns
 
         return transform
@@ -110,7 +125,7 @@ class Classifier:
         for _, group in groupby(range(len(folds)), keys.__getitem__):
             numbers = list(group)
             pool = np.unique(np.concatenate([folds[f].train for f in numbers]))
-            seen = self._transform(values, pool)(values)
+            seen = self._transform(values[pool])(values)
             gram, steps = seen @ seen[pool].T, []
             for f in numbers:
                 test, unused = folds[f].test, ~np.isin(pool, folds[f].train)
@@ -143,7 +158,7 @@ class Classifier:
             return lambda labellings: at_once @ labellings.one_hot
         for fold in folds:
             if self.normalize:
-                seen = self._transform(values, fold.train)(values)
+                seen = self._transform(values[fold.train])(values)
                 gram = seen @ seen.T
             inner = gram[:, fold.train] - gram[:, fold.train].mean(axis=1, keepdims=True)
             inner -= inner[fold.train].mean(axis=0)
@@ -161,7 +176,7 @@ class Classifier:
         uses = np.column_stack([trains[:, test].any(axis=1) for test in tests]).astype(float)
         steps = []
         for fold, part in zip(folds, parts, strict=False):
-            transform = self._transform(values, fold.train)
+            transform = self._transform(values[fold.train])
             seen, centre = transform(part), np.zeros(values.shape[1])
             if self.rule == "ridge":
                 train = transform(values[fold.train])
@@ -176,9 +191,8 @@ class Classifier:
             sums = np.tensordot(uses, sums, axes=1)
             for step, total, counts in zip(steps, sums, labellings.counts, strict=True):
                 fold, transform, seen, centre = step
-                total = (transform(total / np.maximum(counts, 1)[:, None]) - centre) * counts[
-                    :, None
-                ]
+                means = transform(total / np.maximum(counts, 1)[:, None]) - centre
+                total = means * counts[:, None]
                 if self.rule == "ridge":
                     evidence[fold.test] = seen @ total.T + counts / len(fold.train)
                 else:
@@ -188,32 +202,29 @@ class Classifier:
 
         return model
 
-    def _slow(self, values: Floats, folds: Sequence[Fold]) -> Model:
-        from sklearn.base import clone
-
-        def model(labellings: Labellings) -> Floats:
-            predicted = np.zeros_like(labellings.classes)
-            for fold in folds:
-                seen = self._transform(values, fold.train)(values)
-                for number, classes in enumerate(labellings.classes[fold.train].T):
-                    guess = classes[0]
-                    if (classes != guess).any():
-                        fitted = clone(self.rule).fit(seen[fold.train], classes)
-                        guess = fitted.predict(seen[fold.test])
-                    predicted[fold.test, number] = guess
-            return Labellings(predicted, labellings.n_classes, folds).one_hot
-
-        return model
+    def _slow(self, values: Floats, labellings: Labellings) -> Floats:
+        classes, predicted = labellings.classes, np.zeros_like(labellings.classes)
+        for train, test, _ in labellings.folds:
+            predicted[test] = self.predictions(values[train], classes[train], values[test])
+        return Labellings(predicted, labellings.n_classes).one_hot
 
 
-def correctness(evidence: Floats, labellings: Labellings) -> Floats:
-    """(n_observations, n_labellings): 1 where the true class wins. Tied classes share the 1."""
-    evidence = evidence.reshape(len(evidence), labellings.n_classes, -1)
-    wins = evidence == evidence.max(axis=1, keepdims=True)
-    is_true = (
-        labellings.classes[:, None] == np.arange(labellings.n_classes, dtype=np.int16)[:, None]
-    )
-    return (wins & is_true).any(axis=1) / wins.sum(axis=1, dtype=np.int16)
+def correctness(evidence: Floats, truth: Ints, tie: float = 0) -> Floats:
+    """1 where the true class has the most of the (n_classes, ...) evidence.
+
+    Classes that tie, or come within the share `tie` of the most, share the 1.
+    """
+    best = evidence.max(axis=0)
+    wins = evidence >= (best - tie * np.abs(best) if tie else best)
+    hit = reduce(np.logical_or, (won & (truth == number) for number, won in enumerate(wins)))
+    return hit / wins.sum(axis=0, dtype=np.int16)
+
+
+def recall_weights(classes: Ints) -> Floats:
+    """Weigh (n_observations, n_labellings), so that the correct ones sum to the mean recall."""
+    counts = (classes == np.arange(classes.max(initial=0) + 1)[:, None, None]).sum(axis=1)
+    shares = 1 / np.maximum(counts * np.count_nonzero(counts, axis=0), 1)
+    return np.take_along_axis(shares, classes, axis=0)
 
 
 def _membership(sets: Sequence[Ints], size: int) -> Floats:

@@ -1,6 +1,5 @@
 """What a classifier trains on and is tested on, and what a null moves."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -8,8 +7,7 @@ import numpy as np
 from neuroabstract.core.arrays import Bools, Ints, number_rows
 
 
-@dataclass(frozen=True, eq=False)
-class Fold:
+class Fold(NamedTuple):
     """The observations to train and to test on, and the partition that is held out."""
 
     train: Ints
@@ -30,12 +28,8 @@ def folds(partition: Ints, context: Ints | None = None) -> list[Fold]:
             splits = [(outside, inside)]
         else:
             splits = [(outside & (context != c), inside & (context == c)) for c in set(context)]
-        found += [
-            Fold(np.flatnonzero(train), np.flatnonzero(test), number)
-            for train, test in splits
-            if train.any() and test.any()
-        ]
-    return found
+        found += [Fold(np.flatnonzero(a), np.flatnonzero(b), number) for a, b in splits]
+    return [fold for fold in found if len(fold.train) and len(fold.test)]
 
 
 class Parts(NamedTuple):
@@ -62,13 +56,10 @@ def parts(partition: Ints, context: Ints | None = None) -> Parts:
     row = 0 * column if context is None else np.unique(context, return_inverse=True)[1]
     shape = row.max() + 1, column.max() + 1
     part = np.ravel_multi_index((row, column), shape)
-    sizes = np.bincount(part, minlength=shape[0] * shape[1]).reshape(shape)
-    holds_out = bool(context is None or column.any())
-    n_trained = sizes.sum(axis=1, keepdims=True) - (sizes if holds_out else 0)
-    if context is not None:
-        n_trained = n_trained.sum(axis=0) - n_trained
-    order, bounds = np.argsort(part, kind="stable"), np.r_[0, np.cumsum(sizes)]
-    return Parts(order, bounds, (sizes > 0) & (n_trained > 0), holds_out, context is not None)
+    order, tested = np.argsort(part, kind="stable"), np.zeros(shape, bool)
+    bounds = np.searchsorted(part[order], np.arange(tested.size + 1))
+    tested.flat[[part[fold.test[0]] for fold in folds(partition, context)]] = True
+    return Parts(order, bounds, tested, bool(context is None or column.any()), context is not None)
 
 
 class Movable(NamedTuple):

@@ -1,12 +1,11 @@
 """Classifiers that are trained once and applied to many test sets, and coding directions."""
 
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from neuroabstract.core.arrays import Floats, Ints, mean_of_scores
+from neuroabstract.core.arrays import Floats, mean_of_scores
 from neuroabstract.decoding.classifiers import Classifier
 from neuroabstract.geometry.features import whitener
 
@@ -50,24 +49,6 @@ class LinearRule:
             # Whitening is a scaling and then a symmetric map. This is its transpose.
             weights = self._whiten(weights / np.where(self._scale, self._scale, 1)) * self._scale
         return weights, offset - weights @ self._origin
-
-
-def slow_evidence(
-    classifier: Classifier, train: Floats, classes: Ints, n_classes: int, test: Floats
-) -> Floats:
-    """(n_classes, n_labellings, n_test): 1 for what a scikit-learn estimator predicts."""
-    from sklearn.base import clone
-
-    if classifier.normalize:
-        mean, whiten = train.mean(axis=0), whitener(train, None, classifier.normalize)
-        train, test = whiten(train - mean), whiten(test - mean)
-    predicted: Any = [
-        clone(classifier.rule).fit(train, labels).predict(test)
-        if np.ptp(labels)
-        else np.full(len(test), labels[0])
-        for labels in classes.T
-    ]
-    return (np.array(predicted) == np.arange(n_classes)[:, None, None]).astype(float)
 
 
 def coding_cosines(means: Floats) -> Floats:

@@ -1,17 +1,12 @@
 """Everyone's observations, one subject under another, in bounded memory."""
 
 import weakref
-from collections.abc import Sequence
-from itertools import pairwise
 from tempfile import TemporaryFile
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from neuroabstract.core.arrays import Floats, Ints
-
-IN_MEMORY = 256 << 20
-"""Bytes of pooled observations that stay in memory. More go to a scratch file."""
+from neuroabstract.geometry.features import usable_features
 
 _FEATURES = 512
 """Features that are transposed at a time."""
@@ -23,26 +18,26 @@ class Stack:
     It holds each subject feature by feature, so that a region is read in few pieces.
     """
 
-    def __init__(self, n_rows: Sequence[int], n_features: int, dtype: DTypeLike) -> None:
-        self.shape, self.dtype = (sum(n_rows), n_features), np.dtype(dtype)
-        self._starts = np.cumsum([0, *n_rows]).tolist()
+    def __init__(self, n_features: int) -> None:
+        # Whole brains are large.
+        self.dtype = np.dtype(np.float32 if n_features > 10_000 else np.float64)
+        self._subjects: list[tuple[int, tuple[int, int]]] = []
         self._file = TemporaryFile(prefix="neuroabstract-")  # noqa: SIM115
         weakref.finalize(self, self._file.close)
 
     def __len__(self) -> int:
-        return self.shape[0]
+        return sum(n_rows for _, (_, n_rows) in self._subjects)
 
     def append(self, data: Floats) -> None:
-        """Add the next subject."""
-        for first in range(0, self.shape[1], _FEATURES):
-            self._file.write(data[:, first : first + _FEATURES].astype(self.dtype).tobytes("F"))
+        """Add the next subject. A feature that they cannot use is NaN."""
+        self._subjects.append((self._file.tell(), (data.shape[1], len(data))))
+        for first in range(0, data.shape[1], _FEATURES):
+            part = data[:, first : first + _FEATURES]
+            part = np.where(usable_features(part), part, np.nan)
+            self._file.write(part.astype(self.dtype).tobytes("F"))
         self._file.flush()
 
     def __getitem__(self, key: tuple[slice, Ints]) -> Floats:
         rows, columns = key
-        values = np.empty((len(self), len(columns)), self.dtype)
-        for start, end in pairwise(self._starts):
-            offset = start * self.shape[1] * self.dtype.itemsize
-            shape = self.shape[1], end - start
-            values[start:end] = np.memmap(self._file, self.dtype, "r", offset, shape)[columns].T
-        return values[rows]
+        mapped = (np.memmap(self._file, self.dtype, "r", *place) for place in self._subjects)
+        return np.vstack([subject[columns].T for subject in mapped])[rows]

@@ -3,7 +3,7 @@
 A slice is a level of one factor, or a moment. Sites are in the order region, train, test.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -11,9 +11,9 @@ import numpy as np
 
 from neuroabstract.core.arrays import Bools, Floats, Ints, number_rows
 from neuroabstract.core.regions import group_columns
-from neuroabstract.decoding.classifiers import Classifier
+from neuroabstract.decoding.classifiers import Classifier, Labellings, correctness, recall_weights
 from neuroabstract.decoding.folds import Movable, movable
-from neuroabstract.decoding.linear_rules import LinearRule, coding_cosines, slow_evidence
+from neuroabstract.decoding.linear_rules import LinearRule, coding_cosines
 from neuroabstract.geometry.block import Block
 from neuroabstract.geometry.features import usable_features
 from neuroabstract.inference.engine import Scores
@@ -131,70 +131,65 @@ class Transfer:
 
     def _accuracy(self, values: Floats, trained: Ints, levels: Ints) -> Floats:
         """(n_labellings, n_trained × n_slices), from (n_observations, n_labellings) levels."""
-        n_classes, over_time = int(levels.max()) + 1, self.slice_of is None
-        one_hot = (levels[:, None] == np.arange(n_classes)[:, None]).astype(float)
-        member = self._slices == np.arange(self._slices.max() + 1)[:, None]
-        counts = np.tensordot(member, one_hot, axes=1)
-        shares = 1 / np.maximum(counts * (counts > 0).sum(axis=1, keepdims=True), 1)
-        weight = (one_hot * shares[self._slices]).sum(axis=1)
+        over_time, n_classes = self.slice_of is None, int(levels.max()) + 1
+        member = self._slices == np.arange(1 if over_time else self.n_slices)[:, None]
+        weight = np.empty(levels.shape)
+        for rows in member:
+            weight[rows] = recall_weights(levels[rows])
         total = np.zeros((levels.shape[1], len(trained), self.n_slices))
-        n_moments = values.shape[1]
         for number in np.unique(self.partition):
             tested = self.partition == number
             others = ~tested if self.partition.any() else tested
-            trains = [others if over_time else others & (self._slices == i) for i in trained]
-            sets = [values[rows, i * over_time] for rows, i in zip(trains, trained, strict=True)]
-            rules = [
-                LinearRule(self.classifier, x)
-                if isinstance(self.classifier.rule, str) and len(x)
-                else None
-                for x in sets
-            ]
-            test, n_test = values[tested].reshape(-1, values.shape[2]), int(tested.sum())
+            trains = {t: others & member[0 if over_time else i] for t, i in enumerate(trained)}
+            sets = {
+                t: (rows, values[rows, trained[t] if over_time else 0])
+                for t, rows in trains.items()
+                if rows.any()
+            }
+            test = values[tested].reshape(-1, values.shape[2])
+            evidences = _trained(self.classifier, sets, test)
             step = max(1, _CHUNK // (n_classes * len(test)))
             for start in range(0, levels.shape[1], step):
                 part = slice(start, start + step)
-                truth, credit = levels[tested, part].T[..., None], weight[tested, part].T
-                for t, evidence in self._evidence(rules, sets, trains, one_hot[..., part], test):
-                    correct = _correct(evidence.reshape(-1, len(truth), n_test, n_moments), truth)
-                    if over_time:
-                        total[part, t] += (credit[:, None] @ correct)[:, 0]
-                    else:
-                        total[part, t, : len(member)] += (
-                            credit * correct[..., 0] @ member[:, tested].T
-                        )
+                truth = levels[tested, part].T[..., None]
+                credit = weight[tested, part].T[:, None] * member[:, tested]
+                for t, evidence in evidences(Labellings(levels[:, part], n_classes)):
+                    evidence = evidence.reshape(-1, *truth.shape[:2], values.shape[1])
+                    total[part, t] += (credit @ _correct(evidence, truth)).reshape(len(truth), -1)
         return total.reshape(len(total), -1)
 
-    def _evidence(
-        self,
-        rules: list[LinearRule | None],
-        sets: list[Floats],
-        trains: list[Bools],
-        one_hot: Floats,
-        test: Floats,
-    ) -> Iterator[tuple[int, Floats]]:
-        """For each training set, (n_classes × n_labellings, n_test). Several share one product.
 
-        A linear rule for two classes gives only the lead of the second, in units of a tie.
-        """
-        if not isinstance(self.classifier.rule, str):
-            for t, (x, rows) in enumerate(zip(sets, trains, strict=True)):
-                if len(x):
-                    classes = one_hot[rows].argmax(axis=1)
-                    yield t, slow_evidence(self.classifier, x, classes, one_hot.shape[1], test)
-            return
-        flat = one_hot.reshape(len(one_hot), -1)
-        fitted = [(t, *rule.weights(flat[trains[t]])) for t, rule in enumerate(rules) if rule]
-        step, reach = max(1, _ROWS // flat.shape[1]), max(test.max(), -test.min())
-        step = min(step, max(1, 16 * _CHUNK // (flat.shape[1] * len(test))))
-        for start in range(0, len(fitted), step):
+def _trained(
+    classifier: Classifier, sets: dict[int, tuple[Bools, Floats]], test: Floats
+) -> Callable[[Labellings], Iterator[tuple[int, Floats]]]:
+    """Given training sets' rows and patterns, what yields each one's number and its evidence.
+
+    That is (n_classes × n_labellings, n_test). A linear rule for two classes gives only the lead of
+    the second, in units of a tie.
+    """
+
+    def by_estimator(labellings: Labellings) -> Iterator[tuple[int, Floats]]:
+        for t, (rows, train) in sets.items():
+            predicted = classifier.predictions(train, labellings.classes[rows], test)
+            yield t, Labellings(predicted, labellings.n_classes).one_hot.T
+
+    def by_rules(labellings: Labellings) -> Iterator[tuple[int, Floats]]:
+        fitted = [(t, *rule.weights(labellings.one_hot[rows])) for t, rows, rule in rules]
+        step = max(1, min(_ROWS, 16 * _CHUNK // len(test)) // labellings.one_hot.shape[1])
+        for start in range(0, len(fitted), step):  # Several sets share one product.
             numbers, *each = zip(*fitted[start : start + step], strict=True)
             weights, offsets = map(np.array, each)
-            if one_hot.shape[1] == 2:
+            if labellings.n_classes == 2:
                 weights, offsets = _lead(weights, offsets, reach)
             evidence = weights.reshape(-1, test.shape[1]) @ test.T
             evidence += offsets.reshape(-1, 1)
             yield from zip(numbers, np.split(evidence, len(numbers)), strict=True)
+
+    if not isinstance(classifier.rule, str):
+        return by_estimator
+    rules = [(t, rows, LinearRule(classifier, train)) for t, (rows, train) in sets.items()]
+    reach = max(test.max(), -test.min())
+    return by_rules
 
 
 def _lead(weights: Floats, offsets: Floats, reach: float) -> tuple[Floats, Floats]:
@@ -206,13 +201,8 @@ def _lead(weights: Floats, offsets: Floats, reach: float) -> tuple[Floats, Float
 
 
 def _correct(evidence: Floats, truth: Ints) -> Floats:
-    """1 where the true class has the most evidence. Classes that tie share the credit."""
-    if len(evidence) == 1:
-        votes = (evidence[0] > 1).view(np.int8) - (evidence[0] < -1).view(np.int8)
-        return (1 + votes * (2 * truth - 1).astype(np.int8)) * 0.5
-    best = evidence.max(axis=0)
-    wins = evidence >= best - _TIE * np.abs(best)
-    hit = wins[0] & (truth == 0)
-    for number in range(1, len(wins)):
-        hit |= wins[number] & (truth == number)
-    return hit / wins.sum(axis=0, dtype=np.int16)
+    """`correctness`, which may also be given just the `_lead`."""
+    if len(evidence) > 1:
+        return correctness(evidence, truth, _TIE)
+    votes = (evidence[0] > 1).view(np.int8) - (evidence[0] < -1).view(np.int8)
+    return (1 + votes * (2 * truth - 1).astype(np.int8)) * 0.5

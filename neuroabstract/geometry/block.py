@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
 
 import numpy as np
 
 from neuroabstract.core.arrays import Bools, Floats, Ints
-from neuroabstract.geometry.features import usable_features
+from neuroabstract.geometry.features import columns_of, usable_features
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +75,13 @@ class Block:
         """(n_regions,): the usable features of each."""
         usable = usable_features(self.data)
         return np.array([np.count_nonzero(usable[columns]) for columns in self.members])
+
+    def compact(self) -> "Block":
+        """The same regions, in a copy of just the columns that they use."""
+        columns, place = np.unique(np.concatenate(self.members), return_inverse=True)
+        bounds = pairwise(accumulate(map(len, self.members), initial=0))
+        members = [place[start:end] for start, end in bounds]
+        return replace(self, data=columns_of(self.data, columns), members=members)
 
     def __getitem__(self, regions: Ints) -> "Block":
         members = [self.members[region] for region in regions.tolist()]

@@ -28,7 +28,10 @@ def fill(
     matrices: tuple[Floats, Floats, Floats, Ints],
 ) -> None:
     """Write into `of_means`, `crossed`, `noise` and `n_features` of `Grams`, which hold zeros."""
-    by_cell, by_partition = _averaging(cells), _averaging(repeats.by_partition if repeats else cells)
+    by_cell, by_partition = (
+        _averaging(cells),
+        _averaging(repeats.by_partition if repeats else cells),
+    )
     balanced = repeats is not None and _is_balanced(cells, repeats)
     regions, scale = end_to_end(members, data.shape[1]), repeats.noise_scale if repeats else 0.0
     _block(data, *regions, remove_mean, by_cell, by_partition, balanced, scale, matrices)

@@ -21,7 +21,8 @@ from neuroabstract.core.lanes import (
     store,
     tiled,
     unless_nan,
-    zeros)
+    zeros,
+)
 from neuroabstract.geometry.cells import Cells
 from neuroabstract.geometry.kernels import inverse_length
 from neuroabstract.geometry.parallelism import ZERO
@@ -120,7 +121,9 @@ def _plain_score(gram: Floats, placed: Ints) -> float:
 
 
 @helper
-def _score(tile: Floats, inverse: Floats | None, placed: Ints, levels: Sized, work: Floats) -> Floats:
+def _score(
+    tile: Floats, inverse: Floats | None, placed: Ints, levels: Sized, work: Floats
+) -> Floats:
     """The mean PS of the pairs of levels that have one, or else NaN.
 
     Parameters
@@ -145,10 +148,14 @@ def _score(tile: Floats, inverse: Floats | None, placed: Ints, levels: Sized, wo
         for b in range(a):
             count, total = 0, splat(0.0)
             for i in range(n_contexts):
-                p, q, weight = max(placed[i, a], placed[i, b]), min(placed[i, a], placed[i, b]), splat(0.0)
-                if q >= 0:
-                    weight = inverse_length(tile, p, q) if inverse is None else load(inverse, p * n + q)
-                    count, total = count + 1, total + weight
+                p, q = max(placed[i, a], placed[i, b]), min(placed[i, a], placed[i, b])
+                if q < 0:
+                    weight = splat(0.0)
+                elif inverse is None:
+                    weight = inverse_length(tile, p, q)
+                else:
+                    weight = load(inverse, p * n + q)
+                count, total = count + (q >= 0), total + weight
                 store(work, i * n_pairs + k, weight)
             scale = splat(np.sqrt(2 / (count * (count - 1))) if count >= 2 else 0.0)
             for at in range(k, n_contexts * n_pairs, n_pairs):
@@ -205,7 +212,7 @@ def _score_pooled(
     work: Floats,
     scores: Floats,
 ) -> None:
-    """Cell c averages the means from `bounds[c]` on, so each relabelling has its own Gram matrix."""
+    """A cell averages the means within its `bounds`, so each relabelling has its own matrix."""
     n_means, n_cells, share = len(repeats), len(pooled), np.empty(len(repeats))
     for t in range(len(tiles)):
         for s in range(len(sources)):

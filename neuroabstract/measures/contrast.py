@@ -1,6 +1,6 @@
 """A paired contrast of a measure, between two subsets of each subject's trials or two regions."""
 
-from collections.abc import Callable, Iterator, Sequence, Sized
+from collections.abc import Iterator, Sequence, Sized
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeAlias
@@ -19,9 +19,9 @@ from neuroabstract.analysis.sources import Alone, Source
 from neuroabstract.core.arrays import Bools, Floats, Ints, mean_of_scores
 from neuroabstract.core.axes import FACTOR, Axis
 from neuroabstract.core.declared import declarations, option, revised
-from neuroabstract.core.design import Design
 from neuroabstract.core.errors import InputError, counted, errors_in, listed, named
 from neuroabstract.core.record import RegionRecord
+from neuroabstract.core.regions import Places
 from neuroabstract.geometry.block import Block
 from neuroabstract.geometry.features import usable_features
 from neuroabstract.geometry.grams import SubjectGrams
@@ -33,6 +33,7 @@ from neuroabstract.inference.second_level import SecondLevel
 from neuroabstract.measures.parallelism import PS
 from neuroabstract.measures.shattering import ShatterOptions
 from neuroabstract.measures.sides import (
+    EmptyCell,
     empty_cells,
     matched_repeats,
     matched_subsets,
@@ -116,50 +117,58 @@ def _plan(measure: Measure, sample: Sample, options: ContrastOptions) -> Plan:
             f"'{options.by}' is a factor, so its subsets have no cell in common. Leave it out "
             f"of {named('factors')}, or give {named('by')} another column."
         )
-    if options.by is None:
-        names, words, empty = tuple(options.between), "between regions", {}
-        whole = [2 * [np.ones(len(design), bool)] for design in sample.designs]
-        draws = [[pair] for pair in whole]
-    else:
-        sides, names = subsets(sample, options.by, options.values)
-        whole, words = [[side == 0, side == 1] for side in sides], f"by {options.by}"
-        draws = [
-            matched_subsets(design, side, np.random.default_rng([options.seed, number]))
-            for number, (design, side) in enumerate(zip(sample.designs, sides, strict=True))
-        ]
-        empty = empty_cells(sample, sides)
-    repeats = list(map(matched_repeats, sample.designs, whole))
-    thinned = (
-        [[] for _ in draws] if options.measure in WORDS else _thinned(sample, draws, names, options)
-    )
-    plans = [plan for pairs in thinned for pair in pairs for _, plan in pair]
+    names, words, thins = tuple(options.between), "between regions", options.measure not in WORDS
+    members: list[Bools] = [np.ones((2, len(design)), bool) for design in sample.designs]
+    if options.by is not None:
+        (members, names), words = subsets(sample, options.by, options.values), f"by {options.by}"
+    repeats = list(map(matched_repeats, sample.designs, members))
+    draws = _thinned(sample, members, names, options) if thins else [[] for _ in members]
+    plans = [plan for pairs in draws for pair in pairs for _, plan in pair]
     lines = [*dict.fromkeys(line for plan in plans for line in plan.warnings)]
-    lines += _check_subjects(
-        sample, repeats if options.measure in WORDS else thinned, names, options
-    )
-    lines += _check_cells(sample, empty, names, options)
+    lines += _check_subjects(sample, draws if thins else repeats, names, options)
+    empty = empty_cells(sample, members, names)
+    lines += [_about_cells(empty, len(sample.subjects), options)] if empty else []
     targets = plans[0].targets if plans else Axis.of(FACTOR, sample.design.factors)
+
+    def scores(number: int, each: Sequence[Held], places: Places, sites: Ints) -> Scores:
+        """One subject's difference, given `each` of the regions or else just all their sites.
+
+        Its details are `sides` (2, n_targets, n_sites), the scores averaged over the draws, and
+        `halves` (2, 2, n_targets, n_sites), the numerator and denominator of each side's `ps_cv`.
+        """
+        both, parts = (each[0], each[-1]), np.full((2, 2, len(targets), len(sites)), np.nan)
+        for side, design in enumerate(repeats[number]):
+            grams = grams_of(both[side], design, options.cleaning)
+            parts[:, side] = _halves(grams, len(targets), options.n_jobs)
+
+        def score(held: Held, side: _Side) -> Floats:
+            rows, plan = side
+            job = next(plan.jobs(Alone(sample, _among(held, rows), places=places)))
+            return carry_out(job, [], options.n_jobs).values
+
+        drawn = [list(map(score, both, pair)) for pair in draws[number]]
+        sides = np.reshape(drawn, (-1, *parts.shape[1:])) if thins else parts[1:]
+        counts = [held.n_features for held in each]
+        sparse = np.any([h.coverage.too_sparse(n) for h, n in zip(each, counts, strict=True)], 0)
+        # A score needs its partner, on the second axis.
+        sides, parts = (np.where(sparse, np.nan, x + 0 * x[:, ::-1]) for x in (sides, parts))
+        first, second = sides = mean_of_scores(sides)
+        details = {"sides": sides, "halves": parts, "n_features": np.sum(counts, 0, float)}
+        details["n_expected"] = np.sum([held.coverage.n_expected for held in each], 0, float)
+        return Scores(first - second, _of_sides(options, sides, parts), details)
 
     def jobs(source: Source) -> Iterator[Job]:
         for number, held in enumerate(source):
-            both = [held, held]
             if options.between:
-                both = [held[sites] for sites in two_regions(source.places, names)[0]]
+                each = [held[sites] for sites in two_regions(source.places, names)[0]]
             else:
-                observations_of(held, f"A contrast {words}")
-            alone = partial(Alone, sample, places=source.places)
-            score = partial(
-                _scores, both, alone, thinned[number], repeats[number], len(targets), options
-            )
-            yield Job(score, n_sites := len(both[0].coverage.sizes), n_sites, number)
+                each = [observations_of(held, f"A contrast {words}")]
+            n_sites = len(each[0].coverage.sizes)
+            yield Job(partial(scores, number, each, source.places), n_sites, n_sites, number)
 
     name = _NAMES[options.measure]
     title = f"{name[0].upper()}{name[1:]} {words} ({' less '.join(names)})"
     naming = measure.naming | {"title": title, "label": f"Difference in {name}"}
-    cells = [
-        {"cell": cell, "side": names[side], "subjects": whose}
-        for (cell, side), whose in empty.items()
-    ]
     return Plan(
         targets=targets,
         jobs=jobs,
@@ -168,12 +177,12 @@ def _plan(measure: Measure, sample: Sample, options: ContrastOptions) -> Plan:
         over_subjects=partial(_test, options),
         warnings=lines,
         record={"measure": naming, "sides": list(names)}
-        | ({"empty_cells": cells} if cells else {}),
+        | ({"empty_cells": empty} if empty else {}),
     )
 
 
 def _thinned(
-    sample: Sample, draws: list[list[list[Bools]]], names: Sequence[str], options: ContrastOptions
+    sample: Sample, members: Sequence[Bools], names: Sequence[str], options: ContrastOptions
 ) -> list[list[list[_Side]]]:
     """For each subject and draw, the two sides. A subject who cannot have a score has no draws."""
     inner, errors, found = replace(_measure(options.measure), beside=False), [], []
@@ -184,7 +193,8 @@ def _thinned(
         with errors_in(f"Among the trials with {options.by} {name}" if options.by else ""):
             return rows, inner.planned(sample.part(number, rows), chosen)
 
-    for number, pairs in enumerate(draws):
+    for number, (cells, sides) in enumerate(zip(sample.cells, members, strict=True)):
+        pairs = matched_subsets(cells, sides, np.random.default_rng([options.seed, number]))
         try:
             found.append([list(map(side, [number] * 2, pair, names)) for pair in pairs])
         except InputError as error:
@@ -195,54 +205,20 @@ def _thinned(
     return found
 
 
-def _scores(
-    both: Sequence[Held],
-    alone: Callable[[Held], Source],
-    thinned: Sequence[Sequence[_Side]],
-    repeats: Sequence[Design],
-    n_targets: int,
-    options: ContrastOptions,
-    sites: Ints,
-) -> Scores:
-    """One subject's difference in all sites.
-
-    Its details are `sides` (2, n_targets, n_sites), the scores averaged over the draws, and
-    `halves` (2, 2, n_targets, n_sites), the numerator and denominator of each side's `ps_cv`.
-    """
-    counts = [held.n_features for held in both[: 1 + bool(options.between)]]
-    sparse = np.any([held.coverage.too_sparse(n) for held, n in zip(both, counts, strict=False)], 0)
-    parts = np.full((2, 2, n_targets, len(sites)), np.nan)
-    for side, (held, design) in enumerate(zip(both, repeats, strict=False)):
-        found = _halves(grams_of(held, design, options.cleaning), sites, options.n_jobs)
-        parts[:, side] = found if found.shape[1] == n_targets else mean_of_scores(found, 1)[:, None]
-
-    def score(held: Held, rows: Bools, plan: Plan) -> Floats:
-        if isinstance(held, Block) and not rows.all():
-            # Coverage is judged on all observations: a neuron may be silent in just these.
-            data = np.where(usable_features(held.data), held.data[rows], np.nan)
-            held = replace(held, data=data, coverage=replace(held.coverage, least_share=0))
-        return carry_out(next(plan.jobs(alone(held))), [], options.n_jobs).values
-
-    draws = [
-        [score(held, *side) for held, side in zip(both, pair, strict=True)] for pair in thinned
-    ]
-    sides = parts[1:] if options.measure in WORDS else np.reshape(draws, (-1, *parts.shape[1:]))
-    # A score needs its partner, on the second axis.
-    sides, parts = (np.where(sparse, np.nan, x + 0 * x[:, ::-1]) for x in (sides, parts))
-    first, second = sides = mean_of_scores(sides)
-    n_expected = np.sum([held.coverage.n_expected for held in both[: len(counts)]], 0, float)
-    details = {
-        "sides": sides,
-        "halves": parts,
-        "n_features": np.sum(counts, 0, float),
-        "n_expected": n_expected,
-    }
-    return Scores(first - second, _of_sides(options, sides, parts), details)
+def _among(held: Held, rows: Bools) -> Held:
+    """Coverage is judged on all observations: a neuron may be silent in just these."""
+    if not isinstance(held, Block) or rows.all():
+        return held
+    data = np.where(usable_features(held.data), held.data[rows], np.nan)
+    return replace(held, data=data, coverage=replace(held.coverage, least_share=0))
 
 
-def _halves(grams: SubjectGrams, sites: Ints, n_jobs: int) -> Floats:
+def _halves(grams: SubjectGrams, n_targets: int, n_jobs: int) -> Floats:
+    """(2, n_factors, n_sites), or their mean if a measure's targets are not the factors."""
+    sites = np.arange(len(grams))
     moments = grams.in_blocks(lambda block: np.array(grams[block].moments), sites, n_jobs)
-    return halves(np.concatenate(moments, axis=-1))
+    found = halves(np.concatenate(moments, axis=-1))
+    return found if found.shape[1] == n_targets else mean_of_scores(found, 1)[:, None]
 
 
 def _of_sides(options: ContrastOptions, sides: Floats, halves: Floats) -> dict[str, Floats]:
@@ -303,26 +279,20 @@ def _check_subjects(
     return lines + ([] if thins else design_remarks.repeats_without_runs(sample))
 
 
-def _check_cells(
-    sample: Sample,
-    empty: dict[tuple[str, int], list[str]],
-    names: Sequence[str],
-    options: ContrastOptions,
-) -> list[str]:
+def _about_cells(empty: Sequence[EmptyCell], n_subjects: int, options: ContrastOptions) -> str:
     """Warn of cells that one side lacks, or refuse if it does so in everyone."""
-    if not empty:
-        return []
-    (cell, side), subjects = max(empty.items(), key=lambda entry: len(entry[1]))
-    problem = f"No trial of {cell} has {options.by} {names[side]}"
-    if len(subjects) == len(sample.subjects) and options.measure != "ps":
+    worst = max(empty, key=lambda entry: len(entry["subjects"]))
+    problem = f"No trial of {worst['cell']} has {options.by} {worst['side']}"
+    if len(worst["subjects"]) == n_subjects and options.measure != "ps":
         raise InputError(
             f"{problem}, and the sides need the same cells. Add those trials, or leave the cell "
             f"out: with {named('select')}, or by giving its trials n/a for {options.by}."
         )
-    return [
-        f"{problem} in subject {listed(subjects, 3)}. Cells that a side lacks were left out of "
-        f"both: {counted(sum(map(len, empty.values())), 'cell')}, summed over subjects."
-    ]
+    n_cells = counted(sum(len(entry["subjects"]) for entry in empty), "cell")
+    return (
+        f"{problem} in subject {listed(worst['subjects'], 3)}. Cells that a side lacks were left "
+        f"out of both: {n_cells}, summed over subjects."
+    )
 
 
 def _methods(record: RegionRecord) -> str:
@@ -330,8 +300,7 @@ def _methods(record: RegionRecord) -> str:
     what = inner.methods(record) if callable(inner.methods) else inner.methods.format_map(settings)
     if settings["measure"] in WORDS:
         what = f"{what} {COMPARED[SHAPE]}" if settings["measure"] == SHAPE else COMPARED[STRENGTH]
-    words = "between regions" if settings["between"] else f"by {settings['by']}"
-    sides = record["measure"]["title"].partition(f" {words} (")[2].removesuffix(")")
+    sides = " less ".join(record["sides"])
     if settings["between"]:
         return f"{what} It was contrasted between two regions ({sides})."
     thinned = "thinned at random where their counts in a cell differed (the mean of ten draws)"

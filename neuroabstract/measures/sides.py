@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from neuroabstract.core.axes import REGION, Axis
 from neuroabstract.core.design import Design
 from neuroabstract.core.errors import InputError, listed, named
 from neuroabstract.core.regions import Places
+from neuroabstract.geometry.cells import Cells
 from neuroabstract.geometry.crossvalidated import Repeats
 from neuroabstract.geometry.partitions import repeat_numbers
 from neuroabstract.io.filters import two_sides
@@ -21,49 +22,57 @@ from neuroabstract.regions.atlas import parcel_key
 _DRAWS = 10
 
 
+class EmptyCell(TypedDict):
+    """A cell that one side lacks, and the subjects who have it on the other side."""
+
+    cell: str
+    side: str
+    subjects: list[str]
+
+
 def subsets(
     sample: Sample, by: str, values: Sequence[Any] | None
-) -> tuple[list[Ints], tuple[str, ...]]:
-    """For each subject, the side of each observation: 0, 1, or -1 for neither. And their names."""
+) -> tuple[list[Bools], tuple[str, ...]]:
+    """For each subject, the (2, n_observations) members of the sides. And the sides' names."""
     if by == "half" and by not in sample.subjects[0].conditions.columns:
         column, values = _halves(sample), values or ("late", "early")
     else:
         column = sample.column(by)
     side, names = two_sides(column, by, values)
-    return sample.by_subject(side), names
+    return [np.array([own == 0, own == 1]) for own in sample.by_subject(side)], names
 
 
-def empty_cells(sample: Sample, sides: Sequence[Ints]) -> dict[tuple[str, int], list[str]]:
-    """For each cell and side, the subjects who have that cell on the other side alone."""
-    found: dict[tuple[str, int], list[str]] = {}
+def empty_cells(sample: Sample, sides: Sequence[Bools], names: Sequence[str]) -> list[EmptyCell]:
+    """The cells that some subjects have on one side alone."""
+    found: dict[tuple[str, str], list[str]] = {}
     factors, levels = sample.design.factors, sample.design.levels
-    for number, subject in enumerate(sample.subjects):
-        counts = _cell_counts(sample.designs[number], sides[number])
+    for subject, cells, members in zip(sample.subjects, sample.cells, sides, strict=True):
+        counts = _cell_counts(cells, members)
         for side, cell in np.argwhere((counts == 0) & (counts[::-1] > 0)).tolist():
-            codes = enumerate(sample.cells[number].levels[cell])
+            codes = enumerate(cells.levels[cell])
             name = ", ".join(f"{factors[f]}={levels[f][code]}" for f, code in codes)
-            found.setdefault((name, side), []).append(subject.name)
-    return found
+            found.setdefault((name, names[side]), []).append(subject.name)
+    return [EmptyCell(cell=cell, side=side, subjects=who) for (cell, side), who in found.items()]
 
 
-def matched_subsets(design: Design, side: Ints, rng: np.random.Generator) -> list[list[Bools]]:
-    """Draw pairs of subsets with the same count in every cell: the lower of the two sides' counts.
+def matched_subsets(cells: Cells, sides: Bools, rng: np.random.Generator) -> list[Bools]:
+    """Thin the sides at random to the same count in every cell: the lower of their two counts.
 
-    Noise shrinks PS, so with unequal counts the larger subset would win. `side` is 0 or 1, or -1
-    for an observation in neither. There is one draw if no choice has to be made.
+    Noise shrinks PS, so with unequal counts the larger subset would win. There is one draw if no
+    choice has to be made.
     """
-    cell, counts = number_rows(design.codes)[1], _cell_counts(design, side)
+    cell, counts = cells.of_row, _cell_counts(cells, sides)
     common = counts.min(axis=0)
     n_draws = _DRAWS if (counts != common)[:, common > 0].any() else int(common.any())
     draws = []
     for _ in range(n_draws):
-        order, rank = rng.permutation(len(cell)), np.empty_like(cell)
-        rank[order] = repeat_numbers((3 * cell + side + 1)[order])
-        draws.append([(side == s) & (rank < common[cell]) for s in (0, 1)])
+        order, rank = rng.permutation(len(cell)), np.empty(sides.shape, int)
+        rank[:, order] = [repeat_numbers((2 * cell + members)[order]) for members in sides]
+        draws.append(sides & (rank < common[cell]))
     return draws
 
 
-def matched_repeats(design: Design, sides: Sequence[Bools]) -> list[Design]:
+def matched_repeats(design: Design, sides: Bools) -> list[Design]:
     """Each side's design, with only the cells that both repeat. Empty if there are none.
 
     Counts need not match, since they bias no product across partitions.
@@ -92,10 +101,9 @@ def two_regions(places: Places, names: Sequence[str]) -> tuple[list[Ints], Place
     return [sites[regions.index(name)] for name in (first, second)], pair
 
 
-def _cell_counts(design: Design, side: Ints) -> Ints:
+def _cell_counts(cells: Cells, sides: Bools) -> Ints:
     """(2, n_cells): the observations that each side has in each cell."""
-    cell = number_rows(design.codes)[1]
-    return np.array([np.bincount(cell[side == s], minlength=cell.max() + 1) for s in (0, 1)])
+    return np.array([np.bincount(cells.of_row[rows], minlength=len(cells)) for rows in sides])
 
 
 def _halves(sample: Sample) -> "pd.Series[Any]":

@@ -106,12 +106,12 @@ def test_the_kernel_shares_ties_and_never_picks_a_class_that_it_has_not_seen(rng
 
 
 @pytest.mark.parametrize("classifier", ["nearest-mean", "ridge"])
-def test_subjects_pooled_on_disk_give_the_same_result(rng, monkeypatch, classifier):
+def test_unequal_subjects_are_pooled_alike_in_pieces_of_any_size(rng, monkeypatch, classifier):
     subjects, regions = study(DESIGNS["runs"], rng, 3)
     subjects[1], tables = subjects[1][:24], [DESIGNS["runs"][:n] for n in (36, 24, 36)]
     options = {"factors": AB, "regions": regions, "permutations": 20, "classifier": classifier}
     expected = na.decode(subjects, tables, level="across-subjects", **options)
-    monkeypatch.setattr(stack, "IN_MEMORY", 0)
+    monkeypatch.setattr(stack, "_FEATURES", 7)
     monkeypatch.setattr(accuracy, "MANY_REGIONS", 0)
     assert_same(na.decode(subjects, tables, level="across-subjects", **options), expected)
 
