@@ -39,6 +39,7 @@ nav:
       - Bring your own data: inputs.md
       - Fit your own study: glm.md
       - Choose regions: regions.md
+      - Keep and share a geometry: geometry.md
       - Compare conditions or groups: comparisons.md
       - Draw and share results: figures.md
       - Work in Python: python.md

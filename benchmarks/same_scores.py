@@ -119,14 +119,13 @@ def main():
     parser.add_argument("--into", type=Path, help="only run the analyses, into this folder")
     given = parser.parse_args()
     if given.into:
-        return analyse(given.into)
+        analyse(given.into)
+        return
     with TemporaryDirectory() as scratch:
         ours, theirs = Path(scratch, "ours"), Path(scratch, "theirs")
         for folder, source in ((ours, Path(na.__file__).parents[1]), (theirs, given.against)):
-            environment = os.environ | {"PYTHONPATH": str(source)}
-            subprocess.run(
-                [sys.executable, __file__, "--into", folder], env=environment, check=True
-            )
+            env = os.environ | {"PYTHONPATH": str(source)}
+            subprocess.run([sys.executable, __file__, "--into", folder], env=env, check=True)
         compare(ours, theirs)
 
 

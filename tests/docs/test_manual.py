@@ -57,6 +57,13 @@ def check_python(names):
     assert Path("colour/report.html").exists()
 
 
+def check_geometry(names):
+    assert names["geometry"].plain.shape == (6, 2, 8, 8)
+    for name in ("result", "shares"):
+        table = names[name].table.set_index(["region", "factor"])
+        assert table.index[table["p_fwe"] <= 0.05].tolist() == [("coded", "colour")]
+
+
 def check_networks(names):
     table = names["result"].table.set_index("region")
     np.testing.assert_allclose(table["ps"]["linear"], 1, atol=1e-5)
@@ -84,6 +91,7 @@ CHECKS = {
     "index": check_readme,
     "inputs": check_inputs,
     "python": check_python,
+    "geometry": check_geometry,
     "networks": check_networks,
     "experiments": check_experiments,
 }

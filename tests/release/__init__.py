@@ -1,4 +1,4 @@
-"""What the first release (commit d7966b9) wrote and offered. `make.py` says how it was recorded."""
+"""What the releases wrote and offered. `make.py` says how it was recorded."""
 
 import contextlib
 import io
@@ -7,7 +7,8 @@ from pathlib import Path
 
 from neuroabstract.cli import main
 
-FILES = Path(__file__).with_name("files.zip")
+FIRST_FILES = Path(__file__).with_name("d7966b9.zip")
+SECOND_FILES = Path(__file__).with_name("64f36d1.zip")
 INTERFACE = Path(__file__).with_name("interface.json")
 
 

@@ -1,4 +1,4 @@
-"""The commands that the release ran, in order, by the names of their output folders."""
+"""The commands that each release ran, in order, by the names of their output folders."""
 
 _SURFACE = "glm-surface --region-set inputs/atlas.dlabel.nii --permutations 40"
 _ARRAYS = (
@@ -7,7 +7,7 @@ _ARRAYS = (
 )
 _SHORT = "--seeds 2 --max-rounds 3 --max-epochs 2 --n-jobs 1"
 
-COMMANDS = {
+FIRST = {
     "glm-surface": "run-glm inputs/surface --factors a,b",
     "glm-volume": "run-glm inputs/volume --factors a,b --method lss --noise-model ar1",
     "export-table": "export glm-surface --region-set inputs/atlas.dlabel.nii",
@@ -44,3 +44,25 @@ COMMANDS = {
     "gdln": "gdln --contexts 2 --seeds 1 --steps 200 --rate 0.02 --width 40 --n-jobs 1",
     "hierarchy": "hierarchy --brain ps-parcels --network ann-layers --permutations 40",
 }
+
+_TIMED = (
+    "inputs/timed --conditions inputs/timed.tsv --factors colour,shape --times=0:0.1 "
+    "--permutations 40"
+)
+_VOLUME = "second-glm --region-set searchlight:3mm --permutations 40"
+
+SECOND = {
+    "second-glm": "run-glm inputs/volume --factors a,b",
+    "second-searchlight": f"ps {_VOLUME} --correction tfce",
+    "second-time": f"ps {_TIMED} --correction cluster",
+    "second-population": f"decode {_TIMED} --level pseudo-population",
+    "second-transfer": f"transfer {_ARRAYS} --across shape",
+    "second-transfer-time": f"transfer {_TIMED} --across time",
+    "second-shatter": f"shatter {_TIMED}",
+    "second-dimension": f"dimension {_ARRAYS.removesuffix(' --permutations 40')}",
+    "second-between": f"contrast {_ARRAYS} --between strong,weak",
+    "second-compare": "compare second-transfer inputs/participants.tsv --groups group",
+    "second-compare-shatter": "compare second-shatter inputs/participants.tsv --score age",
+}
+
+COMMANDS = FIRST | SECOND

@@ -1,6 +1,6 @@
-"""Record what the release wrote in `files.zip`, and what it offered in `interface.json`.
+"""Record what a release wrote in `<commit>.zip`, and what the first offered in `interface.json`.
 
-Run `python -m release.make` in `tests`, with a Python that has the release (commit d7966b9) and its
+Run `python -m release.make COMMIT` in `tests`, with a Python that has that release and its
 development pins installed. Later code must never write these files. All inputs are simulated, and
 pictures are left out.
 """
@@ -8,6 +8,7 @@ pictures are left out.
 import contextlib
 import inspect
 import json
+import sys
 import tempfile
 import zipfile
 from pathlib import Path
@@ -18,8 +19,8 @@ from bids_study import Study, write_dlabel, write_json, write_nifti, write_tsv
 from literal import additive, factorial
 
 import neuroabstract as na
-from release import FILES, INTERFACE, interface, run
-from release.commands import COMMANDS
+from release import FIRST_FILES, INTERFACE, SECOND_FILES, interface, run
+from release.commands import FIRST, SECOND
 
 GRADIENTS = Path(na.__file__).parents[1] / "atlases/gradients.tsv"
 FACTORS = ["colour", "shape"]
@@ -131,14 +132,27 @@ def write_responses(rng):
     mark_simulated("inputs/cpro")
 
 
-def record_files():
+def write_timed(rng):
+    """Six subjects with a code at the middle two of four times."""
+    trials = factorial(3, 2, 3).set_axis(["run", *FACTORS], axis=1)
+    signal = additive(trials, FACTORS, 5, rng)[..., None] * [0, 1, 1, 0]
+    write_patterns("inputs/timed", signal, 6, rng)
+    write_tsv(trials, "inputs/timed.tsv")
+
+
+def record_files(target, writers, commands, earlier=()):
+    """The commands may also read the files of earlier releases, which are not recorded again."""
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
-        for write in (write_studies, write_arrays, write_parcels, write_responses):
+        for files in earlier:
+            with zipfile.ZipFile(files) as archive:
+                archive.extractall()
+        known = set(Path().rglob("*"))
+        for write in writers:
             write(np.random.default_rng(0))
-        for name, command in COMMANDS.items():
+        for name, command in commands.items():
             run(command, name)
-        with zipfile.ZipFile(FILES, "w", zipfile.ZIP_DEFLATED) as archive:
-            for path in sorted(Path().rglob("[!.]*.*")):
+        with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED) as archive:
+            for path in sorted(set(Path().rglob("[!.]*.*")) - known):
                 if path.suffix != ".png":
                     assert scratch.encode() not in path.read_bytes(), path
                     archive.write(path)
@@ -168,5 +182,9 @@ def record_interface():
 
 
 if __name__ == "__main__":
-    record_files()
-    record_interface()
+    if sys.argv[1] == FIRST_FILES.stem:
+        writers = write_studies, write_arrays, write_parcels, write_responses
+        record_files(FIRST_FILES, writers, FIRST)
+        record_interface()
+    elif sys.argv[1] == SECOND_FILES.stem:
+        record_files(SECOND_FILES, [write_timed], SECOND, [FIRST_FILES])

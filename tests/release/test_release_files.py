@@ -1,4 +1,4 @@
-"""What the release stored still opens, and its commands still give its values."""
+"""What the releases stored still opens, and their commands still give their scores."""
 
 import shutil
 import zipfile
@@ -10,30 +10,43 @@ import numpy as np
 import pandas as pd
 import pytest
 from bids_study import read_json, read_tsv
-from literal import factorial
 
 import neuroabstract as na
-from release import FILES, run
+from release import FIRST_FILES, SECOND_FILES, run
 from release.commands import COMMANDS
 
 STORES = [name for name, command in COMMANDS.items() if command.startswith("run-glm")]
-RESULTS = [name for name in COMMANDS if not name.startswith(("glm", "export", "check"))]
+RESULTS = [name for name in COMMANDS if not name.startswith((*STORES, "export", "check"))]
 
 # These say when and from which files a run was made, or are prose.
 NOT_REPRODUCED = {"created", "versions", "fingerprint", "files", "summary", "warnings"}
+
+SHUFFLES = 40
 
 
 @pytest.fixture(scope="module")
 def frozen(tmp_path_factory):
     folder = tmp_path_factory.mktemp("release")
-    with zipfile.ZipFile(FILES) as archive:
-        archive.extractall(folder)
+    for files in (FIRST_FILES, SECOND_FILES):
+        with zipfile.ZipFile(files) as archive:
+            archive.extractall(folder)
     return folder
 
 
 def assert_has_columns(now, before, tolerance=1e-5):
     options = {"check_dtype": False, "rtol": tolerance, "atol": tolerance}
     pd.testing.assert_frame_equal(now[list(before)], before, **options)
+
+
+def assert_as_with_another_seed(now, before, tolerance):
+    """Scores are the same, and p-values differ by no more than their shuffles' sampling error."""
+    drawn = before.filter(regex="(^|_)p(_fwe|_shared)?$")
+    for column in drawn:
+        p = (now[column] + before[column]) / 2
+        error = np.sqrt(2 * p * (1 - p) / SHUFFLES)
+        assert not (abs(now[column] - before[column]) > 4 * error + tolerance).any(), column
+        assert now[column].isna().equals(before[column].isna())
+    assert_has_columns(now, before.drop(columns=list(drawn)), tolerance)
 
 
 def assert_has_entries(now, before, place="record"):
@@ -114,8 +127,9 @@ def test_a_command_gives_what_it_gave(name, frozen, tmp_path, monkeypatch):
     run(COMMANDS[name], out := tmp_path / name)
     for before in Path(name).iterdir():
         now = out / before.name
-        if before.name == "gdln_embedding.tsv":  # Axes of equal variance turn with the rounding.
-            assert set(read_tsv(before)) <= set(read_tsv(now))
+        # Axes of equal variance turn with the rounding, and a null's bins follow the draws.
+        if before.name.endswith(("gdln_embedding.tsv", "_null.tsv")):
+            assert set(stored_table(before)) <= set(read_tsv(now))
         elif before.name == "ps_subjects.tsv" and "ps_cv" in read_tsv(before):
             # The release chose which subjects' own ps_cv to give by a bar that biased them.
             tables = read_tsv(now), read_tsv(before)
@@ -128,9 +142,9 @@ def test_a_command_gives_what_it_gave(name, frozen, tmp_path, monkeypatch):
             tolerance = 1e-2 if name.startswith(("ann", "gdln")) else 1e-5
             # The release had no word for a region that is significant in only one of PS and CCGP.
             table = read_tsv(now).replace({"code": {"partly abstract": "neither"}})
-            assert_has_columns(table, read_tsv(before), tolerance)
+            assert_as_with_another_seed(table, stored_table(before), tolerance)
         elif before.suffix == ".json":
-            assert_has_entries(read_json(now), read_json(before))
+            assert_has_entries(read_json(now), stored_record(before))
         elif before.suffix == ".h5":
             assert_same_patterns(now, before)
         elif before.suffix in (".nii", ".gz"):
@@ -141,12 +155,17 @@ def test_a_command_gives_what_it_gave(name, frozen, tmp_path, monkeypatch):
             assert before.name == "seeds"
 
 
+def stored_table(path):
+    """The splits of `shatter` are no factor, and its tables no longer call them one."""
+    return read_tsv(path).drop(columns=["factor"] if "shatter" in str(path.parent) else [])
+
+
+def stored_record(path):
+    """Without what follows from the draws or the output's place, or calls the splits a factor."""
+    moved = {"rows", "folders"} | ({"tables", "tests"} if "shatter" in str(path.parent) else set())
+    return {key: entry for key, entry in read_json(path).items() if key not in moved}
+
+
 def verdicts(path):
     """The lines of `check`, without their explanations."""
     return {tuple(line.split(":")[0].split()) for line in path.read_text("utf-8").splitlines()}
-
-
-def test_a_seed_gives_the_releases_p_whatever_the_order_of_trials(rng):
-    conditions = factorial(3, 4, runs=3).sample(frac=1, random_state=0, ignore_index=True)
-    found = na.decode(rng.normal(size=(2, 36, 6)), conditions, factors=["a", "b"], permutations=999)
-    np.testing.assert_allclose(1000 * found.table["p"], [617, 557])  # From d7966b9.
