@@ -26,8 +26,8 @@ from .results.saved import load as load
 from .studies.cpro.behavior.run import behavior as behavior
 from .studies.cpro.hierarchy.run import hierarchy as hierarchy
 from .studies.cpro.networks.run import run_ann as run_ann
+from .studies.cpro.networks.store import load_network as load_network
 from .studies.cpro.networks.tasks import cpro_task as cpro_task
-from .studies.cpro.networks.weights import load_network as load_network
 from .studies.semantics.run import run_gdln as run_gdln
 from .workflows.check import check as check
 from .workflows.codes import codes as codes

@@ -1,15 +1,16 @@
 """The activity of named layers of any torch module, pooled into a row per input."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from neuroabstract.ann.inputs import Batch, Inputs
-from neuroabstract.ann.layout import Call, channel_axis, in_order, matching, trace, watching
+from neuroabstract.ann.inputs import Inputs
+from neuroabstract.ann.layout import Call, channel_axis, in_order, matching, trace, watch
 from neuroabstract.core.arrays import Floats
 from neuroabstract.core.errors import InputError, counted, listed
 from neuroabstract.core.progress import track
@@ -39,14 +40,14 @@ class Activations:
         For each, (n_inputs, n_features), and with the pool `none` a last axis of steps.
     outliers
         For layers that are averaged over tokens: what a token that stands out adds to the mean.
-    pooled
-        The layers that have tokens, steps or positions.
+    has_places
+        Whether any layer has tokens, steps or positions.
     """
 
-    layers: dict[str, Floats] = field(default_factory=dict)
-    outliers: dict[str, Floats] = field(default_factory=dict)
-    pooled: list[str] = field(default_factory=list)
-    cautions: list[str] = field(default_factory=list)
+    layers: dict[str, Floats]
+    outliers: dict[str, Floats]
+    has_places: bool
+    cautions: list[str]
 
 
 def activations(model: Any, given: Any, n: int, layers: Sequence[str], how: Pooling) -> Activations:
@@ -55,13 +56,13 @@ def activations(model: Any, given: Any, n: int, layers: Sequence[str], how: Pool
         raise InputError(f"The model is a {type(model).__name__}. Give a torch.nn.Module.")
     matched, inputs = matching(model, layers), Inputs(model, given, n, how.tokens, how.batch_axis)
     try:
-        found = _recorded(model, inputs, matched, how)
+        found = _recorded(inputs, matched, how)
     except (RuntimeError, IndexError, AssertionError, ValueError) as error:
-        if isinstance(error, InputError) or not inputs.is_padded:
+        if isinstance(error, InputError) or inputs.real is None or inputs.real.all():
             raise
         inputs.trims = False
-        found = _recorded(model, inputs, matched, how)
-        if inputs.padded_on_the_left:
+        found = _recorded(inputs, matched, how)
+        if not inputs.real[:, 0].all():
             found.cautions.append(
                 f"The model cannot run without the padding ({' '.join(str(error).split())[:80]}), "
                 "so that shifts the tokens' positions. Pad on the side that it was trained with."
@@ -74,19 +75,14 @@ def activations(model: Any, given: Any, n: int, layers: Sequence[str], how: Pool
     return found
 
 
-def _recorded(
-    model: nn.Module, inputs: Inputs, matched: dict[str, list[str]], how: Pooling
-) -> Activations:
-    calls = trace(model, inputs)
-    layers = {name: _Layer(name, calls, how) for name in in_order(matched, calls)}
-    batches, found = inputs.batches(how.batch_size), Activations()
-    with watching(model, layers, lambda name, output: layers[name].keep(output)):
-        for batch in track(batches, len(batches), "Batches"):
-            for layer in layers.values():
-                layer.batch = batch
-            inputs.run(batch)
-            for layer in layers.values():
-                layer.end_pass()
+def _recorded(inputs: Inputs, matched: dict[str, list[str]], how: Pooling) -> Activations:
+    calls, batches = trace(inputs), inputs.batches(how.batch_size)
+    layers = {name: _Layer(name, calls, how, inputs) for name in in_order(matched, calls)}
+    for batch in track(batches, len(batches), "Batches"):
+        watch(inputs, batch, {name: partial(layer.keep, batch) for name, layer in layers.items()})
+        for layer in layers.values():
+            layer.end_pass(batch)
+    found = Activations({}, {}, any(layer.has_places for layer in layers.values()), [])
     for name, layer in layers.items():
         rows, label = [layer.rows[row] for row in range(inputs.n)], name or "model"
         lengths = [row.shape[-1] for row in rows]
@@ -104,8 +100,6 @@ def _recorded(
                 "`pool` that returns as many for every input."
             )
         found.layers[label] = np.stack(rows)
-        if layer.has_places:
-            found.pooled.append(label)
         if layer.outliers:
             found.outliers[label] = np.zeros_like(found.layers[label])
             found.outliers[label][list(layer.outliers)] = list(layer.outliers.values())
@@ -115,9 +109,7 @@ def _recorded(
 class _Layer:
     """Pools one layer's output as soon as it comes, so that no batch of it is kept whole."""
 
-    batch: Batch
-
-    def __init__(self, name: str, calls: Sequence[Call], how: Pooling) -> None:
+    def __init__(self, name: str, calls: Sequence[Call], how: Pooling, inputs: Inputs) -> None:
         first, *later = (call for call in calls if call.name == name)
         self._name, self._pool, self._batch_axis = name or "model", how.pool, first.batch or 0
         is_cell = isinstance(first.module, nn.RNNCellBase)
@@ -142,11 +134,12 @@ class _Layer:
                 raise InputError(
                     f"feature_axis is {self._axis}, and layer '{self._name}' has {n_axes} axes."
                 )
-        self._wants_tokens, self._steps = how.tokens is not None, list[Tensor]()
+        self._inputs, self._wants_tokens = inputs, how.tokens is not None
+        self._steps: list[Tensor] = []
         self.rows: dict[int, Floats] = {}
         self.outliers: dict[int, Floats] = {}
 
-    def keep(self, output: Any) -> None:
+    def keep(self, batch: Tensor, output: Any) -> None:
         """Take the output of one call."""
         precise = torch.float64 if output.dtype == torch.float64 else torch.float32
         # A copy, since a later layer may work in place.
@@ -154,16 +147,16 @@ class _Layer:
         if self._stepped:
             self._steps.append(output.reshape(len(output), -1))
         else:
-            self._add(output)
+            self._add(batch, output)
 
-    def end_pass(self) -> None:
+    def end_pass(self, batch: Tensor) -> None:
         """A cell's calls are its steps."""
         if self._steps:
-            self._add(torch.stack(self._steps, dim=1))
+            self._add(batch, torch.stack(self._steps, dim=1))
             self._steps.clear()
 
-    def _add(self, output: Tensor) -> None:
-        rows, pooled = self.batch.rows.tolist(), self.batch.pooled
+    def _add(self, batch: Tensor, output: Tensor) -> None:
+        rows, pooled = batch.tolist(), self._inputs.pooled(batch)
         if output.ndim <= 2:
             self.rows.update(zip(rows, _array(output.reshape(len(rows), -1)), strict=True))
             return

@@ -6,7 +6,6 @@ equal length are run together without it, and no pattern depends on what shares 
 
 import inspect
 from collections.abc import Mapping
-from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
@@ -20,20 +19,13 @@ _REAL_WHERE = {_MASK: True, "src_key_padding_mask": False, "key_padding_mask": F
 """The names of masks, and the value that marks a real token in each."""
 
 
-@dataclass(frozen=True, eq=False)
-class Batch:
-    """Some rows of the inputs, batch first. `pooled` marks their tokens, if there is any mask."""
-
-    rows: Tensor
-    tensors: dict[Any, Tensor]
-    pooled: Tensor | None
-
-
 class Inputs:
-    """The arguments of a model, and the tokens among them that are real and that are pooled.
+    """A model with its arguments. A batch is a tensor of the numbers of rows of one length.
 
     Attributes
     ----------
+    real : (n, n_tokens) or None
+        True where there is no padding, if the inputs have a mask.
     time_first
         Whether the model gets its batch on the second axis.
     is_ambiguous
@@ -45,9 +37,9 @@ class Inputs:
     def __init__(
         self, model: torch.nn.Module, given: Any, n: int, tokens: Any, batch_axis: int | None
     ) -> None:
-        self._model, self._by_name, self.n = model, isinstance(given, Mapping), n
+        self.model, self._by_name, self.n = model, isinstance(given, Mapping), n
         self._taken = inspect.signature(model.forward).parameters
-        self._names = dict(enumerate(self._taken))
+        self._names: dict[int | str, int | str] = dict(enumerate(self._taken))
         tensors = _as_tensors(model, given)
         first = next(iter(tensors.values()))
         is_sequence = first.ndim > 2 or (first.ndim == 2 and not first.is_floating_point())
@@ -61,40 +53,33 @@ class Inputs:
                 f"The inputs have {wrong[0]:,} rows but the conditions table has {n:,}. Give a row "
                 "for each input."
             )
-        self._real = self._padding_mask()
-        self.pooled = self._pooled(tokens)
+        self.real = self._padding_mask()
+        self._chosen = self.real if tokens is None else self._checked(tokens)
 
-    @property
-    def is_padded(self) -> bool:
-        return self._real is not None and not self._real.all()
-
-    @property
-    def padded_on_the_left(self) -> bool:
-        return self._real is not None and not self._real[:, 0].all()
-
-    def batches(self, size: int) -> list[Batch]:
-        """Every row once. Rows of one length come together."""
+    def batches(self, size: int) -> list[Tensor]:
+        """Every row once. The longest come last."""
         lengths = self._spans()[1]
         groups = (torch.where(lengths == length)[0] for length in lengths.unique())
-        return [self._batch(rows) for group in groups for rows in group.split(size)]
+        return [rows for group in groups for rows in group.split(size)]
 
-    def copies(self, n: int) -> Batch:
-        """The longest row, so many times."""
-        return self._batch(self._spans()[1].argmax().repeat(n))
+    def run(self, rows: Tensor) -> None:
+        """Call the model on a batch. It gets copies, since it may work in place."""
+        device = next(chain(self.model.parameters(), self.model.buffers()), torch.empty(0)).device
+        batch = {key: self._cut(rows, tensor, key) for key, tensor in self._tensors.items()}
+        given = {key: self._turned(key, tensor).to(device) for key, tensor in batch.items()}
+        self.model(**given) if self._by_name else self.model(*given.values())
 
-    def run(self, batch: Batch) -> None:
-        """Call the model, on copies, since it may work in place."""
-        device = next(chain(self._model.parameters(), self._model.buffers()), torch.empty(0)).device
-        given = {k: self._turned(k, t).to(device, copy=True) for k, t in batch.tensors.items()}
-        self._model(**given) if self._by_name else self._model(*given.values())
+    def pooled(self, rows: Tensor) -> Tensor | None:
+        """(n_rows, n_tokens): the tokens of a batch that are to be pooled, if there is any mask."""
+        return None if self._chosen is None else self._cut(rows, self._chosen)
 
     def unmasked_padding(self) -> int | None:
         """An id that fills the rows out at one end and occurs nowhere else, if no mask hides it."""
         ids = next(iter(self._tensors.values()))
-        if self._real is not None or ids.ndim != 2 or ids.is_floating_point():
+        if self.real is not None or ids.ndim != 2 or ids.is_floating_point():
             return None
-        config = getattr(self._model, "config", None)
-        declared = [getattr(module, "padding_idx", None) for module in self._model.modules()]
+        config = getattr(self.model, "config", None)
+        declared = [getattr(module, "padding_idx", None) for module in self.model.modules()]
         declared += [getattr(config, name, None) for name in ("pad_token_id", "eos_token_id")]
         for from_end in (ids, ids.flip(1)):
             for candidate in from_end[:, 0].unique().tolist():
@@ -107,7 +92,7 @@ class Inputs:
                     return candidate
         return None
 
-    def _turned(self, key: Any, tensor: Tensor) -> Tensor:
+    def _turned(self, key: int | str, tensor: Tensor) -> Tensor:
         """Between batch first and time first. Masks are batch first even where inputs are not."""
         turns = self.time_first and tensor.ndim > 1 and self._names.get(key, key) not in _REAL_WHERE
         return tensor.transpose(0, 1) if turns else tensor
@@ -125,44 +110,36 @@ class Inputs:
                 return real
         return None
 
-    def _pooled(self, tokens: Any) -> Tensor | None:
-        if tokens is None:
-            return self._real
-        shape = (next(iter(self._tensors.values())) if self._real is None else self._real).shape
+    def _checked(self, tokens: Any) -> Tensor:
+        shape = (next(iter(self._tensors.values())) if self.real is None else self.real).shape
         try:
             chosen = torch.as_tensor(tokens).cpu()
         except (TypeError, ValueError, RuntimeError):
             chosen = torch.empty(0)
-        fits = chosen.shape == shape or (self._real is None and chosen.shape[:1] == shape[:1])
+        fits = chosen.shape == shape or (self.real is None and chosen.shape[:1] == shape[:1])
         if not (fits and chosen.ndim == 2 and ((chosen == 0) | (chosen == 1)).all()):
             raise InputError(
                 "`tokens` must be True or False for each token of each input, padding included: "
                 f"{' × '.join(map(str, shape[:2]))} values."
             )
-        chosen = chosen.bool() if self._real is None else chosen.bool() & self._real
+        chosen = chosen.bool() if self.real is None else chosen.bool() & self.real
         _check_no_row_is_empty(chosen, "`tokens`")
         return chosen
 
     def _spans(self, rows: Tensor | slice = slice(None)) -> tuple[Tensor, Tensor]:
         """Where each row's tokens start, and how far they reach."""
-        real = (torch.ones(self.n, 1) if self._real is None else self._real)[rows]
+        real = (torch.ones(self.n, 1) if self.real is None else self.real)[rows]
         real = (real if self.trims else torch.ones_like(real)).int()
         start = real.argmax(dim=1)
         return start, real.shape[1] - real.flip(1).argmax(dim=1) - start
 
-    def _batch(self, rows: Tensor) -> Batch:
-        """These rows, which have one length."""
-        start, length = self._spans(rows)
-        places = start[:, None] + torch.arange(int(length[0]))
-
-        def cut(key: Any, tensor: Tensor) -> Tensor:
-            by_token = self._real is not None and tensor.shape[:2] == self._real.shape
-            if by_token and tensor.ndim < 4 and not str(key).startswith(("decoder_", "encoder_")):
-                return tensor[rows[:, None], places]
+    def _cut(self, rows: Tensor, tensor: Tensor, key: int | str = "") -> Tensor:
+        """A copy of a batch's rows of a tensor, less the padding if it has a value a token."""
+        by_token = self.real is not None and tensor.shape[:2] == self.real.shape
+        if not by_token or tensor.ndim > 3 or str(key).startswith(("decoder_", "encoder_")):
             return tensor[rows]
-
-        tensors = {key: cut(key, tensor) for key, tensor in self._tensors.items()}
-        return Batch(rows, tensors, None if self.pooled is None else cut("", self.pooled))
+        start, length = self._spans(rows)
+        return tensor[rows[:, None], start[:, None] + torch.arange(int(length[0]))]
 
 
 def _check_no_row_is_empty(mask: Tensor, name: str) -> None:

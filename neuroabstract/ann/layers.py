@@ -133,7 +133,7 @@ def layer_patterns(  # type: ignore[misc]
 
 def _described(found: "Activations", how: "Pooling") -> str:
     line = f"Features: the units of {counted(len(found.layers), 'layer')}"
-    if not found.pooled:
+    if not found.has_places:
         return f"{line}."
     places = "tokens or positions" if how.tokens is None else "the chosen tokens"
     return f"{line}, with pool={getattr(how.pool, '__name__', how.pool)!r} over {places}."

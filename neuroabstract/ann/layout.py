@@ -4,8 +4,8 @@ A shape alone does not tell. So the model is first run on two and on three copie
 axis that grows is the batch, and the layers that ran before show where the channels are.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack, suppress
 from fnmatch import fnmatchcase
 from functools import partial
 from typing import Any, NamedTuple
@@ -18,6 +18,8 @@ from neuroabstract.ann.inputs import Inputs
 from neuroabstract.core.errors import InputError, listed
 
 _CONVOLUTIONS = nn.Conv2d, nn.Conv3d, nn.ConvTranspose2d, nn.ConvTranspose3d
+
+Keeper = Callable[[Tensor | None], None]
 
 
 class Call(NamedTuple):
@@ -48,13 +50,13 @@ def _fits(name: str, pattern: str) -> bool:
     return len(parts) == len(patterns) and all(map(fnmatchcase, parts, patterns))
 
 
-def trace(model: nn.Module, inputs: Inputs) -> list[Call]:
+def trace(inputs: Inputs) -> list[Call]:
     """Every call of every module, in order. Inputs are turned if the model takes time first."""
-    calls = _calls(model, inputs)
+    calls = _calls(inputs)
     if misfed := _misfed(calls):
         inputs.time_first = not inputs.time_first
         with suppress(RuntimeError, IndexError, ValueError):  # It may not take them so either.
-            calls = _calls(model, inputs)
+            calls = _calls(inputs)
         if inputs.is_ambiguous or _misfed(calls):
             raise InputError(
                 f"Layer '{misfed.name or 'model'}' would read the observations as steps. Check "
@@ -74,16 +76,16 @@ def _misfed(calls: Iterable[Call]) -> Call | None:
     return None
 
 
-def _calls(model: nn.Module, inputs: Inputs) -> list[Call]:
+def _calls(inputs: Inputs) -> list[Call]:
     def keep(name: str, output: Tensor | None) -> None:
         passes[-1].append((name, () if output is None else tuple(output.shape)))
 
-    modules = dict(model.named_modules(remove_duplicate=False))
+    modules = dict(inputs.model.named_modules(remove_duplicate=False))
+    longest = inputs.batches(inputs.n)[-1][0]
     passes: list[list[tuple[str, tuple[int, ...]]]] = []
-    with watching(model, modules, keep):
-        for n in (2, 3):
-            passes.append([])
-            inputs.run(inputs.copies(n))
+    for n in (2, 3):
+        passes.append([])
+        watch(inputs, longest.repeat(n), {name: partial(keep, name) for name in modules})
     # A model that loops over its inputs calls some layers more often for three than for two.
     later: dict[str, list[tuple[int, ...]]] = {name: [] for name in modules}
     for name, shape in reversed(passes[1]):
@@ -148,26 +150,22 @@ def _known_axis(call: Call) -> int | None:
     return -1 if is_norm and call.module.normalized_shape == call.shape[-1:] else None
 
 
-@contextmanager
-def watching(
-    model: nn.Module, names: Iterable[str], keep: Callable[[str, Tensor | None], None]
-) -> Iterator[None]:
-    """Evaluate without gradients and pass on these layers' outputs. Then put all back as it was."""
+def watch(inputs: Inputs, rows: Tensor, keepers: Mapping[str, Keeper]) -> None:
+    """Evaluate a batch, and give each layer's outputs to its keeper. The model stays as it was."""
 
-    def hook(name: str, _module: nn.Module, _inputs: Any, output: Any) -> None:
+    def hook(keep: Keeper, _module: nn.Module, _inputs: Any, output: Any) -> None:
         while isinstance(output, Mapping | tuple | list) and len(output):
             output = next(iter(output.values() if isinstance(output, Mapping) else output))
-        keep(name, output if isinstance(output, Tensor) and not output.is_nested else None)
+        keep(output if isinstance(output, Tensor) and not output.is_nested else None)
 
-    with ExitStack() as undo:
-        for name in names:
-            layer = model.get_submodule(name)
+    with ExitStack() as undo, torch.no_grad():
+        for name, keep in keepers.items():
+            layer = inputs.model.get_submodule(name)
             if not isinstance(layer, torch.jit.ScriptModule):  # It takes no hooks.
-                undo.enter_context(layer.register_forward_hook(partial(hook, name)))
-        for module in model.modules():
+                undo.enter_context(layer.register_forward_hook(partial(hook, keep)))
+        for module in inputs.model.modules():
             undo.callback(setattr, module, "training", module.training)
         undo.callback(mha.set_fastpath_enabled, mha.get_fastpath_enabled())
         mha.set_fastpath_enabled(False)  # It would run past the layers' hooks.
-        model.eval()
-        with torch.no_grad():
-            yield
+        inputs.model.eval()
+        inputs.run(rows)

@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from pickling import assert_survives_pickling
 from torch import nn
 
 import neuroabstract as na
-from neuroabstract.studies.cpro.networks import seeds
+from neuroabstract.studies.cpro.networks import learner, modules, run
+from neuroabstract.studies.cpro.networks.store import load_network
 from neuroabstract.studies.cpro.networks.tasks import cpro_task, order_of_contexts
-from neuroabstract.studies.cpro.networks.weights import load_network
 from neuroabstract.studies.cpro.task import FACTORS
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*before the stop rule")
@@ -150,8 +151,8 @@ def test_every_scored_network_is_kept(experiment, options, endings, tmp_path):
 
 
 def test_kept_seeds_serve_only_the_same_model_and_its_own_weights(tmp_path, monkeypatch):
-    trainings, train = [], seeds.train
-    monkeypatch.setattr(seeds, "train", lambda *a, **k: trainings.append(1) or train(*a, **k))
+    trainings, train = [], learner.train
+    monkeypatch.setattr(learner, "train", lambda *a, **k: trainings.append(1) or train(*a, **k))
 
     def trains(**options):
         trainings.clear()
@@ -166,7 +167,7 @@ def test_kept_seeds_serve_only_the_same_model_and_its_own_weights(tmp_path, monk
     assert [trains(model=model) for model in (small, small, doubled)] == [True, False, True]
     kept = [trains(model=model, keep_models=True) for model in (small, small, doubled, small)]
     assert kept == [True, False, True, True]
-    monkeypatch.setattr(seeds, "VERSION", "another")
+    monkeypatch.setattr(run, "VERSION", "another")
     assert trains(model=small)
 
 
@@ -181,10 +182,19 @@ def test_the_command_shapes_the_network_and_keeps_it(cli):
     assert isinstance(module.hidden4, nn.GELU) and module.output.weight.shape == (6, 10)
 
 
-def test_a_result_can_be_pickled_though_its_model_cannot():
-    result = na.run_ann("zero-shot", model=lambda *sizes: small(*sizes), **SHORT)
-    copy = pickle.loads(pickle.dumps(result))
-    assert str(copy) == str(result) and copy.record == result.record
+@pytest.mark.parametrize(
+    ("experiment", "options"),
+    [
+        ("zero-shot", {"model": lambda *sizes: small(*sizes)}),
+        ("practice", {}),
+        ("efficiency", {}),
+        ("incremental", {"sizes": [4], "epochs": 1}),
+        ("dynamics", {"rounds": [1]}),
+        ("layers", {}),
+    ],
+)
+def test_a_result_can_be_pickled_even_if_its_model_cannot(experiment, options):
+    assert_survives_pickling(na.run_ann(experiment, **SHORT | options))
 
 
 def test_a_file_of_weights_that_would_run_code_is_refused(tmp_path):
@@ -203,12 +213,10 @@ def test_a_file_of_weights_that_would_run_code_is_refused(tmp_path):
 @pytest.mark.parametrize(("n_jobs", "expected"), [(-1, 1), (2, 2)])
 def test_a_gpu_gets_one_process_unless_more_are_asked_for(monkeypatch, n_jobs, expected):
     """The device is only called cuda: the networks train on the CPU."""
-    asked, pool = [], seeds.Parallel
-    monkeypatch.setattr(seeds, "_device_kind", lambda device: "cuda")
-    monkeypatch.setattr(seeds, "effective_n_jobs", lambda n: 16 if n < 0 else n)
-    monkeypatch.setattr(
-        seeds, "Parallel", lambda n, **options: asked.append(n) or pool(1, **options)
-    )
+    asked, pool = [], run.Parallel
+    monkeypatch.setattr(modules, "device_kind", lambda device: "cuda")
+    monkeypatch.setattr(run, "effective_n_jobs", lambda n: 16 if n < 0 else n)
+    monkeypatch.setattr(run, "Parallel", lambda n, **options: asked.append(n) or pool(1, **options))
     na.run_ann("zero-shot", seeds=3, regimes="vanilla", n_jobs=n_jobs)
     assert asked == [expected]
 
@@ -235,7 +243,7 @@ SHARED = small(27, 6)
     ],
 )
 def test_what_does_not_fit_is_refused_before_training(options, cause, monkeypatch):
-    monkeypatch.setattr(seeds, "train", None)
+    monkeypatch.setattr(learner, "train", None)
     with pytest.raises(na.InputError, match=cause):
         na.run_ann("zero-shot", **options)
 

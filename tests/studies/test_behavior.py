@@ -1,12 +1,12 @@
 """C-PRO behaviour on the real events, against the published and independently recomputed values."""
 
-import pickle
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 from bids_study import read_json, read_tsv, write_tsv
+from pickling import assert_survives_pickling
 
 import neuroabstract as na
 
@@ -48,8 +48,7 @@ def test_reaction_times_are_of_correct_trials_however_the_files_are_saved(files)
 
 
 def test_a_result_can_be_pickled(files):
-    copy = pickle.loads(pickle.dumps(result := na.behavior("raw")))
-    assert str(copy) == str(result) and copy.record == result.record
+    assert_survives_pickling(na.behavior("raw"))
 
 
 def test_flaws_are_named(cli, files):

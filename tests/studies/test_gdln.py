@@ -1,6 +1,5 @@
 """Semantic learning: the closed form against simulation, and the six phenomena."""
 
-import pickle
 import re
 from pathlib import Path
 
@@ -8,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from pickling import assert_survives_pickling
 
 import neuroabstract as na
 from neuroabstract.studies.semantics import gates
@@ -67,7 +67,7 @@ def exact_gap(rate):
     task, starts = build_task("tree", 3 * ["tree"]), (1e-6, 1e-4)
     theory, steps = Theory(task), round(6 / rate)
     common, *gated = theory.pathways
-    x, y, on = task.inputs, task.targets, [gates.states(m.gate)[task.context] for m in gated]
+    x, y, on = task.inputs, task.targets, [task.on(m.gate) for m in gated]
     a, b = np.sqrt(starts)
     linear = Stage(x, a * common.right, a * common.left, np.ones((len(common.right), 24)))
     rest = Stage(
@@ -138,8 +138,7 @@ def test_the_singular_values_predict_the_final_ps(default):
 
 
 def test_a_result_can_be_pickled(default):
-    copy = pickle.loads(pickle.dumps(default))
-    assert str(copy) == str(default) and copy.record == default.record
+    assert_survives_pickling(default)
 
 
 @UNFINISHED

@@ -1,6 +1,5 @@
 """`hierarchy` on simulated brains and networks."""
 
-import pickle
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +7,7 @@ import pandas as pd
 import pytest
 from bids_study import read_tsv
 from literal import additive, factorial, within_sampling_error
+from pickling import assert_survives_pickling
 from scipy import stats
 
 import neuroabstract as na
@@ -58,8 +58,7 @@ def test_a_planted_ordering_is_recovered(rng):
 
 def test_a_result_can_be_pickled(rng):
     result = na.hierarchy(planted(rng, STAGES, STAGES, 2), planted(rng, LAYERS, STAGES))
-    copy = pickle.loads(pickle.dumps(result))
-    assert str(copy) == str(result) and copy.record == result.record
+    assert_survives_pickling(result)
 
 
 def test_shuffled_brains_have_no_ordering(rng):

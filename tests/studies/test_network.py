@@ -19,7 +19,7 @@ def compiled(rates, rng, width=128):
 
 
 def trainable(network):
-    return [values.requires_grad_() for values in network.state().values()]
+    return [values.detach().clone().requires_grad_() for values in network.module.parameters()]
 
 
 def torch_loss(parameters, task, masks=None, rates=()):
@@ -71,16 +71,16 @@ def test_gradients_equal_autograd_under_the_same_masks(rng, drawn, rates, width,
 
 def test_updates_and_outputs_equal_those_of_torch_and_its_adam(rng):
     network, task = compiled((0, 0), rng), tasks.batches("contexts", 27)[5]
-    parameters, start = trainable(network), network.state()
+    parameters, start = trainable(network), trainable(network)
     ours, theirs = network.trainer(1e-3), torch.optim.Adam(parameters, 1e-3)
     for _ in range(5):
         ours(task)
         theirs.zero_grad()
         torch_loss(parameters, task)[0].backward()
         theirs.step()
-    for (name, values), other in zip(network.state().items(), parameters, strict=True):
-        assert (values - start[name]).abs().max() > 4e-3
-        torch.testing.assert_close(values, other.detach(), atol=2e-5, rtol=0)
+    for values, first, other in zip(trainable(network), start, parameters, strict=True):
+        assert (values - first).abs().max() > 4e-3
+        torch.testing.assert_close(values, other, atol=2e-5, rtol=0)
     logits = torch_loss(parameters, task)[1].detach()
     np.testing.assert_allclose(network.outputs(task.inputs), logits, atol=1e-4)
 

@@ -12,19 +12,9 @@ _MOST_PATHWAYS = 64
 _MOST_CONTEXTS_FOR_ALL = 4
 
 
-def common(n_contexts: int) -> str:
-    """Always on."""
-    return "1" * n_contexts
-
-
-def off_in_one(n_contexts: int) -> tuple[str, ...]:
-    """One gate that is off in each context."""
-    return tuple(map(written, ~np.eye(n_contexts, dtype=bool)))
-
-
 def default(n_contexts: int) -> tuple[str, ...]:
-    """The gating that the closed form describes."""
-    return common(n_contexts), *off_in_one(n_contexts)
+    """The closed form's gating: a common gate that is always on, and one off in each context."""
+    return "1" * n_contexts, *map(written, ~np.eye(n_contexts, dtype=bool))
 
 
 def is_default(gates: Sequence[str]) -> bool:
@@ -32,17 +22,14 @@ def is_default(gates: Sequence[str]) -> bool:
     return set(gates) == set(default(len(gates[0])))
 
 
-def rivals(n_contexts: int) -> dict[str, tuple[str, ...]]:
+def rivals(n_contexts: int) -> dict[str, Sequence[str]]:
     """Other gatings that could solve the task. In `all`, every gate races the others."""
-    single = tuple(map(written, np.eye(n_contexts, dtype=bool)))
-    every = tuple(map(written, product((1, 0), repeat=n_contexts)))[:-1]
+    common, *off_in_one = default(n_contexts)
+    single = list(map(written, np.eye(n_contexts, dtype=bool)))
+    every = list(map(written, product((1, 0), repeat=n_contexts)))[:-1]
     if n_contexts > _MOST_CONTEXTS_FOR_ALL:
-        every = default(n_contexts) + single
-    return {
-        "all": every,
-        "one context": (common(n_contexts), *single),
-        "no common": off_in_one(n_contexts),
-    }
+        every = [common, *off_in_one, *single]
+    return {"all": every, "one context": [common, *single], "no common": off_in_one}
 
 
 def checked(gates: Sequence[str], n_contexts: int) -> tuple[str, ...]:
@@ -60,11 +47,6 @@ def checked(gates: Sequence[str], n_contexts: int) -> tuple[str, ...]:
 def written(on: Sequence[int] | Bools) -> str:
     """The name of a gate."""
     return "".join(str(int(state)) for state in on)
-
-
-def states(gate: str) -> Bools:
-    """Whether it is on, for each context."""
-    return np.array(list(gate)) == "1"
 
 
 def label(gate: str) -> str:

@@ -9,7 +9,6 @@ import numpy as np
 from neuroabstract.core.arrays import Floats, Ints
 from neuroabstract.core.errors import InputError, named
 from neuroabstract.core.seeds import named_rng
-from neuroabstract.studies.semantics import gates
 from neuroabstract.studies.semantics.task import Task
 from neuroabstract.studies.semantics.theory import Starts
 
@@ -64,7 +63,7 @@ def gated_network(
     for is_gated, sd in enumerate(sds):
         if chosen := [gate for gate in pathways if ("0" in gate) == is_gated]:
             stage = new_stage(task, inputs, PATHWAY_WIDTH * len(chosen), sd, rng)
-            on = np.array([gates.states(gate)[task.context] for gate in chosen], dtype=np.float32)
+            on = np.array([task.on(gate) for gate in chosen], dtype=np.float32)
             stage.gate, stage.pathways = on.repeat(PATHWAY_WIDTH, axis=0), chosen
             stages.append(stage)
             inputs = task.inputs[: len(task.items)]
@@ -118,17 +117,14 @@ class Run:
     loss : (steps + 1,)
     hidden : (n_snapshots, n_samples, n_units)
     outputs : (n_snapshots, n_outputs, n_samples)
-    singular_values
-        For each pathway, (n_snapshots, n_modes).
     maps
-        Each pathway's final linear map.
+        Each pathway's linear map at each snapshot, (n_outputs, n_inputs).
     """
 
     loss: Floats
     hidden: Floats
     outputs: Floats
-    singular_values: dict[str, Floats]
-    maps: dict[str, Floats]
+    maps: dict[str, list[Floats]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,5 +164,5 @@ class Training:
                 maps.append({gate: m for stage in stages for gate, m in stage.maps()})
 
         loss = descend(stages, task.targets, self.rate, self.steps, watch)
-        values = {g: np.linalg.svd([m[g] for m in maps], compute_uv=False) for g in maps[0]}
-        return Run(loss, np.array(hidden, float), np.array(outputs, float), values, maps[-1])
+        by_gate = {gate: [then[gate] for then in maps] for gate in maps[0]}
+        return Run(loss, np.array(hidden, float), np.array(outputs, float), by_gate)

@@ -124,14 +124,11 @@ class GdlnResult(Result):
 
     record: GdlnRecord
     _options = GdlnOptions
+    kinds = "summary", "modes", "gates", "pathways", "geometry"
 
     def __init__(self, tables: dict[str, pd.DataFrame], record: GdlnRecord) -> None:
         super().__init__(tables, record)
         self._name = "gdln"
-
-    @property
-    def kinds(self) -> tuple[str, ...]:
-        return "summary", "modes", "gates", "pathways", "geometry"
 
     def __repr__(self) -> str:
         gap = self.tables["gdln_gaps"].groupby("model")["mean"].mean()

@@ -40,7 +40,7 @@ def run_study(
         # is larger than their weights suggest. It still goes with SD².
         tried = fit("Fitting the gated scale", gates.default(n), (sd, sd))
         sds = sd, sd * (starts[1] / tried[1]) ** 0.5
-        gatings = {"relu": (), "gdln": pathways, "linear": (gates.common(n),)} | gates.rivals(n)
+        gatings = {"relu": (), "gdln": pathways, "linear": ["1" * n]} | gates.rivals(n)
         jobs = [*product(seeds[:1], gates.rivals(n)), *product(seeds, MODELS)]
         phenomena = Phenomena(training, theory, starts)
         done = pool(

@@ -35,9 +35,8 @@ def read(phenomena: Phenomena, name: str, run: Run, *, examples: bool) -> Tables
         curves = phenomena.curves(run)
         tables["curves"] = _long(list(curves.values()), "value", quantity=list(curves), step=steps)
     if name in MODELS and examples:
-        contexts = range(1, task.n_contexts + 1)
-        axes = {"taught": contexts, "context": contexts, "item": task.items}
-        tables["induction"] = _long(phenomena.induced(run), "response", **axes)
+        taught = range(1, task.n_contexts + 1)
+        tables["induction"] = _by_sample(task, phenomena.induced(run), "response", taught=taught)
         tables["embedding"] = _embedding(task, run, steps)
     if name == "relu":
         tables |= _recovered_gates(task, run.hidden[-1], examples=examples)
@@ -45,9 +44,8 @@ def read(phenomena: Phenomena, name: str, run: Run, *, examples: bool) -> Tables
         tables |= _pathways(task, run, examples=examples)
         tables["singular_values"] = _singular_values(phenomena, run)
     if name == "all":
-        norms = [np.linalg.norm(values, axis=1) for values in run.singular_values.values()]
-        names = list(map(gates.label, run.singular_values))
-        tables["race"] = _long(norms, "norm", pathway=names, step=steps)
+        norms = [np.linalg.norm(maps, axis=(1, 2)) for maps in run.maps.values()]
+        tables["race"] = _long(norms, "norm", pathway=list(map(gates.label, run.maps)), step=steps)
     return tables
 
 
@@ -111,8 +109,8 @@ def _recovered_gates(task: Task, hidden: Floats, *, examples: bool) -> Tables:
 def _pathways(task: Task, run: Run, *, examples: bool) -> Tables:
     """Each pathway's final output, and the loss in each context without it."""
     parts: dict[str, Floats] = {
-        gates.label(gate): net @ task.inputs[: net.shape[1]] * gates.states(gate)[task.context]
-        for gate, net in run.maps.items()
+        gates.label(gate): maps[-1] @ task.inputs[: maps[-1].shape[1]] * task.on(gate)
+        for gate, maps in run.maps.items()
     }
     errors = [task.targets - run.outputs[-1] + part for part in (0, *parts.values())]
     losses = (np.square(errors).sum(axis=1) / 2).reshape(len(errors), task.n_contexts, -1).sum(2)
@@ -131,7 +129,8 @@ def _singular_values(phenomena: Phenomena, run: Run) -> pd.DataFrame:
     steps, tables = phenomena.training.snapshots, []
     default = gates.is_default(list(run.maps))
     known = {m.gate: m for m in phenomena.theory.pathways if default or "0" not in m.gate}
-    for gate, simulated in run.singular_values.items():
+    for gate, maps in run.maps.items():
+        simulated = np.linalg.svd(maps, compute_uv=False)
         theory: Floats = np.full(simulated.shape, np.nan)
         if gate in known:
             theory = -np.sort(-known[gate].values(phenomena.training.time[steps], phenomena.starts))

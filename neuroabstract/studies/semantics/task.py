@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import block_diag
 
-from neuroabstract.core.arrays import Floats, Ints
+from neuroabstract.core.arrays import Bools, Floats, Ints
 from neuroabstract.core.errors import InputError, check_count, errors_in, listed
 from neuroabstract.core.limits import MAX_ITEMS, MAX_TARGETS
 from neuroabstract.io.tables import UNNAMED, labels, loose, numbers, read_table
@@ -62,6 +62,10 @@ class Task:
         """The context of each row of `targets`, and -1 for a common one."""
         return np.arange(-1, self.n_contexts).repeat(list(map(len, (self.common, *self.blocks))))
 
+    def on(self, gate: str) -> Bools:
+        """Whether a gate is on, for each sample."""
+        return np.array(list(gate))[self.context] == "1"
+
     def samples(self) -> pd.DataFrame:
         """The `item` and `context` of each sample. Contexts count from 1."""
         return pd.DataFrame({"item": self.items * self.n_contexts, "context": self.context + 1})
@@ -78,17 +82,17 @@ def build_task(common: Any, blocks: Sequence[Any]) -> Task:
     for block, origin in zip(given, origins, strict=True):
         with errors_in(origin):
             tables.append(_checked(_table(block)))
-    first = next((n for n, table in enumerate(tables) if _has_names(table)), 0)
-    names = tables[first].columns
-    items = list(map(str, names if _has_names(tables[first]) else range(1, len(names) + 1)))
+    named = [n for n, table in enumerate(tables) if not isinstance(table.columns, pd.RangeIndex)]
+    first = min(named, default=0)
+    items = list(map(str, tables[first] if named else range(1, tables[first].shape[1] + 1)))
     keys, matrices = list(map(loose, items)), []
-    for table, origin in zip(tables, origins, strict=True):
-        own = list(map(loose, table)) if _has_names(table) else keys
+    for number, table in enumerate(tables):
+        own = list(map(loose, table)) if number in named else keys
         if table.shape[1] != len(items) or set(own) != set(keys):
             raise InputError(
-                f"{origin} has {table.shape[1]} items, and they are not the {len(items)} of "
-                f"{origins[first]} ({listed(items, 4)}). Give every block, the common one too, the "
-                "same columns."
+                f"{origins[number]} has {table.shape[1]} items, and they are not the {len(items)} "
+                f"of {origins[first]} ({listed(items, 4)}). Give every block, the common one too, "
+                "the same columns."
             )
         matrices.append(table.set_axis(own, axis=1)[keys].to_numpy(dtype=float))
     check_count("The number of features", sum(map(len, matrices)), 1, MAX_TARGETS)
@@ -98,10 +102,6 @@ def build_task(common: Any, blocks: Sequence[Any]) -> Task:
             "is nothing for a context to gate. Give blocks that tell items apart."
         )
     return Task(tuple(items), matrices[0], tuple(matrices[1:]))
-
-
-def _has_names(table: pd.DataFrame) -> bool:
-    return not isinstance(table.columns, pd.RangeIndex)
 
 
 def _table(block: Any) -> pd.DataFrame:

@@ -8,7 +8,6 @@ with s the mode's input-output correlation and d its input variance. The common 
 a linear map can. The one that is off in context k learns minus what that leaves in context k.
 """
 
-from dataclasses import dataclass
 from itertools import combinations, product
 
 import numpy as np
@@ -24,15 +23,14 @@ Starts = tuple[float, float]
 _FIT_POINTS = 400
 
 
-@dataclass(frozen=True, eq=False)
 class Modes:
     """The singular value decomposition of one pathway's input-output correlation."""
 
-    gate: str
-    left: Floats
-    strengths: Floats
-    right: Floats
-    variances: Floats
+    def __init__(self, gate: str, correlation: Floats, inputs: Floats) -> None:
+        left, strengths, right = np.linalg.svd(correlation, full_matrices=False)
+        self.gate, kept = gate, strengths > 1e-8 * strengths[0]
+        self.left, self.strengths, self.right = left[:, kept], strengths[kept], right[kept]
+        self.variances = ((self.right @ inputs) ** 2).sum(axis=1)
 
     def values(self, time: Floats, starts: Starts) -> Floats:
         """(n_times, n_modes)."""
@@ -46,17 +44,14 @@ class Theory:
     def __init__(self, task: Task) -> None:
         x, y, n = task.inputs, task.targets, len(task.items)
         self.task, residual = task, y - y @ np.linalg.pinv(x) @ x
-        self.pathways = [_modes(gates.common(task.n_contexts), y @ x.T, x)]
-        for context, gate in enumerate(gates.off_in_one(task.n_contexts)):
+        common, *off_in_one = gates.default(task.n_contexts)
+        self.pathways = [Modes(common, y @ x.T, x)]
+        for context, gate in enumerate(off_in_one):
             # Variance 1, and not the number of contexts: the other pathways cancel the rest.
-            self.pathways.append(_modes(gate, -residual[:, task.context == context], np.eye(n)))
+            self.pathways.append(Modes(gate, -residual[:, task.context == context], np.eye(n)))
         self._left = np.hstack([modes.left for modes in self.pathways])
-        self._drive = np.vstack(
-            [
-                modes.right @ x[: modes.right.shape[1]] * gates.states(modes.gate)[task.context]
-                for modes in self.pathways
-            ]
-        )
+        drives = [m.right @ x[: m.right.shape[1]] * task.on(m.gate) for m in self.pathways]
+        self._drive = np.vstack(drives)
         self._overlap = (self._left.T @ self._left) * (self._drive @ self._drive.T)
         self._use = ((self._left.T @ y) * self._drive).sum(axis=1)
 
@@ -99,10 +94,3 @@ class Theory:
 
     def _values(self, time: Floats, starts: Starts) -> Floats:
         return np.hstack([modes.values(time, starts) for modes in self.pathways])
-
-
-def _modes(gate: str, correlation: Floats, inputs: Floats) -> Modes:
-    left, strengths, right = np.linalg.svd(correlation, full_matrices=False)
-    kept = strengths > 1e-8 * strengths[0]
-    variances = ((right[kept] @ inputs) ** 2).sum(axis=1)
-    return Modes(gate, left[:, kept], strengths[kept], right[kept], variances)

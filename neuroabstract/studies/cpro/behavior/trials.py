@@ -10,8 +10,7 @@ from neuroabstract.core.errors import InputError, listed
 from neuroabstract.core.progress import track
 from neuroabstract.io import bids
 from neuroabstract.io.tables import loose, numbers, read_table, require_columns
-from neuroabstract.studies.cpro.rules import answer, overlap
-from neuroabstract.studies.cpro.task import FACTORS, RULES, TASK
+from neuroabstract.studies.cpro.task import FACTORS, RULES, TASK, answer, overlap
 
 _SPELLINGS = {
     **RULES,
@@ -52,8 +51,10 @@ def read_trials(root: Path) -> pd.DataFrame:
     rules = trials[list(FACTORS)]
     miniblock = (rows["after_instruction"] | (rules != rules.shift()).any(axis=1)).cumsum()
     earliest = miniblock.groupby([trials[key] for key in (SUBJECT, *FACTORS)]).transform("min")
-    shared = pd.concat(_overlap(own) for _, own in trials.groupby(SUBJECT))
-    return trials.assign(first=miniblock == earliest, overlap=shared)
+    trials["first"], contexts = miniblock == earliest, rules.apply(tuple, axis=1)
+    practiced = contexts[trials["practiced"]].groupby(trials[SUBJECT]).agg(set)
+    by_trial = zip(contexts, trials[SUBJECT], strict=True)
+    return trials.assign(overlap=[overlap(c, practiced.get(label, ())) for c, label in by_trial])
 
 
 def _read_run(path: Path) -> pd.DataFrame:
@@ -80,12 +81,7 @@ def _spelled(rows: pd.DataFrame, column: str) -> "pd.Series[str]":
     return values
 
 
-def _overlap(trials: pd.DataFrame) -> "pd.Series[int]":
-    rules = trials[list(FACTORS)]
-    return pd.Series(overlap(rules, rules[trials["practiced"]].drop_duplicates()), trials.index)
-
-
 def _is_wrong(logic: str, sensory: str, motor: str, response: str, *features: str) -> bool:
     """Whether the rules ask for another key, given the four features of each stimulus."""
-    first, second = set(map(loose, features[:4])), set(map(loose, features[4:]))
-    return not loose(response).startswith(answer(logic, sensory, motor, first, second))
+    stimuli = set(map(loose, features[:4])), set(map(loose, features[4:]))
+    return not loose(response).startswith(answer((logic, sensory, motor), stimuli))

@@ -11,9 +11,7 @@ from matplotlib.figure import Figure
 from neuroabstract.studies.cpro.hierarchy.sources import SYSTEMS
 from neuroabstract.studies.cpro.hierarchy.statistics import smoothed
 from neuroabstract.viz.figure import COLOURS, band, colours, dots, legend, panels, short
-from neuroabstract.viz.pairs import plot_pairs
 
-_LABEL = "Normalised PS"
 _NETWORKS = {"trained": COLOURS[3], "untrained": "0.45"}
 _AXES = {
     "visual-motor": "Gradient, from visual to somatomotor",
@@ -40,7 +38,7 @@ def plot_systems(values: pd.DataFrame, settings: Mapping[str, Any], title: str) 
         if is_map:
             _gradient(column[-1], brain.dropna(subset="gradient"), settings["gradient"])
     for panel in axes[:, 0]:
-        panel.set_ylabel(_LABEL)
+        panel.set_ylabel("Normalised PS")
     return figure
 
 
@@ -67,9 +65,3 @@ def _layers(axes: Axes, networks: pd.DataFrame) -> None:
     _name_stages(axes, list(names))
     axes.set(xlabel="Network", xlim=(-0.6, len(names) - 0.4))
     legend(axes, lines)
-
-
-def plot_level_pairs(pairs: pd.DataFrame, title: str) -> Figure:
-    """Draw the matrices of level pairs: the systems, and then the trained network's layers."""
-    pairs = pairs[pairs["source"] != "untrained"]
-    return plot_pairs(pairs.rename(columns={"stage": "region", "source": "scale"}), title)

@@ -60,10 +60,7 @@ class HierarchyResult(Result):
 
     record: HierarchyRecord
     _options = HierarchyOptions
-
-    @property
-    def kinds(self) -> tuple[str, ...]:
-        return "systems", "pairs"
+    kinds = "systems", "pairs"
 
     def __repr__(self) -> str:
         stages = "Regions" if self.record["settings"]["order"] else "Systems"
@@ -111,10 +108,13 @@ class HierarchyResult(Result):
             yield "One network against one has no spread to test by. Give several untrained seeds."
 
     def _plot(self, kind: str) -> "Figure":
-        from neuroabstract.studies.cpro.hierarchy.figures import plot_level_pairs, plot_systems
+        from neuroabstract.studies.cpro.hierarchy.figures import plot_systems
+        from neuroabstract.viz.pairs import plot_pairs
 
-        if kind == "pairs":
-            return plot_level_pairs(self.tables["hierarchy_pairs"], self._title())
+        if kind == "pairs":  # Of the systems, and then of the trained network's layers.
+            pairs = self.tables["hierarchy_pairs"].query("source != 'untrained'")
+            columns = {"stage": "region", "source": "scale"}
+            return plot_pairs(pairs.rename(columns=columns), self._title())
         return plot_systems(self.tables["hierarchy_values"], self.record["settings"], self._title())
 
     def _methods(self) -> Iterator[str]:
@@ -169,8 +169,7 @@ class HierarchyResult(Result):
             )
 
     def _title(self) -> str:
-        along = (
-            "the given regions" if self.record["settings"]["order"] else "the cortical hierarchy"
-        )
-        both = " and the network's layers" if "hierarchy_correspondence" in self.tables else ""
+        order = self.record["settings"]["order"]
+        along = "the given regions" if order else "the cortical hierarchy"
+        both = " and the network's layers" if self._count("trained") else ""
         return f"{self._prefix()}PS along {along}{both}"

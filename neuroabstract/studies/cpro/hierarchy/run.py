@@ -1,12 +1,15 @@
 """The depth of a network beside the hierarchy of the cortex."""
 
-import numpy as np
+from collections.abc import Iterator
+from itertools import product
+
 import pandas as pd
 
 from neuroabstract.core.declared import takes
-from neuroabstract.core.errors import InputError, listed, named, warn
+from neuroabstract.core.errors import InputError, counted, listed, named, warn
 from neuroabstract.io.record import paths_among
-from neuroabstract.regions.gradients import GRADIENTS, is_builtin, read_gradient
+from neuroabstract.regions.atlas import parcel_key
+from neuroabstract.regions.gradients import GRADIENTS, is_builtin, parcels, read_gradient
 from neuroabstract.results.result import Result, made_from
 from neuroabstract.studies.cpro.hierarchy import statistics
 from neuroabstract.studies.cpro.hierarchy.result import (
@@ -15,6 +18,9 @@ from neuroabstract.studies.cpro.hierarchy.result import (
     HierarchyResult,
 )
 from neuroabstract.studies.cpro.hierarchy.sources import Source, brain_source, network_sources
+
+_ABOUT_P = ("p cannot reach", "A random geometry", "The null ")
+"""The warnings of `ps` that concern only its p-values, which are not used here."""
 
 
 @takes(HierarchyOptions)
@@ -36,42 +42,30 @@ def hierarchy(options: HierarchyOptions) -> Result:
     """
     gradient = read_gradient(options.gradient, options.gradient_map)
     brain = brain_source(options.brain, options.order, gradient)
-    if not brain.is_map and options.gradient != GRADIENTS[0]:
+    if "gradient" not in brain.values and options.gradient != GRADIENTS[0]:
         raise InputError(f"Only Glasser parcels lie on a gradient. Leave out {named('gradient')}.")
-    networks = network_sources(options.network, options.untrained)
-    sources = [brain, *networks]
-    factors = [f for f in brain.factors if all(f in source.factors for source in networks)]
+    sources = {"brain": brain} | network_sources(options.network, options.untrained)
+    own, *others = (s.values.dropna(subset="ps")["factor"].unique() for s in sources.values())
+    factors = [factor for factor in own if all(factor in theirs for theirs in others)]
     if not factors:
         raise InputError(
-            f"The brain's factors ({listed(brain.factors)}) are not the network's "
-            f"({listed(networks[0].factors)}). Name them alike."
+            f"The brain's factors ({listed(own)}) are not the network's ({listed(others[0])}). "
+            "Name them alike."
         )
-    tables = _scores(sources, factors, published=bool(options.preset))
-    if brain.is_map:
-        spun = statistics.spinner(options.permutations, options.seed)
-        maps = {f: spun(brain.of(f)) for f in factors}
-    else:
-        subjects = {f: brain.profiles(f) for f in factors}
-        maps = {f: np.vstack([ps.mean(), ps]) for f, ps in subjects.items()}
-    tables["hierarchy_tests"] = pd.DataFrame(statistics.stage_tests(sources, maps))
-    if brain.is_map:
-        placed = {f: brain.of(f).dropna(subset="gradient") for f in factors}
-        tables["hierarchy_gradient"] = pd.DataFrame(
-            {"factor": f} | statistics.along_gradient(spun(rows), rows["gradient"].to_numpy())
-            for f, rows in placed.items()
-        )
-    if networks:
-        tables["hierarchy_correspondence"] = statistics.correspondence(brain, networks, maps)
-    cautions = [line for source in sources for line in source.warnings]
-    if unshared := sorted({f for source in sources for f in source.factors} - set(factors)):
+    values = _stacked({name: source.values for name, source in sources.items()}, factors)
+    pairs = _stacked({name: source.pairs for name, source in sources.items()}, factors)
+    tables = statistics.scores(values, pairs, published=bool(options.preset))
+    tables |= statistics.tests(values, options.permutations, options.seed)
+    cautions, results = list(_cautions(sources)), [source.result for source in sources.values()]
+    if unshared := sorted(set(own).union(*others) - set(factors)):
         cautions.append(f"Left out {listed(unshared)}, which the brain or the network lacks.")
-    if networks and len(brain.stages) == 2:
+    if others and brain.values["stage"].nunique() == 2:
         cautions.append("Over two regions r can only be 1 or -1. Give three or more.")
     warn(cautions)
     record = HierarchyRecord(
-        simulated=any(source.result.record["simulated"] for source in sources),
+        simulated=any(result.record["simulated"] for result in results),
         inputs=paths_among(options.brain, options.network, options.untrained),
-        made_from=made_from(*(source.result for source in sources)),
+        made_from=made_from(*results),
         settings=options.settings() | {"gradient": str(options.gradient)},
         builtin_gradient=is_builtin(options.gradient),
         warnings=cautions,
@@ -79,21 +73,20 @@ def hierarchy(options: HierarchyOptions) -> Result:
     return HierarchyResult(tables, record)
 
 
-def _scores(sources: list[Source], factors: list[str], published: bool) -> dict[str, pd.DataFrame]:
-    """The tables of PS: by stage, by parcel, subject or seed, and by pair of levels."""
-    keys = ["source", "factor", "stage"]
-    values = pd.concat(s.of(f).assign(source=s.name) for s in sources for f in factors)
-    values = values.filter([*keys, "unit", "ps", "gradient"]).reset_index(drop=True)
-    ps = values.groupby(["source", "factor"])["ps"]
-    low, high = ps.transform("min"), ps.transform("max")
-    span = high if published else high - low  # Ito et al. 2022 divide by the maximum.
-    values["normalized"] = (values["ps"] - low) / span.where(span > 0)
-    stages = values.groupby(keys, sort=False)
-    table = stages[["ps", "normalized"]].mean()
-    table = table.assign(se=stages["normalized"].sem(), n=stages["ps"].count())
-    pairs = pd.concat(
-        s.pairs[s.pairs["factor"] == f].assign(source=s.name) for s in sources for f in factors
-    )
-    means = pairs.groupby([*keys, "level_a", "level_b"], sort=False)["ps"].mean()
-    tables = {"hierarchy": table.reset_index(), "hierarchy_values": values}
-    return tables | {"hierarchy_pairs": means.reset_index()}
+def _stacked(tables: dict[str, pd.DataFrame], factors: list[str]) -> pd.DataFrame:
+    """The rows of these factors in one table, by `source` and then by factor."""
+    rows = pd.concat(tables, names=["source"]).reset_index("source")
+    return pd.DataFrame(product(tables, factors), columns=["source", "factor"]).merge(rows)
+
+
+def _cautions(sources: dict[str, Source]) -> Iterator[str]:
+    """The regions that are no parcels, and what each result was warned of."""
+    brain, results = sources["brain"], [source.result for source in sources.values()]
+    regions = brain.result.table["region"].unique() if "gradient" in brain.values else []
+    if unknown := [region for region in regions if parcel_key(region) not in parcels().index]:
+        number = counted(len(unknown), "region")
+        yield f"Left out {number} with no Glasser name ({listed(unknown, 3)})."
+    for owner, result in zip(("brain", "network", "untrained network"), results, strict=False):
+        if owner != "untrained network" or result is not results[1]:  # `ann layers` is both.
+            lines = (line for line in result.record["warnings"] if not line.startswith(_ABOUT_P))
+            yield from (f"In the {owner}'s result: {line}" for line in lines)

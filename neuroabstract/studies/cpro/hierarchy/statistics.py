@@ -1,13 +1,13 @@
-"""Statistics of a brain's PS along the hierarchy.
+"""Statistics of PS along the hierarchy, from the `values` of all sources in one table.
 
-A factor's `maps` have its PS as observed in their first row. The others are spins of a map of
-parcels, or for other regions the subjects one by one.
+A factor's `maps` have the brain's PS as observed in their first row. The others are spins of a map
+of parcels, or for other regions the subjects one by one.
 """
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache
-from itertools import combinations, product
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,6 @@ from neuroabstract.core.arrays import Bools, Floats, Ints, mean_of_scores
 from neuroabstract.inference.spins import spin_p, spins
 from neuroabstract.regions.atlas import parcel_key
 from neuroabstract.regions.gradients import parcels
-from neuroabstract.studies.cpro.hierarchy.sources import Source
 
 Row = dict[str, Any]
 
@@ -27,7 +26,54 @@ _BANDWIDTH = 0.08
 """The SD of the smoothing kernel, as a share of the gradient's range."""
 
 
-def t_test(first: Floats, second: Floats, *, paired: bool = False, **options: Any) -> Row:
+def scores(values: pd.DataFrame, pairs: pd.DataFrame, published: bool) -> dict[str, pd.DataFrame]:
+    """The tables of PS: by stage, by parcel, subject or seed, and by pair of levels."""
+    keys = ["source", "factor", "stage"]
+    values = values.filter([*keys, "unit", "ps", "gradient"])
+    ps = values.groupby(["source", "factor"])["ps"]
+    low, high = ps.transform("min"), ps.transform("max")
+    span = high if published else high - low  # Ito et al. 2022 divide by the maximum.
+    values["normalized"] = (values["ps"] - low) / span.where(span > 0)
+    stages = values.groupby(keys, sort=False)
+    table = stages[["ps", "normalized"]].mean()
+    table = table.assign(se=stages["normalized"].sem(), n=stages["ps"].count()).reset_index()
+    means = pairs.groupby([*keys, "level_a", "level_b"], sort=False)["ps"].mean().reset_index()
+    return {"hierarchy": table, "hierarchy_values": values, "hierarchy_pairs": means}
+
+
+def tests(values: pd.DataFrame, n_spins: int, seed: int) -> dict[str, pd.DataFrame]:
+    """The tables of tests: between stages, along any gradient, and against any networks."""
+
+    @cache
+    def rotated(names: tuple[str, ...]) -> Ints:
+        centres = parcels().loc[list(map(parcel_key, names)), ["x", "y", "z"]].to_numpy()
+        return spins(centres, np.array([name[0] in "Ll" for name in names]), n_spins, seed)
+
+    def maps_of(rows: pd.DataFrame) -> Floats:
+        if "gradient" in rows:
+            return rows["ps"].to_numpy()[rotated(tuple(rows["unit"]))]
+        return np.vstack([_profiles(rows).mean(), _profiles(rows)])
+
+    brain = dict(iter(values[values["source"] == "brain"].groupby("factor", sort=False)))
+    maps = {str(factor): maps_of(rows) for factor, rows in brain.items()}
+    tables = {"hierarchy_tests": pd.DataFrame(_between_stages(values, maps))}
+    if "gradient" in values:
+        placed = {f: rows.dropna(subset="gradient") for f, rows in brain.items()}
+        tables["hierarchy_gradient"] = pd.DataFrame(
+            {"factor": f} | _along_gradient(maps_of(rows), rows["gradient"].to_numpy())
+            for f, rows in placed.items()
+        )
+    if values["source"].nunique() > 1:
+        tables["hierarchy_correspondence"] = pd.DataFrame(_correspondence(values, maps))
+    return tables
+
+
+def _profiles(rows: pd.DataFrame) -> pd.DataFrame:
+    """Subjects or seeds by stages, from the rows of one source and factor."""
+    return rows.pivot(index="unit", columns="stage", values="ps")[rows["stage"].unique()]
+
+
+def _t_test(first: Floats, second: Floats, *, paired: bool = False, **options: Any) -> Row:
     """SciPy's t-test along the last axis. Too few values, or no spread, give NaN."""
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         found = (stats.ttest_rel if paired else stats.ttest_ind)(first, second, axis=-1, **options)
@@ -37,38 +83,24 @@ def t_test(first: Floats, second: Floats, *, paired: bool = False, **options: An
 
 def between_systems(maps: Floats, first: Bools, second: Bools) -> dict[str, float]:
     """The paper's t-test, with parcels as samples, and a p that allows for their smoothness."""
-    found = t_test(maps[:, first], maps[:, second])
+    found = _t_test(maps[:, first], maps[:, second])
     return {key: column[0] for key, column in found.items()} | {"p_spin": spin_p(abs(found["t"]))}
 
 
-def spinner(n_spins: int, seed: int) -> Callable[[pd.DataFrame], Floats]:
-    """A function from a table of parcels to its maps, (1 + n_spins, n_parcels).
-
-    Every factor gets the same rotations.
-    """
-
-    @cache
-    def sources(names: tuple[str, ...]) -> Ints:
-        centres = parcels().loc[list(map(parcel_key, names)), ["x", "y", "z"]].to_numpy()
-        return spins(centres, np.array([name[0] in "Ll" for name in names]), n_spins, seed)
-
-    return lambda table: table["ps"].to_numpy()[sources(tuple(table["unit"]))]
-
-
-def stage_tests(sources: list[Source], maps: dict[str, Floats]) -> Iterator[Row]:
+def _between_stages(values: pd.DataFrame, maps: dict[str, Floats]) -> Iterator[Row]:
     """A test for each pair of stages: over parcels, or else paired over subjects or seeds."""
-    for source, factor in product(sources, maps):
-        stage = source.of(factor)["stage"].to_numpy()
-        ps = None if source.is_map else source.profiles(factor)
-        for a, b in combinations(source.stages, 2):
-            keys = {"source": source.name, "factor": factor, "first": a, "second": b}
+    for (source, factor), rows in values.groupby(["source", "factor"], sort=False):
+        stage = rows["stage"].to_numpy()
+        ps = None if source == "brain" and "gradient" in rows else _profiles(rows)
+        for a, b in combinations(pd.unique(stage), 2):
             if ps is None:
-                yield keys | between_systems(maps[factor], stage == a, stage == b)
+                test = between_systems(maps[str(factor)], stage == a, stage == b)
             else:
-                yield keys | t_test(*ps[[a, b]].dropna().to_numpy().T, paired=True)
+                test = _t_test(*ps[[a, b]].dropna().to_numpy().T, paired=True)
+            yield {"source": source, "factor": factor, "first": a, "second": b} | test
 
 
-def along_gradient(maps: Floats, gradient: Floats) -> Row:
+def _along_gradient(maps: Floats, gradient: Floats) -> Row:
     """Pearson's r with the gradient, and with an arch over it that is uncorrelated with it."""
     arch = -(gradient**2)
     arch -= np.polyval(np.polyfit(gradient, arch, 1), gradient)
@@ -86,38 +118,38 @@ def smoothed(values: Floats, gradient: Floats) -> tuple[Floats, Floats]:
     return place, weights @ values / weights.sum(axis=1)
 
 
-def correspondence(brain: Source, networks: list[Source], maps: dict[str, Floats]) -> pd.DataFrame:
-    """Correlate each factor's map with those that the networks predict, and last their mean."""
-    scores, rows = [], []
-    for network in networks:
-        by_factor = [_correlations(maps[f], _predicted(brain, network, f)) for f in maps]
+def _correspondence(values: pd.DataFrame, maps: dict[str, Floats]) -> Iterator[Row]:
+    """Correlate each factor's maps with those that the networks predict, and last their mean."""
+    groups, scores = dict(iter(values.groupby(["source", "factor"]))), []
+    for kind in values["source"].unique()[1:]:
+        predicted = {f: _predicted(groups["brain", f], groups[kind, f]) for f in maps}
+        by_factor = [_correlations(maps[f], predicted[f]) for f in maps]
         scores.append([*by_factor, mean_of_scores(np.array(by_factor))])
-    # Against a single network there is only the others' spread (Crawford and Howell 1998).
-    is_single_case = any(network.values["unit"].nunique() == 1 for network in networks)
-    for name, trained, *others in zip([*maps, "(mean)"], *scores, strict=True):
-        r, untrained = mean_of_scores(trained, axis=1), others[0][0] if others else np.zeros(0)
+    for name, *by_kind in zip([*maps, "(mean)"], *scores, strict=True):
+        r = mean_of_scores(by_kind[0], axis=1)
         row = {"factor": name, "r": r[0]}
-        if brain.is_map:
+        if "gradient" in values:
             row["p_spin"] = spin_p(r)
         else:
             row["p_subjects"] = _above(r[1:], 0 * r[1:], paired=True)["p"]
-        test = _above(trained[0], untrained, equal_var=is_single_case)
+        trained, untrained = by_kind[0][0], by_kind[1][0] if by_kind[1:] else np.zeros(0)
+        # Against a single network there is only the others' spread (Crawford and Howell 1998).
+        test = _above(trained, untrained, equal_var=1 in (len(trained), len(untrained)))
         row |= {"r_untrained": float(mean_of_scores(untrained)), "t": test["t"], "df": test["df"]}
-        rows.append(row | {"p_untrained": test["p"]})
-    return pd.DataFrame(rows)
+        yield row | {"p_untrained": test["p"]}
 
 
-def _predicted(brain: Source, network: Source, factor: str) -> Floats:
+def _predicted(brain: pd.DataFrame, networks: pd.DataFrame) -> Floats:
     """(n_networks, n_parcels or n_stages): PS at the same relative depth, interpolated."""
-    stages = brain.of(factor)["stage"] if brain.is_map else brain.stages
-    depth = np.array(list(map(brain.stages.index, stages))) / (len(brain.stages) - 1)
-    layers = np.linspace(0, 1, len(network.stages))
-    return np.array([np.interp(depth, layers, ps) for ps in network.profiles(factor).to_numpy()])
+    place = pd.factorize(brain["stage"])[0]
+    depth = (place if "gradient" in brain else np.unique(place)) / place.max()
+    profiles = _profiles(networks).to_numpy()
+    return np.array([np.interp(depth, np.linspace(0, 1, len(ps)), ps) for ps in profiles])
 
 
 def _above(first: Floats, second: Floats, **options: Any) -> Row:
     first, second = first[~np.isnan(first)], second[~np.isnan(second)]
-    return t_test(first, second, alternative="greater", **options)
+    return _t_test(first, second, alternative="greater", **options)
 
 
 def _correlations(first: Floats, second: Floats) -> Floats:

@@ -12,8 +12,7 @@ import pandas as pd
 from neuroabstract.core.errors import check_count
 from neuroabstract.studies.cpro.networks import statistics
 from neuroabstract.studies.cpro.networks.statistics import Tables, between_regimes, t_test
-from neuroabstract.studies.cpro.rules import overlap
-from neuroabstract.studies.cpro.task import CONTEXTS, N_PRACTICED
+from neuroabstract.studies.cpro.task import CONTEXTS, N_PRACTICED, overlap
 
 if TYPE_CHECKING:
     from neuroabstract.studies.cpro.networks.learner import Learner
@@ -83,7 +82,7 @@ class Practice(Experiment):
     def rows(self, learner: "Learner") -> Iterator[Row]:
         epochs = learner.pretrain().master(N_PRACTICED)
         practiced = [CONTEXTS[context] for context in learner.order[:N_PRACTICED]]
-        accuracy, shared = learner.accuracy(), overlap(CONTEXTS, practiced)
+        accuracy, shared = learner.accuracy(), np.array([overlap(c, practiced) for c in CONTEXTS])
         three, two, one = (accuracy[shared == n].mean() for n in (3, 2, 1))
         novel = (two + one) / 2
         row = {"practiced": three, "novel": novel, "overlap2": two, "overlap1": one}

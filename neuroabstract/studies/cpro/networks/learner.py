@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, count
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
-from torch import Tensor
+import torch
+from threadpoolctl import threadpool_limits
 
 from neuroabstract.core.arrays import Floats, mean_of_scores
 from neuroabstract.core.design import Design
@@ -17,16 +18,31 @@ from neuroabstract.geometry.cells import Cells
 from neuroabstract.geometry.grams import gram_of_means
 from neuroabstract.geometry.parallelism import pair_scores
 from neuroabstract.studies.cpro.networks import tasks
+from neuroabstract.studies.cpro.networks.experiments import Experiment, Row
 from neuroabstract.studies.cpro.networks.modules import ModuleNetwork
 from neuroabstract.studies.cpro.networks.network import CompiledNetwork
 from neuroabstract.studies.cpro.networks.settings import REGIMES, NetworkSettings
-from neuroabstract.studies.cpro.rules import FINGERS
-from neuroabstract.studies.cpro.task import CONTEXTS, FACTORS, N_PRACTICED
+from neuroabstract.studies.cpro.networks.store import Job, Models
+from neuroabstract.studies.cpro.task import CONTEXTS, FACTORS, FINGERS, N_PRACTICED
 
-DESIGN = Design.from_table(pd.DataFrame(CONTEXTS, columns=list(FACTORS)), FACTORS)
-
-_CELLS = Cells.from_design(DESIGN)
+_DESIGN = Design.from_table(pd.DataFrame(CONTEXTS, columns=list(FACTORS)), FACTORS)
+_CELLS = Cells.from_design(_DESIGN)
 _MASTERED, _PRACTISED = 0.99, 0.9
+
+
+def train(
+    experiment: Experiment, settings: NetworkSettings, device: str, job: Job, keep: bool
+) -> tuple[Job, list[Row], Models]:
+    """Run a regime and seed, and return them with their rows and any models that are kept."""
+    (regime, seed), threads = job, torch.get_num_threads()
+    torch.set_num_threads(1)  # Rounding depends on their number.
+    try:
+        with threadpool_limits(1, "blas"), torch.inference_mode(False), torch.random.fork_rng([]):
+            learner = Learner(settings, device, regime, seed, kept={} if keep else None)
+            rows = [{"regime": regime, "seed": seed} | row for row in experiment.rows(learner)]
+    finally:
+        torch.set_num_threads(threads)
+    return job, rows, learner.kept or {}
 
 
 @dataclass
@@ -45,12 +61,13 @@ class Learner:
     device: str
     regime: str
     seed: int
-    kept: dict[str, dict[str, Tensor]] | None
+    kept: Models | None
     name: tuple[object, ...] = ()
 
     def __post_init__(self) -> None:
         self._rng = named_rng(self.seed, self.regime, *self.name)
-        kind = CompiledNetwork if self.settings.is_fast and self.device == "cpu" else ModuleNetwork
+        asked = self.settings.model, self.settings.activation, self.settings.optimizer, self.device
+        kind = CompiledNetwork if asked == (None, "relu", "adam", "cpu") else ModuleNetwork
         self.network = kind(self.settings, self._rng, self.device)
         self.order = tasks.order_of_contexts(self.seed)
         self.samples, self.converged = 0, True
@@ -62,7 +79,7 @@ class Learner:
     def continued(self, *name: object) -> Self:
         """A copy with randomness of its own, so that one pretraining serves several runs."""
         other = self.another(*name)
-        other.network.module.load_state_dict(self.network.state())
+        other.network.module.load_state_dict(self.network.module.state_dict())
         other.samples, other.converged = self.samples, self.converged
         return other
 
@@ -117,17 +134,18 @@ class Learner:
     def finish(self, ending: str = "") -> dict[str, float]:
         """Keep the weights if they are wanted, and return `samples` and `converged`."""
         if self.kept is not None:
-            self.kept[ending] = self.network.state()
+            state = self.network.module.state_dict()
+            self.kept[ending] = {name: state[name].numpy(force=True).copy() for name in state}
         return {"samples": self.samples, "converged": self.converged}
 
     def mean_ps(self, *, noise: bool = True) -> float:
         """The mean of `parallelism` over pairs of levels, and then over factors and layers."""
         return float(mean_of_scores(mean_of_scores(self.parallelism(noise=noise), axis=1).ravel()))
 
-    def ps_of_pairs(self) -> Iterator[dict[str, Any]]:
+    def ps_of_pairs(self) -> Iterator[Row]:
         """`parallelism` as the rows of a table."""
         for (factor, pair, layer), ps in np.ndenumerate(self.parallelism()):
-            a, b = list(combinations(DESIGN.levels[factor], 2))[pair]
+            a, b = list(combinations(_DESIGN.levels[factor], 2))[pair]
             keys = {"layer": layer + 1, "factor": FACTORS[factor], "level_a": a, "level_b": b}
             yield keys | {"ps": ps}
 

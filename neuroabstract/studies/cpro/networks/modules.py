@@ -36,6 +36,16 @@ def build(settings: NetworkSettings) -> nn.Module:
     return nn.Sequential(layers | {"output": nn.Linear(settings.width, _N_OUTPUTS)})
 
 
+def device_kind(device: str) -> str:
+    """Refuse a device that torch cannot compute on here, and name its kind."""
+    try:
+        torch.zeros(1, device=device).item()
+    except (AssertionError, ImportError, RuntimeError) as error:
+        cause = str(error).partition("\n")[0].partition(". ")[0][:120]
+        raise InputError(f"The device '{device}' cannot be used ({cause}). Try cpu.") from error
+    return torch.device(device).type
+
+
 class ModuleNetwork:
     """A `module` that learns by autograd. It seeds torch, for its weights and then its dropout."""
 
@@ -79,10 +89,6 @@ class ModuleNetwork:
         layers = self._settings.layers or ["hidden*"]
         return list(activations(self.module, inputs, len(inputs), layers, _MEAN).layers.values())
 
-    def state(self) -> dict[str, Tensor]:
-        """A copy of the weights."""
-        return {name: values.clone() for name, values in self.module.state_dict().items()}
-
 
 def examined(settings: NetworkSettings) -> tuple[NetworkSettings, str]:
     """Refuse a user's model that does not fit the task. Name its layers, and fingerprint it.
@@ -125,7 +131,7 @@ def _tried(settings: NetworkSettings, inputs: Tensor) -> tuple[nn.Module, nn.Mod
 
 def _hidden_layers(module: nn.Module, inputs: Tensor) -> list[str]:
     """Its parts that run once, before the last with weights. Of those, any activations alone."""
-    calls = trace(module, Inputs(module, inputs, len(inputs), None, 0))
+    calls = trace(Inputs(module, inputs, len(inputs), None, 0))
     parts, n_calls = dict(_parts(module)), Counter(call.name for call in calls)
     ran = [
         c.name for c in calls if c.name in parts and c.batch is not None and n_calls[c.name] == 1

@@ -1,5 +1,6 @@
 """The network experiments of Ito et al. 2022."""
 
+import logging
 import warnings
 from dataclasses import fields
 from importlib.metadata import version
@@ -8,18 +9,24 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from joblib import Parallel, delayed, effective_n_jobs
 
 from neuroabstract.ann import check_torch
 from neuroabstract.core.declared import takes
 from neuroabstract.core.errors import InputError, check_choice, counted, named, warn
 from neuroabstract.core.options import PathLike
+from neuroabstract.core.progress import track
+from neuroabstract.core.version import VERSION
 from neuroabstract.io.files import check_folder
 from neuroabstract.results.result import Result
 from neuroabstract.studies.cpro.behavior.run import behavior
 from neuroabstract.studies.cpro.networks.experiments import EXPERIMENTS, Experiment
 from neuroabstract.studies.cpro.networks.result import NetworkRecord, NetworkResult
 from neuroabstract.studies.cpro.networks.settings import REGIMES, SHAPE, AnnOptions, NetworkSettings
+from neuroabstract.studies.cpro.networks.store import Job, Store
 from neuroabstract.studies.cpro.task import PUBLISHED_ACCURACY
+
+logger = logging.getLogger(__name__)
 
 _ONLY_FOR = {"incremental": ("sizes", "epochs"), "dynamics": ("rounds",), "practice": ("events",)}
 
@@ -51,12 +58,10 @@ def run_ann(options: AnnOptions) -> Result:
     elif options.keep_models:
         raise InputError("`keep_models` needs a folder to keep them in. Give `checkpoints`.")
     check_torch()
-    from neuroabstract.studies.cpro.networks.seeds import trained  # It loads torch.
-
     network, fingerprint = _network(options, options.hidden_layers or experiment.hidden_layers)
     people = _people(options.events) if options.experiment == "practice" else None
     jobs = list(product(regimes, range(seed, seed + seeds)))
-    rows, files = trained(experiment, network, fingerprint, jobs, options)
+    rows, files = _trained(experiment, network, fingerprint, jobs, options)
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # Of too few seeds.
         tables = experiment.tables(rows)
     settings = {"seeds": seeds, "seed": seed, "regimes": regimes, "device": options.device}
@@ -105,6 +110,35 @@ def _network(options: AnnOptions, depth: int) -> tuple[NetworkSettings, str | No
     from neuroabstract.studies.cpro.networks.modules import examined  # It loads torch.
 
     return examined(network)
+
+
+def _trained(
+    experiment: Experiment,
+    network: NetworkSettings,
+    fingerprint: str | None,
+    jobs: list[Job],
+    options: AnnOptions,
+) -> tuple[pd.DataFrame, list[str]]:
+    """Train each regime and seed that is not kept. Returns all rows, and the files of weights."""
+    from neuroabstract.studies.cpro.networks import learner, modules  # They load torch.
+
+    device, keep = modules.device_kind(options.device), options.keep_models
+    identity = {"experiment": options.experiment, **vars(experiment), "device": device}
+    identity |= {"network": network.settings() | {"model": fingerprint}, "version": VERSION}
+    store = None if options.checkpoints is None else Store(Path(options.checkpoints), identity)
+    done = {job: kept for job in jobs if store and (kept := store.read(job, weights=keep))}
+    if done:
+        logger.info("%d of %d runs are kept in %s.", len(done), len(jobs), options.checkpoints)
+    waiting = [job for job in jobs if job not in done]
+    # Each process would take its own copy of the GPU's runtime, so there is one unless asked.
+    n_jobs = 1 if device != "cpu" and options.n_jobs < 0 else effective_n_jobs(options.n_jobs)
+    pool = Parallel(min(n_jobs, len(waiting)) or 1, return_as="generator_unordered", batch_size=1)
+    train = delayed(learner.train)
+    runs = pool(train(experiment, network, options.device, job, keep) for job in waiting)
+    for job, rows, models in track(runs, len(waiting), "Networks"):
+        done[job] = store.write(job, rows, models) if store else {"rows": rows}
+    table = pd.DataFrame([row for job in jobs for row in done[job]["rows"]])
+    return table, [name for job in jobs if keep for name in done[job]["models"]]
 
 
 def _unconverged(rows: pd.DataFrame, network: NetworkSettings) -> list[str]:

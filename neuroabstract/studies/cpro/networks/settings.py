@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -37,59 +38,44 @@ SHAPE = ("hidden_layers", "width", "activation", "dropout")
 """The options that a user's own model settles for itself."""
 
 _MOST_LAYERS, _MOST_WEIGHTS = 100, 100_000_000
-_NETWORK = "the network"
-_HINGES = "what the results hinge on"
+_of_network = partial(option, section="the network")
+_hinge = partial(option, section="what the results hinge on")
 
 
 @dataclass(frozen=True, kw_only=True)
 class NetworkSettings(Declared):
     """The defaults are those of the code behind Ito et al. 2022."""
 
-    hidden_layers: int = option(2, "Their number.", span=(1, _MOST_LAYERS), section=_NETWORK)
-    inputs: int = option(
+    hidden_layers: int = _of_network(2, "Their number.", span=(1, _MOST_LAYERS))
+    inputs: int = _hinge(
         27,
         "With 28 each rule has its own unit. None is left for NOT, so negated pretraining is "
         "dropped.",
         choices=(27, 28),
-        section=_HINGES,
     )
-    dropout: Any = option(
-        (0.2, 0.5),
-        "One rate, or those of the first and of the later hidden layers.",
-        form="numbers",
-        section=_HINGES,
+    dropout: Any = _hinge(
+        (0.2, 0.5), "One rate, or those of the first and the later hidden layers.", form="numbers"
     )
-    stop: str = option(
+    stop: str = _hinge(
         "released",
         "End the simple tasks when logic-sensory reaches 99% and sensory-motor is not above it, as "
         "the authors' code does, or when both reach 99%, as their text says.",
         choices=("released", "all-99"),
-        section=_HINGES,
     )
-    readout: str = option(
+    readout: str = _hinge(
         "zeroed",
         "Set the TRUE and FALSE outputs to 0 before choosing the largest, or ignore them.",
         choices=("zeroed", "motor-only"),
-        section=_HINGES,
     )
-    ps_noise: float = option(
-        1.0, "The SD of noise on the inputs, for PS.", span=(0,), section=_HINGES
-    )
-    ps_draws: int = option(
-        1, "The draws of that noise to average.", span=(1, 1000), section=_HINGES
-    )
+    ps_noise: float = _hinge(1.0, "The SD of noise on the inputs, for PS.", span=(0,))
+    ps_draws: int = _hinge(1, "The draws of that noise to average.", span=(1, 1000))
     max_rounds: int = option(2000, "Where a stage of pretraining gives up.", span=(1,))
     max_epochs: int = option(2000, "Where the practice of contexts gives up.", span=(1,))
-    width: int = option(
-        128, "The units of each hidden layer.", span=(1, MAX_WIDTH), section=_NETWORK
-    )
-    activation: str = option("relu", "Of those units.", choices=ACTIVATIONS, section=_NETWORK)
-    optimizer: str = option("adam", "With torch's defaults.", choices=OPTIMIZERS, section=_NETWORK)
-    learning_rate: float = option(
-        1e-3,
-        "In pretraining. Whole contexts are learned at a tenth of it.",
-        span=(1e-12, 100),
-        section=_NETWORK,
+    width: int = _of_network(128, "The units of each hidden layer.", span=(1, MAX_WIDTH))
+    activation: str = _of_network("relu", "Of those units.", choices=ACTIVATIONS)
+    optimizer: str = _of_network("adam", "With torch's defaults.", choices=OPTIMIZERS)
+    learning_rate: float = _of_network(
+        1e-3, "In pretraining. Whole contexts are learned at a tenth of it.", span=(1e-12, 100)
     )
     model: Any = option(
         None,
@@ -120,11 +106,6 @@ class NetworkSettings(Declared):
             )
 
     @property
-    def is_fast(self) -> bool:
-        """Whether its gradients and updates are written out by hand, for the CPU."""
-        return (self.model, self.activation, self.optimizer) == (None, "relu", "adam")
-
-    @property
     def rates(self) -> tuple[float, ...]:
         """The dropout rate of each hidden layer."""
         return self.dropout[:1] + self.dropout[1:] * (self.hidden_layers - 1)
@@ -150,13 +131,10 @@ class AnnOptions(NetworkSettings, CoresOption):
     epochs: int | None = option(None, "For incremental: the fixed budget (200).", span=(1,))
     rounds: Sequence[int] | None = option(None, "For dynamics: lengths of pretraining (10 to 300).")
     events: PathLike | None = option(
-        None,
-        "For practice: a C-PRO dataset whose behaviour to show, in place of the published one.",
+        None, "For practice: a C-PRO dataset whose behaviour to show in place of the published one."
     )
     checkpoints: PathLike | None = option(
-        None,
-        "A folder that keeps each finished seed, so that the same call resumes.",
-        form="python",
+        None, "A folder that keeps finished seeds, so that the same call resumes.", form="python"
     )
     keep_models: bool = option(
         False, "Save each network's weights in `models`, beside the kept seeds.", recorded=False

@@ -1,10 +1,9 @@
 """C-PRO and its pretraining tasks as inputs and targets. Every trial is listed, none is sampled."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import product
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,14 +11,12 @@ import pandas as pd
 from neuroabstract.core.arrays import Floats, Ints
 from neuroabstract.core.errors import check_choice
 from neuroabstract.core.seeds import named_rng
-from neuroabstract.studies.cpro.rules import FEATURES, FINGERS, TRUE_COUNTS, answer, finger, holds
-from neuroabstract.studies.cpro.task import CONTEXTS, RULES
+from neuroabstract.studies.cpro.task import CONTEXTS, FEATURES, FINGERS, RULES, answer, holds
 
-OUTPUTS = (*FINGERS.values(), True, False)
+OUTPUTS = (*(finger for finger, _ in FINGERS.values()), "true", "false")
 """The last two are targets in pretraining only."""
 
-_LOGIC, _SENSORY, _MOTOR = RULES.values()
-_BOTH, _NOT_BOTH, _EITHER, _NEITHER = _LOGIC
+_LOGIC = _BOTH, _NOT_BOTH, _EITHER, _NEITHER = RULES["logic_rule"]
 _NOT = "not"
 _NEGATIONS = {_NOT_BOTH: (_NOT, _BOTH), _NEITHER: (_NOT, _EITHER)}
 _OPPOSITES = {"red": "blue", "vertical": "horizontal", "high": "low", "constant": "beeping"}
@@ -27,7 +24,7 @@ _STIMULI = tuple(product(*_OPPOSITES.items()))
 _PAIRS = tuple(product(_STIMULI, repeat=2))
 _LONE = tuple(pair for stimulus in _STIMULI for pair in ((stimulus, ()), ((), stimulus)))
 
-_Trial = tuple[Sequence[str], Sequence[Sequence[str]], str | bool | None]
+_Trial = tuple[Sequence[str], Sequence[Sequence[str]], str | None]
 """The rules, the features of the two stimuli, and the answer."""
 
 
@@ -73,19 +70,18 @@ def cpro_task(part: str = "contexts", *, inputs: int = 27) -> TaskData:
     check_choice("part", part, ("contexts", "primitives", "simple", "rules"))
     check_choice("inputs", inputs, (27, 28))
     groups = _trials(part, inputs)
-    whole = _task((trial for trials in groups.values() for trial in trials), inputs)
+    whole = _task([trial for trials in groups.values() for trial in trials], inputs)
     conditions = pd.DataFrame(
         {"task": name, "negated": _NOT in rules}
         | {f: next((r for r in rules if r in levels), None) for f, levels in RULES.items()}
         | {f"stimulus{slot}": " ".join(names) or None for slot, names in enumerate(pair, start=1)}
-        | {"answer": None if target is None else str(target).lower()}
+        | {"answer": target}
         for name, trials in groups.items()
         for rules, pair, target in trials
     )
     if part in ("contexts", "rules"):
         conditions = conditions.drop(columns=["task", "negated"]).dropna(axis=1, how="all")
-    names = tuple(str(output).lower() for output in OUTPUTS)
-    return TaskData(whole.inputs, whole.targets, conditions, units(inputs), names)
+    return TaskData(whole.inputs, whole.targets, conditions, units(inputs), OUTPUTS)
 
 
 @cache
@@ -93,7 +89,7 @@ def units(n_inputs: int) -> tuple[str, ...]:
     """The names of the inputs. With 27 the negated logic rules share a unit for NOT."""
     logic = (_NOT, _BOTH, _EITHER) if n_inputs == 27 else _LOGIC
     features = [f"{name} {slot}" for slot in (1, 2) for pair in _OPPOSITES.items() for name in pair]
-    return (*logic, *_SENSORY, *_MOTOR, *features)
+    return (*logic, *FEATURES, *FINGERS, *features)
 
 
 @cache
@@ -109,49 +105,45 @@ def order_of_contexts(seed: int) -> Ints:
     return np.r_[practiced, rng.permutation(np.setdiff1d(range(len(CONTEXTS)), practiced))]
 
 
-def _trials(part: str, n_inputs: int) -> dict[Any, list[_Trial]]:
+def _trials(part: str, n_inputs: int) -> dict[object, list[_Trial]]:
     """By task. Without a unit for NOT, none is negated."""
     if part == "contexts":
-        return {rules: [(rules, p, answer(*rules, *p)) for p in _PAIRS] for rules in CONTEXTS}
+        return {rules: [(rules, p, answer(rules, p)) for p in _PAIRS] for rules in CONTEXTS}
     if part == "rules":
         return {part: [(rules, (), None) for rules in CONTEXTS]}
     prefixes = [(), (_NOT,)] if _NOT in units(n_inputs) else [()]
-    lone = list(product(prefixes, _LONE))
-
-    def present(rule: str, pair: Sequence[Sequence[str]]) -> bool:
-        return any(FEATURES[rule] in stimulus for stimulus in pair)
-
-    if part == "primitives":
+    # A lone stimulus asks whether either has the feature, and with NOT whether neither has.
+    lone = [(no, _NEITHER if no else _EITHER, pair) for no in prefixes for pair in _LONE]
+    if part == "simple":
         return {
-            "logic": list(_logic_primitives()),
-            "sensory": [
-                ((*no, s), pair, present(s, pair) != bool(no))
-                for s in _SENSORY
-                for no, pair in lone
+            "logic-sensory": [
+                ((logic, s), pair, _truth(logic, FEATURES[s], pair))
+                for logic, s, pair in product(_LOGIC, FEATURES, _PAIRS)
             ],
-            "motor": [((*no, m), pair, finger(m, not no)) for m in _MOTOR for no, pair in lone],
+            "sensory-motor": [
+                ((*no, s, m), pair, answer((logic, s, m), pair))
+                for s, m, (no, logic, pair) in product(FEATURES, FINGERS, lone)
+            ],
         }
     return {
-        "logic-sensory": [
-            (two, p, holds(*two, *p)) for two in product(_LOGIC, _SENSORY) for p in _PAIRS
+        # With no sensory rule, the feature in question is whichever the first stimulus has.
+        "logic": [
+            ((logic,), ([first], [second]), _truth(logic, first, ([first], [second])))
+            for logic, values in product(_LOGIC, _OPPOSITES.items())
+            for first, second in product(values, repeat=2)
         ],
-        "sensory-motor": [
-            ((*no, s, m), pair, finger(m, present(s, pair) != bool(no)))
-            for s, m in product(_SENSORY, _MOTOR)
-            for no, pair in lone
+        "sensory": [
+            ((*no, s), p, _truth(logic, FEATURES[s], p)) for s in FEATURES for no, logic, p in lone
         ],
+        "motor": [((*no, m), p, FINGERS[m][bool(no)]) for m in FINGERS for no, _, p in lone],
     }
 
 
-def _logic_primitives() -> Iterator[_Trial]:
-    """With no sensory rule, the feature in question is whichever the first stimulus has."""
-    for logic, values in product(_LOGIC, _OPPOSITES.items()):
-        for first, second in product(values, repeat=2):
-            yield (logic,), ((first,), (second,)), 1 + (first == second) in TRUE_COUNTS[logic]
+def _truth(logic: str, feature: str, stimuli: Sequence[Sequence[str]]) -> str:
+    return "true" if holds(logic, feature, stimuli) else "false"
 
 
-def _task(trials: Iterable[_Trial], n_inputs: int) -> Task:
-    trials = list(trials)
+def _task(trials: Sequence[_Trial], n_inputs: int) -> Task:
     place = {name: number for number, name in enumerate(units(n_inputs))}
     inputs = np.zeros((len(trials), n_inputs), dtype=np.float32)
     for row, (rules, stimuli, _) in zip(inputs, trials, strict=True):

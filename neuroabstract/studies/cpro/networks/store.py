@@ -1,0 +1,116 @@
+"""What a run keeps in its folder: the rows of each finished seed, and trained weights."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from neuroabstract.ann import check_torch
+from neuroabstract.core.arrays import Floats
+from neuroabstract.core.errors import InputError
+from neuroabstract.core.options import PathLike
+from neuroabstract.io.files import reading, staged, write_json
+from neuroabstract.io.record import check_version, earlier_record, stamp
+from neuroabstract.studies.cpro.networks.experiments import Row
+from neuroabstract.studies.cpro.networks.settings import NetworkSettings
+
+Job = tuple[str, int]
+"""A regime and a seed."""
+
+Models = dict[str, dict[str, Floats]]
+"""By the endings of their files: weights, by the names of torch's state dict."""
+
+_NAME = "{}_seed-{}"
+_RECORD = "(record)"
+
+
+class Store:
+    """Keeps seeds under their `identity`, which is all that their training depends on."""
+
+    def __init__(self, out: Path, identity: dict[str, Any]) -> None:
+        text = json.dumps(identity, default=int)
+        self._out, self._identity = out, json.loads(text)
+        digest = hashlib.sha256(text.encode()).hexdigest()[:10]
+        self._seeds = out / "seeds" / f"{identity['experiment']}-{digest}"
+
+    def read(self, job: Job, *, weights: bool) -> dict[str, Any]:
+        """A seed's `rows` and the files of its `models`. Empty if any that are wanted are lost."""
+        kept = earlier_record(self._seeds, _NAME.format(*job))
+        files = kept.get("models")
+        is_whole = "rows" in kept and (not weights or (files and all(map(self._holds, files))))
+        return kept if is_whole else {}
+
+    def write(self, job: Job, rows: list[Row], models: Models) -> dict[str, Any]:
+        """Keep a seed, and return what `read` would."""
+        name, about, files = _NAME.format(*job), {"settings": self._identity}, []
+        for ending, weights in models.items():
+            file = f"{self._identity['experiment']}_{name}{ending}.npz"
+            arrays: Any = weights | {_RECORD: json.dumps(stamp("weights") | about)}
+            with staged(self._out / "models", "models") as scratch:
+                np.savez(scratch / file, **arrays)
+            files.append(f"models/{file}")
+        kept = stamp("network") | about | {"rows": rows, "models": files}
+        with staged(self._seeds, "seeds") as scratch:
+            write_json(scratch / f"{name}.json", kept)
+        return kept
+
+    def _holds(self, file: str) -> bool:
+        """Whether these weights are whole, and no other run's have replaced them."""
+        with suppress(InputError):
+            return _read(self._out / file)[1]["settings"] == self._identity
+        return False
+
+
+def load_network(path: PathLike, model: Callable[[int, int], Any] | None = None) -> Any:
+    """Load a network that `run_ann` kept, as a `torch.nn.Module` in evaluation mode.
+
+    The file holds only arrays and text, so loading it runs no code. The hidden layers of our
+    networks are called `hidden1`, `hidden2` and so on.
+
+    Parameters
+    ----------
+    path
+        One of the files in `models`, in the output folder.
+    model
+        For a network of your own: the function that made it.
+
+    Returns
+    -------
+    A module on the CPU, from (n_trials, n_inputs) to (n_trials, 6) logits.
+
+    Examples
+    --------
+    >>> _ = na.run_ann("layers", seeds=1, regimes=["vanilla"], checkpoints="ann", keep_models=True)
+    >>> na.load_network("ann/models/layers_vanilla_seed-0.npz").linear1
+    Linear(in_features=27, out_features=128, bias=True)
+    """
+    check_torch()
+    import torch
+
+    from neuroabstract.studies.cpro.networks.modules import build
+
+    state, record = _read(Path(path))
+    network = record["settings"]["network"]
+    if network.get("model") and model is None:
+        raise InputError(f"{path} is a network of your own. Give the function for it as `model`.")
+    with torch.random.fork_rng(devices=[]):
+        module = build(NetworkSettings(**network | {"model": model}))
+    try:
+        module.load_state_dict({name: torch.tensor(values) for name, values in state.items()})
+    except RuntimeError as error:
+        raise InputError(
+            f"{path} does not fit this model ({' '.join(str(error).split())[:200]}). Give the "
+            "`model` that it was trained as."
+        ) from error
+    return module.eval()
+
+
+def _read(path: Path) -> tuple[dict[str, Floats], dict[str, Any]]:
+    with reading(path, "a network's weights"), path.open("rb") as file:
+        state = dict(np.load(file, allow_pickle=False))
+        check_version(path, record := json.loads(str(state.pop(_RECORD))))
+    return state, record
