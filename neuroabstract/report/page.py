@@ -10,7 +10,6 @@ import pandas as pd
 from neuroabstract.core import catalogue
 from neuroabstract.core.record import Record, RegionRecord
 from neuroabstract.report.checks import checks
-from neuroabstract.report.explorer import Explorer
 from neuroabstract.report.references import cited_in
 from neuroabstract.report.rows import MOST_ROWS, listings, significant
 from neuroabstract.report.templates import render
@@ -51,10 +50,8 @@ class Comparison:
     note: str
 
 
-def page(
-    name: str, sections: Sequence[Section], explorer: Explorer | None, alerts: Sequence[str]
-) -> str:
-    """The whole HTML file. It starts with the `alerts`."""
+def page(name: str, sections: Sequence[Section], explorer: object, alerts: Sequence[str]) -> str:
+    """The whole HTML file. It starts with the `alerts`, and then any `Explorer`."""
     parts = [vars(section) | _content(section) for section in sections]
     simulated = [section.record["simulated"] for section in sections]
     return render(

@@ -9,15 +9,12 @@ from neuroabstract.glm import record as glm_record
 from neuroabstract.glm.methods import first_level_sentences
 from neuroabstract.io.files import staged
 from neuroabstract.io.record import check_version, find_records
-from neuroabstract.report.explorer import Explorer
 from neuroabstract.report.page import Section, page
 from neuroabstract.results.provenance import outdated
 from neuroabstract.results.region_result import RegionResult
 from neuroabstract.results.result import Result
 from neuroabstract.results.saved import read_result
-from neuroabstract.viz.figure import inline
 from neuroabstract.viz.kinds import KINDS, heading
-from neuroabstract.viz.runs import plot_runs
 
 _NAME = "report.html"
 _DPI = 144
@@ -42,6 +39,8 @@ def write_report(folder: PathLike) -> Path:
     >>> na.write_report("results").name
     'report.html'
     """
+    from neuroabstract.report.explorer import Explorer
+
     root, sections, explored = Path(folder), [], {}
     records = sorted(find_records(root), key=lambda r: (r[0].stem != "ps", "measure" not in r[1]))
     for path, record in records:
@@ -64,6 +63,8 @@ def write_report(folder: PathLike) -> Path:
 
 
 def _section(command: str, place: str, result: Result) -> Section:
+    from neuroabstract.viz.figure import inline
+
     names, works = {kind: kind for kind in result.kinds}, []
     if isinstance(result, RegionResult):
         names = {kind: heading(kind) for kind in names if KINDS[kind].reported}
@@ -74,6 +75,9 @@ def _section(command: str, place: str, result: Result) -> Section:
 
 
 def _first_level(path: Path, place: str, record: Any) -> Section:
+    from neuroabstract.viz.figure import inline
+    from neuroabstract.viz.runs import plot_runs
+
     entries = record["subjects"]
     title, table = glm_record.title(record), glm_record.run_table(entries.items())
     pictures = {"runs": inline(plot_runs(table, title), _DPI)} if len(table) else {}
