@@ -69,7 +69,8 @@ def numbers_in(cells: Iterable[object]) -> Floats | None:
     texts = [str(cell) for cell in cells]
     if np.isfinite(numbers := np.asarray(pd.to_numeric(texts, errors="coerce"), float)).all():
         return numbers
-    pieces = pd.DataFrame([re.split(r"(\d+)", text) for text in texts])
+    parts = [re.split(r"(\d+)", text) for text in texts]
+    pieces = pd.DataFrame(parts if len(set(map(len, parts))) == 1 else [])
     varying = np.flatnonzero(pieces.nunique(dropna=False) > 1)
     return pieces[varying[0]].to_numpy(float) if len(varying) == 1 and varying[0] % 2 else None
 

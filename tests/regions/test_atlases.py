@@ -268,3 +268,12 @@ def test_column_numbers_of_a_volume_are_doubted_as_flat_labels_are(betas):
     for regions in ({"V1": np.flatnonzero(KEYS == 1)}, na.Regions.from_labels(KEYS.ravel())):
         with pytest.warns(na.AnalysisWarning, match="column numbers .* Fortran order"):
             analyse(betas[1], regions)
+
+
+def test_flat_labels_fit_one_layout_also_under_each_subjects_own_mask(betas):
+    flipped = np.diag([-2.0, 2, 2, 1]) + 14 * np.eye(4, k=3)
+    subjects = [betas[1], na.from_nilearn(image(betas[0], flipped), CONDITIONS)]
+    for name in ("01", "02"):
+        image(np.ones(SHAPE)).to_filename(f"{name}.nii")
+    with pytest.raises(na.InputError, match="fit only one layout"):
+        analyse(subjects, KEYS.ravel(order="F"), mask="{subject}.nii")
