@@ -115,6 +115,8 @@ def _by_name(
     names: Sequence[str], tables: dict[str, pd.DataFrame]
 ) -> list[tuple[str, pd.DataFrame]]:
     known = {bare_subject(name): table for name, table in tables.items()}
+    if len(known) < len(tables):
+        raise InputError(f"Two of {listed(tables)} are the same subject. Spell them alike.")
     if absent := [name for name in names if bare_subject(name) not in known]:
         raise InputError(
             f"The conditions table has no rows for subject {absent[0]}, only for "

@@ -35,13 +35,13 @@ def matching(names: Sequence[str], pattern: str) -> Bools:
     return np.array([fnmatchcase(name.casefold(), pattern.casefold()) for name in names], bool)
 
 
-def chosen(names: Sequence[str], wanted: Sequence[str]) -> Bools:
+def chosen(names: Sequence[str], wanted: Sequence[str], keyword: str = "features") -> Bools:
     """Mark the names that are wanted. Each of `wanted` must match one."""
     marks = np.zeros(len(names), dtype=bool)
     for pattern in wanted:
         if not (found := matching(names, pattern)).any():
             raise InputError(
-                f"No feature is named '{pattern}'. Choose {named('features')} from {listed(names)}."
+                f"No feature is named '{pattern}'. Choose {named(keyword)} from {listed(names)}."
             )
         marks |= found
     return marks

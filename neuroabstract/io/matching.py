@@ -178,7 +178,7 @@ def _was_sorted(table: pd.DataFrame, rows: Ints, factors: Sequence[str] = ()) ->
     """Whether a label is in blocks, alone or within runs, but not in the order of `rows`."""
 
     def in_blocks(ordered: pd.DataFrame, keys: list[str]) -> bool:
-        return _rises(ordered.groupby(keys, sort=False, dropna=False, observed=True).ngroup())
+        return _rises(pd.factorize(pd.MultiIndex.from_frame(ordered[keys]))[0])
 
     labels = [] if _rises(rows) else _labels(table, factors)
     keys = [[name] for name in labels] + [[RUN, name] for name in labels if RUN in table]
@@ -200,6 +200,7 @@ def _fits_as_it_stands(
     if not (codes and len(columns)):
         return False
     sample = pd.DataFrame(values[:, columns[:: 1 + len(columns) // _MOST_FEATURES]], dtype=float)
+    sample = sample.where(np.isfinite(sample))
     values = ((sample - sample.mean()) / sample.std()).fillna(0).to_numpy()
     axes = orth(np.hstack([code[:, None] == np.unique(code) for code in codes.values()]) * 1.0)
     rng, given = np.random.default_rng(0), np.arange(len(rows))

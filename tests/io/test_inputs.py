@@ -89,6 +89,13 @@ def test_a_template_places_glmsingle_betas(cli, values, kind):
     assert_scores(values[:1, :, inside])
 
 
+def test_a_template_of_parcels_gives_an_array_names_to_choose_by(cli, values):
+    np.save("sub-01.npy", values[0])
+    pscalar("parcels", values[0])
+    cli("ps", "sub-01.npy", *OPTIONS, "--template", "parcels.pscalar.nii", "--features", "p?")
+    assert_scores(values[:1, :, :10])
+
+
 def test_each_subject_may_have_rows_of_their_own(cli, values, rng):
     order = rng.permutation(12)
     np.save("sub-01.npy", values[0])

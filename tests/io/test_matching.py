@@ -60,6 +60,12 @@ def test_numbers_may_skip_patterns_that_were_not_kept(noise):
     assert ps(noise, CONDITIONS.assign(volume=range(0, 72, 3)).sort_values("b")) == right(noise)
 
 
+def test_features_that_are_constant_or_not_finite_do_not_disturb_the_join(noise):
+    noise[:, 0], noise[:, 1], noise[3, 2] = np.inf, 1, np.nan
+    (patterns,) = na.read_patterns(noise, CONDITIONS.assign(volume=range(24)).sort_values("b"))
+    assert patterns.conditions["volume"].is_monotonic_increasing
+
+
 def test_a_table_sorted_alone_is_caught_by_any_count_of_its_rows(noise):
     order = np.argsort(CONDITIONS["b"].to_numpy(), kind="stable")
     table = CONDITIONS.assign(frame=range(24)).iloc[order].reset_index(drop=True)
@@ -230,6 +236,9 @@ def test_only_reserved_names_and_text_are_no_features(rng, region):
         assert result.table["ps"][0] == right(values[0])
         assert f"{region}), and not Onset, RT, hand." in str(result)
     assert na.read_patterns(table, features=["V1", "RT"])[0].features == ("V1", "RT")
+    assert na.read_patterns(table, not_features=["V*", "RT", *"ab"])[0].features == (region,)
+    with pytest.raises(na.InputError, match=r"'V9'\. Choose `not_features`"):
+        ps(table, not_features="V9")
 
 
 def test_a_column_on_another_level_is_doubted_only_among_centred_ones(rng):
@@ -278,6 +287,17 @@ def test_dicts_of_patterns_and_of_conditions_are_joined_by_subject(rng):
     tables = {"sub-2": CONDITIONS.iloc[order].reset_index(drop=True), "sub-1": CONDITIONS}
     found = ps({"01": values[0], "02": values[1, order]}, tables)
     assert found == pytest.approx(ps(values, CONDITIONS))
+
+
+def test_subjects_are_analysed_in_the_order_of_their_names_and_read_as_given(rng):
+    files = [f"{name}.npy" for name in ("s2", "s10", "s1")]
+    for file in files:
+        np.save(file, rng.normal(size=(24, 8)))
+    assert na.parallelism(files, CONDITIONS, **PLAIN).record["subjects"] == ["s1", "s2", "s10"]
+    assert [own.subject for own in na.read_patterns(files, CONDITIONS)] == ["s2", "s10", "s1"]
+    twice = pd.concat([CONDITIONS.assign(subject=name) for name in ("s1", "sub-s1")])
+    with pytest.raises(na.InputError, match="the same subject"):
+        ps("s1.npy", twice)
 
 
 def test_one_subject_does_not_count_twice(noise, rng):

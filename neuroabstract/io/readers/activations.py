@@ -54,14 +54,13 @@ def of_table(
     keys = [SUBJECT, SESSION, RUN, *options.factors, *options.source_columns, *options.select]
     taken = set(map(loose, [*keys, *lookup_columns(options)]))
     others = [c for c in table.columns if loose(c) not in taken and not c.startswith(UNNAMED)]
-    sample = table[others].iloc[:: max(1, len(table) // 100)].to_numpy()
+    unwanted = table.columns[chosen([*table], options.not_features, "not_features")]
+    sample = table[[c for c in others if c not in unwanted]].iloc[:: max(1, len(table) // 100)]
     features = [
         column
-        for column, cells in zip(others, sample.T, strict=True)
+        for column, cells in zip(sample.columns, sample.to_numpy().T, strict=True)
         if not _is_text(cells) and (loose(column) not in RESERVED or column in options.features)
     ]
-    for pattern in options.not_features:
-        features = list(compress(features, ~matching(features, pattern)))
     is_chosen = any(matching(features, pattern).any() for pattern in options.features)
     if (files := file_column(table)) and not is_chosen:
         if 2 * len(features) > len(table.columns):
