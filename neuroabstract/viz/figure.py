@@ -158,10 +158,14 @@ def dots(
     axes.set_xlim(-0.6, len(groups) - 0.4)
 
 
-def band(axes: Axes, table: pd.DataFrame, x: str, y: str, colour: str, form: str = ".-") -> Line2D:
-    """Draw the mean of one column along another, with its standard error."""
-    curve = table.groupby(x, sort=False)[y].agg(["mean", "sem"])
-    (line,) = axes.plot(curve.index, curve["mean"], form, color=colour)
-    low, high = (curve["mean"] + sign * curve["sem"] for sign in (-1, 1))
-    axes.fill_between(curve.index, low, high, color=colour, alpha=0.2, lw=0)
-    return line
+def bands(
+    axes: Axes, table: pd.DataFrame, x: str, y: str, by: str, palette: Mapping[str, str], form: str
+) -> dict[str, Line2D]:
+    """Draw the mean of `y` along `x` with its standard error, for each value of the column `by`."""
+    lines = {}
+    for name in table[by].unique():
+        curve = table[table[by] == name].groupby(x, sort=False)[y].agg(["mean", "sem"])
+        (lines[name],) = axes.plot(curve.index, curve["mean"], form, color=palette[name])
+        low, high = (curve["mean"] + sign * curve["sem"] for sign in (-1, 1))
+        axes.fill_between(curve.index, low, high, color=palette[name], alpha=0.2, lw=0)
+    return lines

@@ -1,16 +1,16 @@
 """The figures of `run_gdln`: the course of learning, its six phenomena, gates and pathways."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from neuroabstract.viz.figure import (
     COLOURS,
-    band,
+    bands,
     blank,
     centred_scale,
     colours,
@@ -53,11 +53,10 @@ def plot_summary(tables: Tables, title: str) -> Figure:
     drops.plot(-losses["relu"].diff() / every, c=MODELS["relu"][1])
     drops.set(title="1. Stage-like drops (ReLU)", ylabel="Fall of the loss per step")
     curves = dict(iter(tables["curves"].groupby("quantity", sort=False)))
-    stages = {str(name): rows for name, rows in curves.items() if str(name).startswith("level")}
-    lines = {
-        name: band(levels, rows[rows["model"] == "relu"], "step", "value", colour, "-")
-        for (name, rows), colour in zip(stages.items(), colours(len(stages)), strict=True)
-    }
+    learned = tables["curves"].query("model == 'relu' and quantity.str.startswith('level')")
+    names = learned["quantity"].unique()
+    palette = dict(zip(names, colours(len(names)), strict=True))
+    lines = bands(levels, learned, "step", "value", "quantity", palette, "-")
     legend(levels, dict(list(lines.items())[:8]), title="Coarse to fine", loc="lower right")
     levels.set(title="2. Progressive differentiation (ReLU)", ylabel="Share of the level learned")
     legend(illusion, _by_model(illusion, curves["illusion"], "value"))
@@ -79,9 +78,8 @@ def plot_geometry(tables: Tables, title: str) -> Figure:
     for row, (factor, rows) in zip(axes, factors, strict=True):
         lines = _by_model(row[0], rows, "ps")
         if rows["ps_theory"].notna().any():
-            name, colour = MODELS["theory"]
-            lines[name] = band(row[0], rows, "step", "ps_theory", colour, "--")
-            legend(row[0], lines)
+            predicted = _by_model(row[0], rows.assign(model="theory"), "ps_theory", "--")
+            legend(row[0], lines | predicted)
         _by_model(row[1], rows, "ccgp")
         row[0].set(title=f"PS of the {factor}", ylabel="Parallelism score")
         row[1].set(title=f"CCGP of the {factor}", ylabel="Accuracy")
@@ -94,11 +92,9 @@ def plot_geometry(tables: Tables, title: str) -> Figure:
     return figure
 
 
-def _by_model(axes: Axes, table: pd.DataFrame, column: str) -> dict[str, Any]:
-    return {
-        MODELS[str(model)][0]: band(axes, rows, "step", column, MODELS[str(model)][1], "-")
-        for model, rows in table.groupby("model", sort=False)
-    }
+def _by_model(axes: Axes, table: pd.DataFrame, y: str, form: str = "-") -> dict[str, Line2D]:
+    named = table.assign(model=[MODELS[model][0] for model in table["model"]])
+    return bands(axes, named, "step", y, "model", dict(MODELS.values()), form)
 
 
 def _induction(axes: Axes, table: pd.DataFrame) -> None:

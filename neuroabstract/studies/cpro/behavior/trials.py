@@ -51,10 +51,10 @@ def read_trials(root: Path) -> pd.DataFrame:
     rules = trials[list(FACTORS)]
     miniblock = (rows["after_instruction"] | (rules != rules.shift()).any(axis=1)).cumsum()
     earliest = miniblock.groupby([trials[key] for key in (SUBJECT, *FACTORS)]).transform("min")
-    trials["first"], contexts = miniblock == earliest, rules.apply(tuple, axis=1)
-    practiced = contexts[trials["practiced"]].groupby(trials[SUBJECT]).agg(set)
-    by_trial = zip(contexts, trials[SUBJECT], strict=True)
-    return trials.assign(overlap=[overlap(c, practiced.get(label, ())) for c, label in by_trial])
+    contexts = pd.Series(rules.itertuples(index=False, name=None))
+    practiced = contexts[trials["practiced"]].groupby(trials[SUBJECT]).agg(set).to_dict()
+    shared = map(overlap, contexts, (practiced.get(label, ()) for label in trials[SUBJECT]))
+    return trials.assign(first=miniblock == earliest, overlap=list(shared))
 
 
 def _read_run(path: Path) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from neuroabstract.studies.cpro.hierarchy.sources import SYSTEMS
 from neuroabstract.studies.cpro.hierarchy.statistics import smoothed
-from neuroabstract.viz.figure import COLOURS, band, colours, dots, legend, panels, short
+from neuroabstract.viz.figure import COLOURS, bands, colours, dots, legend, panels, short
 
 _NETWORKS = {"trained": COLOURS[3], "untrained": "0.45"}
 _AXES = {
@@ -58,10 +58,7 @@ def _name_stages(axes: Axes, names: list[str]) -> None:
 
 def _layers(axes: Axes, networks: pd.DataFrame) -> None:
     place, names = pd.factorize(networks["stage"])
-    lines = {
-        str(name): band(axes, rows, "place", "normalized", _NETWORKS[str(name)])
-        for name, rows in networks.assign(place=place).groupby("source", sort=False)
-    }
+    networks = networks.assign(place=place)
+    legend(axes, bands(axes, networks, "place", "normalized", "source", _NETWORKS, ".-"))
     _name_stages(axes, list(names))
     axes.set(xlabel="Network", xlim=(-0.6, len(names) - 0.4))
-    legend(axes, lines)

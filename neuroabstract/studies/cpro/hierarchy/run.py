@@ -19,6 +19,7 @@ from neuroabstract.studies.cpro.hierarchy.result import (
 )
 from neuroabstract.studies.cpro.hierarchy.sources import Source, brain_source, network_sources
 
+_OWNERS = {"brain": "brain", "trained": "network", "untrained": "untrained network"}
 _ABOUT_P = ("p cannot reach", "A random geometry", "The null ")
 """The warnings of `ps` that concern only its p-values, which are not used here."""
 
@@ -81,12 +82,12 @@ def _stacked(tables: dict[str, pd.DataFrame], factors: list[str]) -> pd.DataFram
 
 def _cautions(sources: dict[str, Source]) -> Iterator[str]:
     """The regions that are no parcels, and what each result was warned of."""
-    brain, results = sources["brain"], [source.result for source in sources.values()]
+    brain = sources["brain"]
     regions = brain.result.table["region"].unique() if "gradient" in brain.values else []
     if unknown := [region for region in regions if parcel_key(region) not in parcels().index]:
         number = counted(len(unknown), "region")
         yield f"Left out {number} with no Glasser name ({listed(unknown, 3)})."
-    for owner, result in zip(("brain", "network", "untrained network"), results, strict=False):
-        if owner != "untrained network" or result is not results[1]:  # `ann layers` is both.
+    for name, (_, _, result) in sources.items():
+        if name != "untrained" or result is not sources["trained"].result:  # `ann layers` is both.
             lines = (line for line in result.record["warnings"] if not line.startswith(_ABOUT_P))
-            yield from (f"In the {owner}'s result: {line}" for line in lines)
+            yield from (f"In the {_OWNERS[name]}'s result: {line}" for line in lines)

@@ -1,6 +1,7 @@
 """The network experiments. A dot is one network, and bars and bands are standard errors."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -8,13 +9,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from neuroabstract.studies.cpro.networks.settings import REGIMES
-from neuroabstract.viz.figure import COLOURS, band, dots, legend, panels
+from neuroabstract.viz.figure import COLOURS, bands, dots, legend, panels
 
 _COLOUR = dict(zip(REGIMES, ("0.45", *COLOURS), strict=False))
 _CONDITIONS = {"practiced": "Practised", "overlap2": "2 shared", "overlap1": "1 shared"}
 _RULES = {"criterion": "Until every context is above 90%", "fixed": "For {settings[epochs]} epochs"}
 _DOTS = "Dots: networks. Black: their mean and its standard error."
 _BANDS = "Means over networks, with their standard errors."
+
+_curves = partial(bands, by="regime", palette=_COLOUR, form=".-")
 
 
 def plot_zero_shot(table: pd.DataFrame, record: Mapping[str, Any], title: str) -> Figure:
@@ -101,10 +104,3 @@ def _by_regime(axes: Axes, table: pd.DataFrame, measure: str) -> Axes:
     groups = {str(regime): rows for regime, rows in table.groupby("regime", sort=False)[measure]}
     dots(axes, groups, [_COLOUR[regime] for regime in groups])
     return axes
-
-
-def _curves(axes: Axes, table: pd.DataFrame, x: str, y: str) -> dict[str, Any]:
-    return {
-        str(regime): band(axes, rows, x, y, _COLOUR[str(regime)])
-        for regime, rows in table.groupby("regime", sort=False)
-    }
