@@ -4,6 +4,7 @@ Each command has a function in this package that gives a parser its flags. Only 
 asked for runs, and only it imports its libraries, so the list of commands is instant.
 """
 
+import atexit
 import gc
 import io
 import sys
@@ -14,6 +15,8 @@ from neuroabstract.cli.options import Parser
 from neuroabstract.core import catalogue
 from neuroabstract.core.errors import InputError, naming_flags
 from neuroabstract.core.version import VERSION
+
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 _COMMANDS = {
     "demo": ("simulate:demo", "simulate a study, fit it, and look for the planted parcels"),
@@ -59,11 +62,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # Its encoding may lack a sign such as ≤.
             stream.reconfigure(errors="backslashreplace")
+    if argv is None:  # The process is ours. Imports make many objects, and nearly all of them stay.
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)
     try:
         words = sys.argv[1:] if argv is None else argv
         options = vars(parser(words[:1]).parse_args(words))
-        if argv is None:
-            gc.freeze()  # What was imported stays, so no collection need look at it again.
         with reporting(), naming_flags(options.pop("flags")):
             summary = options.pop("run")(**options)
     except (InputError, OSError) as error:

@@ -5,20 +5,12 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any, cast
 
 from neuroabstract.core import progress
 from neuroabstract.core.errors import AnalysisWarning
 
 _SECONDS_BETWEEN_LINES = 5
-
-
-@dataclass
-class _Task:
-    label: str
-    total: int
-    done: int = 0
 
 
 class _Handler(logging.Handler):
@@ -30,7 +22,7 @@ class _Handler(logging.Handler):
     def __init__(self) -> None:
         super().__init__()
         self._bar: Any = None
-        self._tasks: list[_Task] = []
+        self._tasks: dict[str, tuple[int, int]] = {}  # Done and total, the outermost first.
         self._last = 0.0
         self._since: tuple[float, float] | None = None
 
@@ -42,44 +34,39 @@ class _Handler(logging.Handler):
         label, done, total = cast(tuple[str, int, int], record.args)
         if total <= 1:
             return
-        if done == 0:
-            if label in (labels := [task.label for task in self._tasks]):
-                del self._tasks[labels.index(label) :]  # It was given up, and starts again.
-            if not self._tasks:
-                self.close()
-                self._last, self._since = record.created, None
-            self._tasks.append(_Task(label, total))
-        elif self._tasks:
-            self._tasks[-1].done = done
-        if self._tasks:
-            self._draw(self._tasks[0], record.created)
-        if done == total and self._tasks:
-            self._tasks.pop()
+        while label in self._tasks:  # What ran inside it is finished, or was given up.
+            self._tasks.popitem()
+        if not (done or self._tasks):
+            self.close()
+            self._last, self._since = record.created, None
+        self._tasks[label] = done, total
+        self._draw(record.created)
+        if done == total:
+            del self._tasks[label]
 
-    def _draw(self, task: _Task, now: float) -> None:
+    def _draw(self, now: float) -> None:
+        label, (done, total) = next(iter(self._tasks.items()))
         left = self._time_left(now)
         if not sys.stderr.isatty():
             if now - self._last > _SECONDS_BETWEEN_LINES:
                 self._last = now
-                self.say(f"{task.label}: {task.done:,} of {task.total:,}{left}")
+                self.say(f"{label}: {done:,} of {total:,}{left}")
             return
         from tqdm import tqdm
 
         if self._bar is None:
             layout = "{l_bar}{bar}| {n:,} of {total:,}{unit}"
-            self._bar = tqdm(
-                total=task.total, desc=task.label, leave=False, miniters=0, bar_format=layout
-            )
+            self._bar = tqdm(total=total, desc=label, leave=False, miniters=0, bar_format=layout)
         self._bar.unit = left
-        self._bar.update(task.done - self._bar.n)
-        if task.done == task.total:
+        self._bar.update(done - self._bar.n)
+        if done == total:
             self.close()
 
     def _time_left(self, now: float) -> str:
         """From the pace since the first step, which may have compiled or resumed something."""
         share = 0.0
-        for task in reversed(self._tasks):
-            share = (task.done + share) / task.total
+        for done, total in reversed(self._tasks.values()):
+            share = (done + share) / total
         if self._since is None and share:
             self._since = now, share
         if self._since is None or not self._since[1] < share < 1:

@@ -51,11 +51,9 @@ class Parser(argparse.ArgumentParser):
                 details |= {"nargs": count, "action": None, "metavar": item.metavar or name.upper()}
                 sections[""].add_argument(name, **details)
             else:
-                flag, required = (
-                    item.flag or f"--{name.replace('_', '-')}",
-                    item.default is REQUIRED,
-                )
-                sections[section].add_argument(flag, dest=name, required=required, **details)
+                flag = item.flag or f"--{name.replace('_', '-')}"
+                details |= {"dest": name, "required": item.default is REQUIRED}
+                sections[section].add_argument(flag, **details)
 
     def add_out(self, default: str) -> None:
         """Add `--out`."""

@@ -140,10 +140,19 @@ def write_dtseries(
 def _columns_xml(brain: BrainAxis, parcels: Parcels = ()) -> bytes:
     """The header's list of columns. It takes longer than the rest, and a result's maps share it."""
     axis = _dense_axis(brain)
-    if parcels:
-        models = [(name, axis[np.sort(columns)]) for name, columns in parcels]
-        axis = cifti2.ParcelsAxis.from_brain_models(models)
-    return axis.to_mapping(1).to_xml()
+    return (_parcels_axis(axis, parcels) if parcels else axis).to_mapping(1).to_xml()
+
+
+def _parcels_axis(dense: Any, parcels: Parcels) -> Any:
+    """As `ParcelsAxis.from_brain_models`, which would check each vertex's structure again."""
+    voxels, vertices = [], []
+    for own in (np.sort(columns) for _, columns in parcels):
+        voxels.append(dense.voxel[own[dense.vertex[own] < 0]])
+        sides = {side: dense.vertex[own[dense.name[own] == side]] for side in dense.nvertices}
+        vertices.append({side: some for side, some in sides.items() if len(some)})
+    affine, shape = (dense.affine, dense.volume_shape) if any(map(len, voxels)) else (None, None)
+    meshes = {side: dense.nvertices[side] for sides in vertices for side in sides}
+    return cifti2.ParcelsAxis([*dict(parcels)], voxels, vertices, affine, shape, meshes)
 
 
 @lru_cache(maxsize=1)

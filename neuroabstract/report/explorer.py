@@ -131,7 +131,7 @@ def _volume(footprint: Footprint) -> dict[str, Any]:
     image = region_volume(footprint)
     anatomy = anatomy_behind(image)
     coarse = anatomy and anatomy.slicer[::2, ::2, ::2]
-    return _grid(image, np.asarray(image.dataobj) - 1) | {
+    return _grid(image, image.dataobj) | {
         "anatomy": coarse and _grid(coarse, np.rint(63 * coarse.get_fdata()))
     }
 

@@ -150,12 +150,12 @@ class RegionResult(Result):
             record["region_set"] = write_footprint(
                 view.footprint, record["region_set"], folder / f"{self._name}_regions"
             )
-        parts: dict[Any, str] = _file_names([*view.targets]) if main == "cortex" else {None: ""}
-        for target, name in parts.items():
-            self.plot(factor=target).savefig(folder / f"{self._name}{name and '_'}{name}.png")
-        for kind in others:
-            if KINDS[kind].saved:
-                self.plot(kind).savefig(folder / f"{self._name}_kind-{kind}.png")
+        by_target = _file_names([*view.targets]) if main == "cortex" else {"": None}
+        files = [(ending, main, target) for ending, target in by_target.items()]
+        files += [(f"_kind-{kind}", kind, None) for kind in others if KINDS[kind].saved]
+        for ending, kind, target in files:
+            path = folder / f"{self._name}{ending}.png"
+            self.plot(kind, factor=target).savefig(path, pil_kwargs={"compress_level": 3})
 
     def _save_maps(self, folder: Path, footprint: Footprint) -> list[str]:
         """A file for each column, with a map for each target and its times or pairs. Name them."""
@@ -177,9 +177,9 @@ class RegionResult(Result):
         return names
 
 
-def _file_names(targets: list[str]) -> dict[str, str]:
-    """A part of a file name for each target, distinct even where letter case is ignored."""
+def _file_names(targets: list[str]) -> dict[str, str | None]:
+    """The targets by the endings of their files, which differ even where case is ignored."""
     names = [re.sub(r"[^\w-]+", "_", target)[:50] for target in targets]
     if len({name.casefold() for name in names}) < len(names):
         names = [f"{number}_{name}" for number, name in enumerate(names, start=1)]
-    return dict(zip(targets, names, strict=True))
+    return {name and f"_{name}": target for name, target in zip(names, targets, strict=True)}

@@ -46,10 +46,10 @@ def region_panels(chosen: Selection) -> tuple[Figure, dict[Axes, pd.DataFrame]]:
     n_lines = min(n_regions, max(_FEW_REGIONS, min(n_significant + BEST, _MOST_REGIONS)))
     cut = n_regions > _FEW_REGIONS
     size = 3.9 if cut else 3, 1.3 + (0.19 if cut else 0.25) * n_lines
-    figure, drawn = laid_out(panels, size, chosen.view.title, sharex=True)
+    figure, drawn = laid_out(panels, size, chosen.view.title, sharex=True, sharey=not cut)
     for axes, every in drawn.items():
         drawn[axes] = rows = leading(every, n_lines) if cut else every
-        _label(axes, rows[REGION], chosen.label, everywhere=cut)
+        _label(axes, rows[REGION], chosen.label, "small" if cut else "medium")
         if n_lines < n_regions:
             subtitle(axes, _share(rows, every))
         for line in np.flatnonzero(rows["value"].isna()):
@@ -76,9 +76,9 @@ def plot_networks(chosen: Selection) -> Figure:
     """Draw a dot per parcel, and a bar for its network's mean."""
     sizes = pd.Series(chosen.view.networks).value_counts()
     size = 3.2, 1.3 + 0.3 * len(sizes)
-    figure, drawn = laid_out(chosen.moments(), size, chosen.view.title, sharex=True)
+    figure, drawn = laid_out(chosen.moments(), size, chosen.view.title, sharex=True, sharey=True)
     for axes, rows in drawn.items():
-        _label(axes, [f"{name} ({n})" for name, n in sizes.items()], chosen.label, everywhere=False)
+        _label(axes, [f"{name} ({n})" for name, n in sizes.items()], chosen.label)
         line = sizes.index.get_indexer(pd.Index(rows[REGION].map(chosen.view.networks)))
         groups = rows["value"].groupby(line)
         axes.barh(range(len(sizes)), groups.mean(), 0.8, color="0.87")
@@ -92,12 +92,9 @@ def plot_networks(chosen: Selection) -> Figure:
     return with_key(figure, key)
 
 
-def _label(axes: Axes, names: Collection[str], label: str, *, everywhere: bool) -> None:
-    size = "small" if everywhere else "medium"
+def _label(axes: Axes, names: Collection[str], label: str, size: str = "medium") -> None:
     axes.set_yticks(range(len(names)), [short(n, 40) for n in names], parse_math=False, size=size)
-    spec = axes.get_subplotspec()
-    first = spec is not None and spec.is_first_col()
-    axes.tick_params(labelleft=everywhere or first, labelbottom=True)
+    axes.tick_params(labelbottom=True)
     axes.set_ylim(len(names) - 0.4, -0.6)
     axes.set_xlabel(label, parse_math=False)
     axes.locator_params(axis="x", nbins=5)

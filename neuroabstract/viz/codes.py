@@ -17,6 +17,7 @@ from neuroabstract.viz.matrix import MOST_LINES
 from neuroabstract.viz.places import hemispheres
 from neuroabstract.viz.sheet import Maps
 from neuroabstract.viz.time import draw_regions
+from neuroabstract.viz.volume import draw_slices
 
 CODE_COLOURS = {
     "abstract": COLOURS[5],
@@ -53,11 +54,7 @@ def plot_code_map(table: pd.DataFrame, footprint: Footprint, title: str, kind: s
         regions = best.to_frame().assign(strength=-best, significant=False)
         panels.append(Panel(f"{short(str(factor))}{ever}: {counts}", regions))
     maps = Maps(title, panels, footprint, scale, categories=colours)
-    if kind == "cortex":
-        return draw_cortex(maps, hemispheres(footprint))
-    from neuroabstract.viz.volume import draw_slices
-
-    return draw_slices(maps)
+    return draw_cortex(maps, hemispheres(footprint)) if kind == "cortex" else draw_slices(maps)
 
 
 def plot_code_times(table: pd.DataFrame, title: str) -> Figure:

@@ -14,9 +14,9 @@ from neuroabstract.core.brain import RIGHT_CORTEX
 from neuroabstract.viz import raster
 from neuroabstract.viz.places import Hemisphere
 from neuroabstract.viz.selection import Selection
-from neuroabstract.viz.sheet import Maps
+from neuroabstract.viz.sheet import Maps, side_by_side
 
-_BLUR, _DENSE_BLUR = 2.6, 1.4
+_BLUR, _DENSE_BLUR = 2.1, 1.2
 """In pixels. It takes the teeth of the mesh off a border, and keeps a single marked vertex."""
 
 _OUTSIDE = -2
@@ -46,28 +46,19 @@ def draw_cortex(
         for side in (sides[::-1] if hemisphere.structure == RIGHT_CORTEX else sides)
     ]
     key = f"Outlined: {maps.threshold}. " if maps.threshold else ""
-    figure, boxes = maps.sheet(1.8 if len(faces) > 2 else 3.9, f"{key}Grey: no score.")
+    figure, boxes = maps.sheet(1.66 if len(faces) > 2 else 3.5, f"{key}Grey: no score.")
+    names = [f"{half.name} {side.replace('flat', '')}".strip().capitalize() for half, side in faces]
     dense = maps.footprint.dense
-    for (_, rows), (left, bottom, whole, height) in zip(maps.panels, boxes, strict=True):
+    for (_, rows), box in zip(maps.panels, boxes, strict=True):
         colours = np.insert(maps.colours(rows)[:, :3], -1, 1, axis=0).astype(np.float32)
-        for number, (hemisphere, side) in enumerate(faces):
-            region, shade, rim = _picture(hemisphere, side, dense)
-            width, name = whole / len(faces), f"{hemisphere.name} {side}".removesuffix("flat")
-            axes = figure.add_axes((left + number * width, bottom, width, 0.92 * height))
-            axes.set_axis_off()
-            above = left + (number + 0.5) * width, bottom + height
-            figure.text(
-                *above, name.strip().capitalize(), ha="center", va="top", size="small", c="0.35"
-            )
+        for axes, face in zip(side_by_side(box, names), faces, strict=True):
+            region, shade, rim = _picture(*face, dense)
             axes.imshow((colours.take(region, axis=0) * shade).astype(np.uint8))
             axes.add_collection(LineCollection(rim, colors="0.55", linewidths=0.5))
-            if rows["significant"].any():
-                marked = np.r_[rows["significant"], False, False][region]
-                lines = (
-                    _borders(marked, _DENSE_BLUR) if dense else _borders(marked * (region + 1), 1)
-                )
-                for colour, thickness in _OUTLINE:
-                    axes.add_collection(LineCollection(lines, colors=colour, linewidths=thickness))
+            marked = np.r_[rows["significant"], False, False][region]
+            lines = _borders(marked, _DENSE_BLUR) if dense else _borders(marked * (region + 1), 1)
+            for colour, width in _OUTLINE:
+                axes.add_collection(LineCollection(lines, colors=colour, linewidths=width))
     return figure
 
 

@@ -12,7 +12,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from neuroabstract.core.arrays import Floats
+from neuroabstract.core.arrays import Bools, Floats
 from neuroabstract.core.axes import TEST, TRAIN
 from neuroabstract.viz.figure import centred_scale, laid_out, short, subtitle
 from neuroabstract.viz.selection import Selection
@@ -101,22 +101,26 @@ def draw_matrix(
     x, y = _spanned(axes.xaxis, values.columns), _spanned(axes.yaxis, values.index)
     axes.pcolormesh(x, y, values, cmap=scale.cmap, rasterized=True).set_clim(*scale.get_clim())
     inside = np.zeros(values.shape, bool) if marked is None else marked.to_numpy(bool)
-    padded, few = np.pad(inside, 1), max(values.shape) <= _MOST_NUMBERED
-    upright, level = np.diff(padded, axis=1)[1:-1], np.diff(padded, axis=0)[:, 1:-1]
-    lines = [[(x[j], y[i]), (x[j], y[i + 1])] for i, j in np.argwhere(upright)]
-    lines += [[(x[j], y[i]), (x[j + 1], y[i])] for i, j in np.argwhere(level)]
-    for colour, width in (("w", 2.5 if few else 1.7), ("k", 1.6 if few else 0.8)):
-        outline = LineCollection(lines, colors=colour, linewidths=width, capstyle="projecting")
-        axes.add_collection(outline).set(clip_on=False, zorder=3)
+    few = max(values.shape) <= _MOST_NUMBERED
+    outline(axes, inside, x, y, 1.6 if few else 0.8)
     axes.set_facecolor("0.6")
     axes.spines[:].set_visible(False)
     for line, column in np.argwhere(values.notna()) if few and numbered else ():
         value, weight = values.iloc[line, column], "bold" if inside[line, column] else "normal"
         text = f"{value:z.2f}".replace("-", "−")
-        colour = "w" if np.mean(scale.to_rgba(value)[:3]) < 0.53 else "k"
-        axes.text(
-            column, line, text, ha="center", va="center", size="small", c=colour, weight=weight
-        )
+        ink = "w" if np.mean(scale.to_rgba(value)[:3]) < 0.53 else "k"
+        axes.text(column, line, text, ha="center", va="center", size="small", c=ink, weight=weight)
+
+
+def outline(axes: Axes, marked: Bools, x: Floats, y: Floats, width: float) -> None:
+    """Draw a dark line on a light one around the marked cells between these edges."""
+    padded = np.pad(marked, 1)
+    upright, level = np.diff(padded, axis=1)[1:-1], np.diff(padded, axis=0)[:, 1:-1]
+    lines = [[(x[j], y[i]), (x[j], y[i + 1])] for i, j in np.argwhere(upright)]
+    lines += [[(x[j], y[i]), (x[j + 1], y[i])] for i, j in np.argwhere(level)]
+    for colour, thickness in (("w", width + 0.9), ("k", width)):
+        drawn = LineCollection(lines, colors=colour, linewidths=thickness, capstyle="projecting")
+        axes.add_collection(drawn, autolim=False).set(clip_on=False, zorder=3)
 
 
 def cell_edges(centres: ArrayLike) -> Floats:

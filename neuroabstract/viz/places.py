@@ -58,7 +58,7 @@ def has_voxels(footprint: Footprint) -> bool:
 
 
 def region_volume(footprint: Footprint) -> Any:
-    """An image of each voxel's region, from 1, in a box around them whose axes are x, y and z."""
+    """An image of each voxel's region, or -1, in a box around them whose axes are x, y and z."""
     from nilearn.image import reorder_img
 
     brain, regions = footprint.brain, _numbers(footprint)[footprint.brain.is_voxel]
@@ -69,15 +69,16 @@ def region_volume(footprint: Footprint) -> Any:
     box = np.zeros(ijk.max(axis=0) + margin + 1 - corner, np.int32)
     box[tuple((ijk - corner).T)] = regions + 1
     image = nib.Nifti1Image(box, brain.affine @ nib.affines.from_matvec(np.eye(3), corner))
-    return reorder_img(image, resample="nearest", copy_header=True)
+    upright = reorder_img(image, resample="nearest", copy_header=True)  # It fills gaps with 0.
+    return nib.Nifti1Image(np.asarray(upright.dataobj) - 1, upright.affine)
 
 
 def anatomy_behind(image: Any) -> Any:
     """The part of the MNI152 template around the regions, or None if they do not lie in it."""
     template = _template()
     to_template = np.linalg.solve(template.affine, image.affine)
-    places = nib.affines.apply_affine(to_template, np.argwhere(np.asarray(image.dataobj)))
-    nearest = np.rint(places).astype(int).clip(0, np.array(template.shape) - 1)
+    voxels = nib.affines.apply_affine(to_template, np.argwhere(image.dataobj >= 0))
+    nearest = np.rint(voxels).astype(int).clip(0, np.array(template.shape) - 1)
     if (template.dataobj[tuple(nearest.T)] > 0).mean() < _LEAST_INSIDE:
         return None
     corners = nib.affines.apply_affine(to_template, [[0, 0, 0], np.array(image.shape) - 1])

@@ -14,7 +14,7 @@ from neuroabstract.core.brain import RIGHT_CORTEX
 from neuroabstract.core.regions import Surface
 from neuroabstract.io import hcp
 
-_PIXELS = {"lateral": 700, "medial": 700, "flat": 1000}
+_PIXELS = {"lateral": 560, "medial": 560, "flat": 900}
 """Along the longer side of each view."""
 
 _MARGIN = 8

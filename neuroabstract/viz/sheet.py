@@ -6,8 +6,10 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
+from matplotlib.gridspec import SubplotSpec
 from matplotlib.patches import Patch
 
 from neuroabstract.core.arrays import Floats
@@ -16,10 +18,8 @@ from neuroabstract.core.regions import Footprint
 from neuroabstract.viz.figure import Panel, blank, value_scale
 from neuroabstract.viz.selection import Selection
 
-Box = tuple[float, float, float, float]
-
 _NO_VALUE = 0.6, 0.6, 0.6, 1
-_WIDTH, _SCALE, _TITLE, _HEADING, _KEY = 10.5, 1.25, 0.55, 0.32, 0.45
+_WIDTH, _SCALE, _TITLE, _HEADING, _KEY = 10.5, 1.25, 0.5, 0.48, 0.45
 """In inches."""
 
 
@@ -62,18 +62,20 @@ class Maps:
         values = np.r_[rows["value"], np.nan]
         return np.where(np.isnan(values)[:, None], _NO_VALUE, self.scale.to_rgba(values))
 
-    def sheet(self, height: float, key: str) -> tuple[Figure, list[Box]]:
+    def sheet(self, height: float, key: str) -> tuple[Figure, list[SubplotSpec]]:
         """A figure that lacks only its brains, and for each panel a box so many inches high.
 
-        It is laid out here, because nilearn places its own axes inside boxes that do not move.
+        The boxes do not move, since nilearn places its own axes inside them.
         """
         total = _TITLE + len(self.panels) * (_HEADING + height) + _KEY
-        figure, boxes = blank((_WIDTH, total), self.title, key, fixed=True), []
-        for row, (heading, _) in enumerate(self.panels, start=1):
-            bottom = total - _TITLE - row * (_HEADING + height)
-            above = (bottom + height + 0.08) / total
+        figure = blank((_WIDTH, total), self.title, key, fixed=True)
+        grid = figure.add_gridspec(len(self.panels), 1, hspace=_HEADING / height)
+        top = 1 - (_TITLE + _HEADING) / total
+        grid.update(left=0.01, right=1 - _SCALE / _WIDTH, bottom=_KEY / total, top=top)
+        boxes = [grid[row] for row in range(len(self.panels))]
+        for (heading, _), box in zip(self.panels, boxes, strict=True):
+            above = box.get_position(figure).y1 + _HEADING / 2 / total
             figure.text(0.015, above, heading, fontweight="bold", parse_math=False)
-            boxes.append((0.01, bottom / total, 0.99 - _SCALE / _WIDTH, height / total))
         if self.categories:
             patches = [Patch(fc=colour) for colour in self.categories.values()]
             names = [name.replace(" ", "\n") for name in self.categories]
@@ -83,3 +85,13 @@ class Maps:
             bar = figure.add_axes((1 - (_SCALE - 0.15) / _WIDTH, 0.5 - tall / 2, 0.014, tall))
             figure.colorbar(self.scale, bar).set_label(self.label, parse_math=False)
         return figure, boxes
+
+
+def side_by_side(box: SubplotSpec, names: list[str], widths: Sequence[float] = ()) -> list[Axes]:
+    """Bare axes in a row, each under its name."""
+    grid = box.subgridspec(1, len(names), wspace=0.02, width_ratios=widths or None)
+    row = list(grid.subplots(squeeze=False).flat)
+    for axes, name in zip(row, names, strict=True):
+        axes.set_axis_off()
+        axes.set_title(name, y=1, pad=3, size="small", c="0.35")
+    return row

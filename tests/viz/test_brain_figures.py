@@ -46,6 +46,7 @@ def pixels(figure):
 
 def words(figure):
     texts = [*figure.texts, *(text for axes in figure.axes for text in axes.texts)]
+    texts += [axes.title for axes in figure.axes]
     return [text.get_text() for text in texts]
 
 
@@ -63,7 +64,7 @@ def test_a_volume_is_drawn_in_mm_whatever_the_order_of_its_voxels(kind):
     assert is_red(image[tuple(right)]) and not is_red(image[tuple(left)])
     assert "a: 1 of 4 regions significant" in words(figure)
     if kind == "slices":
-        outline = axial.collections[0].get_paths()[0].vertices
+        outline = np.concatenate(axial.collections[0].get_segments())
         np.testing.assert_allclose([outline.min(0), outline.max(0)], [[16, -42], [32, -22]], atol=1)
         assert {"x = 22", "x = 26"} & set(words(figure)) and "MNI152" in figure.get_supxlabel()
 
