@@ -4,15 +4,15 @@ Numba vectorises a plain loop over regions only behind run-time checks, and keep
 memory. With this type they stay in registers, which about halves the shuffle kernel's time. LLVM
 maps it onto whatever vector unit the processor has.
 
-Each operation is written in NumPy, which runs under `NUMBA_DISABLE_JIT`, and names the
-instructions that kernels get in its place. Vectors also have `+`, `-`, `*` and `/`.
+In a kernel, a vector does what a NumPy array would under `+`, `-`, `*`, `/`, `==`, `>`, `np.sqrt`,
+`np.maximum`, `np.where` and `np.sum`. So the same code runs under `NUMBA_DISABLE_JIT`.
 """
 
 import logging
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import partial, wraps
+from functools import partial
 from math import prod
 from typing import Any, TypeVar
 
@@ -20,7 +20,8 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import event
-from numba.extending import lower_builtin, models, register_model, type_callable
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import lower_builtin, lower_cast, models, register_model, type_callable
 
 from neuroabstract.core.arrays import Floats
 
@@ -29,7 +30,7 @@ logger = logging.getLogger(__name__)
 WIDTH = 8
 
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
-_ZEROS, _ONES = _VECTOR(None), _VECTOR(WIDTH * [1.0])
+_INDEX = ir.IntType(32)
 _CACHE_LINE = 64
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -94,6 +95,21 @@ def _fill(rows: Floats, tiles: Floats) -> None:
                 lane[k] = row[k]
 
 
+def load(array: Floats, i: int) -> Floats:
+    """Vector number i of a C-ordered (..., WIDTH) array. Kernels do not check the bounds."""
+    return array.reshape(-1, WIDTH)[i].copy()
+
+
+def store(array: Floats, i: int, vector: Floats) -> None:
+    """The reverse of `load`."""
+    array.reshape(-1, WIDTH)[i] = vector
+
+
+def splat(number: float) -> Floats:
+    """A number in every lane. Operations on vectors do this to a number themselves."""
+    return np.full(WIDTH, number, float)
+
+
 class _Lanes(numba.types.Type):
     """The type of a vector inside a kernel."""
 
@@ -102,104 +118,61 @@ _LANES = _Lanes("Lanes")
 register_model(_Lanes)(partial(models.PrimitiveModel, be_type=_VECTOR))
 
 
-def _emitted(result: numba.types.Type, emit: Callable[..., ir.Value]) -> Callable[[F], F]:
-    """In kernels, a call becomes `emit(builder, *arguments)`. An array comes as its vectors."""
-
-    def lower(context: Any, builder: ir.IRBuilder, signature: Any, values: list[Any]) -> ir.Value:
-        def argument(kind: numba.types.Type, value: ir.Value) -> ir.Value:
-            if isinstance(kind, numba.types.Array):
-                data = context.make_array(kind)(context, builder, value).data
-                return builder.bitcast(data, _VECTOR.as_pointer())
-            is_index = isinstance(kind, numba.types.Integer)
-            return context.cast(builder, value, kind, numba.intp) if is_index else value
-
-        emitted = emit(builder, *map(argument, signature.args, values))
-        return context.get_dummy_value() if result == numba.none else emitted
-
-    def declare(plain: F) -> F:
-        type_callable(plain)(lambda context: wraps(plain)(lambda *kinds: result))
-        lower_builtin(plain, numba.types.VarArg(numba.types.Any))(lower)
-        return plain
-
-    return declare
+def _spread(context: Any, builder: ir.IRBuilder, kind: Any, _: Any, number: ir.Value) -> ir.Value:
+    number = context.cast(builder, number, kind, numba.float64)
+    first = builder.insert_element(_VECTOR(None), number, _INDEX(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, WIDTH)(None))
 
 
-def _emit_splat(builder: ir.IRBuilder, number: ir.Value) -> ir.Value:
-    first = builder.insert_element(_ZEROS, number, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, _ZEROS, ir.VectorType(ir.IntType(32), WIDTH)(None))
+def _define(function: Any, n: int, emit: Callable[..., ir.Value], result: Any = _LANES) -> None:
+    """In kernels, a call with a vector among its n arguments becomes `emit(builder, *vectors)`."""
+
+    class Template(AbstractTemplate):
+        key = function
+
+        def generic(self, kinds: Sequence[Any], keywords: object) -> Any:
+            return result(*n * [_LANES]) if _LANES in kinds or function is splat else None
+
+    infer_global(function)(Template)
+    lower_builtin(function, *n * [_Lanes])(lambda _, builder, __, vectors: emit(builder, *vectors))
 
 
-def _emit_sum(builder: ir.IRBuilder, vector: ir.Value) -> ir.Value:
-    terms = [builder.extract_element(vector, ir.IntType(32)(lane)) for lane in range(WIDTH)]
+def _access(context: Any, builder: ir.IRBuilder, signature: Any, values: Sequence[Any]) -> ir.Value:
+    array, i, *to_store = values
+    data = context.make_array(signature.args[0])(context, builder, array).data
+    address = builder.gep(builder.bitcast(data, _VECTOR.as_pointer()), [i])
+    if not to_store:
+        return builder.load(address, align=8)
+    builder.store(*to_store, address, align=8)
+    return context.get_dummy_value()
+
+
+def _root(builder: ir.IRBuilder, vector: ir.Value) -> ir.Value:
+    name, kind = f"llvm.sqrt.v{WIDTH}f64", ir.FunctionType(_VECTOR, [_VECTOR])
+    return builder.call(builder.module.declare_intrinsic(name, (), kind), [vector])
+
+
+def _sum(builder: ir.IRBuilder, vector: ir.Value) -> ir.Value:
+    terms = [builder.extract_element(vector, _INDEX(lane)) for lane in range(WIDTH)]
     while half := len(terms) // 2:
         terms = list(map(builder.fadd, terms[:half], terms[half:]))
     return terms[0]
 
 
-def _emit_root(builder: ir.IRBuilder, vector: ir.Value, least: ir.Value) -> ir.Value:
-    kind = ir.FunctionType(_VECTOR, [_VECTOR])
-    root = builder.module.declare_intrinsic(f"llvm.sqrt.v{WIDTH}f64", (), kind)
-    is_above = builder.fcmp_ordered(">", vector, least)
-    return builder.select(is_above, builder.call(root, [vector]), _VECTOR(WIDTH * [np.nan]))
+_define(operator.add, 2, partial(ir.IRBuilder.fadd, flags=["contract"]))
+_define(operator.sub, 2, partial(ir.IRBuilder.fsub, flags=["contract"]))
+_define(operator.mul, 2, partial(ir.IRBuilder.fmul, flags=["contract"]))
+_define(operator.truediv, 2, ir.IRBuilder.fdiv)
+_define(operator.eq, 2, lambda b, x, y: b.uitofp(b.fcmp_ordered("==", x, y), _VECTOR))
+_define(operator.gt, 2, lambda b, x, y: b.uitofp(b.fcmp_ordered(">", x, y), _VECTOR))
+_define(np.where, 3, lambda b, t, x, y: b.select(b.fcmp_ordered("!=", t, _VECTOR(None)), x, y))
+_define(np.maximum, 2, lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y))
+_define(np.sqrt, 1, _root)
+_define(np.sum, 1, _sum, numba.float64)
+_define(splat, 1, lambda b, x: x)
 
-
-@_emitted(_LANES, lambda b, array, i: b.load(b.gep(array, [i]), align=8))
-def load(array: Floats, i: int) -> Floats:
-    """Vector number i of a C-ordered (..., WIDTH) array. Kernels do not check the bounds."""
-    return array.reshape(-1, WIDTH)[i].copy()
-
-
-@_emitted(numba.none, lambda b, array, i, vector: b.store(vector, b.gep(array, [i]), align=8))
-def store(array: Floats, i: int, vector: Floats) -> None:
-    """The reverse of `load`."""
-    array.reshape(-1, WIDTH)[i] = vector
-
-
-@_emitted(_LANES, _emit_splat)
-def splat(number: float) -> Floats:
-    """A float in every lane."""
-    return np.full(WIDTH, number)
-
-
-@_emitted(numba.float64, _emit_sum)
-def sum_of_lanes(vector: Floats) -> float:
-    """Add up the lanes."""
-    return float(vector.sum())
-
-
-@_emitted(_LANES, _emit_root)
-def root_above(vector: Floats, least: Floats) -> Floats:
-    """The square root in the lanes that are above `least`, and NaN in the others."""
-    return np.sqrt(np.where(vector > least, vector, np.nan))
-
-
-@_emitted(_LANES, lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y))
-def larger(x: Floats, y: Floats) -> Floats:
-    """The larger in each lane."""
-    return np.maximum(x, y)
-
-
-@_emitted(_LANES, lambda b, x, y: b.select(b.fcmp_ordered("==", x, y), _ONES, _ZEROS))
-def is_equal(x: Floats, y: Floats) -> Floats:
-    """1 in the lanes where they are, and 0 in the others."""
-    return (x == y).astype(float)
-
-
-@_emitted(_LANES, lambda b, test, x: b.select(b.fcmp_ordered("==", test, test), x, _ZEROS))
-def unless_nan(test: Floats, x: Floats) -> Floats:
-    """`x`, with 0 in the lanes where `test` is NaN."""
-    return np.where(np.isnan(test), 0, x)
-
-
-def _define(operation: Callable[..., Any], instruction: str) -> None:
-    def lower(context: Any, builder: ir.IRBuilder, signature: Any, values: list[Any]) -> ir.Value:
-        return getattr(builder, instruction)(*values, flags=["contract"])
-
-    type_callable(operation)(lambda context: lambda x, y: _LANES if x == y == _LANES else None)
-    lower_builtin(operation, _Lanes, _Lanes)(lower)
-
-
-_define(operator.add, "fadd")
-_define(operator.sub, "fsub")
-_define(operator.mul, "fmul")
-_define(operator.truediv, "fdiv")
+type_callable(load)(lambda context: lambda array, i: _LANES(array, numba.intp))
+type_callable(store)(lambda context: lambda array, i, vector: numba.none(array, numba.intp, _LANES))
+lower_builtin(load, numba.types.Array, numba.intp)(_access)
+lower_builtin(store, numba.types.Array, numba.intp, _Lanes)(_access)
+lower_cast(numba.types.Number, _Lanes)(_spread)

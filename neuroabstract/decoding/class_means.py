@@ -16,17 +16,7 @@ import numpy as np
 from numba.typed import List
 
 from neuroabstract.core.arrays import Floats, Ints
-from neuroabstract.core.lanes import (
-    WIDTH,
-    compiled,
-    helper,
-    is_equal,
-    larger,
-    load,
-    splat,
-    store,
-    sum_of_lanes,
-)
+from neuroabstract.core.lanes import WIDTH, compiled, helper, load, splat, store
 from neuroabstract.decoding.classifiers import Classifier
 from neuroabstract.decoding.folds import Parts
 from neuroabstract.geometry.kernels import centre, end_to_end, multiply, region_values
@@ -264,8 +254,7 @@ def _sum(
 
     Partition p holds `x[bounds[p] : bounds[p + 1]]`, and `x[i]` has the classes of `bundle[i]`.
     """
-    n_sums, n, times = classes.shape[1] * n_classes, x.shape[1] // WIDTH, splat(sign)
-    total = out[-1]
+    n_sums, n, total = classes.shape[1] * n_classes, x.shape[1] // WIDTH, out[-1]
     for v in range(n_sums * n):
         store(total, v, splat(0.0))
     for p in range(len(bounds) - 1):
@@ -285,9 +274,9 @@ def _sum(
                     sum0 = sum0 + load(x, at + v0)
                     sum1 = sum1 + load(x, at + v1)
                     sum2 = sum2 + load(x, at + v2)
-                store(after, k * n + v0, load(before, k * n + v0) + sum0 * times)
-                store(after, k * n + v1, load(before, k * n + v1) + sum1 * times)
-                store(after, k * n + v2, load(before, k * n + v2) + sum2 * times)
+                store(after, k * n + v0, load(before, k * n + v0) + sum0 * sign)
+                store(after, k * n + v1, load(before, k * n + v1) + sum1 * sign)
+                store(after, k * n + v2, load(before, k * n + v2) + sum2 * sign)
             for v in range(k * n, (k + 1) * n):
                 store(total, v, load(total, v) + load(after, v))
 
@@ -314,22 +303,22 @@ def _rule(
         for c in range(n_classes):
             q = j * n_classes + c
             count = every[q, -1] - less[q, -1]
-            share, total, squares = splat(1 / max(count, 1)), splat(0.0), splat(0.0)
+            share, total, squares = 1 / max(count, 1), splat(0.0), splat(0.0)
             for v in range(n):
                 mean = load(every, q * n + v) - load(less, q * n + v)
                 mean = (mean * share - load(shift, v)) * load(scale, v)
                 store(means, c * n + v, mean)
                 total, squares = total + mean, squares + mean * mean
-            gains[c], bias[j, c] = 2, -sum_of_lanes(squares)
+            gains[c], bias[j, c] = 2, -np.sum(squares)
             if correlate:
-                squared = sum_of_lanes(squares) - sum_of_lanes(total) ** 2 / n_features
+                squared = np.sum(squares) - np.sum(total) ** 2 / n_features
                 gains[c], bias[j, c] = 1 / np.sqrt(squared) if squared > 0 else 0, 0
             if not count:
                 gains[c], bias[j, c] = 0, -np.inf
         for v in range(n):
-            store(means, v, load(means, v) * splat(gains[0]))
+            store(means, v, load(means, v) * gains[0])
         for c in range(1, n_classes):
-            q, gain = j * (n_classes - 1) + c - 1, splat(gains[c])
+            q, gain = j * (n_classes - 1) + c - 1, gains[c]
             for v in range(n):
                 store(weights, q * n + v, load(means, c * n + v) * gain - load(means, v))
 
@@ -356,15 +345,15 @@ def _test(
             best = splat(bias[j, 0])
             store(evidence, 0, best)
             for c in range(1, n_classes):
-                of_class = load(products, j * (n_classes - 1) + c - 1) + splat(bias[j, c])
+                of_class = load(products, j * (n_classes - 1) + c - 1) + bias[j, c]
                 store(evidence, c, of_class)
-                best = larger(best, of_class)
+                best = np.maximum(best, of_class)
             n_wins = splat(0.0)
             for c in range(n_classes):
-                n_wins = n_wins + is_equal(load(evidence, c), best)
-            share = splat(1.0) / n_wins
+                n_wins = n_wins + (load(evidence, c) == best)
+            share = 1 / n_wins
             for c in range(n_classes):
-                store(evidence, c, is_equal(load(evidence, c), best) * share)
+                store(evidence, c, (load(evidence, c) == best) * share)
             for lane in range(min(WIDTH, len(bundle) - panel * WIDTH)):
                 row = np.uintp(panel * WIDTH + lane)
                 who, c = np.uintp(subject[row]), classes[np.uintp(bundle[row]), j]

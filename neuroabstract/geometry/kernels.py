@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from neuroabstract.core.arrays import Floats, Ints
-from neuroabstract.core.lanes import WIDTH, helper, load, root_above, splat, store
+from neuroabstract.core.lanes import WIDTH, helper, load, splat, store
 from neuroabstract.geometry.parallelism import ZERO
 
 ROWS = 6
@@ -64,8 +64,8 @@ def inverse_length(tile: Floats, p: int, q: int) -> Floats:
     """The same as `inverse_lengths`, for two cells in a tile of Gram matrices."""
     n = len(tile)
     ends = load(tile, p * n + p) + load(tile, q * n + q)
-    squared = ends - splat(2.0) * load(tile, p * n + q)
-    return splat(1.0) / root_above(squared, splat(ZERO) * ends)
+    squared = ends - 2 * load(tile, p * n + q)
+    return 1 / np.sqrt(np.where(squared > ZERO * ends, squared, np.nan))
 
 
 @helper
@@ -91,12 +91,12 @@ def multiply(rows: Floats, panel: Floats, out: Floats, column: int) -> None:
         sum0 = sum1 = sum2 = sum3 = sum4 = sum5 = splat(0.0)
         for k in range(len(panel)):
             vector = load(panel, k)
-            sum0 = sum0 + vector * splat(rows[r0, k])
-            sum1 = sum1 + vector * splat(rows[r1, k])
-            sum2 = sum2 + vector * splat(rows[r2, k])
-            sum3 = sum3 + vector * splat(rows[r3, k])
-            sum4 = sum4 + vector * splat(rows[r4, k])
-            sum5 = sum5 + vector * splat(rows[r5, k])
+            sum0 = sum0 + vector * rows[r0, k]
+            sum1 = sum1 + vector * rows[r1, k]
+            sum2 = sum2 + vector * rows[r2, k]
+            sum3 = sum3 + vector * rows[r3, k]
+            sum4 = sum4 + vector * rows[r4, k]
+            sum5 = sum5 + vector * rows[r5, k]
         store(out, r0 * stride + column, sum0)
         store(out, r1 * stride + column, sum1)
         store(out, r2 * stride + column, sum2)

@@ -12,17 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from neuroabstract.core.arrays import Floats, Ints
-from neuroabstract.core.lanes import (
-    WIDTH,
-    compiled,
-    helper,
-    load,
-    splat,
-    store,
-    tiled,
-    unless_nan,
-    zeros,
-)
+from neuroabstract.core.lanes import WIDTH, compiled, helper, load, splat, store, tiled, zeros
 from neuroabstract.geometry.cells import Cells
 from neuroabstract.geometry.kernels import inverse_length
 from neuroabstract.geometry.parallelism import ZERO
@@ -157,10 +147,11 @@ def _score(
                     weight = load(inverse, p * n + q)
                 count, total = count + (q >= 0), total + weight
                 store(work, i * n_pairs + k, weight)
-            scale = splat(np.sqrt(2 / (count * (count - 1))) if count >= 2 else 0.0)
+            scored = (total > 0) * int(count >= 2)  # The total is NaN if a vector is zero.
+            scale = np.sqrt(2 / (count * (count - 1)))
             for at in range(k, n_contexts * n_pairs, n_pairs):
-                store(work, at, unless_nan(total, load(work, at) * scale))
-            k, n_scored = k + 1, n_scored + unless_nan(total, splat(1.0 if count >= 2 else 0.0))
+                store(work, at, np.where(scored, load(work, at) * scale, 0))
+            k, n_scored = k + 1, n_scored + scored
 
     total = splat(0.0)
     for i in range(n_contexts):
@@ -228,8 +219,8 @@ def _score_pooled(
                     for u in range(bounds[c], bounds[c + 1]):
                         row, part = source[u] * n_means, splat(0.0)
                         for v in range(bounds[d], bounds[d + 1]):
-                            part = part + load(tile, row + source[v]) * splat(share[v])
-                        total = total + part * splat(share[u])
+                            part = part + load(tile, row + source[v]) * share[v]
+                        total = total + part * share[u]
                     store(pooled, c * n_cells + d, total)
                     store(pooled, d * n_cells + c, total)
             store(scores[t], s, _score(pooled, None, grid, levels, work))

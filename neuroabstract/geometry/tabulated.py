@@ -37,7 +37,7 @@ def _distances(tiles: Floats, distances: Floats) -> None:
         for q in range(p + 1, n):
             for t in range(len(tiles)):
                 ends = load(tiles, (t * n + p) * n + p) + load(tiles, (t * n + q) * n + q)
-                store(distances, place, ends - splat(2.0) * load(tiles, (t * n + p) * n + q))
+                store(distances, place, ends - 2 * load(tiles, (t * n + p) * n + q))
                 place += 1
 
 
@@ -66,7 +66,7 @@ def _tabulate(tile: Floats, grid: Ints, pairs: Ints, partners: Ints, table: Floa
         for k in range(n_pairs):
             p, q = grid[i, pairs[k, 0]], grid[i, pairs[k, 1]]
             store(weights, i * n_pairs + k, inverse_length(tile, p, q))
-    share, size = splat(2 / (n_contexts * (n_contexts - 1) * n_pairs)), n_levels**2
+    share, size = 2 / (n_contexts * (n_contexts - 1) * n_pairs), n_levels**2
     along, cosines, row = np.empty((n_levels, WIDTH)), np.empty((n_pairs * size, WIDTH)), 0
     for i in range(n_contexts):
         for j in range(i + 1, n_contexts):
@@ -80,7 +80,7 @@ def _tabulate(tile: Floats, grid: Ints, pairs: Ints, partners: Ints, table: Floa
                     a, b = pairs[m, 0], pairs[m, 1]
                     cosine = (load(along, a) - load(along, b)) * load(weights, j * n_pairs + m)
                     store(cosines, k * size + a * n_levels + b, cosine)
-                    store(cosines, k * size + b * n_levels + a, splat(0.0) - cosine)
+                    store(cosines, k * size + b * n_levels + a, 0 - cosine)
             for order in range(len(partners)):
                 total = splat(0.0)
                 for k in range(n_pairs):
