@@ -81,7 +81,8 @@ class Decoder:
         narrow = n_columns <= len(block.members) * max(4 * n, _FEW_FEATURES)
         by_kernel = self.classifier.has_kernel and large and narrow
         block = block.compact()
-        usable = ~block.coverage.too_sparse(n_features := block.n_features)
+        n_features = np.array(list(map(len, block.members)))
+        usable = ~block.coverage.too_sparse(n_features)
         route = self._by_kernel if by_kernel else self._by_models
         prepared = cache(partial(route, block.data, list(compress(block.members, usable))))
 
@@ -116,7 +117,8 @@ class Decoder:
     def _by_models(self, data: Floats, members: Sequence[Ints], factor: int) -> _Accuracy:
         """The same with any classifier. A few shuffles are scored at a time."""
         folds, tested = self._folds[factor], self._tested[factor]
-        models = [self.classifier.model(self.cleaning.values(data, m), folds) for m in members]
+        regions = (self.cleaning.cleaned(data.take(columns, axis=1)) for columns in members)
+        models = [self.classifier.model(values, folds) for values in regions]
 
         def accuracy(bundle: Ints, levels: Ints, splits: Ints) -> Floats:
             n_classes, by_level = int(splits.max()) + 1, splits.T.astype(np.int16)

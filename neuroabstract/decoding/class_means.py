@@ -136,9 +136,9 @@ def _classify_region(
     region: _Region, parts: Parts, labels: _Labels, correlate: bool, out: Floats
 ) -> None:
     x, shift, scale, probes, first = region
-    n, n_features, (n_contexts, n_partitions) = len(x), probes.shape[1], parts.tested.shape
+    n_features, (n_contexts, n_partitions) = probes.shape[1], parts.tested.shape
     bundles = np.zeros((len(labels.levels), x.shape[1]))
-    for row in range(n):
+    for row in range(len(x)):
         for f in range(x.shape[1]):
             bundles[labels.bundle[row], f] += x[row, f]
 

@@ -43,10 +43,10 @@ class Transfer:
 
     codes: Ints
     slice_of: Ints | None
-    n_slices: int
     partition: Ints
     classifier: Classifier
     remove_mean: bool
+    n_slices: int = 1
 
     @property
     def width(self) -> int:

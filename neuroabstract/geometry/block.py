@@ -77,11 +77,13 @@ class Block:
         return np.array([np.count_nonzero(usable[columns]) for columns in self.members])
 
     def compact(self) -> "Block":
-        """The same regions, in a copy of just the columns that they use."""
+        """The same regions, with only their usable features, in a copy of just their columns."""
         columns, place = np.unique(np.concatenate(self.members), return_inverse=True)
         bounds = pairwise(accumulate(map(len, self.members), initial=0))
         members = [place[start:end] for start, end in bounds]
-        return replace(self, data=columns_of(self.data, columns), members=members)
+        if not (usable := usable_features(data := columns_of(self.data, columns))).all():
+            members = [some[usable[some]] for some in members]
+        return replace(self, data=data, members=members)
 
     def __getitem__(self, regions: Ints) -> "Block":
         members = [self.members[region] for region in regions.tolist()]

@@ -43,8 +43,11 @@ class Cleaning:
     def values(self, data: Floats, columns: Ints) -> Floats:
         """Copy the usable ones of these columns as float64."""
         values = columns_of(data, columns)
-        if not (usable := usable_features(values)).all():
-            values = values[:, usable]
+        usable = usable_features(values)
+        return self.cleaned(values if usable.all() else values[:, usable])
+
+    def cleaned(self, values: Floats) -> Floats:
+        """The same, given a copy of just those."""
         values = values.astype(np.float64, copy=False)
         if self.remove_mean and values.size:
             values -= values[:, :1].copy()  # So that a uniform pattern becomes exactly 0.

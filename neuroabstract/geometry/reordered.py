@@ -118,5 +118,5 @@ def _operators(n_levels: int) -> tuple[Floats, Floats]:
     a, b = np.triu_indices(n_levels, 1)
     identity = np.eye(n_levels)
     coding = identity[a] - identity[b]
-    overlaps = np.array([coding @ coding[:, order].T for order in permutations(range(n_levels))])
+    overlaps = np.array([coding @ coding[:, order].T for order in orders_of(n_levels)])
     return np.kron(coding, coding), np.trunc(overlaps / 2).reshape(len(overlaps), -1)

@@ -16,9 +16,6 @@ from neuroabstract.inference.shuffles import ROUND
 IN_MEMORY = 64 << 20
 """Bytes of one target's null values that stay in memory. More go to a scratch file."""
 
-_MAPPED = 1 << 22
-"""Values of a scratch file that are in memory at a time while it is read."""
-
 
 class NullStore:
     """An (n_shuffles, n_regions) array of sums, reached one round of shuffles at a time."""
@@ -40,13 +37,9 @@ class NullStore:
         return self._rows(number * ROUND, ROUND)
 
     def __iter__(self) -> Iterator[Floats]:
-        """Yield all rows, in pieces small enough to work on in the processor's cache."""
+        """All rows, in pieces small enough to work on in the processor's cache."""
         step = max(1, (1 << 16) // self.n_regions)
-        n_mapped = step * max(1, _MAPPED // (step * self.n_regions))
-        for first in range(0, self.n_shuffles, n_mapped):
-            rows = self._rows(first, n_mapped)
-            for start in range(0, len(rows), step):
-                yield rows[start : start + step]
+        return (self._rows(start, step) for start in range(0, self.n_shuffles, step))
 
     def _rows(self, start: int, most: int) -> Floats:
         if self.in_memory:

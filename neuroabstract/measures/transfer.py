@@ -68,26 +68,20 @@ def _plan(measure: Measure, sample: Sample, options: TransferOptions) -> Plan:
     n_labellings = factorial(min(len(levels[f]) for f in decoded)) ** len(sample.subjects)
     if across is None or (not options.null and n_labellings < _ENOUGH_LABELLINGS):
         null = "within-run"
-    classifier = options.chosen_classifier
-    each = [
-        Transfer(
-            d.codes[:, decoded],
-            None if across is None else d.codes[:, across],
-            1,
-            partition,
-            classifier,
-            options.remove_mean,
-        )
-        for d, partition in zip(sample.designs, held_out, strict=True)
-    ]
+    settings, each = (options.chosen_classifier, options.remove_mean), []
+    for design, partition in zip(sample.designs, held_out, strict=True):
+        slice_of = None if across is None else design.codes[:, across]
+        each.append(Transfer(design.codes[:, decoded], slice_of, partition, *settings))
 
     def places(given: Places) -> Places:
-        if across is None and given.times is None:
+        if across is not None:
+            outer, slices = given, list(levels[across])
+        elif given.times is not None:
+            outer, slices = replace(given, times=None), list(given.times)
+        else:
             raise InputError(
                 f"The data have no time axis. Give {named('times')}, or cross a factor."
             )
-        slices = list(given.times) if across is None else levels[across]  # type: ignore[arg-type]
-        outer = replace(given, times=None) if across is None else given
         if (size := len(outer.outer) * len(slices) ** 2) > MAX_TRANSFERS:
             raise InputError(
                 f"Regions × train × test is {size:,} and the limit is {MAX_TRANSFERS:,}. Use fewer "
