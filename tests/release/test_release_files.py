@@ -19,7 +19,7 @@ STORES = [name for name, command in COMMANDS.items() if command.startswith("run-
 RESULTS = [name for name in COMMANDS if not name.startswith((*STORES, "export", "check"))]
 
 # These say when and from which files a run was made, or are prose.
-NOT_REPRODUCED = {"created", "versions", "fingerprint", "files", "summary", "warnings"}
+NOT_REPRODUCED = {"created", "versions", "fingerprint", "files", "folders", "summary", "warnings"}
 
 SHUFFLES = 40
 
@@ -161,8 +161,8 @@ def stored_table(path):
 
 
 def stored_record(path):
-    """Without what follows from the draws or the output's place, or calls the splits a factor."""
-    moved = {"rows", "folders"} | ({"tables", "tests"} if "shatter" in str(path.parent) else set())
+    """Without what follows from the draws, or calls the splits a factor."""
+    moved = {"rows"} | ({"tables", "tests"} if "shatter" in str(path.parent) else set())
     return {key: entry for key, entry in read_json(path).items() if key not in moved}
 
 
