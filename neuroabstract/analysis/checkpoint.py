@@ -91,7 +91,7 @@ class Checkpoint:
             data = held.data.T if held.data.flags.f_contiguous else held.data
             values = [str((data.dtype, held.data.strides)), data, np.concatenate(held.members)]
         else:
-            values = [held.matrices["plain"], held.n_features]
+            values = [held.matrices["plain"].sum(axis=1), held.n_features]
         self._marks.append(_mark([*values, held.coverage.sizes, held.coverage.n_expected]))
         if self._saved and self._saved["marks"][: len(self._marks)].tolist() != self._marks:
             logger.info("The input has changed since an unfinished run, so this one starts afresh.")

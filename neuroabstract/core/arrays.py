@@ -12,6 +12,8 @@ Bools: TypeAlias = NDArray[np.bool_]
 
 def mean_of_scores(scores: Floats, axis: int = 0) -> Floats:
     """Average the scores that exist. The mean of none is NaN."""
+    if scores.size and not np.isnan(mean := scores.mean(axis=axis)).any():
+        return mean
     count = np.count_nonzero(~np.isnan(scores), axis=axis)
     return np.nansum(scores, axis=axis) / np.where(count > 0, count, np.nan)
 

@@ -32,10 +32,10 @@ class Repeated:
 
         Takes the matrices of `Grams`, and returns (6, n_factors, n_regions).
         """
-        forms, n = self._forms.reshape(5, -1, len(self.cells) ** 2), np.maximum(n_features, 1)
-        errors = forms[2:] @ noise.reshape(len(n), -1).T / n**2
+        forms, n = self._forms, np.maximum(n_features, 1)
+        errors = np.tensordot(forms[2:], noise, [(2, 3), (1, 2)]) / n**2
         n_free = self.n_free * (np.array(self.cells.n_levels)[:, None] - 1) + 0 * errors[0]
-        return np.vstack([forms[:2] @ crossed.reshape(len(n), -1).T / n, errors, [n_free]])
+        return np.vstack([np.tensordot(forms[:2], crossed, [(2, 3), (1, 2)]) / n, errors, [n_free]])
 
     @cached_property
     def _forms(self) -> Floats:

@@ -9,6 +9,7 @@ pair of levels, so there the pairs are compared. A parallel code can make those 
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import sparse
 from scipy.special import fdtrc, stdtr
 
 from neuroabstract.core.arrays import Bools, Floats, Ints, mean_of_scores, number_rows
@@ -29,11 +30,18 @@ class _Sum:
 
     def __init__(self) -> None:
         self.total: Floats = np.zeros(())
-        self.count: Floats = np.zeros(())
+        self._n_added, self._n_missing = 0, np.zeros(())
 
     def add(self, values: Floats) -> None:
-        exists = ~np.isnan(values)
-        self.total, self.count = self.total + np.where(exists, values, 0), self.count + exists
+        """Missing values are set to 0 in place."""
+        if (missing := np.isnan(values)).any():
+            values[missing], self._n_missing = 0, self._n_missing + missing
+        self.total = np.add(values, self.total, out=self.total if self._n_added else None)
+        self._n_added += 1
+
+    @property
+    def count(self) -> Floats:
+        return np.broadcast_to(self._n_added - self._n_missing, self.total.shape)
 
     @property
     def mean(self) -> Floats:
@@ -150,32 +158,38 @@ class GroupGeometry:
         for cells, values in self._waiting:
             places = number_rows(np.vstack([self.cells.levels, cells.levels]))[1][n:]
             first, second = places[np.array(np.triu_indices(len(places), 1))]
-            distances = np.full((n + 1, n + 1, values.shape[1]), np.nan)  # Cell -1 is missing.
-            distances[first, second] = distances[second, first] = values
-            self._distances.add(pairs := distances[a, b])
-            pairs = pairs[self.common[a] & self.common[b]]
-            self._shares.add(pairs / np.where(pairs.any(axis=0), pairs.sum(axis=0), np.inf))
-            for grid, (means, deviations, squares) in zip(
-                self.cells.grids, self._sums, strict=True
-            ):
-                cosines = _context_cosines(distances, grid)
+            distances = np.vstack([values, np.full_like(values[:1], np.nan)])
+            row = np.full((n + 1, n + 1), len(values))  # Cell -1 is missing, and so has NaN.
+            row[first, second] = row[second, first] = np.arange(len(values))
+            self._distances.add(distances[row[a, b]])
+            shared = distances[row[a, b][self.common[a] & self.common[b]]]
+            shared /= np.where(total := shared.sum(axis=0), total, np.inf)
+            self._shares.add(shared)
+            least = ZERO * np.fmax.reduce(distances)
+            for grid, sums in zip(self.cells.grids, self._sums, strict=True):
+                cosines = _context_cosines(distances, row, grid, least)
+                (means, deviations, squares), axis = sums, _compared(grid)
                 means.add(mean_of_scores(cosines))
-                cosines -= np.expand_dims(mean_of_scores(cosines, _compared(grid)), _compared(grid))
+                cosines -= np.expand_dims(mean_of_scores(cosines, axis), axis)
                 deviations.add(cosines)
-                squares.add(np.nansum(cosines**2, axis=(0, 1)))
+                squares.add(np.einsum("ijk,ijk->k", cosines, cosines))
         self._waiting.clear()
 
 
-def _context_cosines(distances: Floats, grid: Ints) -> Floats:
-    """From (n_cells + 1, n_cells + 1, n_regions) to (n_level_pairs, n_context_pairs, n_regions).
+def _context_cosines(distances: Floats, row: Ints, grid: Ints, least: Floats) -> Floats:
+    """(n_level_pairs, n_context_pairs, n_regions), with pairs as in `numpy.triu_indices`.
 
-    Pairs are as in `numpy.triu_indices`. A missing cell or a zero coding vector gives NaN.
+    `row` says which of the (n_pairs, n_regions) distances is between each two cells. A missing
+    cell gives NaN, and so does a coding vector whose squared length is not above `least`.
     """
     a, b = grid.T[np.array(np.triu_indices(grid.shape[1], 1))]
     i, j = np.triu_indices(len(grid), 1)
-    lengths = distances[a, b]
-    longest = np.fmax.reduce(distances, axis=(0, 1))
-    weights = 1 / np.sqrt(np.where(lengths > ZERO * longest, lengths, np.nan))
-    across = distances[a[:, i], b[:, j]] + distances[b[:, i], a[:, j]]
-    along = distances[a[:, i], a[:, j]] + distances[b[:, i], b[:, j]]
-    return np.clip((across - along) / 2 * weights[:, i] * weights[:, j], -1, 1)
+    # Twice the product of two vectors is the distances of their unlike ends less those of the like.
+    ends = np.dstack([row[x[:, i], y[:, j]] for x, y in ((a, b), (b, a), (a, a), (b, b))]).ravel()
+    entries = np.resize([0.5, 0.5, -0.5, -0.5], len(ends)), ends, np.arange(0, len(ends) + 1, 4)
+    products = sparse.csr_array(entries, (len(ends) // 4, len(distances))) @ distances
+    cosines, lengths = products.reshape(len(a), len(i), len(least)), distances[row[a, b]]
+    weights = 1 / np.sqrt(np.where(lengths > least, lengths, np.nan))
+    cosines *= weights.take(i, axis=1)
+    cosines *= weights.take(j, axis=1)
+    return cosines.clip(-1, 1, out=cosines)

@@ -68,8 +68,7 @@ def against_null(observed: Floats, null: Iterable[Floats]) -> tuple[Floats, Floa
 
 def false_discovery_rate(p: Floats) -> Floats:
     """Adjust one family of p-values as Benjamini and Hochberg 1995 do. NaN stays out of it."""
-    from scipy.stats import false_discovery_control
-
-    adjusted, tested = np.full(len(p), np.nan), ~np.isnan(p)
-    adjusted[tested] = false_discovery_control(p[tested])
+    adjusted, n = np.full(len(p), np.nan), np.count_nonzero(~np.isnan(p))
+    falling = np.argsort(p)[:n][::-1]  # SciPy has this too, but takes a second to import.
+    adjusted[falling] = np.minimum.accumulate(p[falling] * n / np.arange(n, 0, -1))
     return adjusted

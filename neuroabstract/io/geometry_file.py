@@ -16,6 +16,7 @@ from scipy import sparse
 
 from neuroabstract.core.arrays import Floats
 from neuroabstract.core.axes import Axis
+from neuroabstract.core.errors import InputError
 from neuroabstract.core.patterns import Subject
 from neuroabstract.core.regions import Footprint, Places, Regions, stretches
 from neuroabstract.core.version import VERSION
@@ -26,6 +27,7 @@ from neuroabstract.io.hdf5 import Format, read_brain, write_brain
 FORMAT = Format("neuroabstract-geometry", 1, "a geometry", "the command geometry")
 SUFFIX = "_geometry.h5"
 
+_ABOUT = ("levels", "observations", "settings", "provenance", "baseline")
 _OF_MAPS = ("space_code", "units", "gifti")
 
 
@@ -92,10 +94,6 @@ def is_geometry(path: Path) -> bool:
 def write_entry(path: Path, entry: Entry) -> None:
     """Write one subject's file."""
     geometry, places = entry.geometry, entry.places
-    about = {
-        key: getattr(entry, key)
-        for key in ("levels", "observations", "settings", "provenance", "baseline", "identity")
-    }
     regions = {
         "keys": places.regions.keys.to_dict("list"),
         "times": None if places.times is None else places.times.tolist(),
@@ -105,9 +103,9 @@ def write_entry(path: Path, entry: Entry) -> None:
     }
     with FORMAT.create(path) as file:
         file.attrs.update(subject=entry.name, written_by=VERSION, n_free=geometry.n_free)
-        file["about"], file["regions"] = (
-            json.dumps(part, default=_plain) for part in (about, regions)
-        )
+        file.attrs["identity"] = entry.identity
+        file["about"] = json.dumps({key: getattr(entry, key) for key in _ABOUT}, default=_plain)
+        file["regions"] = json.dumps(regions, default=_plain)
         for name, matrix in geometry.matrices.items():
             file[f"matrices/{name}"], file[f"of_row/{name}"] = matrix, geometry.of_row[name]
         file["n_features"] = geometry.n_features
@@ -131,23 +129,21 @@ def read_entry(path: Path, like: Entry | None = None) -> Entry:
         of_row = {key: rows[()] for key, rows in file["of_row"].items()}
         coverage = Coverage(file["n_expected"][()], file["sizes"][()])
         counts = file["n_features"][()], coverage, float(file.attrs["n_free"])
-        geometry = SubjectGeometry(_Matrices(path.absolute(), tuple(of_row)), of_row, *counts)
-        return Entry(
-            name,
-            str(path),
-            geometry=geometry,
-            places=_read_places(file, like.places if like else None),
-            **about,
-        )
+        identity, places = file.attrs["identity"], _read_places(file, like.places if like else None)
+    geometry = SubjectGeometry(_Matrices(path.absolute(), identity, tuple(of_row)), of_row, *counts)
+    return Entry(name, str(path), geometry=geometry, places=places, identity=identity, **about)
 
 
 @dataclass(frozen=True)
 class _Matrices(Mapping[str, Floats]):
     path: Path
+    identity: str
     names: tuple[str, ...]
 
     def __getitem__(self, name: str) -> Floats:
         with FORMAT.open(self.path) as file:
+            if file.attrs["identity"] != self.identity:
+                raise InputError(f"{self.path} was replaced after it was opened. Open it again.")
             return file["matrices"][name][()]
 
     def __contains__(self, name: object) -> bool:
@@ -186,23 +182,14 @@ def _read_places(file: h5py.File, like: Places | None) -> Places:
 def _write_footprint(group: h5py.Group, footprint: Footprint) -> None:
     regions = footprint.regions
     write_brain(group, footprint.brain)
-    group.attrs.update(
-        {key: getattr(footprint.brain, key) for key in _OF_MAPS}, n_columns=len(footprint.brain)
-    )
-    members = (
-        regions.members
-        if regions.centres is None
-        else [c[c >= 0] for c in regions.centres[:, None]]
-    )
+    group.attrs.update({key: getattr(footprint.brain, key) for key in _OF_MAPS})
+    group.attrs["n_columns"], members = len(footprint.brain), regions.members
+    if regions.centres is not None:  # Such a region is drawn at its centre alone.
+        group["centres"], members = regions.centres, [c[c >= 0] for c in regions.centres[:, None]]
     group["members"] = np.concatenate(members).astype(np.int32)
     group["bounds"] = np.cumsum([0, *map(len, members)])
-    if regions.centres is not None:
-        group["centres"] = regions.centres
     for structure, (points, triangles) in footprint.surfaces.items():
-        group[f"surfaces/{structure}/points"], group[f"surfaces/{structure}/triangles"] = (
-            points,
-            triangles,
-        )
+        group.create_group(f"surfaces/{structure}").update(points=points, triangles=triangles)
 
 
 def _read_footprint(group: h5py.Group, axis: Axis) -> Footprint:

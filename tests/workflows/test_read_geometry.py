@@ -188,6 +188,12 @@ class TestFiles:
         cli("geometry", "sub-01.npy", *sum(read.items(), ()), *words, "--out", "kept")
         assert f"kept/sub-01_geometry.h5 has other {what}" in cli.fails("ps", "kept")
 
+    def test_a_file_that_is_replaced_while_it_is_open_is_not_mixed_with_the_old(self, cli):
+        opened = na.read_geometry("kept")
+        cli("geometry", "sub-02.npy", *READ, "--remove-mean", "--out", "kept")
+        with pytest.raises(na.InputError, match=r"sub-02_geometry\.h5 was replaced"):
+            na.parallelism(opened)
+
     def test_a_copy_does_not_count_twice(self, cli):
         shutil.copy("kept/sub-01_geometry.h5", "kept/sub-09_geometry.h5")
         assert "sub-09_geometry.h5 are copies" in cli.fails("ps", "kept")
