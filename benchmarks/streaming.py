@@ -1,4 +1,4 @@
-"""`ps` on 96 simulated subjects, read from their stores. They take 4.5 GB of temporary disk.
+"""`ps` on 96 simulated subjects, from their stores and from their geometries, in 9 GB of disk.
 
 Times are CPU seconds on one core, but for one run on all. Given a checkout of another version,
 it times that too.
@@ -8,6 +8,7 @@ it times that too.
 
 import argparse
 import shutil
+import warnings
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -28,6 +29,24 @@ def copy_subject(folder, n_subjects):
     return sorted(folder.glob("*.h5"))
 
 
+def from_geometries(stores, folder):
+    """The command, and the function with all its tables, against the same from the stores."""
+    kept = Path(folder, "kept")
+    time, memory = command("geometry", *stores, "--out", kept)
+    size = sum(path.stat().st_size for path in kept.iterdir()) / 1e9
+    print(f"geometry on 96 subjects: {time:.1f} s, {memory:.2f} GB, and {size:.1f} GB of files")
+    (slow, _), (quick, memory) = (command("ps", *x, "--out", folder) for x in (stores, [kept]))
+    print(f"ps on their geometries: {quick:.1f} s, {memory:.2f} GB, {quick / slow:.2f} of stores'")
+    with warnings.catch_warnings(action="ignore", category=na.AnalysisWarning):
+        slow, quick = (
+            cpu_seconds(lambda given=given: na.parallelism(given, n_jobs=1).tables, 1)
+            for given in (stores, kept)
+        )
+    print(
+        f"na.parallelism: {slow:.1f} s from stores, {quick:.1f} s or {quick / slow:.2f} from these"
+    )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--against", metavar="FOLDER")
@@ -45,6 +64,7 @@ def main():
             print(f"ps {words} on {len(inputs)} subjects: {time:.1f} s, {memory:.2f} GB")
         time, memory = command("ps", *stores, "--out", study, one_core=False)
         print(f"ps on 96 subjects and all cores: {time:.1f} s, {memory:.2f} GB")
+        from_geometries(stores, folder)
         for one_core in (True, False) if other else ():
             time, memory = command("ps", *stores, "--out", folder, source=other, one_core=one_core)
             print(f"{other}, {'one core' if one_core else 'all'}: {time:.1f} s, {memory:.2f} GB")
