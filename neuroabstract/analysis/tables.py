@@ -47,12 +47,13 @@ def for_figures(analysis: Analysis) -> dict[str, pd.DataFrame]:
     found = geometry_tables(analysis, sites) if analysis.measure.shows_geometry else {}
     if analysis.histograms:
         edges, counts = map(np.array, zip(*(make() for make in analysis.histograms), strict=True))
+        edges = edges.round(6)
         bins = {"low": edges[..., :-1], "high": edges[..., 1:], "count": counts.astype(int)}
         table = crossed(
             sites.keys, analysis.plan.targets.keys, pd.DataFrame(index=range(counts.shape[-1]))
         )
         table = table.assign(**{key: values.swapaxes(0, 1).ravel() for key, values in bins.items()})
-        found["null"] = table[table["count"] > 0].dropna().round(6).reset_index(drop=True)
+        found["null"] = table[table["count"] > 0].dropna().reset_index(drop=True)
     found["runs"] = run_table((s.name, s.provenance) for s in analysis.source.sample.subjects)
     return {f"{analysis.measure.name}_{end}": table for end, table in found.items() if len(table)}
 

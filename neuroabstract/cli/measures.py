@@ -41,9 +41,8 @@ def geometry(parser: Parser) -> None:
 
     parser.add_options(OFFERED)
     parser.add_out("geometry, beside a run-glm folder or here")
-    parser.runs(
-        command, "--region-set glasser", "sub-*.npy --conditions conditions.tsv --factors a,b"
-    )
+    example = "sub-*.npy --conditions conditions.tsv --factors a,b"
+    parser.runs(command, "--region-set glasser", example)
 
 
 def compare(parser: Parser) -> None:

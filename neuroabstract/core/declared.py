@@ -10,24 +10,18 @@ import textwrap
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import MISSING, dataclass, field, fields, replace
 from functools import wraps
+from inspect import Parameter
 from types import NoneType, UnionType
 from typing import Any, ParamSpec, TypeVar, get_args
 
 from neuroabstract.core.catalogue import PRESETS
-from neuroabstract.core.errors import (
-    InputError,
-    check_choice,
-    check_count,
-    check_number,
-    joined,
-    named,
-)
+from neuroabstract.core.errors import InputError, check_choice, check_number, joined, named
 
 P = ParamSpec("P")
 T = TypeVar("T")
 R = TypeVar("R")
 
-REQUIRED: Any = inspect.Parameter.empty
+REQUIRED: Any = Parameter.empty
 
 
 @dataclass(frozen=True)
@@ -47,10 +41,9 @@ class Option:
         On the command line. By default the flag is named after the keyword.
     form
         Where its type does not say how it is typed: `words` that follow the flag, a flag that is
-        `repeated`, `names` or
-        `numbers` with commas, `sides` for `COLUMN=A,B`, or `python` for no flag.
-    recorded, formerly
-        Whether records hold it, and its value before it existed if that is not the default.
+        `repeated`, `names` or `numbers` with commas, `sides` for `COLUMN=A,B`, or only in `python`.
+    recorded
+        Whether records hold it.
     refusal
         Why it cannot be changed here. It is then hidden, and only a preset can set it.
     """
@@ -65,7 +58,6 @@ class Option:
     section: str = ""
     form: str = ""
     recorded: bool = True
-    formerly: Any = REQUIRED
     refusal: str = ""
     annotation: Any = Any
     positional: bool = False
@@ -81,27 +73,25 @@ class Option:
         if self.kind == Sequence[str]:
             return as_names(value)
         if self.kind == Mapping[str, Any]:
-            return as_filters(value)
+            if not isinstance(value, Mapping | None):
+                raise InputError(f"{value!r} is no selection. Give a dict from column to values.")
+            return {column: as_names(values) for column, values in (value or {}).items()}
         if value is not None and self.choices and (isinstance(value, str) or self.kind is not Any):
             check_choice(name, value, self.choices)
         if value is not None and self.span:
-            (check_count if self.kind is int else check_number)(name, value, *self.span)
+            check_number(name, value, *self.span, whole=self.kind is int)
         return value
 
 
 def option(default: Any, help: str, **details: Any) -> Any:
     """Declare a field. The details are those of `Option`."""
-    return _field(Option(default, help, **details))
+    fresh: Any = MISSING if default is REQUIRED else lambda: default
+    return field(default_factory=fresh, metadata={"option": Option(default, help, **details)})
 
 
 def revised(options: type, name: str, **changes: Any) -> Any:
     """Declare a field as another class has it, but for some changes."""
-    return _field(replace(declarations(options)[name], **changes))
-
-
-def _field(declared: Option) -> Any:
-    default = MISSING if declared.default is REQUIRED else lambda: declared.default
-    return field(default_factory=default, metadata={"option": declared})  # type: ignore[arg-type]
+    return option(**vars(declarations(options)[name]) | changes)
 
 
 def declarations(options: type) -> dict[str, Option]:
@@ -127,9 +117,9 @@ class Declared:
 
     @classmethod
     def completed(cls, settings: Mapping[str, Any]) -> dict[str, Any]:
-        """A record's settings, with the value that then applied for any later option."""
+        """A record's settings, with the default of any option that came later."""
         return dict(settings) | {
-            name: declared.default if declared.formerly is REQUIRED else declared.formerly
+            name: declared.default
             for name, declared in declarations(cls).items()
             if declared.recorded and name not in settings and declared.default is not REQUIRED
         }
@@ -161,11 +151,9 @@ def takes(
     presets = [rule for preset in PRESETS.values() for rule in preset.get(command, ())]
     left_to_presets = {name for _, values in presets for name in values}
     parameters = [
-        inspect.Parameter(
+        Parameter(
             name,
-            inspect.Parameter.POSITIONAL_OR_KEYWORD
-            if item.positional
-            else inspect.Parameter.KEYWORD_ONLY,
+            Parameter.POSITIONAL_OR_KEYWORD if item.positional else Parameter.KEYWORD_ONLY,
             default=None if name in left_to_presets or item.default in ((), {}) else item.default,
             annotation=item.annotation,
         )
@@ -223,13 +211,6 @@ def as_names(given: Any) -> tuple[str, ...]:
         return ()
     several = isinstance(given, Iterable) and not isinstance(given, str)
     return tuple(map(str, given)) if several else (str(given),)
-
-
-def as_filters(given: Mapping[str, Any] | None) -> dict[str, tuple[str, ...]]:
-    """Take one value or a list of values for each column."""
-    if not isinstance(given, Mapping | None):
-        raise InputError(f"{given!r} is no selection. Give a dict from column to values.")
-    return {column: as_names(values) for column, values in (given or {}).items()}
 
 
 def in_words(value: Any, word: str = "and") -> str:

@@ -85,22 +85,18 @@ def check_choice(name: str, value: object, choices: Iterable[object]) -> None:
 
 def check_count(name: str, value: object, least: float, most: float | None = None) -> None:
     """Refuse a value that is not a whole number from `least` to `most`."""
-    if not isinstance(value, Integral) or isinstance(value, bool):
-        raise refusal(name, value, f"give a whole number {_span(least, most)}")
-    check_number(name, value, least, most, "whole number")
+    check_number(name, value, least, most, whole=True)
 
 
 def check_number(
-    name: str, value: object, least: float, most: float | None = None, noun: str = "number"
+    name: str, value: object, least: float, most: float | None = None, *, whole: bool = False
 ) -> None:
     """Refuse a value that is not a finite number from `least` to `most`."""
-    number = float(value) if isinstance(value, Real) else math.nan
+    fits = not whole or (isinstance(value, Integral) and not isinstance(value, bool))
+    number = float(value) if fits and isinstance(value, Real) else math.nan
     if not (math.isfinite(number) and number >= least and (most is None or number <= most)):
-        raise refusal(name, value, f"give a {noun} {_span(least, most)}")
-
-
-def _span(least: float, most: float | None) -> str:
-    return f"of at least {least}" if most is None else f"from {least} to {most:,}"
+        span = f"of at least {least}" if most is None else f"from {least} to {most:,}"
+        raise refusal(name, value, f"give a {'whole number' if whole else 'number'} {span}")
 
 
 def refusal(name: str, value: object, fix: str) -> InputError:

@@ -75,9 +75,7 @@ def check_version(path: Path, record: dict[str, Any]) -> None:
 
 def readable_records(folder: Path) -> list[tuple[Path, dict[str, Any]]]:
     """The records in a folder and in the folders directly inside it."""
-    records = [
-        (path, earlier_record(path.parent, path.stem)) for path in _candidates(folder, "json")
-    ]
+    records = [(p, earlier_record(p.parent, p.stem)) for p in _candidates(folder, "json")]
     return [(path, r) for path, r in records if r.get("format") == f"neuroabstract-{path.stem}"]
 
 

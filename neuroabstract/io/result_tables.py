@@ -6,14 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from pandas.api.types import is_bool_dtype, is_float_dtype, is_integer_dtype
 
 from neuroabstract.io.tables import labels, numbers, read_table, require_columns, write_table
 
 Types = dict[str, dict[str, str]]
 """For each table and column, one of `float`, `integer`, `boolean` and `text`."""
 
-_TESTS = {"float": is_float_dtype, "integer": is_integer_dtype, "boolean": is_bool_dtype}
+_TYPES = {"f": "float", "i": "integer", "u": "integer", "b": "boolean"}
 
 
 def write_tables(tables: Mapping[str, pd.DataFrame], folder: Path) -> Types:
@@ -21,10 +20,7 @@ def write_tables(tables: Mapping[str, pd.DataFrame], folder: Path) -> Types:
     for name, table in tables.items():
         write_table(table, folder / f"{name}.tsv")
     return {
-        name: {
-            str(key): next((kind for kind, test in _TESTS.items() if test(column)), "text")
-            for key, column in table.items()
-        }
+        name: {str(key): _TYPES.get(column.dtype.kind, "text") for key, column in table.items()}
         for name, table in tables.items()
     }
 

@@ -1,11 +1,11 @@
 """Quality checks, from a result's record and tables."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import cast
+from typing import NamedTuple, cast
 
 import pandas as pd
 
+from neuroabstract.core.axes import FACTOR, target_noun
 from neuroabstract.core.errors import counted, joined, listed
 from neuroabstract.core.record import Record, RegionRecord, unit_of
 from neuroabstract.glm.design import HIGH_INFLATION
@@ -17,8 +17,7 @@ _HIGH_MOTION = 0.5
 _MANY_FRAMES = 0.25
 
 
-@dataclass(frozen=True)
-class Check:
+class Check(NamedTuple):
     """One line of the report's quality table."""
 
     name: str
@@ -38,23 +37,23 @@ def checks(record: Record, table: pd.DataFrame, runs: pd.DataFrame | None) -> li
 
 def _of_regions(record: RegionRecord, table: pd.DataFrame) -> Iterator[Check]:
     scored = table[record["measure"]["column"]].notna()
-    keys = [*record["axes"]["family"], *record["axes"]["targets"]]
+    targets = record["axes"]["targets"]
+    keys = [*record["axes"]["family"], *([target_noun(targets)] if targets else [])]
     what = f"combinations of {joined(keys)}" if keys[1:] else "regions"
-    yield Check(
-        "Coverage", bool(scored.all()), f"{scored.sum():,} of {len(table):,} {what} have a score."
-    )
+    finding = f"{scored.sum():,} of {len(table):,} {what} have a score."
+    yield Check("Coverage", bool(scored.all()), finding)
     if scored.any():
         least, n_subjects = int(table.loc[scored, "n_subjects"].min()), len(record["subjects"])
         unit = unit_of(record)
         finding = f"Every score rests on at least {least} of {counted(n_subjects, unit)}."
         yield Check("Subjects", least == n_subjects, finding)
     if floors := [test["smallest_p"] for test in record["tests"].values()]:
-        floor, settings = max(floors), record["settings"]
-        finding = f"With the fewest shuffles of any factor, p can fall to {floor:.3g}."
+        floor, settings, noun = max(floors), record["settings"], target_noun(targets or [FACTOR])
+        finding = f"With the fewest shuffles of any {noun}, p can fall to {floor:.3g}."
         if settings["family"] != "regions" and not settings["fdr"]:
-            n_factors = sum(test["regions_in_family"] > 0 for test in record["tests"].values())
-            floor = min(1, floor * n_factors)
-            finding += f" Corrected over {counted(n_factors, 'factor')}, that is {floor:.3g}."
+            n_targets = sum(test["regions_in_family"] > 0 for test in record["tests"].values())
+            floor = min(1, floor * n_targets)
+            finding += f" Corrected over all {n_targets}, that is {floor:.3g}."
         yield Check("Resolution of p", floor <= ALPHA, finding)
 
 

@@ -10,15 +10,16 @@ import numpy as np
 import pandas as pd
 from matplotlib import colormaps
 from matplotlib.colors import to_hex
+from plotly.offline import get_plotlyjs
 
 from neuroabstract.core.arrays import Floats
 from neuroabstract.core.axes import TIME, as_label, target_noun
 from neuroabstract.core.regions import Footprint
 from neuroabstract.report.templates import packed, render
 from neuroabstract.viz.figure import SCALE, colours
-from neuroabstract.viz.kinds import KINDS
+from neuroabstract.viz.kinds import kinds_of
 from neuroabstract.viz.places import Hemisphere, anatomy_behind, region_volume
-from neuroabstract.viz.site import coding_steps, contexts, design_of
+from neuroabstract.viz.site import coding
 from neuroabstract.viz.view import View
 
 _KINDS = {"p": "p", "p_fwe": "p", "p_fdr": "p", "prevalence": "share", "signal": "share"}
@@ -37,6 +38,8 @@ class Explorer:
     scale
         The colours of values, from the lowest to the highest, with 0 at the middle one.
     """
+
+    plotly = staticmethod(get_plotlyjs)
 
     def __init__(self, views: Mapping[str, View]) -> None:
         self.meshes: list[dict[str, Any]] = []
@@ -78,7 +81,7 @@ class Explorer:
                 for column, label in columns.items()
             ],
             "targets": [_target(view, target, [*columns]) for target in view.targets],
-            "geometry": _geometry(view) if KINDS["geometry"].has(view) else None,
+            "geometry": _geometry(view) if "geometry" in kinds_of(view) else None,
         }
 
     def _side(self, hemisphere: Hemisphere) -> dict[str, Any]:
@@ -101,16 +104,16 @@ def _target(view: View, name: str, columns: list[str]) -> dict[str, Any]:
         "significant": rows["significant"].astype(int).tolist(),
         "highest": int(rows["strength"].fillna(-np.inf).argmax()),
     }
-    if KINDS["null"].has(view):
+    if view.has("null"):
         bins = view.beside("null", rows)[["low", "high", "count"]]
         values, of_site = bins.to_numpy(float), bins.groupby(level=0).indices
         found["nulls"] = {str(site): _histogram(*values[at].T) for site, at in of_site.items()}
-    if KINDS["geometry"].has(view):
-        design = design_of(view)
-        level, names = pd.factorize(design[name])
+    if "geometry" in kinds_of(view):
+        levels, contexts, steps = coding(view, name)
+        level, names = pd.factorize(levels)
         found |= {"level": level.tolist(), "levels": list(map(str, names))}
-        found |= {"colours": colours(len(names)), "steps": coding_steps(design, name).tolist()}
-        found["contexts"] = [[words, at.tolist()] for words, at in contexts(design, name).items()]
+        found |= {"colours": colours(len(names)), "steps": steps.tolist()}
+        found["contexts"] = [[words, cells.tolist()] for words, cells in contexts.items()]
     return found
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 from urllib.parse import quote
 
 import pandas as pd
@@ -41,8 +41,7 @@ class Section:
     works: Sequence[str]
 
 
-@dataclass(frozen=True, eq=False)
-class Comparison:
+class Comparison(NamedTuple):
     """A table of our values beside a paper's, and how to read it."""
 
     paper: str
@@ -53,16 +52,8 @@ class Comparison:
 def page(name: str, sections: Sequence[Section], explorer: object, alerts: Sequence[str]) -> str:
     """The whole HTML file. It starts with the `alerts`, and then any `Explorer`."""
     parts = [vars(section) | _content(section) for section in sections]
-    simulated = [section.record["simulated"] for section in sections]
-    return render(
-        "page.html",
-        name=name,
-        sections=parts,
-        explorer=explorer,
-        simulated=simulated,
-        alerts=alerts,
-        most_rows=MOST_ROWS,
-    )
+    content = {"sections": parts, "explorer": explorer, "alerts": alerts, "most_rows": MOST_ROWS}
+    return render("page.html", name=name, **content)
 
 
 def _pooled(entries: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:

@@ -37,33 +37,28 @@ def region_sentences(
         yield "No test was made."
         return
     yield from record.get("test_sentences") or [_test(record, measure)]
-    by_factor = settings["family"] == "regions"
-    targets, sites = record["axes"]["targets"], record["axes"]["family"]
-    family = joined(_IN_A_FAMILY[key] for key in sites if key in _IN_A_FAMILY)
+    if settings["fdr"] or "p_fwe" in columns:
+        yield _correction(record)
+
+
+def _correction(record: RegionRecord) -> str:
+    settings, targets = record["settings"], record["axes"]["targets"]
+    family = joined(_IN_A_FAMILY[key] for key in record["axes"]["family"] if key in _IN_A_FAMILY)
+    over = target_noun(targets, plural=True) if targets and settings["family"] != "regions" else ""
     if targets:
-        each, all_of_them = target_noun(targets), target_noun(targets, plural=True)
-        family = f"{family}, for each {each}," if by_factor else f"{family} and {all_of_them}"
+        family += f" and {over}" if over else f", for each {target_noun(targets)},"
     if settings["fdr"]:
-        yield (
-            f"The false discovery rate was controlled at {ALPHA} over {family.rstrip(',')} "
-            "(Benjamini and Hochberg 1995)."
-        )
-    elif "p_fwe" in columns:
-        as_named = record["tests"] or settings["correction"] in OVER_NEIGHBOURS
-        statistic = "z under the shuffles" if record["tests"] else "the test statistic"
-        rule = CORRECTIONS[settings["correction"] if as_named else "step-down"]
-        rule = rule.format(statistic=statistic, cluster_threshold=settings["cluster_threshold"])
-        if not record["tests"]:
-            kind = "permutations of subjects" if "compared" in record else "sign flips"
-            rule += (
-                f", under {kind} (at most {settings['permutations']:,}; seed {settings['seed']})"
-            )
-        rule = (
-            f"{rule}, and Bonferroni's rule over {all_of_them}"
-            if targets and not by_factor
-            else rule
-        )
-        yield f"Family-wise error was controlled at {ALPHA} over {family} by {rule}."
+        rule = f"{family.rstrip(',')} (Benjamini and Hochberg 1995)"
+        return f"The false discovery rate was controlled at {ALPHA} over {rule}."
+    as_named = record["tests"] or settings["correction"] in OVER_NEIGHBOURS
+    statistic = "z under the shuffles" if record["tests"] else "the test statistic"
+    rule = CORRECTIONS[settings["correction"] if as_named else "step-down"]
+    rule = rule.format(statistic=statistic, cluster_threshold=settings["cluster_threshold"])
+    if not record["tests"]:
+        kind = "permutations of subjects" if "compared" in record else "sign flips"
+        rule += f", under {kind} (at most {settings['permutations']:,}; seed {settings['seed']})"
+    rule += f", and Bonferroni's rule over {over}" if over else ""
+    return f"Family-wise error was controlled at {ALPHA} over {family} by {rule}."
 
 
 def _sample(record: RegionRecord) -> str:
@@ -108,10 +103,8 @@ def _test(record: RegionRecord, measure: Description) -> str:
     elif settings["null"] == "free" and not measure.averages_runs:
         moved = "the labels of all observations that were held out together"
     if len(record["subjects"]) > 1 and settings["level"] in ("subject", "across-subjects"):
-        statistic, moved = (
-            "The mean score over subjects",
-            f"{moved}, {SHUFFLES[settings['shuffle']]}",
-        )
+        statistic = "The mean score over subjects"
+        moved += f", {SHUFFLES[settings['shuffle']]}"
     if settings["test"] == "prevalence":
         statistic = "For population prevalence (Allefeld et al. 2016), the lowest subject's score"
     if settings["null"] != "within" and not record["axes"]["targets"]:

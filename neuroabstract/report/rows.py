@@ -1,15 +1,14 @@
 """Which rows of a table a page shows, on the screen and on paper."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from neuroabstract.core.arrays import Ints
-from neuroabstract.core.axes import target_names
 from neuroabstract.core.errors import counted
 from neuroabstract.core.record import RegionRecord
 from neuroabstract.inference.correction import ALPHA
@@ -24,8 +23,7 @@ _MOST_CELLS = 3_000_000
 _FEW_PRINTED, _MOST_PRINTED = 60, 1_100
 
 
-@dataclass(frozen=True, eq=False)
-class Listing:
+class Listing(NamedTuple):
     """A table as the page has it.
 
     Attributes
@@ -75,11 +73,9 @@ def _ranks(main: pd.DataFrame, record: RegionRecord) -> pd.DataFrame:
     size = (main[column] - main.get("chance", 0)).abs()
     p = main.get("p_fdr", main.get("p_fwe", 1.0))
     by = pd.DataFrame({"not": ~significant(main), "p": p, "size": -size})
-    by = by.assign(target=target_names(main[axes["targets"]])).sort_values(
-        ["p", "size"], kind="stable"
-    )
-    by = by.assign(turn=by.groupby(["not", "target"]).cumcount()).reindex(main.index)
-    rank = np.lexsort([by["turn"], by["not"]]).argsort()
+    by = by.join(main[axes["targets"]]).sort_values(["p", "size"], kind="stable")
+    turn = by.groupby(["not", *axes["targets"]]).cumcount()
+    rank = np.lexsort(np.array([turn.loc[main.index], ~significant(main)])).argsort()
     return main[axes["family"] + axes["targets"]].assign(rank=rank)
 
 
@@ -91,7 +87,7 @@ def _order(table: pd.DataFrame, ranks: pd.DataFrame) -> tuple[Ints, str]:
     if "region" in keys:
         best = ranks.groupby(keys, as_index=False, sort=False)[["rank"]].min()
         rank = table[keys].merge(best, "left")["rank"].to_numpy()
-        return rank.argsort(kind="stable"), "those of each factor's best regions"
+        return rank.argsort(kind="stable"), "those of the best regions"
     if (passed := significant(table)).any():
         return (~passed).to_numpy().argsort(kind="stable"), "the significant ones first"
     group = next((key for key in ("subject", "seed") if key in table), table.columns[0])

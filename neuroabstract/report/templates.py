@@ -24,9 +24,7 @@ def render(name: str, /, **content: Any) -> str:
     templates.filters["letters"] = _letters
     templates.tests["numeric"] = pd.api.types.is_numeric_dtype
     templates.tests["long"] = lambda value: len(_cell(value)) > _LONG
-    return templates.get_template(name).render(
-        content, format_version=FORMAT_VERSION, plotly=_plotly
-    )
+    return templates.get_template(name).render(content, format_version=FORMAT_VERSION)
 
 
 def packed(content: bytes) -> str:
@@ -41,12 +39,6 @@ def _letters(table: pd.DataFrame) -> int:
         words = str(name).replace("_", "_ ").split()
         total += 2 + max([0, *map(len, words), *(min(len(_cell(v)), _LONG) for v in column)])
     return total
-
-
-def _plotly() -> str:
-    from plotly.offline import get_plotlyjs
-
-    return get_plotlyjs()
 
 
 def _cell(value: Any) -> str:

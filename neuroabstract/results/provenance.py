@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -43,42 +43,29 @@ def announce(path: Path, earlier: Saved, record: Saved) -> None:
     words = {key: in_words(value) for key, value in before.items()}
     changed = [key for key in before if words[key] != in_words(now.get(key))]
     changes = [f"{key} {words[key][:60] or None}" for key in changed]
-    had = f", which had {listed(changes, 4)}" if changes else ""
-    logger.warning(
-        "Replaced the %s of %s in %s%s.", path.stem, earlier["created"], path.parent, had
-    )
-    around = _around(path)
-    warn(line for other, saved in around for line in _outdated(other, saved, [(path, record)]))
+    made_at, had = earlier["created"], f", which had {listed(changes, 4)}" if changes else ""
+    logger.warning("Replaced the %s of %s in %s%s.", path.stem, made_at, path.parent, had)
+    made = (other for other, saved in _around(path) if _is_stale(saved, path.stem, record))
+    warn(_out_of_date(other, path.stem) for other in made)
 
 
 def outdated(path: Path, record: Saved) -> list[str]:
     """A line for each result that this one was made from, and that has since been replaced."""
-    return list(_outdated(path, record, _around(path))) if _sources(record) else []
+    around = _around(path) if "made_from" in record else []
+    sources = [other.stem for other, saved in around if _is_stale(record, other.stem, saved)]
+    return [_out_of_date(path, source) for source in sources]
 
 
-def _outdated(path: Path, record: Saved, others: list[tuple[Path, Any]]) -> Iterator[str]:
-    sources = _sources(record)
-    for other, saved in others:
-        if other.stem not in sources or not saved.get("replaces"):
-            continue
-        if "made_from" in record:
-            is_stale = not set(sources[other.stem]).isdisjoint(saved["replaces"])
-        else:
-            named = {part for given in record.get("inputs", ()) for part in Path(given).parts[-2:]}
-            is_stale = other.parent == path.parent or other.absolute().parent.name in named
-        if is_stale:
-            yield (
-                f"{path.with_suffix('.tsv')} is out of date: the {other.stem} that it was made "
-                f"from has been replaced. Run {path.stem} again."
-            )
+def _is_stale(record: Saved, name: str, source: Saved) -> bool:
+    """Whether it was made from a result that the `source` of that name has replaced."""
+    return not set(record.get("made_from", {}).get(name, ())).isdisjoint(source.get("replaces", ()))
 
 
-def _sources(record: Saved) -> Mapping[str, list[str]]:
-    """Older records name at most the kinds of result that they were made from."""
-    if "made_from" in record:
-        return record["made_from"]
-    compared = [record["compared"]["measure"]["name"]] if "compared" in record else []
-    return {name: [] for name in record.get("settings", {}).get("measures", compared)}
+def _out_of_date(path: Path, source: str) -> str:
+    return (
+        f"{path.with_suffix('.tsv')} is out of date: the {source} that it was made from has been "
+        f"replaced. Run {path.stem} again."
+    )
 
 
 def _identity(record: Saved) -> str:

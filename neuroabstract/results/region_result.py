@@ -22,7 +22,7 @@ from neuroabstract.regions.footprints import read_footprint, write_footprint
 from neuroabstract.report.region_methods import region_sentences
 from neuroabstract.results.result import Result
 from neuroabstract.results.summary import summary
-from neuroabstract.viz.kinds import IN_WORDS, KINDS
+from neuroabstract.viz.kinds import IN_WORDS, KINDS, kinds_of
 from neuroabstract.viz.view import View
 
 if TYPE_CHECKING:
@@ -73,7 +73,7 @@ class RegionResult(Result):
 
     @property
     def kinds(self) -> tuple[str, ...]:
-        return tuple(name for name, kind in KINDS.items() if kind.has(self._view))
+        return kinds_of(self._view)
 
     def __reduce__(self) -> tuple[type[Self], tuple[object, ...]]:
         """The tables of figures are made now, since what makes them holds on to the input."""
@@ -147,9 +147,8 @@ class RegionResult(Result):
         view, (main, *others) = self._view, self.kinds
         if view.footprint:
             record["maps"] = self._save_maps(folder, view.footprint)
-            record["region_set"] = write_footprint(
-                view.footprint, record["region_set"], folder / f"{self._name}_regions"
-            )
+            stem = folder / f"{self._name}_regions"
+            record["region_set"] = write_footprint(view.footprint, record["region_set"], stem)
         by_target = _file_names([*view.targets]) if main == "cortex" else {"": None}
         files = [(ending, main, target) for ending, target in by_target.items()]
         files += [(f"_kind-{kind}", kind, None) for kind in others if KINDS[kind].saved]
@@ -159,11 +158,9 @@ class RegionResult(Result):
 
     def _save_maps(self, folder: Path, footprint: Footprint) -> list[str]:
         """A file for each column, with a map for each target and its times or pairs. Name them."""
-        view = self._view
-        first = view.table[view.table[REGION] == view.regions[0]]
-        names = (
-            (first["target"] + first["site"].str.removeprefix(view.regions[0])).str.strip().tolist()
-        )
+        view, region = self._view, self._view.regions[0]
+        rows = view.table[view.table[REGION] == region]
+        names = (rows["target"] + rows["site"].str.removeprefix(region)).str.strip().tolist()
         across = self.record.get("compared", self.record)["settings"].get("across")
         if across == TIME or (across and len(names) * len(footprint.brain) > MAX_MAPPED_TRANSFERS):
             return []

@@ -43,7 +43,7 @@ def one_result(given: Any, names: Sequence[str] = ()) -> Result:
     """The only result there is, or the only one with one of these names."""
     results = saved_results(given, names)
     if len(results) > 1:
-        files = listed(f"{next(iter(result.tables))}.tsv" for result in results)
+        files = listed(f"{result._name}.tsv" for result in results)
         raise InputError(f"{given} holds several results ({files}). Name the file of one.")
     return results[0]
 
@@ -55,14 +55,12 @@ def saved_results(given: Any, names: Sequence[str] = ()) -> list[Result]:
             raise InputError(f"A result of {given._name} was given. Give one of {listed(names)}.")
         return [given]
     path = Path(given)
-    records = find_records(path, names) if path.is_dir() else find_records(path.parent, [path.stem])
+    folder = path if path.is_dir() else path.parent
+    records = find_records(folder, names if path.is_dir() else [path.stem])
     records = [(p, r) for p, r in records if "tables" in r and (not names or p.stem in names)]
-    if path.is_dir():
-        records = [item for item in records if item[0].parent == path] or records
-    else:
-        records = [
-            (p, r) for p, r in records if p.parent == path.parent and path.name in r["files"]
-        ]
+    own = [(p, r) for p, r in records if p.parent == folder]
+    named = [(p, r) for p, r in own if path.name in r["files"]]
+    records = (own or records) if path.is_dir() else named
     if not records:
         source = " or ".join(name.replace("layers", "ann layers") for name in names)
         raise InputError(f"{path} is no result. Give the output of {source or 'an analysis'}.")

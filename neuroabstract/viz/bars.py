@@ -20,48 +20,36 @@ _FEW_REGIONS, _MOST_REGIONS = 25, 45
 _OTHER = "#bbbbbb"
 
 
-def plot_bars(chosen: Selection) -> Figure:
-    """Draw a bar per region, with a dot per subject and any interval of the table."""
-    figure, drawn = region_panels(chosen)
-    both = {chosen.threshold: SIGNIFICANT, "not significant": _OTHER} if chosen.threshold else {}
-    key: dict[str, Artist] = {name: Patch(fc=colour) for name, colour in both.items()}
-    for axes, rows in drawn.items():
-        colours = np.where(rows["significant"], SIGNIFICANT, _OTHER).tolist()
-        axes.barh(range(len(rows)), rows["value"], 0.7, color=colours)
-        if chosen.view.knows(f"{chosen.column}_low"):
-            ends = rows["low"], rows["high"]
-            key["95% interval"] = axes.hlines(range(len(rows)), *ends, COLOURS[0], lw=1.6, zorder=3)
-        if (dots := chosen.subjects(rows)) is not None:
-            key["one subject"] = subject_dots(axes, dots, rows)
-    return with_key(figure, key)
-
-
-def region_panels(chosen: Selection) -> tuple[Figure, dict[Axes, pd.DataFrame]]:
-    """Labelled axes for each target, with the rows that they have a line for.
+def plot_bars(chosen: Selection, dot: str = "one subject") -> Figure:
+    """Draw a bar per region, with any interval of the table and a `dot` per subject.
 
     A few regions are all shown, in their order. Of many, each target shows its own `leading` ones.
     """
-    panels, n_regions = chosen.moments(), len(chosen.view.regions)
+    panels, n_regions = list(chosen.moments()), len(chosen.view.regions)
     n_significant = max(int(rows["significant"].sum()) for _, rows in panels)
     n_lines = min(n_regions, max(_FEW_REGIONS, min(n_significant + BEST, _MOST_REGIONS)))
     cut = n_regions > _FEW_REGIONS
     size = 3.9 if cut else 3, 1.3 + (0.19 if cut else 0.25) * n_lines
     figure, drawn = laid_out(panels, size, chosen.view.title, sharex=True, sharey=not cut)
+    both = {chosen.threshold: SIGNIFICANT, "not significant": _OTHER} if chosen.threshold else {}
+    key: dict[str, Artist] = {name: Patch(fc=colour) for name, colour in both.items()}
     for axes, every in drawn.items():
-        drawn[axes] = rows = leading(every, n_lines) if cut else every
+        rows = leading(every, n_lines) if cut else every
         _label(axes, rows[REGION], chosen.label, "small" if cut else "medium")
         if n_lines < n_regions:
             subtitle(axes, _share(rows, every))
+        colours = np.where(rows["significant"], SIGNIFICANT, _OTHER).tolist()
+        axes.barh(range(n_lines), rows["value"], 0.7, color=colours)
         for line in np.flatnonzero(rows["value"].isna()):
             axes.text(0, float(line), " n/a", va="center", color="0.35")
-    return figure, drawn
-
-
-def subject_dots(axes: Axes, dots: pd.DataFrame, rows: pd.DataFrame) -> Line2D:
-    """Draw each subject's `value` on the line of its row."""
-    number, subjects = pd.factorize(dots["subject"])
-    heights = rows.index.get_indexer(dots.index) + np.linspace(-0.25, 0.25, len(subjects))[number]
-    return axes.plot(dots["value"], heights, "k.", ms=3.5, alpha=0.55, mew=0)[0]
+        if chosen.view.knows(f"{chosen.column}_low"):
+            ends = rows["low"], rows["high"]
+            key["95% interval"] = axes.hlines(range(n_lines), *ends, COLOURS[0], lw=1.6, zorder=3)
+        if (dots := chosen.subjects(rows)) is not None:
+            whose, names = pd.factorize(dots["subject"])
+            heights = rows.index.get_indexer(dots.index) + np.linspace(-1, 1, len(names))[whose] / 4
+            (key[dot],) = axes.plot(dots["value"], heights, "k.", ms=3.5, alpha=0.55, mew=0)
+    return with_key(figure, key)
 
 
 def _share(shown: pd.DataFrame, rows: pd.DataFrame) -> str:

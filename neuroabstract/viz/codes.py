@@ -12,7 +12,7 @@ from matplotlib.patches import Patch
 from neuroabstract.core.axes import REGION, TIME
 from neuroabstract.core.regions import Footprint
 from neuroabstract.viz.cortex import draw_cortex
-from neuroabstract.viz.figure import COLOURS, Panel, blank, laid_out, short, with_key
+from neuroabstract.viz.figure import COLOURS, Panel, laid_out, panels, short, with_key
 from neuroabstract.viz.matrix import MOST_LINES
 from neuroabstract.viz.places import hemispheres
 from neuroabstract.viz.sheet import Maps
@@ -29,8 +29,8 @@ CODE_COLOURS = {
 
 def plot_counts(counts: pd.DataFrame, title: str, counted: str) -> Figure:
     """Draw a bar for each factor, in parts: its regions with each kind of code."""
-    figure = blank((7, 1.6 + 0.5 * len(counts)), title)
-    axes, starts, key = figure.subplots(), counts.cumsum(axis=1) - counts, {}
+    figure, ((axes,),) = panels(1, 1, (7, 1.6 + 0.5 * len(counts)), title)
+    starts, key = counts.cumsum(axis=1) - counts, {}
     for code in counts.columns:
         sizes, colour = counts[code], CODE_COLOURS[code]
         bars = axes.barh(range(len(counts)), sizes, 0.7, starts[code], color=colour)
@@ -40,20 +40,19 @@ def plot_counts(counts: pd.DataFrame, title: str, counted: str) -> Figure:
     axes.set_yticks(range(len(counts)), list(map(short, counts.index)), parse_math=False)
     axes.set(xlabel=counted, ylim=(len(counts) - 0.4, -0.6))
     axes.locator_params(axis="x", integer=True)
-    axes.spines[["top", "right"]].set_visible(False)
     return with_key(figure, key)
 
 
 def plot_code_map(table: pd.DataFrame, footprint: Footprint, title: str, kind: str) -> Figure:
     """Draw the `cortex` or `slices`. With times, a region shows the most abstract code it has."""
     table, colours, scale = _numbered(table)
-    panels, ever = [], ", at best" if TIME in table else ""
+    shown, ever = [], ", at best" if TIME in table else ""
     for factor, rows in table.groupby("factor", sort=False):
         best = rows.groupby(REGION)["value"].min().reindex([*footprint.regions.names])
         counts = ", ".join(f"{(best == n).sum():,} {code}" for n, code in enumerate(colours))
         regions = best.to_frame().assign(strength=-best, significant=False)
-        panels.append(Panel(f"{short(str(factor))}{ever}: {counts}", regions))
-    maps = Maps(title, panels, footprint, scale, categories=colours)
+        shown.append(Panel(f"{short(str(factor))}{ever}: {counts}", regions))
+    maps = Maps(title, shown, footprint, scale, categories=list(colours))
     return draw_cortex(maps, hemispheres(footprint)) if kind == "cortex" else draw_slices(maps)
 
 

@@ -2,7 +2,7 @@
 
 import io
 from base64 import b64encode
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from math import ceil
 from typing import Any, NamedTuple
 
@@ -117,10 +117,10 @@ def panels(
 
 
 def laid_out(
-    shown: Sequence[Panel], each: tuple[float, float], title: str, key: str = "", **options: Any
+    parts: Iterable[Panel], each: tuple[float, float], title: str, key: str = "", **options: Any
 ) -> tuple[Figure, dict[Axes, pd.DataFrame]]:
     """Titled axes of about so many inches for each panel, up to four in a row, with its rows."""
-    down = ceil(len(shown) / 4)
+    down = ceil(len(shown := list(parts)) / 4)
     across = ceil(len(shown) / down)
     size = max(7, 1.5 + each[0] * across), 1.1 + each[1] * down
     figure, grid = panels(down, across, size, title, key, **options)
@@ -139,9 +139,10 @@ def legend(axes: Axes, entries: Mapping[str, Artist], **options: Any) -> None:
 
 
 def with_key(figure: Figure, entries: Mapping[str, Artist]) -> Figure:
-    """Add a legend below all panels."""
+    """Add a legend below all panels, in two columns if one line would be too long."""
     if entries:
-        figure.legend(entries.values(), entries, loc="outside lower center", ncols=4, frameon=False)
+        n = 4 if sum(len(words) + 8 for words in entries) < 13 * figure.get_figwidth() else 2
+        figure.legend(entries.values(), entries, loc="outside lower center", ncols=n, frameon=False)
     return figure
 
 

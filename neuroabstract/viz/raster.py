@@ -5,7 +5,6 @@ rasterised once, and any map is then a look-up.
 """
 
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 
@@ -20,29 +19,22 @@ _PIXELS = {"lateral": 560, "medial": 560, "flat": 900}
 _MARGIN = 8
 
 
-class Raster(NamedTuple):
-    """One view of one hemisphere.
+@cache
+def of_fslr(structure: str, side: str) -> tuple[Ints, Floats]:
+    """A view of the inflated fsLR surface, or the `flat` one."""
+    return of_mesh(hcp.mesh(structure, "flat" if side == "flat" else "inflated"), structure, side)
 
-    Attributes
-    ----------
+
+def of_mesh(mesh: Surface, structure: str, side: str) -> tuple[Ints, Floats]:
+    """Project a mesh onto its `lateral` or `medial` side, or a `flat` one from above.
+
+    Returns
+    -------
     vertex : (height, width)
         The nearest vertex of each pixel, or -1 beside the brain.
     light : (height, width)
         From 0 at the rim to 1 where the surface faces the viewer.
     """
-
-    vertex: Ints
-    light: Floats
-
-
-@cache
-def of_fslr(structure: str, side: str) -> Raster:
-    """A view of the inflated fsLR surface, or the `flat` one."""
-    return of_mesh(hcp.mesh(structure, "flat" if side == "flat" else "inflated"), structure, side)
-
-
-def of_mesh(mesh: Surface, structure: str, side: str) -> Raster:
-    """Project a mesh onto its `lateral` or `medial` side, or a `flat` one from above."""
     points, corners = mesh[0].T.astype(np.float32), mesh[1].T.copy()
     if side != "flat":
         facing = 1 if (structure == RIGHT_CORTEX) == (side == "lateral") else -1
@@ -50,7 +42,7 @@ def of_mesh(mesh: Surface, structure: str, side: str) -> Raster:
     a, b, c = points[:, corners].swapaxes(0, 1)
     normals = np.cross(b - a, c - a, axis=0)
     summed = np.array([np.bincount(corners.ravel(), np.tile(part, 3)) for part in normals])
-    light = np.abs(summed[2]) / np.linalg.norm(summed, axis=0).clip(1e-30)
+    facing_us = np.abs(summed[2]) / np.linalg.norm(summed, axis=0).clip(1e-30)
 
     x, y = (along - along[corners].min() for along in (points[0], -points[1]))
     scale = _PIXELS[side] / max(x[corners].max(), y[corners].max())
@@ -61,10 +53,10 @@ def of_mesh(mesh: Surface, structure: str, side: str) -> Raster:
     corners, row, column, weights = _pixels_inside(corners, x, y)
     back_to_front = np.argsort((weights * points[2][corners]).sum(axis=0))
     pixels = row[back_to_front], column[back_to_front]
-    raster = Raster(np.full(shape, -1), np.ones(shape))
-    raster.vertex[pixels] = weights.argmax(axis=0).choose(corners)[back_to_front]
-    raster.light[pixels] = (weights * light[corners]).sum(axis=0)[back_to_front]
-    return raster
+    vertex, light = np.full(shape, -1), np.ones(shape)
+    vertex[pixels] = weights.argmax(axis=0).choose(corners)[back_to_front]
+    light[pixels] = (weights * facing_us[corners]).sum(axis=0)[back_to_front]
+    return vertex, light
 
 
 def _pixels_inside(corners: Ints, x: Floats, y: Floats) -> tuple[Ints, Ints, Ints, Floats]:

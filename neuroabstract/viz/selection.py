@@ -1,6 +1,7 @@
 """What a user chose of a result, and which of its rows each target's panel then shows."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -68,34 +69,30 @@ class Selection:
             return None
         return centred(view.beside("subjects", rows), self.column)
 
-    def whole(self) -> list[Panel]:
+    def whole(self) -> Iterator[Panel]:
         """All of each target's rows."""
-        return [Panel(short(target), rows) for target, rows in self.rows.items()]
+        return (Panel(short(target), rows) for target, rows in self.rows.items())
 
-    def moments(self) -> list[Panel]:
+    def moments(self) -> Iterator[Panel]:
         """Each target's regions at its best time, and its best pair of two different contexts."""
-        panels = []
         for target, rows in self.rows.items():
             best = strongest(rows[rows[TRAIN] != rows[TEST]] if self.view.transfers else rows)
             title = short(target) + best["site"].removeprefix(best[REGION])
-            panels.append(Panel(title.strip(), _with(rows, best[list(self.view.axes)[1:]])))
-        return panels
+            yield Panel(title.strip(), _with(rows, best[list(self.view.axes)[1:]]))
 
-    def matrices(self) -> list[Panel]:
+    def matrices(self) -> Iterator[Panel]:
         """Each target's train × test, in the region and at the time that are best on average."""
-        keys, panels = [key for key in (REGION, TIME) if key in self.view.axes], []
+        keys = [key for key in (REGION, TIME) if key in self.view.axes]
         for target, rows in self.rows.items():
             means = rows.groupby(keys, sort=False, as_index=False)[["strength"]].mean()
             best = strongest(means.assign(site=site_names(means)))
-            panels.append(Panel(_heading(target, best["site"]), _with(rows, best[keys])))
-        return panels
+            yield Panel(_heading(target, best["site"]), _with(rows, best[keys]))
 
-    def sites(self, ending: str) -> list[Panel]:
+    def sites(self, ending: str) -> Iterator[Panel]:
         """Each target's strongest site of those that a table was kept for, with its rows there.
 
         Their index is that of the site's row in the view's table.
         """
-        panels = []
         for target, rows in self.rows.items():
             details = self.view.beside(ending, rows)
             known = rows[rows.index.isin(details.index) | rows["value"].isna()]
@@ -107,10 +104,7 @@ class Selection:
                     "Choose one of those, or analyse this one alone."
                 )
             best = strongest(known)
-            panels.append(
-                Panel(_heading(target, best["site"]), details[details.index == best.name])
-            )
-        return panels
+            yield Panel(_heading(target, best["site"]), details[details.index == best.name])
 
 
 def strongest(rows: pd.DataFrame) -> "pd.Series[Any]":

@@ -1,5 +1,7 @@
 """The shape of a code apart from its strength: cross-validated PS, alone and against the signal."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.artist import Artist
@@ -8,13 +10,14 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from neuroabstract.core.axes import REGION, TIME, as_label
-from neuroabstract.viz.bars import SIGNIFICANT, region_panels, subject_dots
+from neuroabstract.viz.bars import SIGNIFICANT, plot_bars
 from neuroabstract.viz.figure import COLOURS, label_point, laid_out, short, with_key
 from neuroabstract.viz.selection import Selection, leading
 from neuroabstract.viz.time import plot_time
 
 _LABEL = "Cross-validated PS"
 _STRONG = "a subject with enough signal of their own"
+_PARALLEL: dict[str, Any] = {"color": "0.4", "lw": 0.8, "ls": ":"}
 _REACH = -1.1, 1.6
 """A ratio of noisy terms can lie anywhere. An axis of it ends here at the latest."""
 
@@ -24,25 +27,19 @@ _LINE = 0.12
 
 
 def plot_ps_cv(chosen: Selection) -> Figure:
-    """Draw `ps_cv` with its interval: over time, or with its subjects where the bars would be."""
+    """Draw `ps_cv` with its interval: over time, or as bars with its subjects."""
     chosen = chosen.showing("ps_cv", _LABEL)
     if chosen.over_time:
         figure = plot_time(chosen, "95% interval, where there is signal")
         for axes in figure.axes:
-            axes.axhline(1, color="0.4", lw=0.8, ls=":")
+            axes.axhline(1, **_PARALLEL)
         axes.set_ylim(np.clip(axes.get_ylim(), (_REACH[0], 1.05), _REACH[1]).tolist())
         return figure
-    figure, drawn = region_panels(chosen)
-    key: dict[str, Artist] = {}
-    for axes, rows in drawn.items():
-        lines = np.arange(len(rows))
-        key["95% interval"] = axes.hlines(lines, rows["low"], rows["high"], COLOURS[0], lw=2)
-        (key["estimate"],) = axes.plot(rows["value"], lines, "o", c=COLOURS[0], ms=5, zorder=3)
-        if (dots := chosen.subjects(rows)) is not None:
-            key[_STRONG] = subject_dots(axes, dots, rows)
-        key["parallel"] = axes.axvline(1, color="0.4", lw=0.8, ls=":")
+    figure = plot_bars(chosen, _STRONG)
+    for axes in figure.axes:
+        axes.axvline(1, **_PARALLEL)
     axes.set_xlim(np.clip(axes.get_xlim(), *_REACH).tolist())
-    return with_key(figure, key)
+    return figure
 
 
 def plot_shape(chosen: Selection) -> Figure:
@@ -69,7 +66,7 @@ def plot_shape(chosen: Selection) -> Figure:
         elif few and len(every) > 1:
             _name_dots(axes, leading(rows, len(rows)), dot)
         axes.axhline(0, color="0.3", lw=0.8)
-        axes.axhline(1, color="0.4", lw=0.8, ls=":")
+        axes.axhline(1, **_PARALLEL)
         axes.update_datalim([(0, 0)])
         axes.set(xlabel="Strength: signal per feature", ylabel="Shape: cross-validated PS")
         axes.margins(x=0.1)

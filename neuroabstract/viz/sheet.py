@@ -1,6 +1,6 @@
 """What pictures of the brain share: a headed row for each target, and a scale beside them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -10,7 +10,6 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
 from matplotlib.gridspec import SubplotSpec
-from matplotlib.patches import Patch
 
 from neuroabstract.core.arrays import Floats
 from neuroabstract.core.errors import counted
@@ -36,7 +35,7 @@ class Maps:
     scale: ScalarMappable
     label: str = ""
     threshold: str = ""
-    categories: Mapping[str, str] | None = None
+    categories: Sequence[str] = ()
 
     @classmethod
     def of(cls, chosen: Selection) -> Self:
@@ -76,14 +75,12 @@ class Maps:
         for (heading, _), box in zip(self.panels, boxes, strict=True):
             above = box.get_position(figure).y1 + _HEADING / 2 / total
             figure.text(0.015, above, heading, fontweight="bold", parse_math=False)
-        if self.categories:
-            patches = [Patch(fc=colour) for colour in self.categories.values()]
-            names = [name.replace(" ", "\n") for name in self.categories]
-            figure.legend(patches, names, loc="center right", frameon=False, handlelength=1)
-        else:
-            tall = min(3.2, total - 1.1) / total
-            bar = figure.add_axes((1 - (_SCALE - 0.15) / _WIDTH, 0.5 - tall / 2, 0.014, tall))
-            figure.colorbar(self.scale, bar).set_label(self.label, parse_math=False)
+        tall = min(3.2, total - 1.1) / total
+        place = figure.add_axes((1 - (_SCALE - 0.15) / _WIDTH, 0.5 - tall / 2, 0.014, tall))
+        bar = figure.colorbar(self.scale, place)
+        bar.set_label(self.label, parse_math=False)
+        if names := [name.replace(" ", "\n") for name in self.categories]:
+            bar.set_ticks(range(len(names)), labels=names)
         return figure, boxes
 
 

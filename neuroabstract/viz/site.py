@@ -1,5 +1,6 @@
 """Single sites: their null distributions, and their cells with the coding vectors between them."""
 
+from collections.abc import Mapping
 from itertools import pairwise
 from math import ceil
 from typing import Any
@@ -8,7 +9,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from neuroabstract.core.arrays import Floats, Ints
 from neuroabstract.viz.figure import (
@@ -45,8 +45,8 @@ def plot_null(chosen: Selection) -> Figure:
         axes.set(xlabel=view.label, ylabel="Shuffles")
         axes.use_sticky_edges = False
         axes.set_ylim(0, None)
-        axes.locator_params(axis="x", nbins=5)
-        axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+        axes.locator_params(nbins=5)
+        axes.locator_params(axis="y", integer=True)
     return figure
 
 
@@ -54,25 +54,24 @@ def plot_geometry(chosen: Selection, n_axes: int = 2) -> Figure:
     """Draw the cells by their level, with an arrow to the next level in the same context."""
     key = "Dots: cells. Arrows: coding vectors, from each level to the next within a context."
     options = {"subplot_kw": {"projection": "3d"}} if n_axes == 3 else {}
-    figure, drawn = laid_out(
-        chosen.sites("geometry"), (4.2, 5.1), chosen.view.title, key, **options
-    )
-    design = design_of(chosen.view)
+    view = chosen.view
+    figure, drawn = laid_out(chosen.sites("geometry"), (4.2, 5.1), view.title, key, **options)
     for factor, (axes, rows) in zip(chosen.rows, drawn.items(), strict=True):
         points = rows.sort_values("cell")[[*"xyz"[:n_axes]]].to_numpy()
         if rows.empty or np.isnan(points).any():
             subtitle(axes, "no score")
             continue
-        start, end = points[coding_steps(design, factor).T]
+        levels, contexts, steps = coding(view, factor)
+        start, end = points[steps.T]
         axes.quiver(*start.T, *(end - start).T, color="0.5", **_ARROWS[n_axes])
-        level, names = pd.factorize(design[factor])
+        level, names = pd.factorize(levels)
         dots = {}
         for number, (name, colour) in enumerate(zip(names, colours(len(names)), strict=True)):
             (dot,) = axes.plot(*points[level == number].T, "o", c=colour, ms=5, mec="w", mew=0.4)
             if number % ceil(len(names) / _MOST_NAMED) == 0:
                 dots[short(str(name), 18)] = dot
         if n_axes == 2:
-            _name_contexts(axes, design, factor, points)
+            _name_contexts(axes, contexts, points)
         _mds_axes(axes, points)
         place = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.07)}
         legend(axes, dots, ncols=2, fontsize="small", **place)
@@ -96,27 +95,23 @@ def _mds_axes(axes: Axes, points: Floats) -> None:
     axes.set_aspect("equal", "datalim" if flat else "box")
 
 
-def design_of(view: View) -> pd.DataFrame:
-    """A row for each cell of a result's geometry, with its level of each factor."""
-    return view.part("cells").pivot(index="cell", columns="factor", values="level")
+def coding(view: View, factor: str) -> tuple["pd.Series[Any]", Mapping[str, Ints], Ints]:
+    """How a factor divides the cells of a result's geometry.
 
-
-def coding_steps(design: pd.DataFrame, factor: str) -> Ints:
-    """(n, 2) row numbers of a table of cells: from each level to the next in the same context."""
-    groups = design.groupby([*design.columns.drop(factor)]).indices.values()
-    return np.array([s for rows in groups for s in pairwise(rows)], dtype=int).reshape(-1, 2)
-
-
-def contexts(design: pd.DataFrame, factor: str) -> dict[str, Ints]:
-    """The rows of each context in a table of cells, by its name: the other factors' levels."""
+    Returns each cell's level, the cells of each context by its name, and (n, 2) steps from each
+    cell to that of the next level in the same context.
+    """
+    design = view.part("cells").pivot(index="cell", columns="factor", values="level")
     names = design.drop(columns=factor).astype(str).agg(", ".join, axis=1)
-    return {name: np.flatnonzero(names == name) for name in names.unique()}
+    contexts = {name: np.flatnonzero(names == name) for name in names.unique()}
+    steps = [step for cells in contexts.values() for step in pairwise(cells)]
+    return design[factor], contexts, np.array(steps, dtype=int).reshape(-1, 2)
 
 
-def _name_contexts(axes: Axes, design: pd.DataFrame, factor: str, points: Floats) -> None:
+def _name_contexts(axes: Axes, contexts: Mapping[str, Ints], points: Floats) -> None:
     """Write each at the one of its cells that is farthest from other words and from the middle."""
-    taken, found = [np.zeros(2)], contexts(design, factor)
-    for name, rows in found.items() if len(found) <= _MOST_CONTEXTS else ():
+    taken = [np.zeros(2)]
+    for name, rows in contexts.items() if len(contexts) <= _MOST_CONTEXTS else ():
         apart = np.abs(points[rows, None] - np.array(taken)) * [1, 3]
         taken.append(points[rows[np.linalg.norm(apart, axis=2).min(axis=1).argmax()]])
         label_point(axes, short(name, 24), *taken[-1])

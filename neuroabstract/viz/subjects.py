@@ -45,7 +45,7 @@ def plot_subjects(chosen: Selection) -> Figure:
 
 def _plot_sides(chosen: Selection) -> Figure:
     """A line per subject from one side to the other: of what was tested, and then of the signal."""
-    view, shown = chosen.view, chosen.sites("subjects")
+    view, shown = chosen.view, list(chosen.sites("subjects"))
     tested, *others = (c.removesuffix("_first") for c in view.table.filter(regex="_first$").columns)
     names = [tested, *(name for name in others if view.knows(f"{name}_first"))]
     key = f"Grey: subjects. {_MEAN}{_SHARES if 'ps_cv' in names else ''}"

@@ -15,9 +15,9 @@ from neuroabstract.core.axes import REGION, TIME
 from neuroabstract.viz.figure import colours, laid_out, legend, short, subtitle, value_scale
 from neuroabstract.viz.matrix import MOST_LINES, cell_edges, draw_matrix, matrix_of
 from neuroabstract.viz.selection import BEST, Selection, in_leading_regions
+from neuroabstract.viz.view import View
 
 _ALL_COURSES = 12
-_MARGINS = np.array([-0.02, 0.02])
 _UNEVEN = 30
 """Times whose last gap is so many times their first, as a model's checkpoints, get a log axis."""
 
@@ -31,7 +31,7 @@ def plot_time(chosen: Selection, interval: str = "") -> Figure:
     interval = interval or view.interval
     n_chosen = next(iter(chosen.rows.values()))[REGION].nunique()
     n_lines = n_chosen if n_chosen <= _ALL_COURSES else BEST
-    with_null = not interval and n_lines == 1 and not view.part("null").empty
+    with_null = not interval and n_lines == 1 and view.has("null")
     key = [f"Bands: {interval}."] if interval else []
     key += ["Grey: the middle 95% of the shuffled scores."] if with_null else []
     key += [f"Bars below: {chosen.threshold}."] if chosen.threshold else []
@@ -41,23 +41,18 @@ def plot_time(chosen: Selection, interval: str = "") -> Figure:
     for axes, every in drawn.items():
         lines: dict[str, Artist] = {}
         form = "o-" if _time_axis(axes, view.axes[TIME]) else "-"
+        below = axes.get_xaxis_transform()
         shown = in_leading_regions(every, n_lines)
         shown = view.with_interval(shown) if chosen.column == view.column else shown
         for number, (region, rows) in enumerate(shown.groupby(REGION, sort=False)):
-            colour, times = colours(n_lines)[number], rows[TIME]
-            (lines[short(str(region), 22)],) = axes.plot(
-                times, rows["value"], form, c=colour, ms=3.5
-            )
+            colour, times, name = colours(n_lines)[number], rows[TIME], short(str(region), 22)
+            (lines[name],) = axes.plot(times, rows["value"], form, c=colour, ms=3.5)
             if interval:
                 axes.fill_between(times, rows["low"], rows["high"], fc=colour, alpha=0.18)
             if with_null:
-                axes.fill_between(
-                    times, *_middle(view.beside("null", rows), rows), fc="0.87", zorder=0
-                )
+                axes.fill_between(times, *_null_band(view, rows), fc="0.87", zorder=0)
             height = step * (n_lines - number) - 0.01, 0.7 * step
-            axes.broken_barh(
-                _stretches(rows), height, fc=colour, transform=axes.get_xaxis_transform()
-            )
+            axes.broken_barh(_stretches(rows), height, fc=colour, transform=below)
         if view.has_chance:
             axes.axhline(0, color="0.3", lw=0.8, zorder=1)
         if view.axes[TIME][0] < 0 < view.axes[TIME][-1]:
@@ -81,16 +76,14 @@ def _time_axis(axes: Axes, times: Sequence[float]) -> bool:
         axes.set_xscale("symlog", linthresh=times[0] or times[1], linscale=0.4)
         axes.xaxis.set_major_formatter("{x:,.10g}")
         axes.set_xlabel("Time (log scale)")
-    if len(gaps):
-        scale = axes.xaxis.get_transform()
-        start, stop = scale.transform([times[0], times[-1]])
-        axes.set_xlim(*scale.inverted().transform([start, stop] + (stop - start) * _MARGINS))
+    axes.update_datalim([(times[0], 0), (times[-1], 0)], updatey=False)
+    axes.set_xmargin(0.02)
     return len(gaps) < 8 or not np.allclose(gaps, gaps[0], rtol=0.05)
 
 
-def _middle(null: pd.DataFrame, rows: pd.DataFrame) -> Floats:
+def _null_band(view: View, rows: pd.DataFrame) -> Floats:
     """(2, n_rows): the edges of the bins that hold the middle 95% of each null, less any chance."""
-    bins = null.sort_values("low")
+    bins = view.beside("null", rows).sort_values("low")
     counts = bins["count"].groupby(level=0)
     total, up_to = counts.transform("sum"), counts.cumsum()
     middle = bins[(up_to > 0.025 * total) & (up_to - bins["count"] < 0.975 * total)]
@@ -110,10 +103,8 @@ def plot_regions_by_time(chosen: Selection) -> Figure:
     """Draw a line of cells for each of a target's best regions."""
     view = chosen.view
     scale = value_scale(view.table["value"], centred=view.has_chance)
-    size = (
-        4.6 if len(chosen.rows) > 1 else 6,
-        1.5 + 0.17 * np.clip(len(view.regions), 6, MOST_LINES),
-    )
+    n_lines = np.clip(len(view.regions), 6, MOST_LINES)
+    size = 4.6 if len(chosen.rows) > 1 else 6, 1.5 + 0.17 * n_lines
     key = f"Outlined: {chosen.threshold}." if chosen.threshold else ""
     figure, drawn = laid_out(chosen.whole(), size, view.title, key)
     for axes, rows in drawn.items():

@@ -79,17 +79,14 @@ class View:
         measured_chance = self.measure.chance is not None or "chance" in main
         self.has_chance = self.column != "f" if compared else measured_chance
 
-        self.regions: list[str] = [
-            *(footprint.regions.names if footprint else main[REGION].unique())
-        ]
+        self.regions = list(footprint.regions.names if footprint else main[REGION].unique())
         self.axes: dict[str, list[Any]] = {REGION: self.regions}
         for key in filter(record["axes"]["family"][1:].__contains__, SITE_KEYS):
-            labels = main[key].drop_duplicates()
-            self.axes[key] = (
-                labels.sort_values() if labels.dtype.kind in "if" else labels
-            ).tolist()
+            labels = main[key].unique().tolist()
+            self.axes[key] = sorted(labels) if main[key].dtype.kind in "if" else labels
         self.timed, self.transfers = TIME in self.axes, TRAIN in self.axes
         self.undivided = self.regions == ["all"]
+        self._mapped = footprint if self.knows(self.column) and len(self.regions) > 1 else None
 
         self.p = "p_fdr" if "p_fdr" in main else "p_fwe"
         by_cluster = record["settings"].get("correction") == "cluster"
@@ -134,6 +131,10 @@ class View:
         """The table whose name ends so, such as `null`. It is empty if there is none."""
         return self.tables.get(f"{self._name}_{ending}", pd.DataFrame())
 
+    def has(self, ending: str) -> bool:
+        """Whether there is such a table."""
+        return not self.part(ending).empty
+
     def beside(self, ending: str, rows: pd.DataFrame) -> pd.DataFrame:
         """What such a table has for one target's rows, indexed by the row that each belongs to."""
         part = self.part(ending)
@@ -171,19 +172,14 @@ class View:
         return rows.assign(low=rows["value"] - half, high=rows["value"] + half)
 
     @cached_property
-    def mapped(self) -> Footprint | None:
-        """The footprint, if there are values and regions enough to draw on it."""
-        return self.footprint if self.knows(self.column) and self.regions[1:] else None
-
-    @cached_property
     def hemispheres(self) -> list[Hemisphere]:
         """The surfaces to draw the regions on. Empty if they lie on none that is known."""
-        return hemispheres(self.mapped) if self.mapped else []
+        return hemispheres(self._mapped) if self._mapped else []
 
     @cached_property
     def in_volume(self) -> bool:
         """Whether there are voxels to draw the regions in."""
-        return bool(self.mapped and has_voxels(self.mapped))
+        return bool(self._mapped and has_voxels(self._mapped))
 
     @cached_property
     def networks(self) -> dict[str, str]:

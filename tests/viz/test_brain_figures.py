@@ -134,7 +134,7 @@ def test_codes_are_drawn_by_name_on_the_cortex(parcels):
     figure = plot_code_map(table, parcels, "Codes", "cortex")
     assert "a: 1 abstract, 359 neither" in words(figure)
     shares = []
-    for axes in figure.axes:
+    for axes in figure.axes[1:]:
         image = axes.images[0].get_array() / 255
         hue = image / image.max(axis=-1, keepdims=True)
         colour = np.array(to_rgb(CODE_COLOURS["abstract"]))

@@ -31,7 +31,7 @@ def test_ps_cv_has_its_interval_and_its_subjects(result):
     axes, rows = result.plot("ps-cv", factor="a").axes[0], result.table.query("factor == 'a'")
     ends = np.array(axes.collections[0].get_segments())[..., 0]
     np.testing.assert_allclose(ends, rows[["ps_cv_low", "ps_cv_high"]])
-    estimates, subjects = (line.get_xdata() for line in axes.lines[1:3])
+    estimates, subjects = [bar.get_width() for bar in axes.patches], axes.lines[1].get_xdata()
     np.testing.assert_allclose(estimates, rows["ps_cv"])
     np.testing.assert_allclose(subjects, result.subjects.query("factor == 'a'")["ps_cv"])
     assert np.isfinite(subjects).all()

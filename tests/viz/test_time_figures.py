@@ -159,3 +159,11 @@ def test_transfer_has_training_down_and_testing_across(subjects):
         np.testing.assert_allclose(values, rows.pivot(index="train", columns="test", values=column))
         assert outlined == [(passed.min(0) - 0.5).tolist(), (passed.max(0) + 0.5).tolist()]
         assert (axes.get_ylabel(), axes.get_xlabel()) == ("Trained on", "Tested on")
+
+
+def test_a_null_is_found_at_times_with_many_digits(subjects):
+    sampled = [na.Patterns(s.data, CELLS, times=np.arange(6) / 256) for s in subjects]
+    result = na.parallelism(sampled, **OPTIONS)
+    axes = result.plot("null", factor="a", region="early", time=1 / 256).axes[0]
+    assert axes.get_title().startswith("a in early at 0.00390625")
+    assert sum(bar.get_height() for bar in axes.patches) == OPTIONS["permutations"]

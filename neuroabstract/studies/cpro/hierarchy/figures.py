@@ -10,7 +10,17 @@ from matplotlib.figure import Figure
 
 from neuroabstract.studies.cpro.hierarchy.sources import SYSTEMS
 from neuroabstract.studies.cpro.hierarchy.statistics import smoothed
-from neuroabstract.viz.figure import COLOURS, bands, colours, dots, legend, panels, short
+from neuroabstract.viz.figure import (
+    COLOURS,
+    bands,
+    centred_scale,
+    colours,
+    dots,
+    legend,
+    panels,
+    short,
+)
+from neuroabstract.viz.matrix import draw_matrix, symmetric
 
 _NETWORKS = {"trained": COLOURS[3], "untrained": "0.45"}
 _AXES = {
@@ -39,6 +49,26 @@ def plot_systems(values: pd.DataFrame, settings: Mapping[str, Any], title: str) 
             _gradient(column[-1], brain.dropna(subset="gradient"), settings["gradient"])
     for panel in axes[:, 0]:
         panel.set_ylabel("Normalised PS")
+    return figure
+
+
+def plot_pairs(pairs: pd.DataFrame, title: str) -> Figure:
+    """Draw PS by pair of levels: a row per factor, and a column per system and trained layer."""
+    pairs = pairs[pairs["source"] != "untrained"]
+    columns, factors = pairs[["source", "stage"]].drop_duplicates(), pairs["factor"].unique()
+    size = max(6, 1.6 + 2.1 * len(columns)), 1.7 + 2.3 * len(factors)
+    figure, grid = panels(len(factors), len(columns), size, title)
+    for source, own in pairs.groupby("source", sort=False):
+        scale, shown = centred_scale(own["ps"]), grid[:, columns["source"] == source]
+        for column, (stage, rows) in zip(shown.T, own.groupby("stage", sort=False), strict=True):
+            column[0].title.set_text(short(str(stage), 24))
+            for axes, factor in zip(column, factors, strict=True):
+                matrix = symmetric(rows[rows["factor"] == factor], "level", "ps")
+                draw_matrix(axes, matrix, scale, numbered=len(matrix) <= 5)
+                axes.set_ylabel(short(factor), weight="bold", parse_math=False)
+                axes.yaxis.set_visible(axes in grid[:, 0])
+        bar = figure.colorbar(scale, ax=shown, location="bottom", shrink=0.7, pad=0.02)
+        bar.set_label(f"Parallelism score ({source!s})")
     return figure
 
 

@@ -108,13 +108,10 @@ class HierarchyResult(Result):
             yield "One network against one has no spread to test by. Give several untrained seeds."
 
     def _plot(self, kind: str) -> "Figure":
-        from neuroabstract.studies.cpro.hierarchy.figures import plot_systems
-        from neuroabstract.viz.pairs import plot_pairs
+        from neuroabstract.studies.cpro.hierarchy.figures import plot_pairs, plot_systems
 
-        if kind == "pairs":  # Of the systems, and then of the trained network's layers.
-            pairs = self.tables["hierarchy_pairs"].query("source != 'untrained'")
-            columns = {"stage": "region", "source": "scale"}
-            return plot_pairs(pairs.rename(columns=columns), self._title())
+        if kind == "pairs":
+            return plot_pairs(self.tables["hierarchy_pairs"], self._title())
         return plot_systems(self.tables["hierarchy_values"], self.record["settings"], self._title())
 
     def _methods(self) -> Iterator[str]:
