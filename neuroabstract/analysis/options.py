@@ -14,7 +14,7 @@ from neuroabstract.core.options import (
 )
 from neuroabstract.core.options.regions import RegionOptions
 from neuroabstract.geometry.features import Cleaning
-from neuroabstract.io.options import InputOptions
+from neuroabstract.io.inputs import InputOptions
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -18,8 +18,7 @@ from neuroabstract.glm.events import COLUMN_OPTIONS, event_rule, names_runs, rea
 from neuroabstract.io import bids
 from neuroabstract.io.columns import Added, check_matched
 from neuroabstract.io.conditions import tables_by_subject
-from neuroabstract.io.inputs import holds_subjects
-from neuroabstract.io.options import InputOptions
+from neuroabstract.io.inputs import InputOptions, holds_subjects
 from neuroabstract.io.subjects import as_subjects
 
 

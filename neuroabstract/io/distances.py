@@ -21,6 +21,11 @@ from neuroabstract.io.names import key_names
 FROM_DISTANCES = "from_distances"
 """The key of a provenance which says that the features stand for nothing."""
 
+DISTANCES = (
+    "The patterns are a symmetric matrix, as distances or correlations are. Give observations × "
+    "features; squared Euclidean distances go through from_rsatoolbox, as RDMs."
+)
+
 _SQUARED = ("squared euclidean", "sqeuclidean", "squared mahalanobis", "crossnobis")
 _ROUNDING, _MOST_NEGATIVE = 1e-6, 0.1
 """The negative eigenvalues' sum as a share of the positive ones': warned of, and refused."""
@@ -93,6 +98,21 @@ def check_options(options: object) -> None:
                 f"{named(keyword)} needs the features, and these patterns were made from "
                 "distances. Leave it out."
             )
+
+
+def is_distances(patterns: Patterns) -> bool:
+    """Whether the data are symmetric, or half of such a matrix, and less plain than a code."""
+    n = len(patterns.data)
+    if patterns.data.shape != (n, n) or n < 3 or FROM_DISTANCES in patterns.provenance:
+        return False
+    values = np.nan_to_num(patterns.data, posinf=0)
+    close = 1e-6 * np.abs(values).max()
+    is_half = not (np.triu(values).any() and np.tril(values).any())
+    is_symmetric = np.abs(values - values.T).max() <= close
+    if not (is_half or is_symmetric):
+        return False
+    is_hollow = is_symmetric and np.abs(values.diagonal()).max() <= close
+    return len(np.unique((values + values.T)[np.triu_indices(n, 1)])) > (1 if is_hollow else n)
 
 
 def _keys(rdms: Any) -> pd.DataFrame:

@@ -18,7 +18,7 @@ from neuroabstract.io.conditions import as_table, read_conditions
 from neuroabstract.io.distances import from_rdms
 from neuroabstract.io.matching import in_order_of_names
 from neuroabstract.io.names import numbers_in, stem
-from neuroabstract.io.stacks import SIMULATED, says_simulated
+from neuroabstract.io.readers.maps import SIMULATED, says_simulated
 
 _SIDES = {"left": LEFT_CORTEX, "right": RIGHT_CORTEX}
 _PLACE = ("structure", "place", "n_vertices")

@@ -1,7 +1,6 @@
-"""Which named columns are activity. Names and `features` choose, and doubt is a refusal."""
+"""Which named columns are activity. Names and `features` choose, and values can only refuse."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
@@ -10,7 +9,8 @@ from itertools import compress
 import numpy as np
 import pandas as pd
 
-from neuroabstract.core.arrays import Bools, Floats, Ints
+from neuroabstract.core.arrays import Bools, Floats
+from neuroabstract.core.design import SUBJECT
 from neuroabstract.core.errors import InputError, joined, listed, named
 from neuroabstract.core.patterns import Patterns
 
@@ -20,12 +20,6 @@ RESERVED = {
     *("pupil", "fd", "framewise_displacement"),
 }
 """Columns of these names describe an observation, and are not its activity."""
-
-_FAR = 8
-"""How many times the rest's SD, or their largest value, a column must reach to raise a doubt."""
-
-_LEAST_SERIES = 6
-"""How many numbered columns make a name without a number odd. V1 to V4 beside MT are too few."""
 
 
 def matching(names: Sequence[str], pattern: str) -> Bools:
@@ -64,33 +58,40 @@ def with_features(patterns: Patterns, wanted: Sequence[str]) -> Patterns:
     return replace(patterns, data=patterns.data[:, marks], features=names)
 
 
-def check_activity(names: Sequence[str], values: Floats, subject_of_row: Ints, fix: str) -> None:
-    """Refuse `values` (n_rows, n_names) if a few columns may be behaviour or bookkeeping."""
-    known = np.where(np.isfinite(values), values, np.nan)
-    by_subject, filled = pd.DataFrame(known).groupby(subject_of_row), np.nan_to_num(known)
-    spread = np.nan_to_num(by_subject.std().median().to_numpy())
-    spreads = np.sort(spread[spread > 0])[::-1][: 1 + len(names) // 4]
-    below_gaps = spreads[1:][spreads[:-1] > _FAR * spreads[1:]]
-    signed = (filled < 0).any(axis=0) & (filled > 0).any(axis=0)
-    reach = np.abs(filled[:, signed]).max() if signed.mean() >= 0.75 else np.inf
-    stems = [re.sub(r"\d+$", "#", name) for name in names]
-    has_series = Counter(stems).most_common(1)[0][1] >= max(_LEAST_SERIES, 0.8 * len(names))
+def check_activity(names: Sequence[str], values: Floats, rows: pd.DataFrame, fix: str) -> None:
+    """Refuse `values` (n_rows, n_names) if some columns may be behaviour or bookkeeping.
+
+    `rows` holds the conditions, and `fix` says how the user leaves a column out.
+    """
+    table = pd.DataFrame(np.where(np.isfinite(values), values, np.nan))
+    spreads = table.groupby(np.asarray(rows.get(SUBJECT, np.zeros(len(table))))).std()
+    sizes, stems = table.abs().mean(), pd.Series(names).str.replace(r"\d+$", "#", regex=True)
+    # V1 to V4 beside MT are too few to be a series.
+    has_series = stems.value_counts().max() >= max(6, 0.8 * len(names))
     signs = {
-        "no number in the name": has_series & ~np.char.endswith(stems, "#"),
-        "only whole numbers": filled.any(axis=0) & (filled == np.rint(filled)).all(axis=0),
-        "one value in each subject": (spread == 0) & (by_subject.first().nunique().to_numpy() > 1),
-        "a far larger SD": spread > below_gaps.min(initial=np.inf),
-        "a far larger mean": np.abs(filled.mean(axis=0)) > _FAR * reach,
+        "no number in the name": has_series & ~stems.str.endswith("#"),
+        "only whole numbers": (sizes > 0) & ((table - table.round()).abs().max() == 0),
+        "one value in each subject": (spreads.max() == 0) & (table.min() < table.max()),
+        "a far larger SD": _far_above(spreads.median()),
+        "far larger values": _far_above(sizes),
     }
     odd = {sign: marks for sign, marks in signs.items() if 0 < 2 * marks.sum() < len(names)}
-    if 0 < (worded := np.array([*map(_has_reserved_word, names)])).sum() < len(names):
+    if 0 < (worded := pd.Series(names).map(_has_reserved_word)).sum() < len(names):
         odd["a reserved word in the name"] = worded
+    if (shared := pd.Series(names).isin(rows.columns)).any():
+        odd["the name of a column of the conditions"] = shared
     if odd:
         raise InputError(
             "Some columns may not be activity: "
-            f"{listed(compress(names, np.sum([*odd.values()], axis=0)))}. Unlike the rest, they "
+            f"{listed(compress(names, pd.DataFrame(odd).any(axis=1)))}. Unlike the rest, they "
             f"have {joined(odd, 'or')}. {fix}, or give {named('features')} '*' to take all."
         )
+
+
+def _far_above(sizes: "pd.Series[float]") -> "pd.Series[bool]":
+    """Mark up to a quarter of the sizes, if they are over 8 times all the others."""
+    top = sizes[sizes > 0].nlargest(1 + len(sizes) // 4).to_numpy()
+    return sizes > top[1:][top[:-1] > 8 * top[1:]].min(initial=np.inf)
 
 
 def _has_reserved_word(name: str) -> bool:

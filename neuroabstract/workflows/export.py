@@ -15,8 +15,8 @@ from neuroabstract.core.options.regions import MIN_COVERAGE
 from neuroabstract.core.patterns import Subject
 from neuroabstract.core.progress import track
 from neuroabstract.geometry.features import usable_features
+from neuroabstract.io.inputs import InputOptions
 from neuroabstract.io.maps import write_image
-from neuroabstract.io.options import InputOptions
 from neuroabstract.io.record import image_metadata, recorded
 from neuroabstract.io.subjects import as_subjects
 from neuroabstract.io.tables import write_table

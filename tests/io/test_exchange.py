@@ -148,8 +148,9 @@ def test_the_rdms_of_a_subject_are_its_regions_and_times(rng):
     patterns = na.from_rsatoolbox(rdms_of(distances, roi=[*"xxyy"], time=[5, 0, 0, 5]))
     expected = [literal.ps(own, CONDITIONS, "a", "ab") for own in values[[1, 0, 2, 3]]]
     np.testing.assert_allclose(ps_of_a(patterns), expected, atol=1e-7)
-    with pytest.raises(na.InputError, match="needs the features"):
-        na.parallelism(patterns, factors=["a", "b"], remove_mean=True)
+    for given in (patterns, na.read_patterns(patterns)):
+        with pytest.raises(na.InputError, match="needs the features"):
+            na.parallelism(given, factors=["a", "b"], remove_mean=True)
 
 
 @pytest.mark.parametrize(

@@ -244,7 +244,7 @@ def test_only_reserved_names_and_text_are_no_features(rng, region):
 def test_a_column_on_another_level_is_doubted_only_among_centred_ones(rng):
     values = rng.normal(size=(1, 24, 8))
     table = activation_table(values, PARCELS).assign(brightness=rng.normal(900, 2, 24))
-    with pytest.raises(na.InputError, match=r"activity: brightness.*larger mean"):
+    with pytest.raises(na.InputError, match=r"activity: brightness.*larger values"):
         ps(table)
     raw = values + rng.uniform(100, 9000, 8)
     assert ps(activation_table(raw, PARCELS)) == right(values[0])
@@ -258,7 +258,7 @@ def test_features_can_be_chosen_in_a_table_or_a_dataframe(rng):
         assert ps(*inputs, features=["*_amygdala", "MT"]) == right(values[0, :, 2:5])
         with pytest.raises(na.InputError, match="No feature is named 'V9'"):
             ps(*inputs, features="V9")
-    for name, message in (("a", "have the columns a"), ("rt", "may not be activity: rt")):
+    for name, message in (("a", r"activity: a\..*of the conditions"), ("rt", "activity: rt")):
         with pytest.raises(na.InputError, match=message):
             ps(table[[*PARCELS, name]], CONDITIONS)
 

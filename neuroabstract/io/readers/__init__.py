@@ -2,15 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from neuroabstract.core.options.inputs import ReaderOptions, TableOptions
 from neuroabstract.core.patterns import Subject
-
-_FILES = ("stores", "activations", "maps", "npy", "spm", "epochs", "glmsingle")
 
 
 @dataclass(frozen=True)
@@ -39,21 +35,10 @@ class Reader:
         return issubclass(self.options, TableOptions)
 
 
-@cache
-def readers() -> list[Reader]:
-    """All of them."""
-    return [import_module(f"{__name__}.{file}").READER for file in _FILES]
-
-
-def reader_of(path: Path) -> Reader | None:
-    """The first whose suffix the name has."""
-    return next((r for r in readers() if path.name.lower().endswith(r.suffixes)), None)
-
-
-def below(folder: Path, name: str) -> list[Path]:
-    """Files that fit a shell pattern. Those of `sub` folders come before a group's, say."""
+def below(folder: Path, names: Sequence[str]) -> list[Path]:
+    """Files that fit shell patterns. Those of `sub` folders come before a group's, say."""
     tops = (("sub*", 5), ("[!.]*", 2), ("[!.]*/sub*", 3))  # With how many levels deep to look.
     for starts in [[""], *([f"{top}/{'[!.]*/' * n}" for n in range(depth)] for top, depth in tops)]:
-        if files := sorted(f for s in starts for f in folder.glob(s + name) if reader_of(f)):
+        if files := sorted(f for s in starts for name in names for f in folder.glob(s + name)):
             return files
     return []

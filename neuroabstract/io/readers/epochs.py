@@ -117,4 +117,5 @@ def _subject(path: Path, name: str) -> Subject:
 
 
 _SUFFIXES = ("-epo.fif", "_epo.fif", "-epo.fif.gz", "_epo.fif.gz")
-READER = Reader("MNE epochs", _SUFFIXES, _read, find=partial(below, name="[!.]*epo.fif*"))
+_NAMES = ["[!.]*[-_]epo.fif", "[!.]*[-_]epo.fif.gz"]
+READER = Reader("MNE epochs", _SUFFIXES, _read, find=partial(below, names=_NAMES))

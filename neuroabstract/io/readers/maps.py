@@ -1,4 +1,4 @@
-"""Images: a file with a map per observation, or a folder with an image for each.
+"""Images: a file with a map per observation, or a map from each of many, as in a folder.
 
 A left and a right surface file belong together.
 """
@@ -6,27 +6,100 @@ A left and a right surface file belong together.
 import re
 from collections import Counter
 from collections.abc import Sequence
-from functools import partial
+from functools import lru_cache, partial
 from itertools import compress
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
+from nibabel.openers import ImageOpener
 
+from neuroabstract.core.arrays import Floats
 from neuroabstract.core.design import in_natural_order
-from neuroabstract.core.errors import InputError, errors_in, listed, named
+from neuroabstract.core.errors import InputError, counted, errors_in, listed, named
 from neuroabstract.core.options.inputs import TableOptions
-from neuroabstract.core.patterns import Patterns, Subject
+from neuroabstract.core.patterns import Features, Patterns, Subject, in_order_of
 from neuroabstract.io import cifti, images
 from neuroabstract.io.conditions import check_rows, own_tables
+from neuroabstract.io.files import reading
 from neuroabstract.io.matching import POSITION, matched
 from neuroabstract.io.names import bids_subject, file_names, folder_names, stem
-from neuroabstract.io.readers import Reader, spm
-from neuroabstract.io.stacks import by_hemisphere, n_maps, read_images, says_simulated, stacked
+from neuroabstract.io.readers import Reader
+
+Map: TypeAlias = tuple[Path, int | None]
+"""A file, and the number of a map in it. None stands for its only one."""
+
+Stack: TypeAlias = Sequence[Sequence[Map]]
+"""For each pattern its map, or its left and its right one."""
+
+SIMULATED = "(simulated data)"
+"""What an image of simulated data says in its header."""
+
+
+def by_hemisphere(maps: Sequence[Map]) -> list[list[int]]:
+    """Gather the positions of the maps that make one pattern: a left and a right one, or one."""
+    groups: dict[object, list[int]] = {}
+    for position, (file, index) in enumerate(maps):
+        on_surface = images.is_image(file) and images.is_surface(file)
+        key = (images.without_hemisphere(file), index) if on_surface else position
+        groups.setdefault(key, []).append(position)
+    return [sorted(group, key=lambda position: maps[position][0]) for group in groups.values()]
+
+
+def _read_whole(files: Sequence[Path]) -> tuple[Floats, Features]:
+    """All the maps of one image, or of two hemispheres side by side."""
+    return images.read_hemispheres(files) if files[1:] else images.read_maps(files[0])
+
+
+def stacked(name: str, origin: object, table: pd.DataFrame, stack: Stack) -> Subject:
+    """A subject with a pattern from each entry of the `stack`, in the columns of the first."""
+    about = {"simulated": says_simulated(stack[0][0][0])}
+    return Subject(name, str(origin), table, partial(_load_stack, stack, table), (), about)
+
+
+def _load_stack(stack: Stack, conditions: pd.DataFrame) -> Patterns:
+    read = lru_cache(maxsize=1)(_read_whole)
+    for row, maps in enumerate(stack):
+        file, index = maps[0]
+        values, of_file = read(tuple(file for file, _ in maps))
+        if len(values) > 1 if index is None else index >= len(values):
+            raise InputError(
+                f"{file} holds {counted(len(values), 'map')}. Say which is meant, from 0 to "
+                f"{len(values) - 1}, in the `index` column of a table of files."
+            )
+        if not row:
+            dtype = np.result_type(values.dtype, np.float32)
+            data, features = np.empty((len(stack), values.shape[1]), dtype), of_file
+        try:
+            data[row] = in_order_of(features, values[[index or 0]].astype(dtype), of_file)
+        except InputError as error:
+            raise InputError(
+                f"{file} does not match {stack[0][0][0]}: {error}. Bring a subject's images into "
+                "one space."
+            ) from error
+    return Patterns(data, conditions, features=features)
+
+
+def _n_maps(file: Path) -> int:
+    """How many maps an image holds."""
+    if images.is_cifti(file):
+        return len(cifti.open_cifti(file).rows)
+    if images.is_gifti(file):
+        return len(images.read_maps(file)[0])
+    return int(np.prod(images.open_nifti(file).shape[3:]))
+
+
+def says_simulated(file: Path) -> bool:
+    """Whether a NIfTI or CIFTI file was written from simulated data."""
+    if ".nii" not in file.suffixes:
+        return False
+    with reading(file, "an image"), ImageOpener(str(file)) as opened:
+        return SIMULATED.encode() in opened.read(4096)
 
 
 def _read(files: Sequence[Path], options: TableOptions) -> list[Subject]:
-    if len(files) > 1 and n_maps(files[0]) == 1:
+    if len(files) > 1 and _n_maps(files[0]) == 1:
         return _of_folders(files, options)
     pairs, subjects = _paired(files), []
     firsts = [pair[0] for pair in pairs]
@@ -41,7 +114,7 @@ def _read(files: Sequence[Path], options: TableOptions) -> list[Subject]:
 
 
 def _load(files: Sequence[Path], table: pd.DataFrame) -> Patterns:
-    data, features = read_images(files)
+    data, features = _read_whole(files)
     with errors_in(files[0]):
         check_rows(files[0], len(data), table)
         return Patterns(data, table, features=features)
@@ -63,8 +136,8 @@ def _of_folders(files: Sequence[Path], options: TableOptions) -> list[Subject]:
         first, stems = pairs[0][0], [stem(pair[0]) for pair in pairs]
         if len(pairs) != len(table):
             fix = "Give a row for each image, with n/a for the factors of one that is no condition"
-            if first.with_name(spm.FILE).exists():
-                fix = f"Leave out {named('conditions')}, so that {spm.FILE} says what they are"
+            if first.with_name("SPM.mat").exists():
+                fix = f"Leave out {named('conditions')}, so that SPM.mat says what they are"
             raise InputError(
                 f"{first.parent} has {len(pairs):,} images ({first.name} to {pairs[-1][-1].name}) "
                 f"but the conditions table has {len(table):,} rows. {fix}."

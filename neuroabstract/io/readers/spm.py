@@ -22,7 +22,7 @@ from neuroabstract.io import images
 from neuroabstract.io.files import reading
 from neuroabstract.io.names import folder_names
 from neuroabstract.io.readers import Reader, below
-from neuroabstract.io.stacks import stacked
+from neuroabstract.io.readers.maps import stacked
 
 FILE = "SPM.mat"
 
@@ -125,4 +125,4 @@ def _from_hdf5(path: Path) -> _Model:
         )
 
 
-READER = Reader(FILE, (FILE.lower(),), _read, find=partial(below, name=FILE))
+READER = Reader(FILE, (FILE.lower(),), _read, find=partial(below, names=[FILE]))

@@ -1,5 +1,6 @@
 """Tables that hold their own patterns, or that list the files which do."""
 
+import os
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -13,16 +14,23 @@ import pandas as pd
 
 from neuroabstract.core.arrays import Floats
 from neuroabstract.core.declared import option
-from neuroabstract.core.design import RUN, SESSION, SUBJECT
-from neuroabstract.core.errors import InputError, counted, errors_in, listed, named
+from neuroabstract.core.design import RUN, SESSION, SUBJECT, in_natural_order
+from neuroabstract.core.errors import InputError, counted, errors_in, joined, listed, named
 from neuroabstract.core.options.inputs import ReaderOptions, path_of
 from neuroabstract.core.patterns import Patterns, Subject, as_matrix
-from neuroabstract.io.columns import lookup_columns
+from neuroabstract.io import images
+from neuroabstract.io.columns import find_column, lookup_columns
 from neuroabstract.io.conditions import open_conditions, rows_by_subject
 from neuroabstract.io.features import RESERVED, check_activity, chosen, matching
+from neuroabstract.io.files import check_file
+from neuroabstract.io.names import bids_subject
 from neuroabstract.io.readers import Reader
-from neuroabstract.io.readers.listed import file_column, listed_files
-from neuroabstract.io.tables import UNNAMED, loose, numbers, require_columns
+from neuroabstract.io.readers.maps import Map, by_hemisphere, stacked
+from neuroabstract.io.tables import UNNAMED, as_label, loose, numbers, require_columns
+
+_HEADINGS = ("file", "path", "filename", "file_name", "filepath", "file_path", "image", "beta")
+_PICK = r"(.*?)(?:\[(\d+)\]|, *(\d+))?"
+"""One map of a file, as AFNI writes it (`stats.nii[0]`) and as SPM does (`stats.nii,1`)."""
 
 _OF_FEATURES = (
     r"(roi|region|parcel|channel|electrode|feature|voxel|vertex|neuron|unit)(_?(name|id|label))?"
@@ -39,16 +47,16 @@ class ActivationOptions(ReaderOptions):
 
 
 def _read(files: Sequence[Path], options: ActivationOptions) -> list[Subject]:
-    return [subject for file in files for subject in of_table(file, options)]
+    return [subject for file in files for subject in of_table(file, options, "")]
 
 
-def of_table(
-    given: Path | pd.DataFrame, options: ActivationOptions, name: str = ""
-) -> list[Subject]:
+def of_table(given: Path | pd.DataFrame, options: ActivationOptions, name: str) -> list[Subject]:
     """The subjects of a table of activations or of files.
 
     `name` is the subject of a DataFrame of activations that has no `subject` column.
     """
+    if isinstance(given, pd.DataFrame) and set(given.index.names) - {None, "", *given.columns}:
+        given = given.reset_index()  # An index with names holds conditions.
     table, origin = open_conditions(given, options).rename(columns=str), path_of(given)
     path = Path(origin) if origin else None
     keys = [SUBJECT, SESSION, RUN, *options.factors, *options.source_columns, *options.select]
@@ -62,13 +70,13 @@ def of_table(
         if not _is_text(cells) and (loose(column) not in RESERVED or column in options.features)
     ]
     is_chosen = any(matching(features, pattern).any() for pattern in options.features)
-    if (files := file_column(table)) and not is_chosen:
+    if (files := _file_column(table)) and not is_chosen:
         if 2 * len(features) > len(table.columns):
             raise InputError(
                 f"{origin or 'The table'} names files, but is mostly numbers ({listed(features, 3)}"
                 f"). Give {named('features')} to analyse those, or remove them to read the files."
             )
-        return listed_files(table if path else table.reset_index(drop=True), files, path, options)
+        return _listed_files(table if path else table.reset_index(drop=True), files, path, options)
     if path:
         require_columns(table, [SUBJECT], path)
     elif SUBJECT not in table.columns:
@@ -86,7 +94,7 @@ def of_table(
         if not options.features:
             _check_wide(table, others)
             fix = f"Leave them out with {named('not_features')}"
-            check_activity(features, values, pd.factorize(table[SUBJECT])[0], fix)
+            check_activity(features, values, table[[SUBJECT]], fix)
         _check_copies(table.filter([SUBJECT, *options.factors, *options.source_columns]), values)
     about = {"features": _in_a_line(features, pd.Index(others).difference(features, sort=False))}
     conditions, subjects = table.drop(columns=features), []
@@ -133,6 +141,80 @@ def _in_a_line(features: Sequence[str], unused: "pd.Index[str]") -> str:
     shown = listed(features) if len(features) <= 6 else ends
     rest = f", and not {listed(unused, 6)}" if len(unused) else ""
     return f"Features: {counted(len(features), 'column')} ({shown}){rest}."
+
+
+def _file_column(table: pd.DataFrame) -> str | None:
+    """The column that names images, if there is one."""
+    for name in filter(None, (find_column(table, heading) for heading in _HEADINGS)):
+        cells = table[name].dropna().astype(str)
+        if len(cells) and any(images.is_image(_picked(cell)[0]) for cell in cells[:20]):
+            return name
+    return None
+
+
+def _listed_files(
+    table: pd.DataFrame, column: str, path: Path | None, options: ReaderOptions
+) -> list[Subject]:
+    """Check that every file is there. Paths are relative to the table's own, if it has one."""
+    origin = str(path or "")
+    indices = table.get(find_column(table, "index"), [None] * len(table))
+    maps: dict[Map, object] = {}
+    for line, cell, number in zip(table.index, table[column], indices, strict=True):
+        with errors_in(f"{origin}, line {line}" if path else f"Row {line}"):
+            if (found := _map(cell, number, path.parent if path else Path())) in maps:
+                raise InputError(
+                    f"{cell} is listed on line {maps[found]} too. List each map once, and pick "
+                    "among the maps of one file with an `index` column, from 0."
+                )
+            maps[found] = line
+    each, subjects = list(maps), []
+    if SUBJECT not in table.columns:
+        table = table.assign(**{SUBJECT: [bids_subject(file) or "01" for file, _ in each]})
+    labels = table.filter([RUN, *options.factors, *options.source_columns])
+    for name, rows in sorted(rows_by_subject(table).items()):
+        # The table's own order must not matter, so the rows take that of their files.
+        rows = np.array(sorted(rows, key=lambda row: _place(each[row])))
+        pairs = [rows[pair] for pair in by_hemisphere([each[row] for row in rows])]
+        for pair in pairs:
+            if len(pair) > 1 and len(labels.iloc[pair].drop_duplicates()) > 1:
+                raise InputError(
+                    f"{origin or 'The table'}: Lines {joined(table.index[pair])} name the two "
+                    "hemispheres of one pattern, but differ in their conditions. Make them alike."
+                )
+        stack = [[each[row] for row in pair] for pair in pairs]
+        subjects.append(stacked(name, origin, table.iloc[[pair[0] for pair in pairs]], stack))
+    return subjects
+
+
+def _picked(cell: str) -> Map:
+    found = re.fullmatch(_PICK, cell.replace("\\", "/"), re.DOTALL)
+    assert found
+    name, from_0, from_1 = found.groups()
+    if from_1 and not int(from_1):
+        raise InputError(f"{cell} counts its maps from 1, as SPM does. From 0, write {name}[0].")
+    return Path(name), int(from_0) if from_0 else int(from_1) - 1 if from_1 else None
+
+
+def _map(cell: object, number: object, folder: Path) -> Map:
+    if not isinstance(cell, str | os.PathLike):
+        raise InputError("There is no file. Name one, or remove the row.")
+    name, picked = _picked(os.fspath(cell))
+    file = folder / name.expanduser()
+    if name.is_file() and not file.exists():
+        raise InputError(f"{file} does not exist. Give paths from the folder of the table.")
+    check_file(file)
+    if not images.is_image(file):
+        raise InputError(f"{cell} is not an image. Give arrays with {named('conditions')}.")
+    file = Path(os.path.normpath(file)) if ".." not in file.parts else file
+    if picked is not None or number is None or number != number:
+        return file, picked
+    if not re.fullmatch(r"\d+", label := as_label(str(number))):
+        raise InputError(f"The index is '{number}'. Give the number of a map, from 0.")
+    return file, int(label)
+
+
+def _place(found: Map) -> tuple[str, int]:
+    return in_natural_order(found[0].as_posix()), found[1] or 0
 
 
 READER = Reader("tables", (".tsv", ".csv", ".txt", ".tab", ".dat"), _read, ActivationOptions)
