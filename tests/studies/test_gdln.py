@@ -10,11 +10,10 @@ import torch
 from pickling import assert_survives_pickling
 
 import neuroabstract as na
-from neuroabstract.studies.semantics import gates
-from neuroabstract.studies.semantics.models import Stage, descend, gated_network, new_stage
+from neuroabstract.studies.semantics.models import Stage, Training, descend
 from neuroabstract.studies.semantics.run import _unconverged
 from neuroabstract.studies.semantics.task import BLOCKS, build_task
-from neuroabstract.studies.semantics.theory import Theory
+from neuroabstract.studies.semantics.theory import Theory, default_gates
 
 QUICK = {"seeds": 1, "steps": 200, "rate": 0.01, "width": 20, "init_sd": 0.01, "n_jobs": 1}
 UNFINISHED = pytest.mark.filterwarnings("ignore:The ReLU network still has")
@@ -41,11 +40,8 @@ def test_the_modes_and_losses_of_an_independent_implementation():
 @pytest.mark.parametrize("gated", [False, True])
 def test_a_step_is_gradient_descent(rng, gated):
     task = build_task("tree", BLOCKS)
-    stages = (
-        gated_network(task, gates.default(3), (0.1, 0.1), rng)
-        if gated
-        else [new_stage(task, task.inputs, 30, 0.1, rng)]
-    )
+    training = Training(task, rate=0.001, steps=1, width=30, sd=0.1)
+    stages = training.network(rng, default_gates(3) if gated else (), (0.1, 0.1))
     error, expected = torch.tensor(task.targets), []
     for stage in stages:
         first, second = (
@@ -56,7 +52,7 @@ def test_a_step_is_gradient_descent(rng, gated):
         error = error.detach() - second @ hidden
         (error.square().sum() / 2).backward()
         expected.append([(w - 0.001 * w.grad).detach() for w in (first, second)])
-    descend(stages, task.targets, 0.001, 1)
+    descend(stages, task.targets, 0.001)
     for stage, (first, second) in zip(stages, expected, strict=True):
         np.testing.assert_allclose(stage.first, first, atol=1e-6)
         np.testing.assert_allclose(stage.second, second, atol=1e-6)
@@ -78,11 +74,9 @@ def exact_gap(rate):
     )
     outputs = np.zeros((steps + 1, *y.shape))
     for stage, targets in ((linear, y), (rest, y - y @ np.linalg.pinv(x) @ x)):
-
-        def watch(step, stage=stage):
-            outputs[step] += stage.second @ stage.hidden()
-
-        descend([stage], targets, rate, steps, watch)
+        for output in outputs:
+            output += stage.second @ stage.hidden()
+            descend([stage], targets, rate)
     loss = ((y - outputs) ** 2).sum(axis=(1, 2)) / 2
     return np.abs(loss - theory.loss(rate * np.arange(steps + 1), starts)).mean() / loss[0]
 
@@ -208,7 +202,7 @@ def test_a_diverging_rate_and_a_wrong_gate_get_one_line(cli):
 )
 def test_training_that_has_not_converged_is_told_by_its_worst_seed(relu, gated, words):
     loss = pd.DataFrame({"step": [0, 9, 0, 9], "relu": [200, relu, 200, 0]})
-    lines = list(_unconverged(loss.assign(gdln=[200, gated, 200, 0]), gates.default(2)))
+    lines = list(_unconverged(loss.assign(gdln=[200, gated, 200, 0]), default_gates(2)))
     assert len(lines) == bool(words) and (not words or re.search(words, lines[0]))
 
 

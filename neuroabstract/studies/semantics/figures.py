@@ -8,17 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from neuroabstract.viz.figure import (
-    COLOURS,
-    bands,
-    blank,
-    centred_scale,
-    colours,
-    dots,
-    legend,
-    panels,
-    short,
-)
+from neuroabstract.viz import figure as viz
+from neuroabstract.viz.figure import COLOURS, colours, legend, panels
 
 Tables = Mapping[str, pd.DataFrame]
 
@@ -45,28 +36,27 @@ def plot_summary(tables: Tables, title: str) -> Figure:
     for model, (name, colour) in MODELS.items():
         (lines[name],) = loss.plot(losses[model], "--" if model == "theory" else "-", c=colour)
     legend(loss, lines)
-    loss.set(title="Loss", ylabel="Half the squared error")
+    loss.set(title="Loss", xlabel="Step", ylabel="Half the squared error")
     pathways = [rows for _, rows in tables["singular_values"].groupby("pathway", sort=False)]
     _draw_modes(common, pathways[0])
     _draw_modes(gated, pathways[min(1, len(pathways) - 1)])
 
     drops.plot(-losses["relu"].diff() / every, c=MODELS["relu"][1])
-    drops.set(title="1. Stage-like drops (ReLU)", ylabel="Fall of the loss per step")
+    drops.set(title="1. Stage-like drops (ReLU)", xlabel="Step", ylabel="Fall of the loss per step")
     curves = dict(iter(tables["curves"].groupby("quantity", sort=False)))
     learned = tables["curves"].query("model == 'relu' and quantity.str.startswith('level')")
     names = learned["quantity"].unique()
     palette = dict(zip(names, colours(len(names)), strict=True))
-    lines = bands(levels, learned, "step", "value", "quantity", palette, "-")
+    lines = viz.bands(levels, learned, "step", "value", "quantity", palette, "-")
     legend(levels, dict(list(lines.items())[:8]), title="Coarse to fine", loc="lower right")
     levels.set(title="2. Progressive differentiation (ReLU)", ylabel="Share of the level learned")
+    levels.set_xlabel("Step")
     legend(illusion, _by_model(illusion, curves["illusion"], "value"))
     illusion.set(title="3. Illusory correlations", ylabel="Output for a feature the item lacks")
     legend(weighting, _by_model(weighting, curves["other contexts"], "value"))
     weighting.set(title="4. Attribute weighting", ylabel="Largest output of another context")
-    for panel in axes.flat[:7]:
-        panel.set_xlabel("Step")
     _induction(induction, tables["induction"].query("model == 'relu' and taught == 1"))
-    _embedding(embedding, tables["embedding"].query("model == 'relu'"))
+    _embedding(embedding, tables["embedding"].query("model == 'relu'"), "6. Reorganisation (ReLU)")
     return figure
 
 
@@ -81,20 +71,18 @@ def plot_geometry(tables: Tables, title: str) -> Figure:
             predicted = _by_model(row[0], rows.assign(model="theory"), "ps_theory", "--")
             legend(row[0], lines | predicted)
         _by_model(row[1], rows, "ccgp")
-        row[0].set(title=f"PS of the {factor}", ylabel="Parallelism score")
-        row[1].set(title=f"CCGP of the {factor}", ylabel="Accuracy")
-        for panel in row[:2]:
-            panel.set(xlabel="Step", ylim=(0, 1.03))
+        row[0].set(title=f"PS of the {factor}", ylabel="Parallelism score", ylim=(0, 1.03))
+        row[1].set(title=f"CCGP of the {factor}", ylabel="Accuracy", ylim=(0, 1.03))
     _by_model(axes[0, 2], tables["curves"].query("quantity == 'spread'"), "value")
-    axes[0, 2].set(title="How item distances differ by context", xlabel="Step", ylabel="Spread")
-    _embedding(axes[1, 2], tables["embedding"].query("model == 'gdln'"))
-    axes[1, 2].title.set_text("The gated network's items")
+    axes[0, 2].set(title="How item distances differ by context", ylabel="Spread")
+    _embedding(axes[1, 2], tables["embedding"].query("model == 'gdln'"), "Gated network's items")
     return figure
 
 
 def _by_model(axes: Axes, table: pd.DataFrame, y: str, form: str = "-") -> dict[str, Line2D]:
+    axes.set_xlabel("Step")
     named = table.assign(model=[MODELS[model][0] for model in table["model"]])
-    return bands(axes, named, "step", y, "model", dict(MODELS.values()), form)
+    return viz.bands(axes, named, "step", y, "model", dict(MODELS.values()), form)
 
 
 def _induction(axes: Axes, table: pd.DataFrame) -> None:
@@ -103,26 +91,24 @@ def _induction(axes: Axes, table: pd.DataFrame) -> None:
         name, colour = ("taught context", COLOURS[0]) if context == 1 else ("the others", "0.6")
         (lines[name],) = axes.plot(rows["response"].to_numpy(), "o-", c=colour, ms=4)
     upright = sum(map(len, items)) > 30
-    names = [short(item, 12) for item in items]
+    names = [viz.short(item, 12) for item in items]
     axes.set_xticks(range(len(items)), names, parse_math=False, rotation=90 * upright)
     axes.set(title="5. Induction (ReLU)", xlabel="Item", ylabel="New feature, taught for the first")
     legend(axes, lines)
 
 
-def _embedding(axes: Axes, table: pd.DataFrame) -> None:
+def _embedding(axes: Axes, table: pd.DataFrame, title: str) -> None:
     """By default two of the first three axes tell contexts apart, so one is seen aslant."""
-    lines, palette = {}, colours(table["context"].nunique())
-    table = table.assign(across=table["x"] + 0.45 * table["z"], up=table["y"] + 0.45 * table["z"])
+    key, palette = {}, colours(table["context"].nunique())
+    table = table.assign(x=table["x"] + 0.45 * table["z"], y=table["y"] + 0.45 * table["z"])
     sizes = np.linspace(7, 3, len(palette))  # Contexts may coincide on these axes.
     for (context, rows), colour, size in zip(table.groupby("context"), palette, sizes, strict=True):
         for _, path in rows.groupby("item"):
-            axes.plot(path["across"], path["up"], c=colour, lw=0.7, alpha=0.6)
+            axes.plot(path["x"], path["y"], c=colour, lw=0.7, alpha=0.6, zorder=1)
         last = rows[rows["step"] == rows["step"].max()]
-        (dots,) = axes.plot(last["across"], last["up"], "o", c=colour, ms=size, zorder=3)
-        lines[f"context {context}"] = dots
-    axes.set(title="6. Reorganisation (ReLU)", xlabel="MDS 1, with 3 aslant", ylabel="MDS 2")
-    axes.margins(y=0.25)
-    legend(axes, lines, ncols=3, fontsize="small", loc="upper center", columnspacing=0.5)
+        (key[f"context {context}"],) = axes.plot(last["x"], last["y"], "o", c=colour, ms=size)
+    axes.set(title=title, xlabel="MDS 1, with 3 aslant", ylabel="MDS 2", ymargin=0.25)
+    legend(axes, key, ncols=3, fontsize="small", loc="upper center", columnspacing=0.5)
 
 
 def _draw_modes(axes: Axes, pathway: pd.DataFrame) -> None:
@@ -138,14 +124,10 @@ def _draw_modes(axes: Axes, pathway: pd.DataFrame) -> None:
 def plot_modes(tables: Tables, title: str) -> Figure:
     """Draw a panel for every pathway."""
     pathways = [rows for _, rows in tables["singular_values"].groupby("pathway", sort=False)]
-    across = min(len(pathways), 2 if len(pathways) <= 4 else 4)
-    down = -(-len(pathways) // across)
     key = f"Solid: the gated network's mean. Dashed: closed form. {_NAMES}"
-    figure, axes = panels(down, across, (max(10, 3.5 * across), 0.7 + 3.1 * down), title, key)
-    for panel, pathway in zip(axes.flat, pathways, strict=False):
-        _draw_modes(panel, pathway)
-    for panel in axes.flat[len(pathways) :]:
-        panel.remove()
+    figure, drawn = viz.laid_out([viz.Panel("", rows) for rows in pathways], (3.3, 3), title, key)
+    for panel, rows in drawn.items():
+        _draw_modes(panel, rows)
     return figure
 
 
@@ -155,9 +137,7 @@ def plot_gates(tables: Tables, title: str) -> Figure:
     figure, ((units, shares), (race, rivals)) = panels(2, 2, (12, 8.5), title, key)
     share = tables["gates"].pivot(index="seed", columns="pathway", values="share").fillna(0)
     order = share.mean().sort_values(ascending=False).index
-    dots(
-        shares, {name: 100 * share[name] for name in order[:_MOST_GATES]}, _MOST_GATES * COLOURS[:1]
-    )
+    viz.dots(shares, dict(100 * share[order[:_MOST_GATES]]), _MOST_GATES * COLOURS[:1])
     shares.set(title="Gates recovered from the ReLU network", ylabel="Squared activity (%)")
     shares.tick_params(axis="x", labelrotation=30)
     _units(units, tables["units"], order)
@@ -166,20 +146,16 @@ def plot_gates(tables: Tables, title: str) -> Figure:
     racers = tables["race"].assign(n_on=tables["race"]["pathway"].str.count("1"))
     for number, (n_on, rows) in enumerate(racers.groupby("n_on", sort=False)):
         norms = rows.pivot(index="step", columns="pathway", values="norm")
-        drawn = race.plot(norms, styles[number % 4], c=COLOURS[number])
-        lines[f"on in {n_on}"] = drawn[0]
+        lines[f"on in {n_on}"] = race.plot(norms, styles[number % 4], c=COLOURS[number])[0]
     race.set(title="The race: these pathways in one network", ylabel="Norm of the pathway's map")
-    race.margins(y=0.2)
-    race.set_ylim(0, None)
+    race.set(xlabel="Step", ylim=(0, 1.2 * racers["norm"].max()))
     legend(race, lines, title="Contexts", ncols=4, loc="upper center")
     lines, palette = {}, iter(COLOURS[2:])
     for model, rows in tables["rivals"].groupby("model", sort=False):
         name, colour = MODELS.get(str(model)) or (f"gating: {model}", next(palette))
         (lines[name],) = rivals.plot(rows["step"], rows["loss"], c=colour)
-    rivals.set(title="Rival gatings, from equally small weights", ylabel="Loss")
+    rivals.set(title="Rival gatings, from equally small weights", xlabel="Step", ylabel="Loss")
     legend(rivals, lines)
-    for panel in (race, rivals):
-        panel.set_xlabel("Step")
     return figure
 
 
@@ -188,10 +164,10 @@ def plot_pathways(tables: Tables, title: str) -> Figure:
     parts = dict(iter(tables["outputs"].groupby("pathway", sort=False)))
     n_contexts, across = tables["outputs"]["context"].max(), min(len(parts), 6)
     down = -(-len(parts) // across)
-    figure = blank((12, 3.6 + 4 * down), f"{title}: the pathways' errors cancel", _NAMES)
+    figure = viz.blank((12, 3.6 + 4 * down), f"{title}: the pathways' errors cancel", _NAMES)
     grid = figure.add_gridspec(2, 1, height_ratios=[4 * down, 3])
     above, below = figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
-    scale, axes = centred_scale(tables["outputs"]["output"]), above.subplots(down, across)
+    scale, axes = viz.centred_scale(tables["outputs"]["output"]), above.subplots(down, across)
     for number, (panel, (name, rows)) in enumerate(zip(axes.flat, parts.items(), strict=False)):
         image = rows["output"].to_numpy().reshape(rows["feature"].max(), -1)
         panel.imshow(image, scale.cmap, scale.norm, aspect="auto", interpolation="nearest")

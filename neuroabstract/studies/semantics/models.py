@@ -1,8 +1,8 @@
 """Two-layer networks without biases, trained by full-batch gradient descent."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -46,70 +46,27 @@ class Stage:
 
     def maps(self) -> Iterator[tuple[str, Floats]]:
         """Each pathway's linear map from its inputs to the outputs."""
-        width = len(self.first) // max(1, len(self.pathways))
         for number, gate in enumerate(self.pathways):
-            units = slice(number * width, (number + 1) * width)
+            units = slice(number * PATHWAY_WIDTH, (number + 1) * PATHWAY_WIDTH)
             yield gate, self.second[:, units].astype(float) @ self.first[units]
 
 
-def gated_network(
-    task: Task, pathways: Sequence[str], sds: Starts, rng: np.random.Generator
-) -> list[Stage]:
-    """A stage for the common pathway, and one for all the others, each with its initial SD.
-
-    Beside a common pathway, the gated ones see only the item. Alone, it is a linear network.
-    """
-    stages, inputs = [], task.inputs
-    for is_gated, sd in enumerate(sds):
-        if chosen := [gate for gate in pathways if ("0" in gate) == is_gated]:
-            stage = new_stage(task, inputs, PATHWAY_WIDTH * len(chosen), sd, rng)
-            on = np.array([task.on(gate) for gate in chosen], dtype=np.float32)
-            stage.gate, stage.pathways = on.repeat(PATHWAY_WIDTH, axis=0), chosen
-            stages.append(stage)
-            inputs = task.inputs[: len(task.items)]
-    return stages
+@np.errstate(over="ignore", invalid="ignore")
+def descend(stages: Sequence[Stage], targets: Floats, rate: float) -> float:
+    """Make one update in place, and return the loss before it."""
+    error = targets
+    for stage in stages:
+        hidden = stage.hidden()
+        error = error - stage.second @ hidden
+        scaled = rate * error
+        back = stage.second.T @ scaled
+        back *= hidden > 0 if stage.gate is None else stage.gate
+        stage.second += scaled @ hidden.T
+        stage.first += back @ stage.inputs.T
+    return np.vdot(error, error) / 2
 
 
-def descend(
-    stages: Sequence[Stage],
-    targets: Floats,
-    rate: float,
-    steps: int,
-    watch: Callable[[int], None] = lambda step: None,
-) -> Floats:
-    """Train in place, and return the loss after 0 to `steps` updates, calling `watch` at each."""
-    targets, loss = targets.astype(stages[0].first.dtype), np.empty(steps + 1)
-    for step in range(steps + 1):
-        watch(step)
-        error = targets
-        with np.errstate(over="ignore", invalid="ignore"):
-            for stage in stages:
-                hidden = stage.hidden()
-                error = error - stage.second @ hidden
-                if step < steps:
-                    scaled = rate * error
-                    back = stage.second.T @ scaled
-                    back *= hidden > 0 if stage.gate is None else stage.gate
-                    stage.second += scaled @ hidden.T
-                    stage.first += back @ stage.inputs.T
-            loss[step] = np.vdot(error, error) / 2
-        if step and not loss[step] - loss[step - 1] <= _MOST_RISE * loss[0]:
-            raise InputError(
-                f"Training diverged at step {step:,}: the rate {rate:g} is too large for this "
-                f"task. Give a smaller {named('rate')}, with more {named('steps')}."
-            )
-    return loss
-
-
-def new_stage(task: Task, inputs: Floats, width: int, sd: float, rng: np.random.Generator) -> Stage:
-    """ReLU units with Gaussian weights, on these (n_inputs, n_samples)."""
-    shapes = (width, len(inputs)), (len(task.targets), width)
-    first, second = (rng.normal(0, sd, shape).astype(np.float32) for shape in shapes)
-    return Stage(inputs.astype(np.float32), first, second)
-
-
-@dataclass(frozen=True, eq=False)
-class Run:
+class Run(NamedTuple):
     """What is kept of one training.
 
     Attributes
@@ -137,7 +94,7 @@ class Training:
     width: int
     sd: float
 
-    @cached_property
+    @property
     def snapshots(self) -> Ints:
         """The steps at which the network is looked into."""
         return np.unique(np.linspace(0, self.steps, _N_INTERVALS + 1).round().astype(int))
@@ -147,22 +104,40 @@ class Training:
         """Of every step, as the closed form counts it."""
         return self.rate * np.arange(self.steps + 1)
 
-    def run(self, seed: int, name: str, pathways: Sequence[str] = (), sds: Starts = (0, 0)) -> Run:
-        """Train gated pathways, or without any the ReLU network. Each name has its own weights."""
-        rng, task = named_rng(seed, name), self.task
-        if pathways:
-            stages = gated_network(task, pathways, sds, rng)
-        else:
-            stages = [new_stage(task, task.inputs, self.width, self.sd, rng)]
-        hidden, outputs, maps, wanted = [], [], [], set(self.snapshots.tolist())
+    def network(
+        self, rng: np.random.Generator, pathways: Sequence[str], sds: Starts
+    ) -> list[Stage]:
+        """A stage for the common pathway and one for the others, or without any the ReLU network.
 
-        def watch(step: int) -> None:
+        Beside a common pathway, the gated ones see only the item. Alone, it is a linear network.
+        """
+        task, stages, inputs = self.task, [], self.task.inputs.astype(np.float32)
+        kinds = ([gate for gate in pathways if ("0" in gate) == gated] for gated in (False, True))
+        present = [(gates, sd) for gates, sd in zip(kinds, sds, strict=True) if gates]
+        for gates, sd in present or [([], self.sd)]:
+            on = np.array([task.on(gate) for gate in gates], np.float32).repeat(PATHWAY_WIDTH, 0)
+            width = len(on) or self.width
+            first = rng.normal(0, sd, (width, len(inputs))).astype(np.float32)
+            second = rng.normal(0, sd, (len(task.targets), width)).astype(np.float32)
+            stages.append(Stage(inputs, first, second, on if gates else None, gates))
+            inputs = inputs[: len(task.items)]
+        return stages
+
+    def run(self, seed: int, name: str, pathways: Sequence[str] = (), sds: Starts = (0, 0)) -> Run:
+        """Train that `network`. Each name has its own initial weights."""
+        stages = self.network(named_rng(seed, name), pathways, sds)
+        targets, loss = self.task.targets.astype(np.float32), np.empty(self.steps + 1)
+        hidden, outputs, maps, wanted = [], [], [], set(self.snapshots.tolist())
+        for step in range(self.steps + 1):
             if step in wanted:
-                active = np.vstack([stage.hidden() for stage in stages])
-                hidden.append(active.T)
+                hidden.append((active := np.vstack([stage.hidden() for stage in stages])).T)
                 outputs.append(np.hstack([stage.second for stage in stages]) @ active)
                 maps.append({gate: m for stage in stages for gate, m in stage.maps()})
-
-        loss = descend(stages, task.targets, self.rate, self.steps, watch)
+            loss[step] = descend(stages, targets, self.rate)
+            if step and not loss[step] - loss[step - 1] <= _MOST_RISE * loss[0]:
+                raise InputError(
+                    f"Training diverged at step {step:,}: the rate {self.rate:g} is too large for "
+                    f"this task. Give a smaller {named('rate')}, with more {named('steps')}."
+                )
         by_gate = {gate: [then[gate] for then in maps] for gate in maps[0]}
         return Run(loss, np.array(hidden, float), np.array(outputs, float), by_gate)

@@ -14,14 +14,15 @@ from neuroabstract.core.limits import MAX_CONTEXTS, MAX_LOSSES, MAX_SEEDS, MAX_W
 from neuroabstract.core.options import CoresOption
 from neuroabstract.core.record import Record
 from neuroabstract.results.result import Result
-from neuroabstract.studies.semantics import gates
 from neuroabstract.studies.semantics.models import PATHWAY_WIDTH, Training
 from neuroabstract.studies.semantics.study import run_study
 from neuroabstract.studies.semantics.task import BLOCKS, build_task
+from neuroabstract.studies.semantics.theory import default_gates, is_default
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_MOST_PATHWAYS = 64
 _UNFINISHED, _NEGLIGIBLE, _BEHIND = 0.005, 0.001, 3
 """Shares of the initial loss. Between them, the gated network may have so many times the ReLU's."""
 
@@ -79,7 +80,14 @@ def run_gdln(options: GdlnOptions) -> Result:
         raise InputError(f"There are {len(given)} blocks for {contexts} contexts. Give one each.")
     check_count("steps", options.steps, 1, MAX_LOSSES // seeds)
     given = list(islice(cycle(given), contexts))
-    chosen = gates.checked(options.pathways or gates.default(contexts), contexts)
+    chosen = sorted(options.pathways or default_gates(contexts), key=lambda gate: "0" in gate)
+    check_count("The number of pathways", len(chosen), 1, _MOST_PATHWAYS)
+    for gate in chosen:
+        if len(gate) != contexts or not {"1"} <= set(gate) <= {"0", "1"} or chosen.count(gate) > 1:
+            raise InputError(
+                f"The pathway '{gate}' does not fit {contexts} contexts. Name each once, with 1 "
+                f"where it is on and 0 where it is off, as in {','.join(default_gates(contexts))}."
+            )
     task = build_task(options.common, given)
     training = Training(task, float(options.rate), options.steps, options.width, options.init_sd)
 
@@ -88,7 +96,7 @@ def run_gdln(options: GdlnOptions) -> Result:
     common, *names = (
         str(b) if isinstance(b, str | os.PathLike) else "a table" for b in (options.common, *given)
     )
-    used = {"contexts": contexts, "blocks": names, "common": common, "pathways": list(chosen)}
+    used = {"contexts": contexts, "blocks": names, "common": common, "pathways": chosen}
     settings = options.settings() | used
     record = GdlnRecord(simulated=False, settings=settings, fitted=fitted, warnings=cautions)
     return GdlnResult(tables, record)
@@ -104,8 +112,7 @@ def _unconverged(loss: pd.DataFrame, pathways: Sequence[str]) -> Iterator[str]:
             f"constants and all that is read at the end are unreliable. Give more {named('steps')}."
         )
     elif left["gdln"] > min(_UNFINISHED, max(_NEGLIGIBLE, _BEHIND * left["relu"])):
-        usual = gates.is_default(pathways)
-        other = "" if usual else f", or other {named('pathways')} if these cannot solve it"
+        other = "" if is_default(pathways) else f", or other {named('pathways')}"
         yield (
             f"The gated network has not converged: its loss ends at {final['gdln']:.2g}, against "
             f"the ReLU network's {final['relu']:.2g}, so what is read from it at the end is "
@@ -138,9 +145,7 @@ class GdlnResult(Result):
         geometry = self.tables["gdln_geometry"].query("factor == 'item' and step == step.max()")
         ps = geometry.groupby("model")["ps"].mean()
         findings = self.tables["gdln_phenomena"]
-        passed = findings.groupby(["phenomenon", "model", "seed"], sort=False)["passed"].all()
-        counts = passed.groupby(["phenomenon", "model"], sort=False).sum()
-        models = findings["model"].unique()
+        passed = findings.pivot_table("passed", ["phenomenon", "seed"], "model", "all", sort=False)
         lines = [
             self._title(),
             f"Mean gap from the ReLU network's loss, in percent of the initial loss: gated "
@@ -151,11 +156,10 @@ class GdlnResult(Result):
             f"{heaviest.sum():.0%} of its activity.",
             f"Final PS of items: ReLU {ps['relu']:.3f}, gated {ps['gdln']:.3f}, predicted "
             f"{geometry['ps_theory'].iloc[0]:.3f}, linear {ps['linear']:.3f}.",
-            f"{'Seeds that show':<30}" + "".join(f"{model:>8}" for model in models),
+            f"{'Seeds that show':<30}" + "".join(f"{model:>8}" for model in passed),
         ]
-        for name in findings["phenomenon"].unique():
-            cells = (f"{counts[name, model]}/{n_seeds}" for model in models)
-            lines.append(f"  {name:<28}" + "".join(f"{cell:>8}" for cell in cells))
+        for name, counts in passed.groupby("phenomenon", sort=False).sum().iterrows():
+            lines.append(f"  {name:<28}" + "".join(f"{n}/{n_seeds}".rjust(8) for n in counts))
         return "\n".join(lines)
 
     def _plot(self, kind: str) -> "Figure":
@@ -164,8 +168,7 @@ class GdlnResult(Result):
         return getattr(figures, f"plot_{kind}")(self._parts(), self._title())
 
     def _methods(self) -> Iterator[str]:
-        record = self.record
-        settings, fitted = record["settings"], record["fitted"]
+        settings, fitted = self.record["settings"], self.record["fitted"]
         yield (
             "Following Jarvis et al., networks learned the features of items in "
             f"{settings['contexts']} contexts (blocks {joined(settings['blocks'])}; in common, "
@@ -183,7 +186,7 @@ class GdlnResult(Result):
             f"{fitted['networks']} other ReLU networks (a0 = {fitted['a0']:.2g}, b0 = "
             f"{fitted['b0']:.2g}), and set the initial scales of the gated network and the control."
         )
-        if not gates.is_default(settings["pathways"]):
+        if not is_default(settings["pathways"]):
             yield "The closed form describes the default pathways, and not these."
         yield (
             "The parallelism score and cross-condition generalisation (Bernardi et al. 2020) were "

@@ -2,8 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,64 +9,55 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import block_diag
 
-from neuroabstract.core.arrays import Bools, Floats, Ints
+from neuroabstract.core.arrays import Bools, Floats
 from neuroabstract.core.errors import InputError, check_count, errors_in, listed
 from neuroabstract.core.limits import MAX_ITEMS, MAX_TARGETS
 from neuroabstract.io.tables import UNNAMED, labels, loose, numbers, read_table
 
-BLOCKS = ("tree", "ring", "cross")
+_HALVES, _PAIRS, _LEAVES = (np.eye(n).repeat(8 // n, axis=1) for n in (2, 4, 8))
+BLOCKS = {
+    "tree": [_HALVES, _PAIRS, _LEAVES],
+    "ring": [np.roll((0, 0.33, 0.66, 1, 1, 0.66, 0.33, 0), -shift) for shift in range(14)],
+    "cross": [_HALVES, _PAIRS[:, [0, 2, 1, 3, 4, 6, 5, 7]], _LEAVES],
+}
+"""The features of eight items, after one that they all have."""
 
 _SUMMARIES = "total", "totals", "grand_total", "sum", "mean", "average"
-_N_ITEMS = 8
-_RING = (0, 0.33, 0.66, 1, 1, 0.66, 0.33, 0)
 
 
-@dataclass(frozen=True, eq=False)
 class Task:
     """Sample c × n_items + i is item i in context c.
 
     Attributes
     ----------
-    common, blocks : (n_features, n_items)
-        What holds in every context, and what holds in each one alone.
+    common : (n_features, n_items)
+        What holds in every context. `levels` has it in orthogonal parts, one per distinct singular
+        value and strongest first: for the tree its mean, halves, pairs and leaves.
+    inputs : (n_items + n_contexts, n_samples)
+        The item's one-hot code on top of the context's.
+    targets : (n_outputs, n_samples)
+        The common features, and then each context's.
+    context, owner
+        The context of each sample, and of each output or -1 for a common one.
+    samples
+        The labels of contexts and items in tables.
     """
 
-    items: tuple[str, ...]
-    common: Floats
-    blocks: tuple[Floats, ...]
-
-    @property
-    def n_contexts(self) -> int:
-        return len(self.blocks)
-
-    @cached_property
-    def context(self) -> Ints:
-        """The context of each sample."""
-        return np.arange(self.n_contexts).repeat(len(self.items))
-
-    @cached_property
-    def inputs(self) -> Floats:
-        """The item's one-hot code on top of the context's, with a column per sample."""
-        items = np.tile(np.eye(len(self.items)), self.n_contexts)
-        return np.vstack([items, np.eye(self.n_contexts)[:, self.context]])
-
-    @cached_property
-    def targets(self) -> Floats:
-        """The common features, and then each context's, with a column per sample."""
-        return np.vstack([np.tile(self.common, self.n_contexts), block_diag(*self.blocks)])
-
-    @cached_property
-    def owner(self) -> Ints:
-        """The context of each row of `targets`, and -1 for a common one."""
-        return np.arange(-1, self.n_contexts).repeat(list(map(len, (self.common, *self.blocks))))
+    def __init__(self, items: Sequence[str], common: Floats, *blocks: Floats) -> None:
+        self.items, self.common, self.n_contexts = items, common, (n := len(blocks))
+        self.samples = {"context": range(1, n + 1), "item": items}
+        self.context = np.arange(n).repeat(len(items))
+        self.owner = np.arange(-1, n).repeat(list(map(len, (common, *blocks))))
+        self.inputs = np.vstack([np.tile(np.eye(len(items)), n), np.eye(n)[:, self.context]])
+        self.targets = np.vstack([np.tile(common, n), block_diag(*blocks)])
+        left, values, right = np.linalg.svd(common, full_matrices=False)
+        rounded = (values / values[0]).round(6)
+        groups = [rounded == value for value in np.unique(rounded[rounded > 0])[::-1]]
+        self.levels = [left[:, group] * values[group] @ right[group] for group in groups]
 
     def on(self, gate: str) -> Bools:
-        """Whether a gate is on, for each sample."""
+        """For each sample. A gate has a digit per context: `011` is off in the first only."""
         return np.array(list(gate))[self.context] == "1"
-
-    def samples(self) -> pd.DataFrame:
-        """The `item` and `context` of each sample. Contexts count from 1."""
-        return pd.DataFrame({"item": self.items * self.n_contexts, "context": self.context + 1})
 
 
 def build_task(common: Any, blocks: Sequence[Any]) -> Task:
@@ -101,12 +90,12 @@ def build_task(common: Any, blocks: Sequence[Any]) -> Task:
             f"No feature of {listed(dict.fromkeys(origins[1:]))} differs between items, so there "
             "is nothing for a context to gate. Give blocks that tell items apart."
         )
-    return Task(tuple(items), matrices[0], tuple(matrices[1:]))
+    return Task(items, *matrices)
 
 
 def _table(block: Any) -> pd.DataFrame:
     if isinstance(block, str) and block.casefold() in BLOCKS:
-        return pd.DataFrame(_builtin(block.casefold()))
+        return pd.DataFrame(np.vstack([np.ones(8), *BLOCKS[block.casefold()]]))
     if not isinstance(block, str | os.PathLike):
         return pd.DataFrame(block).drop(columns="feature", errors="ignore")
     if not os.path.lexists(block):
@@ -138,13 +127,3 @@ def _checked(table: pd.DataFrame) -> pd.DataFrame:
     if not table.columns.map(loose).is_unique:
         raise InputError("Two items have the same name. Rename one.")
     return values
-
-
-def _builtin(name: str) -> Floats:
-    everyone = np.ones((1, _N_ITEMS))
-    if name == "ring":
-        return np.vstack([everyone, *(np.roll(_RING, -shift) for shift in range(14))])
-    pairs = np.eye(4).repeat(2, axis=1)
-    if name == "cross":
-        pairs = pairs[:, [0, 2, 1, 3, 4, 6, 5, 7]]
-    return np.vstack([everyone, np.eye(2).repeat(4, axis=1), pairs, np.eye(_N_ITEMS)])

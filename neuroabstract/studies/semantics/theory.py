@@ -8,19 +8,29 @@ with s the mode's input-output correlation and d its input variance. The common 
 a linear map can. The one that is off in context k learns minus what that leaves in context k.
 """
 
+from collections.abc import Sequence
 from itertools import combinations, product
 
 import numpy as np
 from scipy.optimize import minimize
 
 from neuroabstract.core.arrays import Floats, mean_of_scores
-from neuroabstract.studies.semantics import gates
 from neuroabstract.studies.semantics.task import Task
 
 Starts = tuple[float, float]
 """z0 of the common modes and of the gated ones. They are fitted, not derived."""
 
 _FIT_POINTS = 400
+
+
+def default_gates(n_contexts: int) -> list[str]:
+    """A common gate that is always on, and one that is off in each context."""
+    return ["1" * n_contexts, *(f"{'1' * k}0".ljust(n_contexts, "1") for k in range(n_contexts))]
+
+
+def is_default(gates: Sequence[str]) -> bool:
+    """Whether these are the default gates, in any order."""
+    return set(gates) == set(default_gates(len(gates[0])))
 
 
 class Modes:
@@ -44,7 +54,7 @@ class Theory:
     def __init__(self, task: Task) -> None:
         x, y, n = task.inputs, task.targets, len(task.items)
         self.task, residual = task, y - y @ np.linalg.pinv(x) @ x
-        common, *off_in_one = gates.default(task.n_contexts)
+        common, *off_in_one = default_gates(task.n_contexts)
         self.pathways = [Modes(common, y @ x.T, x)]
         for context, gate in enumerate(off_in_one):
             # Variance 1, and not the number of contexts: the other pathways cancel the rest.
