@@ -12,7 +12,7 @@ from neuroabstract.glm.methods import first_level_sentences
 from neuroabstract.glm.record import first_level
 from neuroabstract.glm.stale import stale_stores
 from neuroabstract.io.store import open_store
-from neuroabstract.workflows.simulation.study import SimulateOptions, Simulation
+from neuroabstract.workflows.simulate import SimulateOptions, Simulation
 
 SPLIT = "trial_type={a}_{b}"
 
@@ -125,9 +125,7 @@ def test_the_echoes_of_a_run_are_one_run(study):
 def test_simulate_plants_codes_for_the_factors_of_a_split(study, packed):
     write_json(study.root / "task-toy_bold.json", RepetitionTime=2)
     given = {"subjects": 1, "events": study.root, "factors": ["a", "b"]}
-    assert set(Simulation(SimulateOptions("out", split=SPLIT, **given)).truth["factor"]) == {
-        "a",
-        "b",
-    }
+    truth = Simulation(SimulateOptions("out", split=SPLIT, **given)).codes.truth
+    assert set(truth["factor"]) == {"a", "b"}
     with pytest.raises(na.InputError, match="No row matches"):
         Simulation(SimulateOptions("out", split="trial_type={a}+{b}", **given))

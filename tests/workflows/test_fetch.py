@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from neuroabstract.io import openneuro
+from neuroabstract.workflows import fetch
 
 BOLD = "sub-013/ses-01/func/sub-013_ses-01_task-cpro_run-01_bold.nii.gz"
 TOP = {
@@ -92,7 +92,7 @@ def server(monkeypatch, tmp_path_factory):
         server.url = f"http://127.0.0.1:{server.server_port}"
         server.requests, server.cuts, server.corruptions = [], Counter(), Counter()
         monkeypatch.setattr("openneuro._download.gql_url", f"{server.url}/crn/graphql")
-        monkeypatch.setattr(openneuro, "_RETRIES", 1)
+        monkeypatch.setattr(fetch, "_RETRIES", 1)
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         yield server
         server.shutdown()

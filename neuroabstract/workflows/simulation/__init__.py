@@ -1,1 +1,0 @@
-"""Simulated fMRI studies with known codes."""
