@@ -18,9 +18,8 @@ from neuroabstract.core.order import usual_order
 from neuroabstract.core.patterns import Subject
 from neuroabstract.geometry.cells import Cells
 from neuroabstract.io.filters import Filters, comparable, matches
-from neuroabstract.io.tables import check_spelling, labels, loose, numbers
+from neuroabstract.io.tables import check_spelling, labels, loose, numbers, require_columns
 
-_NO_ROWS = np.zeros(0, int)
 _EMPTY = "no values, or only zeros"
 
 
@@ -45,7 +44,6 @@ class Sample:
         select: Filters,
         missing: Mapping[str, Ints] | None = None,
     ) -> None:
-        self._missing = missing or {}
         self.left_out: list[dict[str, Any]] = [
             {"subject": subject.name} | entry
             for subject in subjects
@@ -55,42 +53,28 @@ class Sample:
         self.simulated = any(subject.provenance.get("simulated") for subject in subjects)
         factors = tuple(factors) or _implied_factors(subjects[0])
         tables = [_key_columns(subject, factors, select) for subject in subjects]
-        everyone = pd.concat(tables, ignore_index=True) if len(tables) > 1 else tables[0]
-        ends = np.cumsum([len(table) for table in tables])
+        everyone = pd.concat(tables, ignore_index=True)
+        owners = np.split(np.arange(len(everyone)), np.cumsum(list(map(len, tables)))[:-1])
+        empty = np.zeros(len(everyone), bool)
+        for subject, rows in zip(subjects, owners, strict=True):
+            empty[rows[(missing or {}).get(subject.name, [])]] = True
         with errors_in(subjects[0].table_origin):
             for factor in factors if subjects[0].origin else ():
                 check_spelling(everyone[factor].unique(), factor)
             selected = _selected(everyone, select)
-            used = selected & everyone[list(factors)].notna().all(axis=1).to_numpy()
-            for subject, table, end in zip(subjects, tables, ends, strict=True):
-                used[end - len(table) + self._missing.get(subject.name, _NO_ROWS)] = False
-            if used.any() and not used.all():  # A level that only unused rows have is no level.
-                levels = {f: everyone[f].astype("category").where(used) for f in factors}
-                everyone = everyone.assign(**levels)
-            self.design = Design.from_table(everyone, factors)
-            runs = None if self.design.runs is None else self.design.runs[self.design.complete]
-            if runs is not None and runs.min(initial=0) < 0:
-                raise InputError(
-                    "An observation has no run. Fill in every row, or drop the column."
-                )
+            self.design = _design(everyone, factors, selected & ~empty)
         self.subjects: list[Subject] = []
         self.designs: list[Design] = []
         self.cells: list[Cells] = []
         self.onsets: list[Floats | None] = []
         self.rows: list[Ints] = []
-        for subject, table, end in zip(subjects, tables, ends, strict=True):
-            rows = slice(end - len(table), end)
-            self._admit(subject, self.design[rows], int((~selected[rows]).sum()))
-        if not self.subjects:
-            with errors_in(subjects[0].table_origin):
-                raise InputError(
-                    f"No observation has a value for every factor. Check {named('factors')}."
-                )
-        if lost := [entry for entry in self.left_out if entry["reason"] == _EMPTY]:
+        for subject, rows in zip(subjects, owners, strict=True):
+            self._admit(subject, self.design[rows], selected[rows], empty[rows])
+        if empty.any():
+            names = (entry["subject"] for entry in self.left_out if entry["reason"] == _EMPTY)
             self.warnings.append(
-                f"Left out {counted(sum(entry['observations'] for entry in lost), 'observation')} "
-                "that held no values, or only zeros among values far from zero (subject "
-                f"{listed((entry['subject'] for entry in lost), 5)})."
+                f"Left out {counted(int(empty.sum()), 'observation')} that held no values, or "
+                f"only zeros among values far from zero (subject {listed(names, 5)})."
             )
 
     def part(self, subject: int, rows: Bools) -> "Sample":
@@ -130,22 +114,14 @@ class Sample:
             return "none"
         return "unmarked" if self.design.runs is None else "runs"
 
-    def _admit(self, subject: Subject, design: Design, n_unselected: int) -> None:
-        missing = self._missing.get(subject.name, _NO_ROWS)
-        n_incomplete = len(np.setdiff1d(np.flatnonzero(~design.complete), missing)) - n_unselected
-        for count, reason in (
-            (n_unselected, "not selected"),
-            (n_incomplete, "no value for a factor"),
-        ):
-            if count:
-                self.left_out.append(
-                    {"subject": subject.name, "observations": count, "reason": reason}
-                )
-        if len(missing):
-            entry = {"observations": len(missing), "reason": _EMPTY}
-            self.left_out.append({"subject": subject.name, **entry, "rows": (missing + 1).tolist()})
-        rows = np.setdiff1d(np.flatnonzero(design.complete), missing)
-        if not len(rows):
+    def _admit(self, subject: Subject, design: Design, selected: Bools, empty: Bools) -> None:
+        unlabelled = selected & ~empty & ~design.complete
+        reasons = {"not selected": ~selected, "no value for a factor": unlabelled, _EMPTY: empty}
+        for reason, lost in reasons.items():
+            entry = {"subject": subject.name, "observations": int(lost.sum()), "reason": reason}
+            which = {"rows": (np.flatnonzero(lost) + 1).tolist()} if lost is empty else {}
+            self.left_out += [entry | which] if lost.any() else []
+        if not len(rows := np.flatnonzero(design.complete)):
             self.left_out.append({"subject": subject.name, "reason": "no usable observations"})
             self.warnings.append(f"Subject {subject.name} has no usable observations.")
             return
@@ -155,6 +131,21 @@ class Sample:
         self.designs.append(design[rows])
         self.cells.append(_cells(subject, design[rows], by_run=False))
         self.onsets.append(_onsets(subject.conditions, rows))
+
+
+def _design(table: pd.DataFrame, factors: Sequence[str], chosen: Bools) -> Design:
+    """The design in which only chosen rows are complete. A level that no such row has is none."""
+    used = chosen & table[list(factors)].notna().all(axis=1).to_numpy()
+    if not used.any():
+        raise InputError(
+            "No observation is selected and has a value for every factor. "
+            f"Check {named('factors')} and {named('select')}."
+        )
+    levels = {} if used.all() else {f: table[f].astype("category").where(used) for f in factors}
+    design = Design.from_table(table.assign(**levels), factors)
+    if design.runs is not None and design.runs[used].min() < 0:
+        raise InputError("An observation has no run. Fill in every row, or drop the column.")
+    return design
 
 
 def _cells(subject: Subject, design: Design, *, by_run: bool) -> Cells:
@@ -191,11 +182,7 @@ def _key_columns(subject: Subject, factors: Sequence[str], select: Filters) -> p
         table = table.rename(columns=lambda name: spelling.get(loose(name), name))
     with errors_in(subject.table_origin):
         check_factors(table, factors)
-        for column in select:
-            if column not in table.columns:
-                raise InputError(
-                    f"There is no column '{column}'. Choose from {listed(table.columns, 20)}."
-                )
+        require_columns(table, select, "The table")
     table = table.loc[:, table.columns.isin([*factors, *select, SESSION, RUN])]
     if not table.columns.is_unique:
         raise InputError(f"The conditions repeat a column: {listed(table.columns)}. Remove one.")
@@ -204,7 +191,7 @@ def _key_columns(subject: Subject, factors: Sequence[str], select: Filters) -> p
     return table
 
 
-def _selected(table: pd.DataFrame, select: Filters) -> Any:
+def _selected(table: pd.DataFrame, select: Filters) -> Bools:
     for column, values in select.items():
         seen = set(map(comparable, table[column].unique()))
         if absent := [value for value in values if comparable(value) not in seen]:
@@ -212,7 +199,7 @@ def _selected(table: pd.DataFrame, select: Filters) -> Any:
                 f"No observation has {column}={absent[0]}. "
                 f"Choose {named('select')} from its values: {listed(sorted(seen))}."
             )
-    return matches(table, select).all(axis=0)
+    return np.asarray(matches(table, select).all(axis=0))
 
 
 def _remarks_on_inputs(subjects: Sequence[Subject]) -> list[str]:

@@ -52,16 +52,11 @@ class Design:
         codes, levels = [], []
         for factor in factors:
             code, values = pd.factorize(conditions[factor], sort=True)
-            if len(values) < 2:
-                found = f"one level ({values[0]})" if len(values) else "no values"
+            if not 2 <= len(values) <= MAX_LEVELS:
+                found = f"one level ({values[0]})" if len(values) == 1 else f"{len(values)} levels"
                 raise InputError(
-                    f"Factor '{factor}' has {found}, and a factor needs at least two. "
-                    "Leave it out, or add the other conditions."
-                )
-            if len(values) > MAX_LEVELS:
-                raise InputError(
-                    f"Factor '{factor}' has {len(values):,} levels and the limit is {MAX_LEVELS}. "
-                    "Name a column of categories."
+                    f"Factor '{factor}' has {found}, and needs from 2 to {MAX_LEVELS}. "
+                    "Name a column of categories, or add the other conditions."
                 )
             codes.append(code)
             levels.append(tuple(values.tolist()))
@@ -96,11 +91,20 @@ class Design:
         return table
 
 
+def label_columns(conditions: pd.DataFrame, needed: Sequence[str] = ()) -> pd.DataFrame:
+    """Drop columns of lists, arrays or dicts, and refuse such a one that is a key or `needed`."""
+    kinds = ({*map(type, c.to_numpy())} if c.dtype == object else () for _, c in conditions.items())
+    is_plain = np.array([all(issubclass(kind, Hashable) for kind in own) for own in kinds], bool)
+    if wrong := [c for c in conditions.columns[~is_plain] if c in (*needed, SUBJECT, SESSION, RUN)]:
+        raise InputError(f"Column '{wrong[0]}' holds lists or the like. Give one label a row.")
+    return conditions if is_plain.all() else conditions.loc[:, is_plain]
+
+
 def candidate_factors(conditions: pd.DataFrame) -> list[str]:
     """The columns that could be factors: they vary, and their values recur."""
     return [
         str(name)
-        for name, column in conditions.items()
+        for name, column in label_columns(conditions).items()
         if name not in (SUBJECT, SESSION, RUN, "onset", "duration")
         and 2 <= column.nunique() <= min(MAX_LEVELS, max(2, column.count() // 2))
     ]
@@ -108,12 +112,13 @@ def candidate_factors(conditions: pd.DataFrame) -> list[str]:
 
 def check_factors(conditions: pd.DataFrame, factors: Sequence[str]) -> None:
     """Refuse factors that are unnamed, repeated or not columns, and list the candidates."""
-    absent = [factor for factor in factors if factor not in conditions.columns]
+    table = label_columns(conditions, factors)
+    absent = [factor for factor in factors if factor not in table.columns]
     if not factors or absent:
         cause = f"There is no column '{absent[0]}'" if absent else "The factors are not named"
         raise InputError(
             f"{cause}. Give {named('factors')} from these columns: "
-            f"{listed(candidate_factors(conditions), 20)}.{split_hint(conditions, absent)}"
+            f"{listed(candidate_factors(table), 20)}.{split_hint(table, absent)}"
         )
     if len(set(factors)) < len(factors):
         raise InputError(f"A factor is named twice in {listed(factors)}. Name each once.")

@@ -18,17 +18,8 @@ _TRIAL_NUMBERS = r"trial(index|idx|number|num|no|nr|n)?"
 def rows_named(names: Iterable[Any], keys: Mapping[str, Iterable[Any]]) -> Ints | None:
     """Join patterns to a table by a key that holds their names. One that nearly does is refused.
 
-    Parameters
-    ----------
-    names
-        The name of each pattern.
-    keys
-        Columns of the table, as many rows long, under what a message should call them.
-
-    Returns
-    -------
-    (n_patterns,) or None
-        The row of each pattern, or None if no key holds the names.
+    `keys` are columns of the table, under what a message should call them. Returns the row of each
+    pattern, or None if no key holds the names.
     """
     theirs = pd.Index([*map(str, names)], dtype="string")
     ours = {what: pd.Series([*key]).astype("string") for what, key in keys.items()}
@@ -39,14 +30,9 @@ def rows_named(names: Iterable[Any], keys: Mapping[str, Iterable[Any]]) -> Ints 
     if not ours or any((key == theirs).all() for key in ours.values()):  # Any name fits an n/a.
         return None
     what, key = next(iter(ours.items()))
-    if len(unknown := key[~key.isin(theirs)].dropna()):
-        raise InputError(
-            f"{what} names the patterns, but none is named '{unknown.iloc[0]}'. Spell them alike."
-        )
-    raise InputError(
-        f"{what} names the patterns in another order, and does not tell the rows apart. "
-        "Sort both alike."
-    )
+    unknown = key[~key.isin(theirs)].dropna()
+    cause = f"none is named '{unknown.iloc[0]}'" if len(unknown) else "does not tell the rows apart"
+    raise InputError(f"{what} names the patterns, but {cause}. Spell and sort both alike.")
 
 
 def rows_by_index(index: "pd.Index[Any]", conditions: pd.DataFrame) -> Ints | None:

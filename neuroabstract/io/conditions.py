@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from neuroabstract.core.arrays import Ints
-from neuroabstract.core.design import RUN, SESSION, SUBJECT, Design
+from neuroabstract.core.design import RUN, SESSION, SUBJECT, Design, label_columns
 from neuroabstract.core.errors import InputError, errors_in, listed, named
 from neuroabstract.core.options.inputs import ConditionOptions, TableOptions, path_of
 from neuroabstract.io.columns import Added, add_columns, check_matched, find_column, key_labels
@@ -55,6 +55,7 @@ def open_conditions(given: Any, options: ConditionOptions) -> pd.DataFrame:
         table = read_conditions(Path(origin), options.factors, options.source_columns)
     else:
         table = as_table(given)
+        label_columns(table, [*options.factors, *options.select, *options.source_columns])
         keys = key_names(table.columns, [*options.factors, *options.source_columns])
         selected = {name: table[name] for name in keys if name in options.select}
         table = table.rename(columns=keys).assign(**selected) if keys else table

@@ -74,7 +74,7 @@ def read_table(path: Path, expected: Iterable[str] = ()) -> pd.DataFrame:
     return pd.DataFrame(values, [line for line, _ in body], columns, dtype=object)
 
 
-def require_columns(table: pd.DataFrame, names: Iterable[str], path: Path) -> None:
+def require_columns(table: pd.DataFrame, names: Iterable[str], path: Path | str) -> None:
     """Refuse a table that lacks one of the columns."""
     for name in names:
         if name not in table.columns:

@@ -11,26 +11,23 @@ import numpy as np
 import pandas as pd
 
 from neuroabstract.core import catalogue
-from neuroabstract.core.declared import REQUIRED, option
+from neuroabstract.core.declared import REQUIRED, option, takes
 from neuroabstract.core.errors import InputError, named, warn
 from neuroabstract.core.options import CoresOption, EventOptions, PathLike, SeedOption
+from neuroabstract.core.progress import track
 from neuroabstract.core.seeds import named_rng
 from neuroabstract.core.version import VERSION
+from neuroabstract.core.workers import in_threads
 from neuroabstract.glm.confounds import MASK_OF_PREFIX
 from neuroabstract.glm.events import event_rule, read_events
 from neuroabstract.glm.regressors import event_regressors
 from neuroabstract.io import bids
 from neuroabstract.io.cifti import write_dtseries
 from neuroabstract.io.columns import check_matched
-from neuroabstract.io.files import write_json
-from neuroabstract.io.record import image_metadata
-from neuroabstract.io.tables import numbers, read_table, write_table
-from neuroabstract.core.declared import takes
-from neuroabstract.core.progress import track
-from neuroabstract.core.workers import in_threads
-from neuroabstract.io.files import check_empty, check_space, staged
-from neuroabstract.io.record import earlier_record, stamp
+from neuroabstract.io.files import check_empty, check_space, staged, write_json
 from neuroabstract.io.readers.stores import GLM_FOLDER
+from neuroabstract.io.record import earlier_record, image_metadata, stamp
+from neuroabstract.io.tables import numbers, read_table, write_table
 from neuroabstract.measures.parallelism import parallelism
 from neuroabstract.results.region_result import RegionResult
 from neuroabstract.workflows.run_glm import run_glm

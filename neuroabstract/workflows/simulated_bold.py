@@ -10,9 +10,9 @@ from scipy.signal import lfilter
 
 from neuroabstract.core.arrays import Floats
 from neuroabstract.core.brain import BrainAxis, Structure
+from neuroabstract.core.seeds import named_rng
 from neuroabstract.glm.confounds import DISPLACEMENT, MOTION, framewise_displacement
 from neuroabstract.io import hcp
-from neuroabstract.core.seeds import named_rng
 from neuroabstract.regions.builtin import builtin_atlas
 
 _N_PARCELS = 20

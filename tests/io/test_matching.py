@@ -47,23 +47,18 @@ def coded(rng, noise):
     return values
 
 
-@pytest.mark.parametrize(("column", "first"), [("volume", 0), ("Beta index", 1)])
-def test_a_sorted_table_is_joined_by_its_numbers(noise, column, first):
-    table = CONDITIONS.assign(**{column: range(first, first + 24)}).sort_values("b")
+@pytest.mark.parametrize(
+    ("column", "numbers"),
+    [("volume", range(24)), ("Beta index", range(1, 25)), ("volume", range(0, 72, 3))],
+)
+def test_a_sorted_table_is_joined_to_a_file_by_its_numbers(noise, column, numbers):
+    table = CONDITIONS.assign(**{column: numbers}).sort_values("b")
     write_tsv(table, "rows.tsv")
     assert ps("sub-01.npy", "rows.tsv") == right(noise)
-    assert ps(noise, table) == right(noise)
-    assert ps(na.Patterns(noise, table)) == right(noise)
-
-
-def test_numbers_may_skip_patterns_that_were_not_kept(noise):
-    assert ps(noise, CONDITIONS.assign(volume=range(0, 72, 3)).sort_values("b")) == right(noise)
-
-
-def test_features_that_are_constant_or_not_finite_do_not_disturb_the_join(noise):
-    noise[:, 0], noise[:, 1], noise[3, 2] = np.inf, 1, np.nan
-    (patterns,) = na.read_patterns(noise, CONDITIONS.assign(volume=range(24)).sort_values("b"))
-    assert patterns.conditions["volume"].is_monotonic_increasing
+    assert ps("sub-01.npy", table) == right(noise)
+    assert ps(noise, table, match_rows=column) == right(noise)
+    assert ps(na.Patterns(noise, table), match_rows=column) == right(noise)
+    assert ps(noise, table.sort_index().set_axis(table.index)) == right(noise)
 
 
 def test_a_table_sorted_alone_is_caught_by_any_count_of_its_rows(noise):
@@ -109,11 +104,13 @@ def test_an_index_made_of_the_conditions_joins_them_or_stands_for_them(noise):
         ps(frame.droplevel("run"), CONDITIONS)
 
 
-def test_numbers_that_the_data_contradict_or_that_restart_are_refused(coded, rng):
+def test_numbers_out_of_order_are_refused_for_arrays_and_where_they_restart(coded, noise, rng):
     order = rng.permutation(24)
     table = CONDITIONS.assign(volume=range(24)).iloc[order]
-    with pytest.raises(na.InputError, match="plainly fit the rows as they stand"):
-        ps(coded[order], table)
+    for values in (coded, coded[order], noise):
+        for own in (table, table.assign(run=0, onset=range(24))):
+            with pytest.raises(na.InputError, match=r"order of column 'volume'.*match_rows"):
+                ps(values, own)
     assert ps(coded[order], table, match_rows="position") == right(coded)
     with pytest.raises(na.InputError, match="not in order of column 'volume'"):
         ps(coded, CONDITIONS.assign(volume=[*range(6)] * 4).sort_values("b"))
@@ -393,12 +390,23 @@ def test_the_order_of_rows_changes_no_pseudo_population(rng, key):
     pd.testing.assert_frame_equal(first, second)
 
 
-def test_baselines_of_runs_do_not_make_a_right_order_look_wrong(rng):
-    """The rows are sorted by cell, with their volumes, and the features share their noise."""
-    cells, subjects = factorial(3, 4, runs=2), []
-    for _ in range(100):
-        volumes = np.concatenate([rng.permutation(12), 12 + rng.permutation(12)])
-        noise = rng.normal(size=(24, 1)) + 0.3 * rng.normal(size=(24, 6))
-        baselines = rng.normal(size=(2, 6))[cells["run"]]
-        subjects.append(na.Patterns(noise + baselines, cells.assign(volume=volumes)))
-    assert len(na.read_patterns(subjects, factors=["a", "b"])) == 100
+@pytest.mark.parametrize("cell", [[1, 2], np.ones(2), {"x": 1}])
+def test_a_column_of_lists_is_passed_over_unless_it_is_needed(noise, cell):
+    table = CONDITIONS.assign(notes=[cell] * 24)
+    for inputs in ([noise, table], ["sub-01.npy", table], [na.Patterns(noise, table)]):
+        assert ps(*inputs) == right(noise)
+        assert "notes" in na.read_patterns(*inputs)[0].conditions
+        with pytest.raises(na.InputError, match=r"no column 'z'.*columns: a, b\.$"):
+            ps(*inputs, factors=["z"])
+        for options in ({"factors": ["notes"]}, {"run_column": "notes"}, {"select": {"notes": 1}}):
+            with pytest.raises(na.InputError, match="'notes' holds lists"):
+                ps(*inputs, **options)
+    assert ps(activation_table([noise]).assign(notes=table["notes"])) == right(noise)
+    assert ps(pd.DataFrame(noise, [f"t{row}" for row in range(24)]), table) == right(noise)
+    assert not na.check(table, factors=["a", "b"]).empty
+
+
+def test_a_selection_that_no_row_meets_is_refused(noise):
+    table = CONDITIONS.assign(late=CONDITIONS["run"] > 1)
+    with pytest.raises(na.InputError, match="No observation is selected"):
+        ps(noise, table, select={"run": 0, "late": True})

@@ -107,7 +107,7 @@ def of_table(given: Path | pd.DataFrame, options: ActivationOptions, name: str) 
 
 def _is_text(cells: Iterable[Any]) -> bool:
     """Whether most cells are words. A few among numbers are a mistake, which `numbers` reports."""
-    filled = [str(cell) for cell in cells if not (pd.isna(cell) or cell == "NA")]
+    filled = [str(cell) for cell in cells if pd.isna(cell) is not True and str(cell) != "NA"]
     number = r"[-+−]?[.,]?\d[\d.,' ]*([eE][-+]?\d+)?$"
     return 2 * sum(bool(re.match(number, cell)) for cell in filled) < len(filled)
 
