@@ -1,26 +1,30 @@
 """The activity of named layers of any torch module, pooled into a row per input."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from neuroabstract.ann.inputs import Inputs
-from neuroabstract.ann.layout import Call, channel_axis, in_order, matching, trace, watch
+from neuroabstract.ann.layout import Call, channel_axis, chosen_layers, trace, watch
 from neuroabstract.core.arrays import Floats
-from neuroabstract.core.errors import InputError, counted, listed
+from neuroabstract.core.errors import InputError, counted, listed, refusal
 from neuroabstract.core.progress import track
 
 _OUTLYING = 5
 """A token stands out if it is this many times as long as the median of the others."""
 
+_OVER_PLACES: dict[str, Callable[[Tensor], Tensor]] = {
+    "mean": lambda places: places.mean(dim=1),
+    "max": lambda places: places.amax(dim=1),
+    "flatten": lambda places: places.flatten(1),
+    "none": lambda places: places.mT,
+}
 
-@dataclass(frozen=True)
-class Pooling:
+
+class Pooling(NamedTuple):
     """See `layer_patterns`."""
 
     pool: Any
@@ -30,8 +34,7 @@ class Pooling:
     batch_size: int
 
 
-@dataclass(frozen=True, eq=False)
-class Activations:
+class Activations(NamedTuple):
     """What one model gave.
 
     Attributes
@@ -40,13 +43,13 @@ class Activations:
         For each, (n_inputs, n_features), and with the pool `none` a last axis of steps.
     outliers
         For layers that are averaged over tokens: what a token that stands out adds to the mean.
-    has_places
-        Whether any layer has tokens, steps or positions.
+    features
+        What they are, in a line for the summary.
     """
 
     layers: dict[str, Floats]
     outliers: dict[str, Floats]
-    has_places: bool
+    features: str
     cautions: list[str]
 
 
@@ -54,14 +57,14 @@ def activations(model: Any, given: Any, n: int, layers: Sequence[str], how: Pool
     """Run the model on its `n` inputs, in batches."""
     if not isinstance(model, nn.Module):
         raise InputError(f"The model is a {type(model).__name__}. Give a torch.nn.Module.")
-    matched, inputs = matching(model, layers), Inputs(model, given, n, how.tokens, how.batch_axis)
+    inputs = Inputs(model, given, n, how.tokens, how.batch_axis)
     try:
-        found = _recorded(inputs, matched, how)
+        found = _recorded(inputs, layers, how)
     except (RuntimeError, IndexError, AssertionError, ValueError) as error:
         if isinstance(error, InputError) or inputs.real is None or inputs.real.all():
             raise
-        inputs.trims = False
-        found = _recorded(inputs, matched, how)
+        inputs.fed[:] = True  # A model of fixed length needs its padding.
+        found = _recorded(inputs, layers, how)
         if not inputs.real[:, 0].all():
             found.cautions.append(
                 f"The model cannot run without the padding ({' '.join(str(error).split())[:80]}), "
@@ -75,14 +78,18 @@ def activations(model: Any, given: Any, n: int, layers: Sequence[str], how: Pool
     return found
 
 
-def _recorded(inputs: Inputs, matched: dict[str, list[str]], how: Pooling) -> Activations:
+def _recorded(inputs: Inputs, wanted: Sequence[str], how: Pooling) -> Activations:
     calls, batches = trace(inputs), inputs.batches(how.batch_size)
-    layers = {name: _Layer(name, calls, how, inputs) for name in in_order(matched, calls)}
+    layers = {name: _Layer(name, calls, how, inputs) for name in chosen_layers(wanted, calls)}
     for batch in track(batches, len(batches), "Batches"):
-        watch(inputs, batch, {name: partial(layer.keep, batch) for name, layer in layers.items()})
+        watch(inputs, batch, layers, lambda rows, name, output: layers[name].keep(rows, output))
         for layer in layers.values():
             layer.end_pass(batch)
-    found = Activations({}, {}, any(layer.has_places for layer in layers.values()), [])
+    features = f"Features: the units of {counted(len(layers), 'layer')}"
+    if any(layer.n_axes > 2 for layer in layers.values()):
+        places = "tokens or positions" if how.tokens is None else "the chosen tokens"
+        features += f", with pool={getattr(how.pool, '__name__', how.pool)!r} over {places}"
+    found = Activations({}, {}, f"{features}.", [])
     for name, layer in layers.items():
         rows, label = [layer.rows[row] for row in range(inputs.n)], name or "model"
         lengths = [row.shape[-1] for row in rows]
@@ -121,25 +128,22 @@ class _Layer:
                 f"Layer '{self._name}' ran {1 + len(later)} times in one pass. Choose a layer that "
                 "runs once, or for one that is called once a step, the pool 'none' or 'last'."
             )
-        n_axes = 3 if self._stepped else len(first.shape)
-        if how.pool == "none" and n_axes != 3:
+        self._axis, self.n_axes = -1, 3 if self._stepped else len(first.shape)
+        if how.pool == "none" and self.n_axes != 3:
             raise InputError(
                 f"Layer '{self._name}' gives no sequence, so pool='none' has no steps to keep. "
                 "Choose layers that give steps × features for each input."
             )
-        self._axis, self.has_places = -1, n_axes > 2
-        if n_axes > 2 and not (self._stepped or callable(how.pool)):
+        if self.n_axes > 2 and not (self._stepped or callable(how.pool)):
             self._axis = channel_axis(name, calls) if how.feature_axis is None else how.feature_axis
-            if not 0 < abs(self._axis) < n_axes:
-                raise InputError(
-                    f"feature_axis is {self._axis}, and layer '{self._name}' has {n_axes} axes."
-                )
+            if not 0 < abs(self._axis) < self.n_axes:
+                raise refusal("feature_axis", self._axis, f"'{self._name}' has {self.n_axes} axes")
         self._inputs, self._wants_tokens = inputs, how.tokens is not None
         self._steps: list[Tensor] = []
         self.rows: dict[int, Floats] = {}
         self.outliers: dict[int, Floats] = {}
 
-    def keep(self, batch: Tensor, output: Any) -> None:
+    def keep(self, batch: Tensor, output: Tensor) -> None:
         """Take the output of one call."""
         precise = torch.float64 if output.dtype == torch.float64 else torch.float32
         # A copy, since a later layer may work in place.
@@ -189,15 +193,8 @@ class _Layer:
                 self.outliers[rows[i]] = _array(output[i, order[i, -1]] / output.shape[1])
 
     def _over_places(self, places: Tensor) -> Tensor:
-        match self._pool:
-            case "mean":
-                return places.mean(dim=1)
-            case "max":
-                return places.amax(dim=1)
-            case "flatten":
-                return places.flatten(1)
-            case "none":
-                return places.mT
+        if self._pool in _OVER_PLACES:
+            return _OVER_PLACES[self._pool](places)
         position, n = {"first": 0, "last": -1}.get(self._pool, self._pool), places.shape[1]
         if not -n <= position < n:
             raise InputError(

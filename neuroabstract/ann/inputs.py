@@ -30,8 +30,8 @@ class Inputs:
         Whether the model gets its batch on the second axis.
     is_ambiguous
         Whether either of the first two axes could be the observations.
-    trims
-        Whether padding is taken off. A model of fixed length cannot run without it.
+    fed : (n, n_tokens)
+        The tokens that the model gets: those from the first real one to the last.
     """
 
     def __init__(
@@ -46,7 +46,7 @@ class Inputs:
         self.is_ambiguous = batch_axis is None and first.shape[:2] == (n, n)
         if batch_axis is None:
             batch_axis = int(is_sequence and len(first) != n and first.shape[1] == n)
-        self.time_first, self.trims = bool(batch_axis), True
+        self.time_first = bool(batch_axis)
         self._tensors = {key: self._turned(key, tensor) for key, tensor in tensors.items()}
         if wrong := [len(tensor) for tensor in self._tensors.values() if len(tensor) != n]:
             raise InputError(
@@ -54,11 +54,18 @@ class Inputs:
                 "for each input."
             )
         self.real = self._padding_mask()
+        real = torch.ones(n, 1) if self.real is None else self.real
+        self.fed = (real.cumsum(1) > 0) & (real.flip(1).cumsum(1).flip(1) > 0)
         self._chosen = self.real if tokens is None else self._checked(tokens)
+        if self._chosen is not None and len(empty := torch.where(~self._chosen.any(dim=1))[0]):
+            raise InputError(
+                f"{'The mask' if tokens is None else '`tokens`'} leaves no token in row "
+                f"{int(empty[0])} of the inputs, counted from 0. Mark one that is not padding."
+            )
 
     def batches(self, size: int) -> list[Tensor]:
         """Every row once. The longest come last."""
-        lengths = self._spans()[1]
+        lengths = self.fed.sum(dim=1)
         groups = (torch.where(lengths == length)[0] for length in lengths.unique())
         return [rows for group in groups for rows in group.split(size)]
 
@@ -105,58 +112,40 @@ class Inputs:
                 if name not in taken and all(p.kind != p.VAR_KEYWORD for p in taken.values()):
                     del self._tensors[key]
                     self._by_name = self._tensors.keys() <= taken.keys()
-                real = (mask.cpu() != 0) == _REAL_WHERE[name]
-                _check_no_row_is_empty(real, f"`{name}`")
-                return real
+                return (mask.cpu() != 0) == _REAL_WHERE[name]
         return None
 
     def _checked(self, tokens: Any) -> Tensor:
         shape = (next(iter(self._tensors.values())) if self.real is None else self.real).shape
-        try:
-            chosen = torch.as_tensor(tokens).cpu()
-        except (TypeError, ValueError, RuntimeError):
-            chosen = torch.empty(0)
+        chosen = _as_tensor(tokens).cpu()
         fits = chosen.shape == shape or (self.real is None and chosen.shape[:1] == shape[:1])
         if not (fits and chosen.ndim == 2 and ((chosen == 0) | (chosen == 1)).all()):
             raise InputError(
                 "`tokens` must be True or False for each token of each input, padding included: "
                 f"{' × '.join(map(str, shape[:2]))} values."
             )
-        chosen = chosen.bool() if self.real is None else chosen.bool() & self.real
-        _check_no_row_is_empty(chosen, "`tokens`")
-        return chosen
-
-    def _spans(self, rows: Tensor | slice = slice(None)) -> tuple[Tensor, Tensor]:
-        """Where each row's tokens start, and how far they reach."""
-        real = (torch.ones(self.n, 1) if self.real is None else self.real)[rows]
-        real = (real if self.trims else torch.ones_like(real)).int()
-        start = real.argmax(dim=1)
-        return start, real.shape[1] - real.flip(1).argmax(dim=1) - start
+        return chosen.bool() if self.real is None else chosen.bool() & self.real
 
     def _cut(self, rows: Tensor, tensor: Tensor, key: int | str = "") -> Tensor:
         """A copy of a batch's rows of a tensor, less the padding if it has a value a token."""
         by_token = self.real is not None and tensor.shape[:2] == self.real.shape
         if not by_token or tensor.ndim > 3 or str(key).startswith(("decoder_", "encoder_")):
             return tensor[rows]
-        start, length = self._spans(rows)
-        return tensor[rows[:, None], start[:, None] + torch.arange(int(length[0]))]
+        return tensor[rows][self.fed[rows]].unflatten(0, (len(rows), -1))
 
 
-def _check_no_row_is_empty(mask: Tensor, name: str) -> None:
-    if len(empty := torch.where(~mask.any(dim=1))[0]):
-        raise InputError(
-            f"{name} leaves no token in row {int(empty[0])} of the inputs, counted from 0. Mark at "
-            "least one token that is not padding in each row."
-        )
+def _as_tensor(value: Any) -> Tensor:
+    """An empty one, if it cannot be."""
+    try:
+        return torch.as_tensor(value)
+    except (TypeError, ValueError, RuntimeError):
+        return torch.empty(0)
 
 
 def _as_tensors(model: torch.nn.Module, inputs: Any) -> dict[Any, Tensor]:
     if not isinstance(inputs, Mapping):
         inputs = dict(enumerate(inputs if isinstance(inputs, tuple) else [inputs]))
-    try:
-        tensors = {key: torch.as_tensor(value) for key, value in inputs.items()}
-    except (TypeError, ValueError, RuntimeError):
-        tensors = {}
+    tensors = {key: _as_tensor(value) for key, value in inputs.items()}
     if not tensors or not all(tensor.ndim and tensor.numel() for tensor in tensors.values()):
         raise InputError(
             "Give the inputs as a tensor, or a tuple or dict of tensors, with a row per "

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, overload
+from typing import Any, overload
 
 import numpy as np
 
@@ -10,21 +10,10 @@ from neuroabstract.ann import check_torch
 from neuroabstract.ann.dominance import dominance
 from neuroabstract.core.arrays import Floats
 from neuroabstract.core.declared import as_names
-from neuroabstract.core.errors import (
-    InputError,
-    check_choice,
-    check_count,
-    counted,
-    listed,
-    refusal,
-    warn,
-)
+from neuroabstract.core.errors import InputError, check_choice, check_count, listed, refusal, warn
 from neuroabstract.core.patterns import Patterns
 from neuroabstract.core.regions import Regions
 from neuroabstract.io.conditions import as_table
-
-if TYPE_CHECKING:
-    from neuroabstract.ann.activations import Activations, Pooling
 
 _POOLS = ("mean", "max", "first", "last", "flatten", "none")
 
@@ -109,7 +98,7 @@ def layer_patterns(  # type: ignore[misc]
     patterns = []
     for number, checkpoints in enumerate(seeds, start=1):
         found = [activations(m, inputs, len(table), names, how) for m in checkpoints.values()]
-        (data, *later), regions = _side_by_side(found)
+        (data, *later), regions = _side_by_side([each.layers for each in found])
         times: Any = np.arange(data.shape[-1]) if pool == "none" else None
         if None not in checkpoints:
             data, times = np.dstack([data, *later]), list(checkpoints)
@@ -124,19 +113,11 @@ def layer_patterns(  # type: ignore[misc]
                 subject=f"{subject or ''}{number:02}" if several else subject,
                 times=times,
                 independent=True,
-                provenance={"warnings": cautions, "features": _described(found[0], how)},
+                provenance={"warnings": cautions, "features": found[0].features},
             )
         )
     warn(dict.fromkeys(line for each in patterns for line in each.provenance["warnings"]))
     return patterns if several else patterns[0]
-
-
-def _described(found: "Activations", how: "Pooling") -> str:
-    line = f"Features: the units of {counted(len(found.layers), 'layer')}"
-    if not found.has_places:
-        return f"{line}."
-    places = "tokens or positions" if how.tokens is None else "the chosen tokens"
-    return f"{line}, with pool={getattr(how.pool, '__name__', how.pool)!r} over {places}."
 
 
 def _checkpoints(model: Any, pool: Any) -> dict[Any, Any]:
@@ -155,9 +136,9 @@ def _checkpoints(model: Any, pool: Any) -> dict[Any, Any]:
     return {step: model[step] for step in sorted(model)}
 
 
-def _side_by_side(checkpoints: Sequence["Activations"]) -> tuple[list[Floats], Regions]:
+def _side_by_side(checkpoints: Sequence[dict[str, Floats]]) -> tuple[list[Floats], Regions]:
     """Each checkpoint's layers as one array, and the columns of each layer."""
-    shapes = [{name: v.shape[1:] for name, v in found.layers.items()} for found in checkpoints]
+    shapes = [{name: v.shape[1:] for name, v in layers.items()} for layers in checkpoints]
     if any(other != shapes[0] for other in shapes):
         raise InputError("The checkpoints' layers differ in name or size. Give one architecture.")
     if len(steps := {shape[1:] for shape in shapes[0].values()}) > 1:
@@ -169,4 +150,4 @@ def _side_by_side(checkpoints: Sequence["Activations"]) -> tuple[list[Floats], R
     members = np.split(np.arange(sum(widths)), np.cumsum(widths)[:-1])
     # No size to fall short of: most units of a sparse layer may be silent.
     regions = Regions(list(shapes[0]), members, sizes=np.zeros(len(widths), dtype=int))
-    return [np.hstack([found.layers[name] for name in shapes[0]]) for found in checkpoints], regions
+    return [np.hstack([layers[name] for name in shapes[0]]) for layers in checkpoints], regions

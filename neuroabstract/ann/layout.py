@@ -19,8 +19,6 @@ from neuroabstract.core.errors import InputError, listed
 
 _CONVOLUTIONS = nn.Conv2d, nn.Conv3d, nn.ConvTranspose2d, nn.ConvTranspose3d
 
-Keeper = Callable[[Tensor | None], None]
-
 
 class Call(NamedTuple):
     """One run of a module. `batch` is the axis of its output that runs over inputs, if any does."""
@@ -31,33 +29,40 @@ class Call(NamedTuple):
     batch: int | None
 
 
-def matching(model: nn.Module, wanted: Sequence[str]) -> dict[str, list[str]]:
-    """For each name or shell pattern, the layers that it matches. `*` does not cross a dot."""
-    names = [name for name, _ in model.named_modules(remove_duplicate=False)]
-    found = {
-        pattern: [pattern] if pattern in names else [n for n in names[1:] if _fits(n, pattern)]
-        for pattern in wanted or ([] if names[1:] else names)
-    }
-    if (absent := [pattern for pattern in found if not found[pattern]]) or not found:
-        cause = f"The model has no layer '{absent[0]}'" if absent else "Name the layers"
-        outer_first = sorted(names[1:], key=lambda name: name.count("."))
-        raise InputError(f"{cause}. Choose from {listed(outer_first, 30)}.")
-    return found
+def chosen_layers(wanted: Sequence[str], calls: Sequence[Call]) -> list[str]:
+    """Names stay as given. With any shell pattern, layers come as they ran.
+
+    `*` does not cross a dot, and passes over what gives no output per input, such as a list of
+    layers. A model without parts is its own layer.
+    """
+    usable = list(dict.fromkeys(call.name for call in calls if call.batch is not None))
+    wanted = wanted or ([] if any(call.name for call in calls) else [""])
+    absent = [pattern for pattern in wanted if not any(_fits(name, pattern) for name in usable)]
+    if absent or not wanted:
+        cause = "Name the layers"
+        if absent:
+            cause = f"The model runs no layer '{absent[0]}' whose output has an axis for the batch"
+        outer_first = listed(sorted((n for n in usable if n), key=lambda n: n.count(".")), 30)
+        raise InputError(f"{cause}. Choose from {outer_first}, or check batch_axis.")
+    if set(wanted) <= set(usable):
+        return list(dict.fromkeys(wanted))
+    return [name for name in usable if any(_fits(name, pattern) for pattern in wanted)]
 
 
 def _fits(name: str, pattern: str) -> bool:
     parts, patterns = name.split("."), pattern.split(".")
-    return len(parts) == len(patterns) and all(map(fnmatchcase, parts, patterns))
+    fits = len(parts) == len(patterns) and all(map(fnmatchcase, parts, patterns))
+    return name == pattern or (fits and name != "")
 
 
 def trace(inputs: Inputs) -> list[Call]:
     """Every call of every module, in order. Inputs are turned if the model takes time first."""
     calls = _calls(inputs)
-    if misfed := _misfed(calls):
+    if misfed := next(filter(_misfed, calls), None):
         inputs.time_first = not inputs.time_first
         with suppress(RuntimeError, IndexError, ValueError):  # It may not take them so either.
             calls = _calls(inputs)
-        if inputs.is_ambiguous or _misfed(calls):
+        if inputs.is_ambiguous or any(map(_misfed, calls)):
             raise InputError(
                 f"Layer '{misfed.name or 'model'}' would read the observations as steps. Check "
                 "its batch_first, and give batch_axis: 0 for observations × steps, or 1 for the "
@@ -66,54 +71,28 @@ def trace(inputs: Inputs) -> list[Call]:
     return calls
 
 
-def _misfed(calls: Iterable[Call]) -> Call | None:
-    """A recurrent or attention layer that has the batch where it expects time."""
-    for call in calls:
-        if isinstance(call.module, nn.RNNBase | nn.MultiheadAttention):
-            time = 1 if call.module.batch_first and len(call.shape) == 3 else 0
-            if call.batch == time:
-                return call
-    return None
+def _misfed(call: Call) -> bool:
+    """Whether a recurrent or attention layer has the batch where it expects time."""
+    if not isinstance(call.module, nn.RNNBase | nn.MultiheadAttention):
+        return False
+    return call.batch == (1 if call.module.batch_first and len(call.shape) == 3 else 0)
 
 
 def _calls(inputs: Inputs) -> list[Call]:
-    def keep(name: str, output: Tensor | None) -> None:
-        passes[-1].append((name, () if output is None else tuple(output.shape)))
-
     modules = dict(inputs.model.named_modules(remove_duplicate=False))
-    longest = inputs.batches(inputs.n)[-1][0]
-    passes: list[list[tuple[str, tuple[int, ...]]]] = []
-    for n in (2, 3):
-        passes.append([])
-        watch(inputs, longest.repeat(n), {name: partial(keep, name) for name in modules})
-    # A model that loops over its inputs calls some layers more often for three than for two.
-    later: dict[str, list[tuple[int, ...]]] = {name: [] for name in modules}
-    for name, shape in reversed(passes[1]):
-        later[name].append(shape)
-    calls = []
-    for name, shape in passes[0]:
-        sizes = list(zip(shape, later[name].pop() if later[name] else (), strict=False))
+    longest, calls = inputs.batches(inputs.n)[-1][0], []
+    # By name, since a model that loops over its inputs calls some layers more often for three.
+    shapes: dict[str, list[tuple[int, ...]]] = {name: [] for name in modules}
+
+    def compare(_rows: Tensor, name: str, output: Tensor) -> None:
+        sizes = list(zip(output.shape, shapes[name].pop(0) if shapes[name] else (), strict=False))
         grown = [axis for axis, (two, three) in enumerate(sizes) if two != three]
-        is_batch = len(grown) == 1 and sizes[grown[0]] == (2, 3)
-        calls.append(Call(name, modules[name], shape, grown[0] if is_batch else None))
+        batch = grown[0] if len(grown) == 1 and sizes[grown[0]] == (2, 3) else None
+        calls.append(Call(name, modules[name], tuple(output.shape), batch))
+
+    watch(inputs, longest.repeat(3), modules, lambda _, name, out: shapes[name].append(out.shape))
+    watch(inputs, longest.repeat(2), modules, compare)
     return calls
-
-
-def in_order(matched: Mapping[str, Sequence[str]], calls: Sequence[Call]) -> list[str]:
-    """Names stay as given. With any pattern, layers come as they ran.
-
-    A pattern passes over what gives no output per input, such as a list of layers.
-    """
-    usable = dict.fromkeys(call.name for call in calls if call.batch is not None)
-    for pattern, names in matched.items():
-        if usable.keys().isdisjoint(names):
-            raise InputError(
-                f"Layer '{pattern}' does not run, or gives no tensor with an axis for the batch. "
-                f"Check batch_axis, or choose from {listed(filter(None, usable), 30)}."
-            )
-    if all(names == [pattern] for pattern, names in matched.items()):
-        return list(matched)
-    return [name for name in usable if any(name in names for names in matched.values())]
 
 
 def channel_axis(name: str, calls: Sequence[Call]) -> int:
@@ -150,19 +129,20 @@ def _known_axis(call: Call) -> int | None:
     return -1 if is_norm and call.module.normalized_shape == call.shape[-1:] else None
 
 
-def watch(inputs: Inputs, rows: Tensor, keepers: Mapping[str, Keeper]) -> None:
-    """Evaluate a batch, and give each layer's outputs to its keeper. The model stays as it was."""
+def watch(inputs: Inputs, rows: Tensor, names: Iterable[str], keep: Callable[..., None]) -> None:
+    """Evaluate a batch, calling `keep(rows, name, output)`. The model stays as it was."""
 
-    def hook(keep: Keeper, _module: nn.Module, _inputs: Any, output: Any) -> None:
+    def hook(name: str, _module: nn.Module, _inputs: Any, output: Any) -> None:
         while isinstance(output, Mapping | tuple | list) and len(output):
             output = next(iter(output.values() if isinstance(output, Mapping) else output))
-        keep(output if isinstance(output, Tensor) and not output.is_nested else None)
+        is_plain = isinstance(output, Tensor) and not output.is_nested
+        keep(rows, name, output if is_plain else torch.empty(()))
 
     with ExitStack() as undo, torch.no_grad():
-        for name, keep in keepers.items():
+        for name in names:
             layer = inputs.model.get_submodule(name)
             if not isinstance(layer, torch.jit.ScriptModule):  # It takes no hooks.
-                undo.enter_context(layer.register_forward_hook(partial(hook, keep)))
+                undo.enter_context(layer.register_forward_hook(partial(hook, name)))
         for module in inputs.model.modules():
             undo.callback(setattr, module, "training", module.training)
         undo.callback(mha.set_fastpath_enabled, mha.get_fastpath_enabled())
