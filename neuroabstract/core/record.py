@@ -81,6 +81,7 @@ class Compared(TypedDict):
     settings: dict[str, Any]
     first_level: NotRequired[FirstLevel]
     repeats: NotRequired[str]
+    sides: NotRequired[list[str]]
 
 
 class RegionRecord(Record):

@@ -300,12 +300,12 @@ def _methods(record: RegionRecord) -> str:
     what = inner.methods(record) if callable(inner.methods) else inner.methods.format_map(settings)
     if settings["measure"] in WORDS:
         what = f"{what} {COMPARED[SHAPE]}" if settings["measure"] == SHAPE else COMPARED[STRENGTH]
-    sides = " less ".join(record["sides"])
+    sides = f" ({' less '.join(record['sides'])})" if "sides" in record else ""
     if settings["between"]:
-        return f"{what} It was contrasted between two regions ({sides})."
+        return f"{what} It was contrasted between two regions{sides}."
     thinned = "thinned at random where their counts in a cell differed (the mean of ten draws)"
     return (
-        f"{what} It was contrasted between two subsets of trials by {settings['by']} ({sides}), "
+        f"{what} It was contrasted between two subsets of trials by {settings['by']}{sides}, "
         f"{'in the cells that both repeat' if settings['measure'] in WORDS else thinned}."
     )
 

@@ -74,3 +74,11 @@ def test_a_contrast_shows_the_signal_beside_what_was_tested(data):
     louder = na.contrast(data, CELLS, between=["loud", "soft"], measure="signal", **OPTIONS)
     assert f"difference {row.signal_difference:.3g} [" in str(louder)
     assert 0 < row.signal_difference < 1e-9
+
+
+def test_a_comparison_of_contrasts_names_their_sides_and_draws_the_scores(data):
+    made = na.contrast(data, CELLS, by="day", values=[1, 0], **OPTIONS)
+    people = pd.DataFrame({"subject": made.record["subjects"], "age": [3, 1, 4, 1, 5, 9, 2]})
+    compared = na.compare(made, people, score="age")
+    assert "by day (1 less 0)" in " ".join(compared._methods())
+    assert compared.plot("subjects").axes[0].get_xlabel() == "age"
