@@ -17,8 +17,8 @@ from neuroabstract.glm.stale import content, stale_stores
 from neuroabstract.glm.subject import SubjectModel
 from neuroabstract.io import images
 from neuroabstract.io.files import staged
+from neuroabstract.io.readers.stores import SUFFIX, open_store, write_store
 from neuroabstract.io.record import stamp
-from neuroabstract.io.store import SUFFIX, open_store, write_store
 from neuroabstract.io.study import Participant, Study
 
 logger = logging.getLogger(__name__)

@@ -75,9 +75,7 @@ def from_rdms(rdms: Any) -> list[Patterns]:
 def _provenance(measure: str | None, negative: float) -> dict[str, Any]:
     how, lines = "that have exactly the given distances", []
     if measure is None:
-        lines.append(
-            "The RDMs do not name their dissimilarity_measure, and were taken as squared Euclidean."
-        )
+        lines.append("The RDMs have no dissimilarity_measure, and were taken as squared Euclidean.")
     if negative > _ROUNDING:
         how = "whose distances are nearest to the given ones"
         lines.append(
@@ -121,11 +119,9 @@ def _keys(rdms: Any) -> pd.DataFrame:
     given |= {new: given[old] for old, new in key_names(given).items()}
     region = next((given[key] for key in ("region", "roi", "area", "layer") if key in given), "all")
     keys = pd.DataFrame({"region": region, TIME: given.get(TIME, 0.0)}, index=range(rdms.n_rdm))
-    keys["region"] = keys["region"].astype(str)
-    if SUBJECT in given:
-        return keys.assign(**{SUBJECT: list(map(str, given[SUBJECT]))})
-    numbers = keys.groupby(["region", TIME]).cumcount()
-    return keys.assign(**{SUBJECT: [f"{number + 1:02}" for number in numbers]})
+    numbers = [f"{number + 1:02}" for number in keys.groupby(["region", TIME]).cumcount()]
+    keys[SUBJECT] = list(map(str, given.get(SUBJECT, numbers)))
+    return keys.astype({"region": str})
 
 
 def _embedded(distances: Floats) -> tuple[Floats, float]:

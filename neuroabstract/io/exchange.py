@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from neuroabstract.core.brain import LEFT_CORTEX, RIGHT_CORTEX, BrainAxis, Structure
+from neuroabstract.core.brain import BrainAxis, Structure
 from neuroabstract.core.errors import InputError
 from neuroabstract.core.options.inputs import path_of
-from neuroabstract.core.patterns import MATCHED, Features, Patterns
+from neuroabstract.core.patterns import MATCHED, Features, Patterns, in_order_of
 from neuroabstract.core.regions import TIME
 from neuroabstract.io import hcp, images
 from neuroabstract.io.conditions import as_table, read_conditions
@@ -19,11 +19,10 @@ from neuroabstract.io.distances import from_rdms
 from neuroabstract.io.matching import in_order_of_names
 from neuroabstract.io.names import numbers_in, stem
 from neuroabstract.io.readers.maps import SIMULATED, says_simulated
+from neuroabstract.io.surfaces import NILEARN_SIDES, whole_mesh
 
-_SIDES = {"left": LEFT_CORTEX, "right": RIGHT_CORTEX}
 _PLACE = ("structure", "place", "n_vertices")
 _GRID = "brain"
-_FLAGS = ("simulated", "independent")
 
 
 def from_rsatoolbox(dataset: Any) -> Any:
@@ -58,6 +57,7 @@ def from_rsatoolbox(dataset: Any) -> Any:
         raise InputError(f"A {type(dataset).__name__} is not a Dataset or RDMs of rsatoolbox.")
     columns = {key: list(values) for key, values in dataset.obs_descriptors.items()}
     subject = dataset.descriptors.get("subject", dataset.descriptors.get("subj"))
+    described = columns | dataset.descriptors  # Merging moves one that differs to the rows.
     return Patterns(
         dataset.measurements,
         pd.DataFrame(columns, index=range(len(dataset.measurements))),
@@ -65,7 +65,8 @@ def from_rsatoolbox(dataset: Any) -> Any:
         subject=None if subject is None else str(subject),
         times=getattr(dataset, "time_descriptors", {}).get(TIME),
         provenance={MATCHED: True},
-        **{flag: _is_set(dataset, flag) for flag in _FLAGS},
+        simulated=bool(np.any(described.get("simulated", False))),
+        independent=bool(np.any(described.get("independent", False))),
     )
 
 
@@ -86,11 +87,9 @@ def to_rsatoolbox(patterns: Patterns) -> Any:
 
     features, channels = patterns.features, {}
     about: dict[str, Any] = {} if patterns.subject is None else {"subject": patterns.subject}
-    about |= {flag: True for flag in _FLAGS if getattr(patterns, flag)}
+    about |= {flag: True for flag in ("simulated", "independent") if getattr(patterns, flag)}
     if isinstance(features, BrainAxis):
-        places = [
-            (s.name, i, s.n_vertices) for s in features.structures for i in s.indices.tolist()
-        ]
+        places = [(s.name, i, s.n_vertices) for s in features.structures for i in s.indices]
         channels = dict(zip(_PLACE, map(np.array, zip(*places, strict=True)), strict=True))
         # As text, because rsatoolbox copies each descriptor into a single cell.
         grid = {k: np.asarray(v).tolist() for k, v in vars(features).items() if k != "structures"}
@@ -127,7 +126,7 @@ def from_nilearn(image: Any, conditions: Any, *, subject: str | None = None) -> 
         raise InputError("The images are not on one grid or mesh. Resample them first.")
     data, brain = parts[0]
     data = np.vstack([values for values, _ in parts]) if parts[1:] else data
-    simulated, about = any(map(_is_simulated, given)), {}
+    simulated, about = any(map(says_simulated, given)), {}
     if path_of(conditions):
         conditions = read_conditions(Path(conditions), ())
     if len(given) > 1 and all(map(path_of, given)):
@@ -166,41 +165,23 @@ def to_nilearn(patterns: Patterns, mesh: Any = None) -> Any:
     if not isinstance(brain, BrainAxis):
         raise InputError("The patterns do not say where their features lie, so they make no image.")
     if patterns.times is not None:
-        raise InputError(
-            "An image has no axis for time beside its maps. Take one moment, or read the patterns "
-            "with a `window`."
-        )
+        raise InputError("An image has no axis for time. Take one moment, or read a `window`.")
     if not brain.meshes:
         image = images.as_volumes(patterns.data, brain)
         image.header["descrip"] = f"Patterns {SIMULATED}" if patterns.simulated else "Patterns"
         return image
     from nilearn.surface import InMemoryMesh, SurfaceImage
 
-    parts = {}
-    for side, name in _SIDES.items():
-        for structure, span in brain.spans():
-            if structure.name == name:
-                parts[side] = np.full((structure.n_vertices, len(patterns.data)), np.nan)
-                parts[side][structure.indices] = patterns.data[:, span].T
+    sides = {side: name for side, name in NILEARN_SIDES.items() if name in brain.meshes}
+    wholes = {side: whole_mesh(name, brain.meshes[name]) for side, name in sides.items()}
+    parts = {side: in_order_of(whole, patterns.data, brain).T for side, whole in wholes.items()}
     if mesh is None and not hcp.on_fslr(brain):
         raise InputError("The patterns are not on the 32k fsLR surface. Give their `mesh`.")
     if mesh is None:
-        mesh = {side: InMemoryMesh(*hcp.mesh(_SIDES[side], "inflated")) for side in parts}
+        mesh = {side: InMemoryMesh(*hcp.mesh(name, "inflated")) for side, name in sides.items()}
     image = SurfaceImage(mesh, parts)
     image.simulated = patterns.simulated  # It has no header.
     return image
-
-
-def _is_set(dataset: Any, flag: str) -> Any:
-    """Merging datasets moves a descriptor that differs to the observations."""
-    return bool(np.any({**dataset.obs_descriptors, **dataset.descriptors}.get(flag, False)))
-
-
-def _is_simulated(image: Any) -> bool:
-    if path_of(image):
-        return says_simulated(Path(image))
-    header = getattr(getattr(image, "header", None), "binaryblock", b"")
-    return SIMULATED.encode() in header or getattr(image, "simulated", False)
 
 
 def _features_of(dataset: Any) -> Features:

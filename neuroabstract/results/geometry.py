@@ -19,7 +19,6 @@ from neuroabstract.core.options import PathLike
 from neuroabstract.core.regions import Places
 from neuroabstract.core.times import described
 from neuroabstract.geometry.grams import centred
-from neuroabstract.io import store
 from neuroabstract.io.files import staged
 from neuroabstract.io.geometry_file import (
     SUFFIX,
@@ -30,6 +29,7 @@ from neuroabstract.io.geometry_file import (
     write_entry,
 )
 from neuroabstract.io.names import bare_subject
+from neuroabstract.io.readers import stores
 
 logger = logging.getLogger(__name__)
 
@@ -174,7 +174,7 @@ def _files(item: object, with_conditions: bool) -> list[Path]:
     if not (path := Path(item)).is_dir():
         return [path] if is_geometry(path) else []
     files = sorted(path.glob("[!.]*.h5"))
-    has = [any(file.name.endswith(suffix) for file in files) for suffix in (SUFFIX, store.SUFFIX)]
+    has = [any(file.name.endswith(suffix) for file in files) for suffix in (SUFFIX, stores.SUFFIX)]
     return files if has == [True, False] and not with_conditions else []
 
 

@@ -11,7 +11,7 @@ import neuroabstract as na
 from neuroabstract.glm.methods import first_level_sentences
 from neuroabstract.glm.record import first_level
 from neuroabstract.glm.stale import stale_stores
-from neuroabstract.io.store import open_store
+from neuroabstract.io.readers.stores import open_store
 from neuroabstract.workflows.simulate import SimulateOptions, Simulation
 
 SPLIT = "trial_type={a}_{b}"

@@ -11,7 +11,7 @@ from bids_study import read_json, write_json, write_tsv
 
 import neuroabstract as na
 from neuroabstract.glm.stale import stale_stores
-from neuroabstract.io.store import open_store
+from neuroabstract.io.readers.stores import open_store
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -47,31 +48,24 @@ def from_mne(epochs: Any, *, subject: str | None = None) -> Patterns:
         variances = pd.Series([np.nanvar(channel) for channel in data.swapaxes(0, 1)])
         of_type = variances.groupby(np.array([*kinds.values()])).transform("mean").replace(0, 1)
         data = data / np.sqrt(of_type.to_numpy())[:, None]
-    return Patterns(
-        data,
-        _conditions(epochs),
-        features=tuple(kinds),
-        subject=subject,
-        simulated=about["simulated"],
-        times=epochs.times,
-        provenance=about,
-    )
+    known = {"subject": subject, "simulated": about["simulated"], "provenance": about}
+    return Patterns(data, _conditions(epochs), features=tuple(kinds), times=epochs.times, **known)
 
 
 def _channels(epochs: Any) -> tuple[dict[str, str], dict[str, Any]]:
     """The type of each channel that is used, and what a record says of the channels."""
-    every = dict(zip(epochs.ch_names, epochs.get_channel_types(), strict=True))
-    try:
+    kinds = dict(zip(epochs.ch_names, epochs.get_channel_types(), strict=True))
+    of_brain = set()
+    with suppress(ValueError):
         of_brain = set(epochs.get_channel_types(only_data_chs=True)) - {"ref_meg"}
-    except ValueError:
-        of_brain = set()
     lost = {
-        "not a data channel": [name for name in every if every[name] not in of_brain],
-        "marked bad": [name for name in epochs.info["bads"] if every.get(name) in of_brain],
+        "not a data channel": [name for name in kinds if kinds[name] not in of_brain],
+        "marked bad": [name for name in epochs.info["bads"] if kinds.get(name) in of_brain],
     }
-    kinds = {n: kind for n, kind in every.items() if not any(n in part for part in lost.values())}
+    kinds = {n: kind for n, kind in kinds.items() if not any(n in part for part in lost.values())}
     if not kinds:
         raise InputError("There is no good data channel. Check the channels' types and `bads`.")
+    entries = [{"features": len(n), "names": n, "reason": why} for why, n in lost.items() if n]
     types = sorted(set(kinds.values()))
     scaling = ", each type divided by its own SD" if types[1:] else ""
     return kinds, {
@@ -79,21 +73,15 @@ def _channels(epochs: Any) -> tuple[dict[str, str], dict[str, Any]]:
         OVER_TIME: True,
         "simulated": "simulated" in (epochs.info["description"] or "").casefold(),
         "features": f"Features: the good channels of type {joined(types)}{scaling}.",
-        "left_out_of_input": [
-            {"features": len(names), "names": names, "reason": reason}
-            for reason, names in lost.items()
-            if names
-        ],
+        "left_out_of_input": entries,
     }
 
 
 def _conditions(epochs: Any) -> pd.DataFrame:
     names = {code: name for name, code in epochs.event_id.items()}
-    table = pd.DataFrame({"trial_type": [names.get(code) for code in epochs.events[:, 2]]})
-    if epochs.metadata is None:
-        return table
-    metadata = pd.DataFrame(epochs.metadata).reset_index(drop=True)
-    return metadata if "trial_type" in metadata.columns else metadata.join(table)
+    table = pd.DataFrame(epochs.metadata).reset_index(drop=True)
+    events = pd.Series([names.get(code) for code in epochs.events[:, 2]])
+    return table if "trial_type" in table.columns else table.assign(trial_type=events)
 
 
 def _read(files: Sequence[Path], _: object) -> list[Subject]:

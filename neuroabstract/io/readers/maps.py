@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from functools import lru_cache, partial
 from itertools import compress
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ from nibabel.openers import ImageOpener
 from neuroabstract.core.arrays import Floats
 from neuroabstract.core.design import in_natural_order
 from neuroabstract.core.errors import InputError, counted, errors_in, listed, named
-from neuroabstract.core.options.inputs import TableOptions
+from neuroabstract.core.options.inputs import TableOptions, path_of
 from neuroabstract.core.patterns import Features, Patterns, Subject, in_order_of
 from neuroabstract.io import cifti, images
 from neuroabstract.io.conditions import check_rows, own_tables
@@ -90,12 +90,13 @@ def _n_maps(file: Path) -> int:
     return int(np.prod(images.open_nifti(file).shape[3:]))
 
 
-def says_simulated(file: Path) -> bool:
-    """Whether a NIfTI or CIFTI file was written from simulated data."""
-    if ".nii" not in file.suffixes:
-        return False
-    with reading(file, "an image"), ImageOpener(str(file)) as opened:
-        return SIMULATED.encode() in opened.read(4096)
+def says_simulated(image: Any) -> bool:
+    """Whether an image, or a NIfTI or CIFTI file, was made from simulated data."""
+    header = getattr(getattr(image, "header", None), "binaryblock", b"")
+    if path_of(image) and ".nii" in Path(image).suffixes:
+        with reading(Path(image), "an image"), ImageOpener(str(image)) as opened:
+            header = opened.read(4096)
+    return SIMULATED.encode() in header or getattr(image, "simulated", False)
 
 
 def _read(files: Sequence[Path], options: TableOptions) -> list[Subject]:

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from neuroabstract.core.arrays import Floats
-from neuroabstract.core.brain import VOLUME, BrainAxis
+from neuroabstract.core.brain import BrainAxis
 from neuroabstract.core.declared import option
 from neuroabstract.core.errors import InputError, errors_in, named
 from neuroabstract.core.options.inputs import ArrayOptions, PathLike
-from neuroabstract.core.patterns import OVER_TIME, UNPLACED, Features, Patterns, Subject
+from neuroabstract.core.patterns import OVER_TIME, UNPLACED, Patterns, Subject
 from neuroabstract.io import images
 from neuroabstract.io.conditions import check_rows, own_tables
 from neuroabstract.io.files import reading
@@ -50,15 +50,19 @@ def of_arrays(
     `check` is as for `matched`.
     """
     template = images.read_axis(Path(options.template)) if options.template else None
+    grid = template.shape if isinstance(template, BrainAxis) and template.is_volume else None
+    unplaced = {} if template else {UNPLACED: _UNPLACED.format(named("template"))}
     about = {} if options.times is None else {OVER_TIME: True}
 
     def load(file: Path, table: pd.DataFrame) -> Patterns:
         data = read(file)
-        is_unplaced = data.ndim == 4 and template is None
-        caution = {UNPLACED: _UNPLACED.format(named("template"))} if is_unplaced else {}
+        is_volumes = data.ndim == 4 and not options.times
+        caution = unplaced if is_volumes else {}
         with errors_in(file):
             check_rows(file, len(data), table)
-            data = _flat(data, template) if data.ndim == 4 and not options.times else data
+            if is_volumes and grid not in (None, data.shape[1:]):
+                raise InputError(f"Its volumes are {data.shape[1:]}. Give a template of that grid.")
+            data = data.reshape(len(data), -1, order="F") if is_volumes else data
             return Patterns(data, table, features=template, times=options.times, provenance=caution)
 
     tables = own_tables(file_names(files), options, files)
@@ -67,17 +71,6 @@ def of_arrays(
         for file, (name, table) in zip(files, tables, strict=True)
     ]
     return [matched(subject, options, check=check) for subject in subjects]
-
-
-def _flat(volumes: Floats, template: Features) -> Floats:
-    """Lay out an array of volumes as images are, and check it against the template."""
-    is_grid = isinstance(template, BrainAxis) and template.structures[0].name == VOLUME
-    if is_grid and volumes.shape[1:] != getattr(template, "shape", None):
-        raise InputError(
-            f"It holds volumes of shape {volumes.shape[1:]}, unlike the template. "
-            "Give a template on the same grid."
-        )
-    return volumes.reshape(len(volumes), -1, order="F")
 
 
 def _array(path: Path) -> Floats:

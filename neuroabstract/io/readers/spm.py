@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path, PureWindowsPath
-from typing import NamedTuple
+from typing import TypeAlias
 
 import h5py
 import numpy as np
@@ -27,11 +27,8 @@ from neuroabstract.io.readers.maps import stacked
 FILE = "SPM.mat"
 
 
-class _Model(NamedTuple):
-    names: list[str]
-    design: Floats
-    betas: list[str]
-    basis: str
+_Model: TypeAlias = tuple[list[str], Floats, list[str], str]
+"""The columns' names, the design (n_scans, n_columns), the betas' files, and the basis set."""
 
 
 def _read(files: Sequence[Path], _: object) -> list[Subject]:
@@ -40,36 +37,34 @@ def _read(files: Sequence[Path], _: object) -> list[Subject]:
 
 def _subject(path: Path, name: str) -> Subject:
     with reading(path, "SPM's model"):
-        model = _from_hdf5(path) if h5py.is_hdf5(path) else _from_matlab_5(path)
-    if len(model.betas) != len(model.names):
+        names, design, betas, basis = (_from_hdf5 if h5py.is_hdf5(path) else _from_matlab_5)(path)
+    if len(betas) != len(names):
         raise InputError(f"{path} has not been estimated, so it has no betas. Estimate it in SPM.")
-    found = _conditions(model.names)
-    empty = [column for column in found if not np.nan_to_num(model.design[:, column]).any()]
-    if not (columns := [column for column in found if column not in empty]):
+    found = _conditions(names)
+    used = [column for column in found if np.nan_to_num(design[:, column]).any()]
+    if not used:
         raise InputError(f"{path} has no conditions with onsets. Give a first-level fMRI model.")
-    stack = [[(_beta(path, model.betas[c], model.names[c]), None)] for c in columns]
-    table = pd.DataFrame([found[c] for c in columns], columns=[RUN, "trial_type"], dtype=object)
-    subject = stacked(name, path, table, stack)
+    table = pd.DataFrame([found[c] for c in used], columns=[RUN, "trial_type"], dtype=object)
+    subject = stacked(name, path, table, [[(_beta(path, betas[c], names[c]), None)] for c in used])
     subject.provenance["features"] = (
         f"Patterns: the first basis function of each condition in {FILE}, and none of its "
         "modulators, derivatives or other regressors."
     )
-    lost = {"observations": len(empty), "names": [model.names[column] for column in empty]}
-    lost["reason"] = "a condition with no event in its run"
+    if empty := [names[column] for column in found if column not in used]:
+        why = "a condition with no event in its run"
+        subject = subject.noting([], [{"observations": len(empty), "names": empty, "reason": why}])
     caution = (
-        f"The basis set of {FILE} is '{model.basis}', whose first function is not the whole "
-        "response. List the betas that you want in a table of files."
+        f"The basis set of {FILE} is '{basis}', whose first function is not the whole response. "
+        "List the betas that you want in a table of files."
     )
-    cautions = [caution] if re.search("Impulse|Fourier", model.basis) else []
-    return subject.noting(cautions, [lost] if empty else [])
+    return subject.noting([caution] if re.search("Impulse|Fourier", basis) else [])
 
 
 def _conditions(names: list[str]) -> dict[int, tuple[str, str]]:
     """The run and the name of each column that is a condition's first basis function."""
-    matches = (re.fullmatch(r"Sn\((\d+)\) (.*)\*bf\(1\)", name) for name in names)
-    found: dict[int, tuple[str, str]] = {}
-    modulator = "(?!)"
-    for column, match in enumerate(matches):
+    found, modulator = {}, "(?!)"
+    for column, name in enumerate(names):
+        match = re.fullmatch(r"Sn\((\d+)\) (.*)\*bf\(1\)", name)
         if match and "*bf(" not in match[2] and not re.fullmatch(modulator, match[2]):
             found[column] = match[1], match[2].strip()
             modulator = re.escape(match[2]) + r"x.*\^\d+"
@@ -78,14 +73,10 @@ def _conditions(names: list[str]) -> dict[int, tuple[str, str]]:
 
 def _beta(path: Path, stored: str, name: str) -> Path:
     """The folder may have moved, and its images may have been zipped or converted since."""
-    stem = PureWindowsPath(stored).name
-    forms = (stem, f"{stem}.gz", *(Path(stem).stem + end for end in (".nii", ".nii.gz", ".img")))
-    file = next((path.with_name(form) for form in forms if path.with_name(form).exists()), None)
-    if file is None:
-        raise InputError(
-            f"{path.with_name(stem)} is missing. It is the beta of '{name}', and must lie beside "
-            f"{path.name}."
-        )
+    meant = path.with_name(PureWindowsPath(stored).name)
+    forms = [meant.with_suffix(end) for end in (meant.suffix, ".nii", ".nii.gz", ".img")]
+    if not (file := next(filter(Path.exists, [*forms, Path(f"{meant}.gz")]), None)):
+        raise InputError(f"{meant} is missing. It is the beta of '{name}', and must lie there.")
     if not images.is_gifti(file):
         said = images.open_nifti(file).header["descrip"].item().decode("ascii", "ignore")
         header = re.fullmatch(r"spm_spm:beta \(\d+\) - (.+)", said)
@@ -105,7 +96,7 @@ def _from_matlab_5(path: Path) -> _Model:
     betas = [str(beta.fname) for beta in np.atleast_1d(getattr(spm, "Vbeta", []))]
     basis = getattr(getattr(spm, "xBF", None), "name", "")
     design = spm.xX.X.toarray() if hasattr(spm.xX.X, "toarray") else spm.xX.X
-    return _Model(names, np.reshape(design, (-1, len(names))), betas, str(basis))
+    return names, np.reshape(design, (-1, len(names))), betas, str(basis)
 
 
 def _from_hdf5(path: Path) -> _Model:
@@ -119,10 +110,8 @@ def _from_hdf5(path: Path) -> _Model:
             parts = [file[ref][()] for ref in cells.ravel()] if cells.dtype == object else [cells]
             return [part.astype("<u2").tobytes().decode("utf-16-le") for part in parts]
 
-        design = file["SPM/xX/X"][()].T
-        return _Model(
-            texts("SPM/xX/name"), design, texts("SPM/Vbeta/fname"), "".join(texts("SPM/xBF/name"))
-        )
+        basis = "".join(texts("SPM/xBF/name"))
+        return texts("SPM/xX/name"), file["SPM/xX/X"][()].T, texts("SPM/Vbeta/fname"), basis
 
 
 READER = Reader(FILE, (FILE.lower(),), _read, find=partial(below, names=[FILE]))

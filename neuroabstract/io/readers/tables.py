@@ -58,7 +58,6 @@ def of_table(given: Path | pd.DataFrame, options: ActivationOptions, name: str) 
     if isinstance(given, pd.DataFrame) and set(given.index.names) - {None, "", *given.columns}:
         given = given.reset_index()  # An index with names holds conditions.
     table, origin = open_conditions(given, options).rename(columns=str), path_of(given)
-    path = Path(origin) if origin else None
     keys = [SUBJECT, SESSION, RUN, *options.factors, *options.source_columns, *options.select]
     taken = set(map(loose, [*keys, *lookup_columns(options)]))
     others = [c for c in table.columns if loose(c) not in taken and not c.startswith(UNNAMED)]
@@ -76,9 +75,9 @@ def of_table(given: Path | pd.DataFrame, options: ActivationOptions, name: str) 
                 f"{origin or 'The table'} names files, but is mostly numbers ({listed(features, 3)}"
                 f"). Give {named('features')} to analyse those, or remove them to read the files."
             )
-        return _listed_files(table if path else table.reset_index(drop=True), files, path, options)
-    if path:
-        require_columns(table, [SUBJECT], path)
+        return _listed(table if origin else table.reset_index(drop=True), files, origin, options)
+    if origin:
+        require_columns(table, [SUBJECT], Path(origin))
     elif SUBJECT not in table.columns:
         table = table.assign(**{SUBJECT: name})
     with errors_in(origin):
@@ -90,13 +89,16 @@ def of_table(given: Path | pd.DataFrame, options: ActivationOptions, name: str) 
                 f"conditions table, give it as {named('conditions')}. If it lists images, name "
                 "them, with their suffixes, in a `file` column."
             )
-        values = numbers(table[features], path) if path else as_matrix(table[features])
+        values = numbers(table[features], Path(origin)) if origin else as_matrix(table[features])
         if not options.features:
             _check_wide(table, others)
             fix = f"Leave them out with {named('not_features')}"
             check_activity(features, values, table[[SUBJECT]], fix)
         _check_copies(table.filter([SUBJECT, *options.factors, *options.source_columns]), values)
-    about = {"features": _in_a_line(features, pd.Index(others).difference(features, sort=False))}
+    shown = features if len(features) <= 6 else [*features[:3], "...", *features[-2:]]
+    unused = pd.Index(others).difference(features, sort=False)
+    rest = f", and not {listed(unused, 6)}" if len(unused) else ""
+    about = {"features": f"Features: {counted(len(features), 'column')} ({listed(shown)}){rest}."}
     conditions, subjects = table.drop(columns=features), []
     for subject, rows in sorted(rows_by_subject(table).items()):
         own = conditions.iloc[rows]
@@ -135,45 +137,34 @@ def _check_copies(cells: pd.DataFrame, values: Floats) -> None:
         )
 
 
-def _in_a_line(features: Sequence[str], unused: "pd.Index[str]") -> str:
-    """What was taken as features, for a summary."""
-    ends = f"{listed(features[:3])} ... {listed(features[-2:])}"
-    shown = listed(features) if len(features) <= 6 else ends
-    rest = f", and not {listed(unused, 6)}" if len(unused) else ""
-    return f"Features: {counted(len(features), 'column')} ({shown}){rest}."
-
-
 def _file_column(table: pd.DataFrame) -> str | None:
     """The column that names images, if there is one."""
     for name in filter(None, (find_column(table, heading) for heading in _HEADINGS)):
-        cells = table[name].dropna().astype(str)
-        if len(cells) and any(images.is_image(_picked(cell)[0]) for cell in cells[:20]):
+        if any(images.is_image(_picked(str(cell))[0]) for cell in table[name].dropna().head(20)):
             return name
     return None
 
 
-def _listed_files(
-    table: pd.DataFrame, column: str, path: Path | None, options: ReaderOptions
-) -> list[Subject]:
-    """Check that every file is there. Paths are relative to the table's own, if it has one."""
-    origin = str(path or "")
+def _listed(table: pd.DataFrame, column: str, origin: str, options: ReaderOptions) -> list[Subject]:
+    """Check that every file is there. Paths start from the table's folder, if it has one."""
     indices = table.get(find_column(table, "index"), [None] * len(table))
     maps: dict[Map, object] = {}
     for line, cell, number in zip(table.index, table[column], indices, strict=True):
-        with errors_in(f"{origin}, line {line}" if path else f"Row {line}"):
-            if (found := _map(cell, number, path.parent if path else Path())) in maps:
+        with errors_in(f"{origin}, line {line}" if origin else f"Row {line}"):
+            if (found := _map(cell, number, Path(origin).parent)) in maps:
                 raise InputError(
                     f"{cell} is listed on line {maps[found]} too. List each map once, and pick "
                     "among the maps of one file with an `index` column, from 0."
                 )
             maps[found] = line
     each, subjects = list(maps), []
+    places = [(in_natural_order(file.as_posix()), index or 0) for file, index in each]
     if SUBJECT not in table.columns:
         table = table.assign(**{SUBJECT: [bids_subject(file) or "01" for file, _ in each]})
     labels = table.filter([RUN, *options.factors, *options.source_columns])
     for name, rows in sorted(rows_by_subject(table).items()):
         # The table's own order must not matter, so the rows take that of their files.
-        rows = np.array(sorted(rows, key=lambda row: _place(each[row])))
+        rows = np.array(sorted(rows, key=places.__getitem__))
         pairs = [rows[pair] for pair in by_hemisphere([each[row] for row in rows])]
         for pair in pairs:
             if len(pair) > 1 and len(labels.iloc[pair].drop_duplicates()) > 1:
@@ -195,26 +186,17 @@ def _picked(cell: str) -> Map:
     return Path(name), int(from_0) if from_0 else int(from_1) - 1 if from_1 else None
 
 
-def _map(cell: object, number: object, folder: Path) -> Map:
+def _map(cell: object, number: Any, folder: Path) -> Map:
     if not isinstance(cell, str | os.PathLike):
         raise InputError("There is no file. Name one, or remove the row.")
     name, picked = _picked(os.fspath(cell))
-    file = folder / name.expanduser()
-    if name.is_file() and not file.exists():
-        raise InputError(f"{file} does not exist. Give paths from the folder of the table.")
-    check_file(file)
-    if not images.is_image(file):
-        raise InputError(f"{cell} is not an image. Give arrays with {named('conditions')}.")
+    check_file(file := folder / name.expanduser())
     file = Path(os.path.normpath(file)) if ".." not in file.parts else file
-    if picked is not None or number is None or number != number:
+    if picked is not None or pd.isna(number):
         return file, picked
     if not re.fullmatch(r"\d+", label := as_label(str(number))):
         raise InputError(f"The index is '{number}'. Give the number of a map, from 0.")
     return file, int(label)
-
-
-def _place(found: Map) -> tuple[str, int]:
-    return in_natural_order(found[0].as_posix()), found[1] or 0
 
 
 READER = Reader("tables", (".tsv", ".csv", ".txt", ".tab", ".dat"), _read, ActivationOptions)
