@@ -1,99 +1,168 @@
-"""The test that a comparison of subjects calls for, and the words that describe it."""
+"""What a table of participants says of the subjects, the test that calls for, and its words."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from math import factorial, prod
-from typing import Any
+from pathlib import Path
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from neuroabstract.core.arrays import Bools, Floats, mean_of_scores
-from neuroabstract.core.errors import InputError, counted, joined, named
+from neuroabstract.core.arrays import Floats, mean_of_scores
+from neuroabstract.core.declared import as_names
+from neuroabstract.core.design import SUBJECT
+from neuroabstract.core.errors import InputError, counted, joined, listed, named
 from neuroabstract.core.options import CorrectionOptions
 from neuroabstract.core.record import Naming
 from neuroabstract.inference.correction import ALPHA
 from neuroabstract.inference.linear import Model, has_full_rank
 from neuroabstract.inference.second_level import SecondLevel
+from neuroabstract.io.conditions import read_conditions
+from neuroabstract.io.filters import comparable
+from neuroabstract.io.names import bare_subject
+from neuroabstract.io.tables import as_label, numbers, require_columns
+
+Column: TypeAlias = "pd.Series[Any]"
+"""Of the table. Once it is read, it is either categorical or of floats."""
+
+_MISSING = {"n/a", "na", "<na>", "null"}
 
 
-@dataclass(frozen=True, eq=False)
+def rows_of(subjects: list[str], given: Any, columns: Sequence[str], path: Path) -> pd.DataFrame:
+    """The rows of those subjects who are listed, in their order and under their own names."""
+    is_table = isinstance(given, pd.DataFrame)
+    table = given.reset_index(drop=True) if is_table else read_conditions(path, columns)
+    table = table.rename(columns={"participant_id": SUBJECT})
+    require_columns(table, [SUBJECT, *columns], path)
+    labels = pd.Index(table[SUBJECT].astype(str).map(bare_subject))
+    if not labels.is_unique:
+        raise InputError(f"Subject {labels[labels.duplicated()][0]} has two rows. Keep one.")
+    rows = labels.get_indexer(pd.Index(map(bare_subject, subjects)))
+    if (rows < 0).all():
+        raise InputError(f"None of subjects {listed(subjects, 3)} is listed. Name them alike.")
+    table = table.iloc[rows[rows >= 0]].astype(object)
+    return table.where(table.notna(), None).assign(**{SUBJECT: np.array(subjects)[rows >= 0]})
+
+
+def as_groups(cells: Column, values: Sequence[Any] | None) -> Column:
+    """The group of each row that has a value, or NaN if it is none of `values`.
+
+    By default the groups are all of the column's values, in sorted order.
+    """
+    spelling = {comparable(value): as_label(str(value)) for value in cells.dropna().unique()}
+    groups = as_names(values) or tuple(spelling[key] for key in sorted(spelling))
+    keys, column = list(map(comparable, groups)), cells.name
+    doubtful = not values and len(keys) > 2 and _MISSING & set(keys)
+    if len(set(keys)) < max(2, len(keys)) or not set(keys) <= set(spelling) or doubtful:
+        raise InputError(
+            f"Name two values of column '{column}' or more, as in {column}=A,B. "
+            f"It has {listed(sorted(spelling.values()))}."
+        )
+    text = cells.dropna().map(comparable)
+    names = text[~text.isin(_MISSING - set(keys))].map(dict(zip(keys, groups, strict=True)))
+    found = names.astype(pd.CategoricalDtype(list(groups)))
+    if (sizes := found.value_counts(sort=False)).min() < 2:
+        raise InputError(
+            f"Group '{sizes.idxmin()}' of column '{column}' has one subject, and needs two. Name "
+            f"the others, as in {column}=A,B, or use {named('score')} for numbers."
+        )
+    return found
+
+
+def as_numbers(cells: Column, path: Path) -> Column:
+    """NaN for a row that has none."""
+    values = pd.Series(numbers(cells.to_frame(), path)[:, 0], cells.index, name=cells.name)
+    return values.where(np.isfinite(values))
+
+
+def as_covariate(rows: pd.DataFrame, column: str, path: Path) -> Column:
+    """Numbers if the column has any number in it, and otherwise categories."""
+    text = rows[column].map(comparable)
+    has_number = pd.to_numeric(text.str.replace(",", "."), errors="coerce").notna().any()
+    categories = text.mask(text.isin(_MISSING)).astype("category")
+    values = as_numbers(rows[column], path) if has_number else categories
+    if absent := rows[SUBJECT][values.isna()].tolist():
+        raise InputError(
+            f"The covariate '{column}' has no value for subject {listed(absent)}. Fill it in, or "
+            "remove their row to leave them out."
+        )
+    return values
+
+
 class BetweenSubjects:
     """Welch's t or Pearson's r where they suffice, and otherwise a linear model.
 
-    Attributes
+    Parameters
     ----------
     predictor, covariates
-        Named columns with a value for each subject. The categories of a predictor are its groups.
+        A value for each subject. The categories of a predictor are its `groups`.
     robust
         Let the variance differ between subjects, as Welch's test always does.
+
+    Attributes
+    ----------
+    members : (n_sides, n_subjects)
+        Who is in each group. For a score, all are on one side.
+    statistic
+        The column that holds the effect.
     """
 
-    predictor: "pd.Series[Any]"
-    covariates: Sequence["pd.Series[Any]"]
-    robust: bool = False
-
-    def __post_init__(self) -> None:
-        design = _design(*self.covariates, self.predictor)
-        if len(design) <= design.shape[1]:
+    def __init__(self, predictor: Column, covariates: Sequence[Column], *, robust: bool) -> None:
+        self.predictor, self._adjusted, self._robust = predictor, covariates, robust
+        self.groups = [] if predictor.dtype == float else predictor.cat.categories.tolist()
+        self.members = np.array([predictor == name for name in self.groups] or [predictor.notna()])
+        self.statistic = {0: "r", 2: "difference"}.get(len(self.groups), "f")
+        self._sides = (" less " if len(self.groups) == 2 else ", ").join(self.groups)
+        self._in_model = bool(covariates) or self.statistic == "f" or (robust and not self.groups)
+        if len(predictor) < 3 or len(predictor) <= _design(*covariates, predictor).shape[1]:
             raise InputError(
-                f"{counted(len(design), 'subject')} cannot support a model of {design.shape[1]} "
-                f"columns. Give fewer {named('covariates')}, or ones with fewer categories."
+                f"{counted(len(predictor), 'subject')} with a value of '{predictor.name}' cannot "
+                f"support the model. Give more subjects, or fewer {named('covariates')}."
             )
-        for covariate in self.covariates:
-            if not has_full_rank(_design(covariate, self.predictor)):
+        for n, term in enumerate(terms := [predictor, *covariates]):
+            if term.nunique() < 2 or not has_full_rank(_design(*terms[: n + 1])):
+                cause = f"follows from {joined(other.name for other in terms[:n])}"
                 raise InputError(
-                    f"The covariate '{covariate.name}' tells the same as '{self.predictor.name}', "
-                    "so their effects cannot be told apart. Leave it out."
+                    f"Column '{term.name}' {'is constant' if term.nunique() < 2 else cause}, so it "
+                    "can explain nothing of its own. Leave it out, or name another."
                 )
-        if not has_full_rank(design):
-            terms = joined(term.name for term in (*self.covariates, self.predictor))
-            raise InputError(f"Of {terms}, one follows from the others. Leave out a covariate.")
-
-    @property
-    def groups(self) -> list[str]:
-        """Their names. Empty for a score."""
-        return [] if self.predictor.dtype == float else self.predictor.cat.categories.tolist()
-
-    @property
-    def members(self) -> Bools:
-        """(n_sides, n_subjects): who is in each group. For a score, all are on one side."""
-        everyone = np.ones((1, len(self.predictor)), bool)
-        return pd.get_dummies(self.predictor).to_numpy().T if self.groups else everyone
-
-    @property
-    def statistic(self) -> str:
-        """The column that holds the effect."""
-        return {0: "r", 2: "difference"}.get(len(self.groups), "f")
+        self._design = _design(*covariates, predictor)
 
     def ask(self, tests: SecondLevel, sides: Floats) -> dict[str, Floats]:
         """Test (n_sides, n_subjects, n_regions) scores, where each subject is on one side."""
         scores = mean_of_scores(sides)
-        if not self._needs_model:
-            if self.groups:
-                return tests.groups(scores, self.members[0].astype(float))
-            return tests.correlation(scores, self.predictor.to_numpy())
-        design, n_tested = _design(*self.covariates, self.predictor), max(1, len(self.groups) - 1)
-        found = tests.linear(scores, Model(design, n_tested, self.robust))
-        other = "r" if self.groups else "difference"
-        return {key: values for key, values in found.items() if not key.startswith(other)}
+        if self._in_model:
+            model = Model(self._design, max(1, len(self.groups) - 1), self._robust)
+            other = "r" if self.groups else "difference"
+            return {k: v for k, v in tests.linear(scores, model).items() if not k.startswith(other)}
+        if self.groups:
+            return tests.groups(scores, self.members[0].astype(float))
+        return tests.correlation(scores, self.predictor.to_numpy())
+
+    def __str__(self) -> str:
+        if not self._in_model:
+            return "Welch's two-sided t-test" if self.groups else "Pearson's r, tested two-sided"
+        test = f"{'an F' if self.statistic == 'f' else 'a two-sided t'}-test in a linear model"
+        terms = [
+            c.name if c.dtype == float else f"{c.name} (as categories)" for c in self._adjusted
+        ]
+        return f"{test} that adjusted for {joined(terms)}" if terms else test
 
     def naming(self, measured: Naming) -> Naming:
         """Of the comparison of what was measured."""
-        title = f"by {self.predictor.name} ({self._sides})"
+        title = f"{measured['title']} by {self.predictor.name} ({self._sides})"
         label = f"{measured['label']}: {'F' if self.statistic == 'f' else 'difference'}"
         if not self.groups:
-            title = f"against {self.predictor.name}"
-            label = "Partial correlation" if self.covariates else "Correlation"
-        title = f"{measured['title']} {title}"
+            title = f"{measured['title']} against {self.predictor.name}"
+            label = "Partial correlation" if self._adjusted else "Correlation"
         return Naming(name="compare", column=self.statistic, title=title, label=label)
 
     def method(self, options: CorrectionOptions) -> str:
         """One line on the test."""
         if options.fdr or not options.permutations:
-            return f"By {self._test}. {'Correction: FDR.' if options.fdr else 'Uncorrected.'}"
-        return f"By {self._test}, seed {options.seed}. Correction: {options.correction}."
+            return f"By {self}. {'Correction: FDR.' if options.fdr else 'Uncorrected.'}"
+        return f"By {self}, seed {options.seed}. Correction: {options.correction}."
 
     def sentences(self, options: CorrectionOptions) -> Iterator[str]:
         """For the methods."""
@@ -101,13 +170,11 @@ class BetweenSubjects:
         what = f"related to {self.predictor.name}"
         if self.groups:
             what = f"compared by {self.predictor.name} ({self._sides}; n = {sizes})"
-        yield (
-            f"Subjects' scores were {what} with {self._test}, and p came from the {letter} "
-            "distribution."
-        )
-        if self.robust and self._needs_model:
+        source = f"p came from the {letter} distribution"
+        yield f"Subjects' scores were {what} with {self}, and {source}."
+        if self._robust and self._in_model:
             yield "Standard errors allowed for unequal variances (HC3; MacKinnon and White 1985)."
-        if self.covariates and options.permutations and not options.fdr:
+        if self._adjusted and options.permutations and not options.fdr:
             yield (
                 "Permutations moved the scores' residuals from the covariates, as Freedman and "
                 "Lane proposed (Winkler et al. 2014)."
@@ -117,15 +184,12 @@ class BetweenSubjects:
 
     def unreachable(self, options: CorrectionOptions) -> Iterator[str]:
         """A warning if there are too few distinct permutations."""
-        design = _design(*self.covariates, self.predictor)
-        counts = np.unique(design, axis=0, return_counts=True)[1].tolist()
-        if self.covariates:
-            n_alike = 1
-        elif self.groups:  # Groups of one size can trade names.
-            n_alike = prod(map(factorial, Counter(counts).values()))
-        else:
-            n_alike = 1 + np.allclose(np.sort(design[:, -1]), np.sort(-design[:, -1]))
-        n_orders = factorial(len(design)) // prod(map(factorial, counts)) // n_alike
+        counts, last = np.unique(self._design, axis=0, return_counts=True)[1], self._design[:, -1]
+        n_orders = factorial(len(last)) // prod(map(factorial, counts.tolist()))
+        if self.groups and not self._adjusted:  # Groups of one size can trade names.
+            n_orders //= prod(map(factorial, Counter(counts).values()))
+        elif not self._adjusted and np.allclose(np.sort(last), np.sort(-last)):
+            n_orders //= 2
         floor = 1 / min(n_orders, options.permutations + 1)
         if floor > ALPHA and options.permutations and not options.fdr:
             yield (
@@ -133,26 +197,8 @@ class BetweenSubjects:
                 "It needs more subjects or permutations."
             )
 
-    @property
-    def _sides(self) -> str:
-        return (" less " if self.statistic == "difference" else ", ").join(self.groups)
 
-    @property
-    def _needs_model(self) -> bool:
-        return bool(self.covariates) or self.statistic == "f" or (self.robust and not self.groups)
-
-    @property
-    def _test(self) -> str:
-        if not self._needs_model:
-            return "Welch's two-sided t-test" if self.groups else "Pearson's r, tested two-sided"
-        test = f"{'an F' if self.statistic == 'f' else 'a two-sided t'}-test in a linear model"
-        terms = [
-            c.name if c.dtype == float else f"{c.name} (as categories)" for c in self.covariates
-        ]
-        return f"{test} that adjusted for {joined(terms)}" if terms else test
-
-
-def _design(*terms: "pd.Series[Any]") -> Floats:
+def _design(*terms: Column) -> Floats:
     """The intercept, and the centred columns of each term. Its last category is the reference."""
     parts = [term if term.dtype == float else pd.get_dummies(term).iloc[:, :-1] for term in terms]
     columns = np.column_stack(parts).astype(float)

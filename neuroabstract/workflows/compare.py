@@ -1,8 +1,7 @@
 """Relating subjects' scores to their group, or to another measure of them."""
 
-import os
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +17,7 @@ from neuroabstract.core.declared import REQUIRED, option, takes
 from neuroabstract.core.design import SUBJECT
 from neuroabstract.core.errors import InputError, errors_in, listed, named, warn
 from neuroabstract.core.options import CorrectionOptions
+from neuroabstract.core.options.inputs import path_of
 from neuroabstract.core.record import Compared, Naming, RegionRecord
 from neuroabstract.inference.ratio_difference import Ratios
 from neuroabstract.io.names import bare_subject
@@ -26,8 +26,7 @@ from neuroabstract.measures.strength import COMPARED, NUMERATOR, SHAPE, STRENGTH
 from neuroabstract.results.region_result import RegionResult
 from neuroabstract.results.result import made_from
 from neuroabstract.results.saved import one_result, saved_results
-from neuroabstract.workflows import participants
-from neuroabstract.workflows.between_subjects import BetweenSubjects
+from neuroabstract.workflows import between_subjects as between
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,10 +89,10 @@ def compare(options: CompareOptions) -> RegionResult:
     columns = [NUMERATOR, STRENGTH, NUMERATOR if quantity == SHAPE else quantity]
     values, names = _as_arrays(source, columns, sites, targets), pd.Index(source.record["subjects"])
     scored = ~np.isnan(values[2]).all(axis=(1, 2)) | np.isnan(values[2]).all()
-    test, reasons = _test(options, names[scored].tolist(), robust=quantity == SHAPE)
-    by, kept = test.predictor, test.predictor.index.tolist()
-    questions = (replace(test, robust=robust).ask for robust in (False, True))
-    comparison = Comparison(source._view.measure, quantity, test.statistic, *questions)
+    by, covariates, reasons = _participants(options, names[scored].tolist())
+    plain, robust = (between.BetweenSubjects(by, covariates, robust=r) for r in (False, True))
+    test, kept = robust if quantity == SHAPE else plain, by.index.tolist()
+    comparison = Comparison(source._view.measure, quantity, test.statistic, plain.ask, robust.ask)
 
     by_side = np.where(test.members[..., None, None], values[:, None, names.isin(kept)], np.nan)
     halves, scores, tests = by_side[:2], by_side[2], second_level(sites, options)
@@ -149,58 +148,44 @@ def _source(options: CompareOptions) -> tuple[RegionResult, Naming]:
     chosen = [r for r in results if r._name == ("ps" if wanted in WORDS else wanted)] or results
     source = chosen[0] if len(chosen) == 1 else one_result(options.result, list(MEASURES))
     assert isinstance(source, RegionResult)
-    if source.subjects.empty:
+    settings, measured = source.record["settings"], source.record["measure"]
+    if source.subjects.empty or settings["level"] not in ("subject", "group-mean"):
         raise InputError(
-            "A pseudo-population has one score for all of its sessions, so there are no subjects' "
-            f"scores to compare. Run {source._name} again with {named('level', 'subject')}."
+            f"At the level {settings['level']}, subjects have no independent scores to compare. "
+            f"Run {source._name} again with {named('level', 'subject')}."
         )
-    if source.record["settings"]["level"] not in ("subject", "group-mean"):
-        raise InputError("Scores across subjects depend on each other. Use the subject level.")
-    measured = source.record["measure"]
-    contrasted = source.record["settings"].get("measure")
-    if wanted in (None, measured["name"], measured["column"], contrasted):
+    own = settings.get("measure") or measured["name"]  # A contrast is of another measure.
+    if wanted in (None, own, measured["name"], measured["column"]):
         return source, measured
-    if contrasted:
+    filled = source.subjects.dropna(axis=1, how="all")
+    others = [name for name in WORDS if (NUMERATOR if name == SHAPE else name) in filled]
+    if wanted not in others:
         raise InputError(
-            f"The contrast is of {contrasted}. Run contrast again with {named('measure', wanted)}, "
-            "and compare that."
-        )
-    if wanted not in WORDS:
-        choices = listed([measured["name"], *WORDS])
-        raise InputError(f"{named('measure')} is '{wanted}'; choose one of {choices}.")
-    needed = source.subjects.get(NUMERATOR if wanted == SHAPE else STRENGTH)
-    if needed is None or needed.isna().all():
-        raise InputError(
-            f"The {measured['name']} result has no {wanted} to compare. Run ps on data in which "
-            "conditions are repeated, with this release, and compare that."
+            f"The {source._name} result has no {wanted} to compare; choose one of "
+            f"{listed([own, *others])}. For ps_cv or signal, run ps on data in which conditions "
+            f"are repeated, or contrast with that {named('measure')}."
         )
     label = WORDS[wanted][0]
     return source, Naming(name=measured["name"], column=wanted, title=label, label=label)
 
 
-def _test(
-    options: CompareOptions, subjects: list[str], *, robust: bool
-) -> tuple[BetweenSubjects, dict[str, str]]:
-    """The test of the subjects who can be compared, and why each of the others cannot."""
-    given, column = options.participants, options.groups or options.score or ""
-    origin = given if isinstance(given, str | os.PathLike) else ""
-    path, adjusted = Path(origin or "The participants"), list(dict.fromkeys(options.covariates))
-    if column in adjusted:
-        raise InputError(f"The covariate '{column}' is the same as what is tested. Leave it out.")
+def _participants(
+    options: CompareOptions, subjects: list[str]
+) -> tuple[between.Column, list[between.Column], dict[str, str]]:
+    """The predictor by subject, the covariates, and why each other subject cannot be compared."""
+    column, adjusted = options.groups or options.score or "", dict.fromkeys(options.covariates)
+    path = Path((origin := path_of(options.participants)) or "The table of participants")
     with errors_in(origin):
-        rows = participants.rows_of(subjects, given, [column, *adjusted])
+        rows = between.rows_of(subjects, options.participants, [column, *adjusted], path)
         if options.groups:
-            values = participants.as_groups(rows[column], options.values)
+            values = between.as_groups(rows[column], options.values)
         else:
-            values = participants.as_score(rows[column], path)
+            values = between.as_numbers(rows[column], path).dropna()
         kept = rows.loc[values.dropna().index]
-        covariates = [participants.as_covariate(kept, name, path) for name in adjusted]
-        by_subject = values.set_axis(rows[SUBJECT][values.index])
-        return BetweenSubjects(by_subject.dropna(), covariates, robust), {
-            name: f"{'another value of' if name in by_subject else 'no value for'} {column}"
-            for name in subjects
-            if pd.isna(by_subject.get(name))
-        }
+        covariates = [between.as_covariate(kept, name, path) for name in adjusted]
+    by = values.set_axis(rows[SUBJECT][values.index])
+    why = {s: f"{'another value of' if s in by else 'no value for'} {column}" for s in subjects}
+    return by.dropna(), covariates, {s: why[s] for s in subjects if pd.isna(by.get(s))}
 
 
 def _as_arrays(result: RegionResult, columns: list[str], sites: Axis, targets: Axis) -> Floats:

@@ -176,9 +176,9 @@ def test_the_command_its_methods_and_its_errors(cli, rng, people):
     for words, message in (
         ("group --covariates gap", "'gap' has no value for subject 05"),
         ("group --covariates scanner", "'scanner' is constant"),
-        ("group --covariates arm", "'arm' tells the same as 'group'"),
-        ("group --covariates group", "is the same as what is tested"),
-        ("group --covariates age,months", "one follows from the others"),
+        ("group --covariates arm", "'arm' follows from group"),
+        ("group --covariates group", "'group' follows from group"),
+        ("group --covariates age,months", "'months' follows from group and age"),
         ("group --covariates typed", "'2o' is not a number"),
         ("group --covariates motion", "no column 'motion'"),
         ("lone", "Group 'odd' of column 'lone' has one subject"),
