@@ -19,7 +19,7 @@ from neuroabstract.core.progress import track
 from neuroabstract.core.regions import Places
 from neuroabstract.geometry.block import Block
 from neuroabstract.geometry.subject import Held, SubjectGeometry
-from neuroabstract.glm.stale import stale_stores
+from neuroabstract.glm.stores import stale_stores
 from neuroabstract.io.subjects import as_subjects
 from neuroabstract.regions.joining import Joining
 from neuroabstract.regions.sessions import SessionRegions

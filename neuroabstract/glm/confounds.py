@@ -39,6 +39,7 @@ class Confounds:
     def __init__(self, path: Path, n_frames: int, tissue: tuple[Path, Path] | None = None) -> None:
         self.path, self._tissue = path, tissue
         self.warnings: list[str] = []
+        self._components: dict[str, Floats] = {}
         if path.suffix == ".txt":
             self._table = _read_hcp_motion(path)
         else:
@@ -57,13 +58,7 @@ class Confounds:
 
         A family may be empty in a run, but a named column must be there.
         """
-        columns: dict[str, Floats] = {}
-        for term in terms:
-            columns |= {name: self.column(name) for name in self._names_in(term)}
-            if term in ("acompcor", "ito2022"):
-                for name, values in self._tissue_components().items():
-                    columns |= self._expanded(name, values) if term == "ito2022" else {name: values}
-        return columns
+        return {name: self.column(name) for term in terms for name in self._names_in(term)}
 
     def column(self, name: str) -> Floats:
         """One column. A gap in the first row, where a difference has no value, is filled with 0."""
@@ -99,12 +94,11 @@ class Confounds:
                 return []
             case "default":
                 return MOTION + self._compcor("combined")[:_N_COMBINED]
-            case "motion" | "acompcor":
-                return MOTION
-            case "24p" | "ito2022":
-                return [name + end for name in MOTION for end in _EXPANSIONS]
-            case "36p":
-                return [name + end for name in MOTION + _TISSUE_SIGNALS for end in _EXPANSIONS]
+            case "motion" | "24p" | "36p" | "acompcor" | "ito2022":
+                names = MOTION + (_TISSUE_SIGNALS if term == "36p" else [])
+                names += self._tissue_components() if term in ("acompcor", "ito2022") else []
+                endings = [""] if term in ("motion", "acompcor") else _EXPANSIONS
+                return [name + ending for name in names for ending in endings]
         if "*" in term:
             return [name for name in self.names if fnmatchcase(name.lower(), term.lower())]
         return [next((name for name in (term, _current_name(term)) if name in self.names), term)]
@@ -124,8 +118,8 @@ class Confounds:
                     names.append((int(match[2]), name))
         return [name for _, name in sorted(names)]
 
-    def _tissue_components(self) -> dict[str, Floats]:
-        """The leading aCompCor components of `WM` and `CSF`: the table's, or else the volume's."""
+    def _tissue_components(self) -> list[str]:
+        """Name the leading components of `WM` and `CSF`: the table's, or else the volume's."""
         names = {mask: self._compcor(mask)[:_N_PER_TISSUE] for mask in ("WM", "CSF")}
         if all(names.values()):
             found = {mask: list(map(self.column, names[mask])) for mask in names}
@@ -137,28 +131,26 @@ class Confounds:
                 "with a segmentation to compute it from. Restore the table's JSON sidecar or the "
                 f"volume, or choose other {named('confounds')}."
             )
-        columns: dict[str, Floats] = {}
         for mask, components in found.items():
-            columns |= {f"{mask.lower()}_comp_cor_{i:02}": c for i, c in enumerate(components)}
+            for number, values in enumerate(components):
+                self._components[f"{mask.lower()}_comp_cor_{number:02}"] = values
             if len(components) < _N_PER_TISSUE:
                 self.warnings.append(
                     f"fewer than {_N_PER_TISSUE} {mask} aCompCor components "
                     "(fMRIPrep keeps more with --return-all-components)"
                 )
-        return columns
-
-    def _expanded(self, name: str, values: Floats) -> dict[str, Floats]:
-        """Add differences and squares. fMRIPrep pads unsteady frames with 0, which is no step."""
-        change = _difference(values)
-        change[np.r_[False, (self.non_steady & (values == 0))[:-1]]] = 0
-        forms = values, change, values**2, change**2
-        return {name + end: form for end, form in zip(_EXPANSIONS, forms, strict=True)}
+        return list(self._components)
 
     def _computed(self, name: str) -> Floats:
+        if name in self._components:
+            return self._components[name]
         if name.endswith("_power2"):
             return self.column(name.removesuffix("_power2")) ** 2
-        if name.endswith("_derivative1"):
-            return _difference(self.column(name.removesuffix("_derivative1")))
+        if (base := name.removesuffix("_derivative1")) != name:
+            change = _difference(values := self.column(base))
+            if base in self._components:  # fMRIPrep pads unsteady frames with 0, which is no step.
+                change[1:][(self.non_steady & (values == 0))[:-1]] = 0
+            return change
         if name == DISPLACEMENT:
             return framewise_displacement(np.column_stack(list(map(self.column, MOTION))))
         raise InputError(

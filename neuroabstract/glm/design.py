@@ -7,12 +7,12 @@ import numpy as np
 from neuroabstract.core.arrays import Bools, Floats
 from neuroabstract.core.errors import InputError, errors_in, named
 from neuroabstract.glm.confounds import Confounds
-from neuroabstract.glm.events import read_events
+from neuroabstract.glm.events import check_units, read_events
 from neuroabstract.glm.regressors import event_regressors
 from neuroabstract.glm.settings import GlmSettings
-from neuroabstract.glm.timing import check_units, frame_timing
+from neuroabstract.io.bids import Sidecar, metadata
+from neuroabstract.io.layouts import Run
 from neuroabstract.io.series import open_series
-from neuroabstract.io.study import Run
 
 HIGH_INFLATION = 10.0
 JOINT_DROPPED_FRAMES = 5
@@ -20,6 +20,10 @@ NO_LEVEL = "no value for a factor"
 REACTION_TIME = "rt"
 """The name of that regressor among the confounds."""
 
+_LONGEST_STEP = 30.0
+"""Seconds. A longer repetition time, or a later start, must be in another unit."""
+
+_LEAST_SECONDS = {"RepetitionTime": 0.01, "StartTime": -_LONGEST_STEP, "SliceTiming": 0}
 _LEAST_RESPONSE = 0.25
 """An event with less of its response's energy in usable frames gives no pattern."""
 
@@ -44,27 +48,24 @@ class RunDesign:
         self.run = run
         self.events = events = read_events(run.events, settings, run.entities, settings.rt)
         self.series = open_series(run.series, run.mask)
-        if self.series.n_frames <= JOINT_DROPPED_FRAMES + 2:
-            raise InputError(
-                f"{run.series[0]} has {self.series.n_frames} frames. Give the whole run."
-            )
+        if (n_frames := self.series.n_frames) <= JOINT_DROPPED_FRAMES + 2:
+            raise InputError(f"{run.series[0]} has {n_frames} frames. Give the whole run.")
         self.warnings = [line.removesuffix(".") for line in events.added.warnings]
         self.report: dict[str, Any] = {
             "name": run.name,
-            "n_frames": self.series.n_frames,
+            "n_frames": n_frames,
             "n_events": len(events.onsets),
             "n_selected": int(events.selected.sum()),
+            "unmatched_rows": events.added.unmatched,
             "dropped_events": [],
             "warnings": self.warnings,
         }
-        if events.added.unmatched:
-            self.report["unmatched_rows"] = events.added.unmatched
-        self.frame_times, self.t_r = frame_timing(run, self.series, self.report)
+        self.frame_times, self.t_r = self._timing()
         self._check_frames(settings)
         hrf = settings.hrf_model
         self.task = event_regressors(events.onsets, events.durations, self.frame_times, hrf)
         self.confounds: dict[str, Floats] = {}
-        self.censored = np.zeros(self.series.n_frames, dtype=bool)
+        self.censored = np.zeros(n_frames, dtype=bool)
         if settings.confounds != ("none",) or settings.censor_fd:
             self._add_confounds(settings)
         if (responded := np.isfinite(events.reaction_times)).any():
@@ -96,6 +97,65 @@ class RunDesign:
         for line in self.events.table.index[events & self.kept]:
             self.report["dropped_events"].append({"line": int(line), "reason": reason})
         self.kept[events] = False
+
+    def _timing(self) -> tuple[Floats, float]:
+        """The time of each frame, and the mean step. Sidecars outrank the header."""
+        raw, derived = metadata(self.run.raw_sidecars), metadata(self.run.sidecars)
+        stated, n_frames = raw | derived, self.series.n_frames
+        if "VolumeTiming" in stated:
+            times, source = stated["VolumeTiming"], "VolumeTiming"
+            numeric = isinstance(times, list) and all(isinstance(t, int | float) for t in times)
+            steps = np.diff(times if numeric and len(times) == n_frames else [0, 0])
+            if not (steps.min() > 0.01 and (t_r := float(steps.mean())) <= _LONGEST_STEP):
+                raise InputError(
+                    f"{self.run.series[0]} has {n_frames} frames. "
+                    "Its VolumeTiming must give the time of each, in seconds and in order."
+                )
+        else:
+            t_r = self._seconds("RepetitionTime", stated.get("RepetitionTime", self.series.t_r))
+            self._compare_with_header("the repetition time is", t_r, self.series.t_r, 1e-3)
+            times = t_r * np.arange(n_frames)
+            source = "sidecar" if "RepetitionTime" in stated else "header"
+        start, start_source = self._start(t_r, derived, raw.get("SliceTiming"))
+        self.report.update(t_r=t_r, t_r_source=source, start_time=start, start_source=start_source)
+        return start + np.asarray(times, dtype=float), t_r
+
+    def _start(self, t_r: float, derived: Sidecar, slices: object) -> tuple[float, str]:
+        """The time of the first frame, and where it comes from."""
+        fix = "give StartTime in the series' sidecar"
+        if "StartTime" in derived:
+            start = self._seconds("StartTime", derived["StartTime"])
+            self._compare_with_header("the first frame is at", start, self.series.start, 0.01)
+            return start, "sidecar"
+        if start := self.series.start:
+            if not 0 < start < t_r:
+                doubt = f"the image header starts at {start:g} s, which was used"
+                self.warnings.append(f"{doubt}; if onsets count from its first frame, {fix}")
+            return start, "header"
+        reported = "" if "SliceTimingCorrected" in derived else self.run.slice_timing
+        if reported in ("corrected", "unsaid") and isinstance(slices, list) and slices[1:]:
+            times = [self._seconds("SliceTiming", time) for time in slices]
+            start = round((min(times) + max(times)) / 2, 3)
+            if reported == "unsaid":
+                self.warnings.append(
+                    "no StartTime is given, so fMRIPrep is taken to have corrected slice timing to "
+                    f"{start:g} s, as it does by default; if it did not, {fix}"
+                )
+            return start, "slice times"
+        if derived.get("SliceTimingCorrected") or reported == "corrected":
+            self.warnings.append("slice timing was corrected but no StartTime is given; used 0")
+        return 0.0, ""
+
+    def _seconds(self, key: str, value: object) -> float:
+        if not (isinstance(value, int | float) and _LEAST_SECONDS[key] <= value <= _LONGEST_STEP):
+            fix = "Give it in its _bold.json sidecar, as a number of seconds"
+            raise InputError(f"{self.run.series[0]} has {key} {value!r}. {fix}.")
+        return float(value)
+
+    def _compare_with_header(self, what: str, used: float, own: float | None, slack: float) -> None:
+        if own and abs(own - used) > slack:
+            in_sidecar = f"{used:g} s in the sidecar, which was used"
+            self.warnings.append(f"{what} {in_sidecar}, but {own:g} s in the image header")
 
     def _check_frames(self, settings: GlmSettings) -> None:
         by_frame = settings.hrf_model == "ito2022"

@@ -5,7 +5,7 @@ is one thin matrix product, and no residuals are formed unless the noise model n
 """
 
 from collections.abc import Callable, Sequence
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from typing import TypeAlias
 
 import numpy as np
@@ -14,9 +14,6 @@ import pandas as pd
 from neuroabstract.core.arrays import Bools, Floats
 from neuroabstract.glm.design import JOINT_DROPPED_FRAMES, RunDesign
 from neuroabstract.glm.regressors import cosine_drifts, detrend
-
-_AR_BINS = 100
-_FIRST = np.array([True])
 
 Fit: TypeAlias = Callable[[Floats], Floats]
 """Turns (n_frames, n_columns) of a series into (n_kept, n_columns) betas."""
@@ -40,68 +37,57 @@ def beta_weights(design: Floats, wanted: Bools) -> tuple[Floats, Floats]:
 
 
 def run_fit(design: RunDesign, method: str, noise_model: str) -> Fit | None:
-    """The fit of one run on its own, or None if it gives no pattern."""
-    estimator = _Estimator(design, separate=method == "lss")
-    if design.kept.any():
-        design.assess(estimator.solve()[1])
-    if not design.kept.any():
-        return None
-    if (design.kept != estimator.kept).any():
-        estimator = _Estimator(design, separate=method == "lss")
-    return estimator.ar1 if noise_model == "ar1" else partial(np.matmul, estimator.solve()[0])
+    """The fit of one run on its own, with drifts and spikes, or None if it gives no pattern.
 
-
-class _Estimator:
-    """A run's design with drifts, and with spikes for its censored frames.
-
-    `separate` is least squares separate (Mumford et al. 2012): a model per kept event, with that
-    event, the sum of the other kept events, and the sum of the remaining modelled ones.
+    `lss` is least squares separate (Mumford et al. 2012): a model per kept event, with that event,
+    the sum of the other kept events, and the sum of the remaining modelled ones.
     """
+    drifts, spikes = cosine_drifts(design.frame_times, design.t_r), _spikes(design.censored)
+    nuisance = np.column_stack([drifts, spikes, *design.confounds.values()])
 
-    def __init__(self, design: RunDesign, *, separate: bool) -> None:
-        self.task, self.kept, self.separate = design.task, design.kept.copy(), separate
-        drifts, spikes = cosine_drifts(design.frame_times, design.t_r), _spikes(design.censored)
-        self.nuisance = np.column_stack([drifts, spikes, *design.confounds.values()])
-        self.solve = cache(self._solve)
-
-    def _solve(self, rho: float = 0) -> tuple[Floats, Floats]:
+    @cache
+    def solve(rho: float) -> tuple[Floats, Floats]:
         """The weights and inflation factors of `beta_weights`, under AR(1) noise."""
-        task, nuisance = _whiten(self.task, rho), _whiten(self.nuisance, rho)
-        if self.separate:
-            kept, rest = task[:, self.kept], task[:, ~self.kept].sum(axis=1)
-            solved = [
-                beta_weights(np.column_stack([one, kept.sum(axis=1) - one, rest, nuisance]), _FIRST)
-                for one in kept.T
-            ]
+        task, others = _whiten(design.task, rho), _whiten(nuisance, rho)
+        if method == "lss":
+            kept, rest = task[:, design.kept], task[:, ~design.kept].sum(axis=1)
+            models = (np.column_stack([e, kept.sum(axis=1) - e, rest, others]) for e in kept.T)
+            solved = (beta_weights(model, np.array([True])) for model in models)
             weights, inflation = map(np.concatenate, zip(*solved, strict=True))
         else:
-            weights, inflation = beta_weights(np.hstack([task, nuisance]), self.kept)
+            weights, inflation = beta_weights(np.hstack([task, others]), design.kept)
         weights[:, :-1] -= rho * weights[:, 1:]  # So that they apply to the series as it is.
         weights[:, 0] -= weights.sum(axis=1)  # So that no rounding lets its baseline through.
         return weights, inflation
 
-    def ar1(self, series: Floats) -> Floats:
-        """The betas after prewhitening each column by the lag-1 correlation of its residuals.
+    if n_kept := design.kept.sum():
+        design.assess(solve(0)[1])
+    if not design.kept.any():
+        return None
+    if design.kept.sum() < n_kept:
+        solve.cache_clear()
+    if noise_model == "ols":
+        return partial(np.matmul, solve(0)[0])
+    sums = np.column_stack([design.kept, ~design.kept])
+    model = np.hstack([design.task @ sums if method == "lss" else design.task, nuisance])
+    basis, strengths, _ = np.linalg.svd(_unit_columns(model)[0], full_matrices=False)
+    basis = basis[:, strengths > 1e-10 * strengths[0]]
+    return partial(_ar1_betas, lambda rho: solve(rho)[0], basis)
 
-        As in nilearn, the correlation is cut to two decimals, so that columns share their weights.
-        """
-        residuals = series.T - (series.T @ self._basis) @ self._basis.T
-        n_frames = len(series)
-        lagged = np.einsum("vt,vt->v", residuals[:, 1:], residuals[:, :-1]) / (n_frames - 1)
-        variance = np.einsum("vt,vt->v", residuals, residuals) / n_frames
-        bins = np.clip(np.nan_to_num(lagged / variance) * _AR_BINS, -99, 99).astype(int)
-        betas = np.empty((self.kept.sum(), series.shape[1]))
-        for bin_ in np.unique(bins).tolist():
-            betas[:, bins == bin_] = self.solve(bin_ / _AR_BINS)[0] @ series[:, bins == bin_]
-        return betas
 
-    @cached_property
-    def _basis(self) -> Floats:
-        """An orthonormal basis of the model whose residuals give the noise."""
-        task = self.task @ np.column_stack([self.kept, ~self.kept]) if self.separate else self.task
-        scaled, _ = _unit_columns(np.hstack([task, self.nuisance]))
-        basis, strengths, _ = np.linalg.svd(scaled, full_matrices=False)
-        return basis[:, strengths > 1e-10 * strengths[0]]
+def _ar1_betas(weights: Callable[[float], Floats], basis: Floats, series: Floats) -> Floats:
+    """Prewhiten each column by the lag-1 correlation of its residuals from an orthonormal basis.
+
+    As in nilearn, the correlation is cut to two decimals, so that columns share their weights.
+    """
+    residuals = series.T - (series.T @ basis) @ basis.T
+    lagged = np.einsum("vt,vt->v", residuals[:, 1:], residuals[:, :-1]) / (len(series) - 1)
+    variance = np.einsum("vt,vt->v", residuals, residuals) / len(series)
+    percent = np.clip(np.nan_to_num(lagged / variance) * 100, -99, 99).astype(int)
+    betas = np.empty((len(weights(0)), series.shape[1]))
+    for value in np.unique(percent).tolist():
+        betas[:, percent == value] = weights(value / 100) @ series[:, percent == value]
+    return betas
 
 
 def joint_fits(designs: Sequence[RunDesign]) -> list[Fit]:

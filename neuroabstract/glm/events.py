@@ -1,6 +1,7 @@
-"""Which events are modelled, and which of those become patterns."""
+"""Which events are modelled, which of those become patterns, and whether their times can be."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
@@ -22,9 +23,10 @@ COLUMN_OPTIONS = ("split", "lookup", "run_column", "subject_column")
 
 _TIMING = ["onset", "duration"]
 _LONGEST_RT = 60.0
+_LONG_EVENT, _OVERRUN = 10.0, 30.0
+_IDLE_SHARE, _IDLE_SECONDS = 0.5, 60.0
 _SAME_TIME = 0.05
 """Seconds. Events whose onsets and durations both differ by less are one event listed twice."""
-
 
 Rule = TypeVar("Rule", bound=EventOptions)
 
@@ -84,9 +86,8 @@ def read_events(path: Path, rule: EventOptions, run: Entities, rt: str | None = 
     table = read_table(path, [*required, *rule.factors, *rule.source_columns])
     with errors_in(path):
         added = _with_columns(table, rule, run)
-    table = added.table.copy()
-    require_columns(table, required, path)
-    with errors_in(path):
+        table = added.table.copy()
+        require_columns(table, required, path)
         check_factors(table, rule.factors)
     for factor in rule.factors:
         table[factor] = labels(table[factor])
@@ -151,3 +152,41 @@ def _check_twins(times: Floats, kept: Bools, lines: pd.Index, path: Path) -> Non
                 f"{path}, lines {first} and {second}: two events at the same time cannot have "
                 f"separate betas. Remove the duplicate, or leave it out with {named('baseline')}."
             )
+
+
+def check_units(events: Events, frame_times: Floats, t_r: float) -> Iterator[str]:
+    """Refuse onsets and durations that cannot be seconds, and yield doubts about the rest."""
+    length, onsets, durations = frame_times[-1] + t_r, events.onsets, events.durations
+    if not len(onsets):
+        return
+    late = onsets > frame_times[-1]
+    crowded = len(onsets) > 3 and onsets.max() < length / 50
+    if late.mean() > 0.5 or crowded:
+        where = f"in the first {onsets.max():.2g} s" if crowded else "past the end"
+        raise InputError(
+            f"most onsets lie {where} of the {length:.0f} s series. "
+            "Give them in seconds from its start, and check the repetition time."
+        )
+    if np.median(durations) > 1.1 * length:
+        raise InputError(
+            f"most durations, such as {np.median(durations):g}, are longer than the {length:.0f} s "
+            "series. Give them in seconds."
+        )
+    if _too_long(events) or (~late & (onsets + durations > length + _OVERRUN)).any():
+        yield "events overlap later ones or outlast the scan; check that durations are in seconds"
+    idle = length - events.end > max(_IDLE_SHARE * length, _IDLE_SECONDS)
+    share = onsets.max() / length
+    fit_as_frames = not (onsets % 1).any() and 0.8 < share * t_r <= 1 and not 0.75 < share <= 1
+    if idle or fit_as_frames or late.sum() > max(1, len(late) / 10):
+        yield (
+            f"the events {'go on after' if late.any() else 'end long before the end of'} the scan; "
+            "check the repetition time, and that onsets are in seconds and not in frames"
+        )
+
+
+def _too_long(events: Events) -> bool:
+    """Whether most events that give a pattern are long, and go on after the next one starts."""
+    order = np.argsort(events.onsets[events.kept])
+    onsets, durations = events.onsets[events.kept][order], events.durations[events.kept][order]
+    overlapping = (durations[:-1] >= _LONG_EVENT) & (durations[:-1] > np.diff(onsets) + 1)
+    return bool(2 * overlapping.sum() > len(overlapping))

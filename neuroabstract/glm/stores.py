@@ -1,74 +1,57 @@
-"""Bringing each subject's store up to date, so that a long run can be stopped and resumed."""
+"""A folder of stores: bringing each up to date, and finding those that have gone stale.
+
+A store knows its input files by their paths inside the study, and `run-glm.json` beside it says
+where the study is. So a study can be moved, and stores that are copied away are taken as they are.
+"""
 
 import hashlib
 import logging
 import os
+from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from neuroabstract.core.errors import InputError, listed
 from neuroabstract.core.patterns import Subject
 from neuroabstract.core.version import VERSION
+from neuroabstract.glm.record import run_table
 from neuroabstract.glm.settings import GlmSettings
-from neuroabstract.glm.stale import content, stale_stores
 from neuroabstract.glm.subject import SubjectModel
-from neuroabstract.io import images
-from neuroabstract.io.files import staged
-from neuroabstract.io.readers.stores import SUFFIX, open_store, write_store
-from neuroabstract.io.record import stamp
+from neuroabstract.io import bids, images
+from neuroabstract.io.files import staged, write_json
+from neuroabstract.io.readers.stores import GLM_FOLDER, SUFFIX, open_store, write_store
+from neuroabstract.io.record import earlier_record, stamp
 from neuroabstract.io.study import Participant, Study
+from neuroabstract.io.tables import write_table
+
+_WHOLE, _SAMPLE = 1 << 20, 1 << 14
+_MOVE = "If they should not count, move their stores out of the folder"
 
 logger = logging.getLogger(__name__)
 
 
 class Stores:
-    """A study's stores in one folder.
-
-    Attributes
-    ----------
-    settings
-        As a store records them.
-    roots
-        The folders that the inputs are in, by their role.
-    fitted
-        The subjects whose stores were written here.
-    """
+    """A study's stores in one folder. `fitted` has the subjects whose stores were written here."""
 
     def __init__(self, folder: Path, study: Study, model: GlmSettings, *, overwrite: bool) -> None:
         self.folder, self.study, self._model, self._overwrite = folder, study, model, overwrite
-        self.settings = model.as_stored()
-        self.roots = {"raw": study.raw.root, "preprocessed": study.layout.root}
+        self.about = {"simulated": study.layout.simulated, "settings": model.as_stored()}
         self.fitted: list[str] = []
-        self._lookup_files: dict[Path, str] = {}
-        self._lookups_in_memory: dict[str, str] = {}
-        for number, lookup in enumerate(model.lookup, start=1):
-            role = f"lookup {number}"
+        self._roots = {"raw": study.raw.root, "preprocessed": study.layout.root}
+        self._lookups = {f"lookup {n}": lookup for n, lookup in enumerate(model.lookup, start=1)}
+        for role, lookup in self._lookups.items():
             if isinstance(lookup, str | os.PathLike):
-                self.roots[role], self._lookup_files[Path(lookup)] = Path(lookup).parent, role
-            else:
-                self._lookups_in_memory[role] = _digest(pd.DataFrame(lookup).to_csv().encode())
+                self._roots[role] = Path(lookup).parent
 
     def path(self, participant: Participant) -> Path:
         """Where a subject's store is, or will be."""
         return self.folder / f"sub-{participant.label}_task-{self.study.task}{SUFFIX}"
-
-    def readable(self) -> dict[Path, Subject]:
-        """All stores in the folder that open. A damaged one is made again in its subject's turn."""
-        found = {}
-        for path in sorted(self.folder.glob(f"[!.]*{SUFFIX}")):
-            with suppress(InputError):
-                found[path] = open_store(path)
-        return found
-
-    def stale(self, reported: Iterable[Participant]) -> list[str]:
-        """Warnings about the stores of those asked for, or else of all, less the `reported`."""
-        stored = self.readable()
-        paths = set(map(self.path, self.study.participants) if self.study.is_subset else stored)
-        paths -= set(map(self.path, reported))
-        return stale_stores(store for path, store in stored.items() if path in paths)
 
     def reason_to_fit(self, participant: Participant) -> str | None:
         """Why the subject's store has to be made, or None if it is up to date."""
@@ -84,8 +67,8 @@ class Stores:
             return "the store is damaged"
         completed = GlmSettings.completed
         for kind, current, earlier in (
-            ("settings", completed(self.settings), completed(stored["settings"])),
-            ("inputs", self._inputs(participant), stored["inputs"]),
+            ("settings", completed(self._model.as_stored()), completed(stored["settings"])),
+            ("inputs", self._fingerprints(participant)["inputs"], stored["inputs"]),
         ):
             if changed := [k for k in current | earlier if current.get(k) != earlier.get(k)]:
                 return f"{kind} changed ({listed(changed, 3)})"
@@ -93,59 +76,146 @@ class Stores:
         return None if made_by == VERSION else f"the store is from release {made_by}"
 
     def bring_up_to_date(self, participant: Participant, n_jobs: int) -> None:
-        """Fit the subject if need be. A fault in their input becomes their `error`."""
-        try:
-            if participant.error is None and self.reason_to_fit(participant):
-                self._fit(participant, n_jobs)
-        except InputError as error:
-            participant.error = error
-
-    def _fit(self, participant: Participant, n_jobs: int) -> None:
-        path, inputs = self.path(participant), self._inputs(participant)
-        sources: dict[str, dict[str, str]] = {role: {} for role in self.roots}  # For stale_stores.
-        for file, role in self._files(participant).items():
-            with suppress(OSError):
-                sources[role][file.relative_to(self.roots[role]).as_posix()] = content(file)
+        """Fit the subject if need be."""
+        if not self.reason_to_fit(participant):
+            return
+        path, provenance = self.path(participant), self.about | self._fingerprints(participant)
         model = SubjectModel(participant.runs, self._model)
+        provenance |= {"runs": model.reports, "left_out": participant.left_out}
         with staged(self.folder, path.stem) as scratch:
-            reason = self.reason_to_fit(participant)  # Another job may have done it meanwhile.
-            if reason is None:
+            if not (reason := self.reason_to_fit(participant)):  # Another job did it meanwhile.
                 return
             if reason != "new":
                 logger.info("Fitting sub-%s again: %s.", participant.label, reason)
-            provenance = stamp("run-glm") | {
-                "simulated": self.study.layout.simulated,
-                "settings": self.settings,
-                "inputs": inputs,
-                "sources": sources,
-                "runs": model.reports,
-                "left_out": participant.left_out,
-            }
             write_store(
                 scratch / path.name,
                 subject=participant.label,
                 factors=self._model.factors,
                 observations=model.observations,
                 betas=model.betas(n_jobs),
-                provenance=provenance,
+                provenance=stamp("run-glm") | provenance,
             )
         self.fitted.append(participant.label)
 
-    def _inputs(self, participant: Participant) -> dict[str, str]:
-        """A fingerprint of each input, under a name that holds if the study is moved."""
-        found: dict[str, str] = {}
-        for path in self._files(participant):
-            name = path.name if path.name not in found else f"{path.parent.name}/{path.name}"
-            found[name] = found.get(name, "") + _fingerprint(path)
-        return found | self._lookups_in_memory
+    def write_record(self) -> dict[str, Any]:
+        """Rewrite `runs.tsv` and the record from all stores in the folder, other jobs' included."""
+        asked, here = self.study.participants, self.folder
+        folders = {role: _way_to(root, here) for role, root in self._roots.items()}
+        with staged(here, "run-glm") as scratch:
+            stored, previous = self._readable(), earlier_record(here, "run-glm")
+            entries = {store.name: _entry(store) for store in stored.values()}
+            entries |= previous.get("subjects", {})
+            for one in asked:
+                entry = _entry(stored[self.path(one)]) if self.path(one) in stored else {}
+                entry |= {"left_out": one.left_out, "folders": folders}
+                entries[one.label] = entry | ({"error": str(one.error)} if one.error else {})
+            record = stamp("run-glm") | self.about | {"folders": folders}
+            if not any(one.runs and not one.error for one in asked):
+                record["settings"] = previous.get("settings", record["settings"])
+            record["subjects"] = dict(sorted(entries.items()))
+            write_json(scratch / "run-glm.json", record)
+            table = run_table((store.name, store.provenance) for store in stored.values())
+            write_table(table, scratch / "runs.tsv")
+        return record
 
-    def _files(self, participant: Participant) -> dict[Path, str]:
-        """Each input file, and which of `roots` it is in."""
-        found: dict[Path, str] = {}
+    def stale(self, reported: Iterable[Participant]) -> list[str]:
+        """Warnings about the stores of those asked for, or else of all, less the `reported`."""
+        stored = self._readable()
+        paths = set(map(self.path, self.study.participants) if self.study.is_subset else stored)
+        paths -= set(map(self.path, reported))
+        return stale_stores(store for path, store in stored.items() if path in paths)
+
+    def _readable(self) -> dict[Path, Subject]:
+        """All stores in the folder that open. A damaged one is made again in its subject's turn."""
+        found = {}
+        for path in sorted(self.folder.glob(f"[!.]*{SUFFIX}")):
+            with suppress(InputError):
+                found[path] = open_store(path)
+        return found
+
+    def _fingerprints(self, participant: Participant) -> dict[str, dict[str, Any]]:
+        """`inputs` decide whether to fit again, and `sources` show whether a store is stale."""
+        files: dict[Path, str] = {}
         for run in participant.runs:
-            found |= dict.fromkeys([run.events, *run.raw_sidecars], "raw")
-            found |= dict.fromkeys(run.preprocessed, "preprocessed")
-        return found | self._lookup_files
+            files |= dict.fromkeys([run.events, *run.raw_sidecars], "raw")
+            files |= dict.fromkeys(run.preprocessed, "preprocessed")
+        inputs: dict[str, str] = {}
+        for role, lookup in self._lookups.items():
+            if role in self._roots:
+                files[Path(lookup)] = role
+            else:
+                inputs[role] = _digest(pd.DataFrame(lookup).to_csv().encode())
+        sources: dict[str, dict[str, str]] = {role: {} for role in self._roots}
+        for path, role in files.items():
+            name = path.name if path.name not in inputs else f"{path.parent.name}/{path.name}"
+            inputs[name] = inputs.get(name, "") + _fingerprint(path)
+            with suppress(OSError):
+                sources[role][path.relative_to(self._roots[role]).as_posix()] = _content(path)
+        return {"inputs": inputs, "sources": sources}
+
+
+def stale_stores(subjects: Iterable[Subject]) -> list[str]:
+    """A warning for each kind of staleness among these subjects. Only stores can be stale."""
+    record_in = cache(lambda folder: earlier_record(folder, "run-glm"))
+    affected = defaultdict(list)
+    for subject in subjects:
+        if subject.provenance.get("format") == "neuroabstract-run-glm" and subject.origin:
+            folder = Path(subject.origin).parent
+            if finding := _staleness(subject, folder, record_in(folder)):
+                cause, detail, fix = finding
+                affected[cause, fix].append(f"sub-{subject.name}{detail}")
+    return [
+        f"Stale stores, which analyses still use: {cause} ({listed(names, 3)}). {fix}."
+        for (cause, fix), names in affected.items()
+    ]
+
+
+def _staleness(store: Subject, folder: Path, record: Any) -> tuple[str, str, str] | None:
+    """The cause, what it is about, and the fix.
+
+    Preprocessed files that are gone are no change: they are often deleted to free a disk.
+    """
+    fitted, entry = store.provenance, record.get("subjects", {}).get(store.name, {})
+    runs = {report["name"] for report in fitted["runs"]}
+    if entry.get("settings") == fitted["settings"]:
+        if "error" in entry:
+            return "the last fit failed", "", "Mend what run-glm.json names, and run run-glm again"
+        if runs <= set(left_out := entry.get("left_out", ())) or f"sub-{store.name}" in left_out:
+            return "run-glm last found no run to fit", "", _MOVE
+    in_study = folder.resolve().parts[-len(GLM_FOLDER.parts) :] == GLM_FOLDER.parts
+    places = entry.get("folders"), record.get("folders"), {"raw": "../../.."} if in_study else {}
+    for place in filter(None, places):
+        roots = {role: (folder / way).resolve() for role, way in place.items()}
+        if roots["raw"].is_dir() and (raw := bids.Tree(roots["raw"])).subjects():
+            break
+    else:
+        return None
+    events = raw.events(store.name, fitted["settings"]["task"])
+    # A store without `sources` knows its inputs by name alone.
+    by_name = {str(path): fitted["inputs"].get(path.name) for path in events}
+    sources = fitted.get("sources", {"raw": {path: was for path, was in by_name.items() if was}})
+    files = {
+        roots[role] / name: was for role in roots for name, was in sources.get(role, {}).items()
+    }
+    gone = [path for path in files if path.match("*events.tsv") and not os.path.lexists(path)]
+    if store.name not in raw.subjects() and (gone or not files):
+        return "the subject is no longer in the study", "", _MOVE
+    changed = [path for path, was in files.items() if path.is_file() and _content(path) != was]
+    known = runs | set(fitted["left_out"])
+    new = [p for p in events if p not in files and bids.run_name(bids.entities(p)) not in known]
+    if paths := changed + gone + new:
+        return "inputs changed since the fit", f": {paths[0].name}", "Run run-glm again"
+    return None
+
+
+def _entry(store: Subject) -> dict[str, Any]:
+    return {k: v for k, v in store.provenance.items() if k in ("settings", "left_out", "runs")}
+
+
+def _way_to(target: Path, folder: Path) -> str:
+    """A path from a folder of stores, which holds if both are moved together."""
+    target, folder = target.resolve(), folder.resolve()
+    return os.path.relpath(target, folder) if target.anchor == folder.anchor else str(target)
 
 
 def _fingerprint(path: Path) -> str:
@@ -156,6 +226,14 @@ def _fingerprint(path: Path) -> str:
         return _digest(path.read_bytes())
     except OSError:
         return "absent"
+
+
+def _content(path: Path) -> str:
+    """A fingerprint that copying keeps. A file over 1 MiB is sampled in five places."""
+    if (size := path.stat().st_size) <= _WHOLE:
+        return _digest(path.read_bytes())
+    samples = (np.fromfile(path, "u1", _SAMPLE, offset=(size - _SAMPLE) * n // 4) for n in range(5))
+    return _digest(str(size).encode() + np.concatenate(list(samples)).tobytes())
 
 
 def _digest(data: bytes) -> str:

@@ -1,7 +1,6 @@
 """One subject's model, and the pass over their runs that turns it into betas."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,7 +18,7 @@ from neuroabstract.glm.settings import GlmSettings
 from neuroabstract.io.bids import run_name
 from neuroabstract.io.columns import check_matched
 from neuroabstract.io.filters import comparable
-from neuroabstract.io.study import Run
+from neuroabstract.io.layouts import Run
 from neuroabstract.io.tables import UNNAMED, check_spelling
 
 _SLAB = 1 << 18
@@ -46,7 +45,15 @@ class SubjectModel:
             if settings.joint
             else [run_fit(each, settings.method, settings.noise_model) for each in self._designs]
         )
-        self.reports: list[dict[str, Any]] = [design.report for design in self._designs]
+        self.reports = [design.report for design in self._designs]
+        if not any(design.kept.any() for design in self._designs):
+            reasons = {e["reason"] for report in self.reports for e in report["dropped_events"]}
+            raise InputError(
+                f"{runs[0].events}: no event gives a pattern "
+                f"({listed(sorted(reasons) or ['no modelled event is selected'])}). Check "
+                f"{named('factors')}, {named('select')} and {named('baseline')}, censor less, or "
+                f"use {named('method', 'lss')}."
+            )
         self.observations = self._observations()
         with errors_in(runs[0].events):
             for factor in settings.factors:
@@ -64,10 +71,8 @@ class SubjectModel:
             try:
                 betas = in_order_of(reference, betas, brain)
             except InputError as error:
-                raise InputError(
-                    f"{design.run.series[0]} does not match the subject's first run: "
-                    f"{error}. Preprocess all runs into one space."
-                ) from error
+                cause = f"{design.run.series[0]} does not match the subject's first run: {error}"
+                raise InputError(f"{cause}. Preprocess all runs into one space.") from error
             if not self._settings.joint:
                 yield reference, betas
             else:
@@ -91,13 +96,6 @@ class SubjectModel:
                     )
                 if absent:
                     self._designs[0].warnings.append(f"no event has {column}={listed(absent)}")
-        if not any(design.events.kept.any() for design in self._designs):
-            chosen = listed(f"{column}={','.join(v)}" for column, v in rule.select.items())
-            raise InputError(
-                f"{first}: no modelled event has a value for every factor and is selected "
-                f"(selection: {chosen}). Check {named('factors')}, {named('select')} and "
-                f"{named('baseline')}."
-            )
 
     def _observations(self) -> pd.DataFrame:
         runs = [design.run.entities for design in self._designs]
@@ -115,15 +113,7 @@ class SubjectModel:
             unused = [name for name in table if str(name).startswith(UNNAMED)]
             unused += {SUBJECT, *place}.difference(self._settings.factors).intersection(table)
             tables.append(pd.DataFrame(place, table.index).join(table.drop(columns=unused)))
-        observations = pd.concat(tables, ignore_index=True)
-        if observations.empty:
-            reasons = {e["reason"] for report in self.reports for e in report["dropped_events"]}
-            raise InputError(
-                f"{self._designs[0].run.events}: no event gives a pattern "
-                f"({listed(sorted(reasons))}). Model fewer events with {named('baseline')}, "
-                f"censor less, or use {named('method', 'lss')}."
-            )
-        return observations
+        return pd.concat(tables, ignore_index=True)
 
 
 def _fit_run(design: RunDesign, fit: Fit, n_jobs: int) -> tuple[BrainAxis, Floats]:
@@ -149,8 +139,6 @@ def _fit_run(design: RunDesign, fit: Fit, n_jobs: int) -> tuple[BrainAxis, Float
     if (constant | broken).all():
         raise InputError(f"{design.run.series[0]} holds no signal. Preprocess it again.")
     betas[:, constant | broken] = np.nan
-    design.report["dropped_features"] = {
-        "constant": int(constant.sum()),
-        "not finite": int(broken.sum()),
-    }
+    dropped = {"constant": constant, "not finite": broken}
+    design.report["dropped_features"] = {why: int(which.sum()) for why, which in dropped.items()}
     return brain, betas

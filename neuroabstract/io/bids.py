@@ -58,17 +58,16 @@ class Tree:
         folders = [path for path in self._listing(self.root) if path.name.startswith("sub-")]
         return [path.name.removeprefix("sub-") for path in folders if path.is_dir()]
 
-    def functional(self, subject: str, pattern: str) -> list[Path]:
-        """A subject's functional files that match, from all sessions."""
+    def functional(self, subject: str, pattern: str, task: str | None = None) -> list[Path]:
+        """A subject's functional files that match, from all sessions, and of one task if given."""
         top = self.root / f"sub-{subject}"
         sessions = [path for path in self._listing(top) if path.name.startswith("ses-")]
         files = (path for folder in (top, *sessions) for path in self._listing(folder / "func"))
-        return [path for path in files if path.match(pattern)]
+        return [p for p in files if p.match(pattern) and task in (None, entities(p).get("task"))]
 
     def events(self, subject: str, task: str) -> list[Path]:
         """A subject's own events files of a task."""
-        files = self.functional(subject, "*_events.tsv")
-        return [path for path in files if entities(path).get("task") == task]
+        return self.functional(subject, "*_events.tsv", task)
 
     def event_tasks(self, subjects: Iterable[str]) -> set[str]:
         """The tasks that have events. A rest run's file of only a header does not count."""

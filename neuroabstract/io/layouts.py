@@ -2,9 +2,8 @@
 
 import os
 import re
-from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from neuroabstract.core.errors import InputError, listed, named
@@ -24,13 +23,15 @@ _SEGMENTATIONS = ("ROIs/wmparc.2.nii.gz", "wmparc.nii.gz", "aparc+aseg.nii.gz")
 
 
 @dataclass(frozen=True)
-class RunFiles:
-    """The preprocessed files of one run.
+class Run:
+    """The files of one run.
 
     Attributes
     ----------
     series
         One file, or one GIFTI file per hemisphere.
+    raw_sidecars, sidecars
+        Those of the raw dataset and of the preprocessed series, the most specific last.
     tissue
         A volume series and a FreeSurfer segmentation, from which aCompCor can be computed.
     slice_timing
@@ -39,30 +40,29 @@ class RunFiles:
 
     entities: Entities
     series: tuple[Path, ...]
+    events: Path
+    raw_sidecars: Sequence[Path]
     confounds: Path | None = None
-    sidecars: tuple[Path, ...] = ()
+    sidecars: Sequence[Path] = ()
     mask: Path | None = None
     tissue: tuple[Path, Path] | None = None
     slice_timing: str = ""
 
     @property
+    def name(self) -> str:
+        """The run's entities as they stand in a file name."""
+        return bids.run_name(self.entities)
+
+    @property
     def preprocessed(self) -> list[Path]:
-        """All those files that a fit may read."""
+        """All the pipeline's files that a fit may read."""
         table = [self.confounds, self.confounds.with_suffix(".json")] if self.confounds else []
         mask = [self.mask] if self.mask else []
         return [*self.series, *self.sidecars, *(self.tissue or ()), *table, *mask]
 
 
 class Fmriprep:
-    """BIDS derivatives. CIFTI is preferred to fsLR GIFTI, and that to a volume.
-
-    Attributes
-    ----------
-    wanted
-        The files looked for, and what to do if there are none.
-    warnings
-        What is known to be wrong with them.
-    """
+    """BIDS derivatives. `wanted` says what is looked for, and `warnings` what is wrong with it."""
 
     def __init__(self, root: Path, space: str | None) -> None:
         self.root, self._tree, self._space = root, Tree(root), space
@@ -82,55 +82,43 @@ class Fmriprep:
                 "fMRIPrep 20.0.0 to 20.0.2 resampled CIFTI surfaces wrongly. Use a later release."
             )
 
-    def tasks(self, subject: str) -> set[str]:
-        return set(self._series(subject))
-
-    def runs(self, subject: str, task: str) -> list[RunFiles]:
-        versions = defaultdict(list)
-        for path in self._series(subject).get(task, ()):
-            versions[bids.run_name(run_entities(path))].append(path)
-        return [self._files(subject, _one_version(paths)) for paths in versions.values()]
-
-    def _series(self, subject: str) -> dict[str, list[Path]]:
-        """Each task's candidate series, in the most preferred format that it has."""
-        denoised = self._tree.functional(subject, "*_desc-denoised*_bold.*ii*")
-        found: dict[str, list[Path]] = {}
-        for pattern in (_VOLUME, _GIFTI, _CIFTI):
+    def series(self, subject: str, task: str) -> dict[Path, Entities]:
+        """The candidate series, each with its run: CIFTI, or else fsLR GIFTI, or else volumes."""
+        denoised = self._tree.functional(subject, "*_desc-denoised*_bold.*ii*", task)
+        for pattern in (_CIFTI, _GIFTI, _VOLUME):
             space = self._space or ("fsLR" if pattern == _GIFTI else None)
-            of_format = defaultdict(list)
-            for path in self._tree.functional(subject, pattern):
-                if path not in denoised and (not space or _in_space(path, space)):
-                    of_format[entities(path).get("task", "")].append(path)
-            found |= of_format
-        if denoised and not found:
+            paths = [p for p in self._tree.functional(subject, pattern, task) if p not in denoised]
+            if paths := [path for path in paths if not space or _in_space(path, space)]:
+                return {path: run_entities(path) for path in paths}
+        if denoised:
             raise InputError(
                 f"{denoised[0]} is a denoised XCP-D series. Its filtering and censoring remove "
                 "task signal and shift the timing, and XCP-D advises against task models on it. "
                 f"Point {named('derivatives')} at the fMRIPrep output that it was made from."
             )
-        return found
+        return {}
 
-    def _files(self, subject: str, series: tuple[Path, ...]) -> RunFiles:
-        run = run_entities(series[0])
+    def completed(self, run: Run) -> Run:
+        """The run with the files that go with its series."""
+        subject, series = run.entities["sub"], run.series[0]
 
         def of_run(*patterns: str) -> list[Path]:
             paths = (p for pattern in patterns for p in self._tree.functional(subject, pattern))
-            return [path for path in paths if run_entities(path) == run]
+            return [path for path in paths if run_entities(path) == run_entities(series)]
 
         def grid(path: Path) -> list[str | None]:
             return [entities(path).get(key) for key in ("space", "cohort", "res")]
 
-        masks = (p for p in of_run("*_desc-brain_mask.nii*") if grid(p) == grid(series[0]))
+        masks = (p for p in of_run("*_desc-brain_mask.nii*") if grid(p) == grid(series))
         segmentations = of_run("*_desc-aseg_dseg.nii*")
         tissue = ((v, s) for v in of_run(_VOLUME) for s in segmentations if grid(v) == grid(s))
-        return RunFiles(
+        return replace(
             run,
-            series,
             confounds=next(iter(of_run(*_CONFOUNDS)), None),
-            sidecars=tuple(self._tree.inherited(entities(series[0]), "_bold.json")),
+            sidecars=self._tree.inherited(entities(series), "_bold.json"),
             mask=next(masks, None),
             tissue=next(tissue, None),
-            slice_timing=self._slice_timing(subject, run),
+            slice_timing=self._slice_timing(subject, run_entities(series)),
         )
 
     def _slice_timing(self, subject: str, run: Entities) -> str:
@@ -163,7 +151,7 @@ def _space_of(path: Path) -> str:
     return ":".join([found.get("space", "func"), *details])
 
 
-def _one_version(paths: Sequence[Path]) -> tuple[Path, ...]:
+def one_version(paths: Sequence[Path]) -> tuple[Path, ...]:
     """Of several versions of a run, take the combined echoes on the built-in atlases' mesh.
 
     Some releases leave the first echo in the name of a combined series (fMRIPrep issue 3165).
@@ -191,8 +179,7 @@ class Hcp:
 
     def __init__(self, root: Path, variant: str | None, run_pattern: str | None) -> None:
         self.root = root
-        folders = sorted(path.parent for path in root.glob(_HCP_RESULTS))
-        self.subjects = {top.parent.name.removeprefix("sub-"): top for top in folders}
+        self.subjects = {p.parents[1].name.removeprefix("sub-"): p for p in root.glob(_HCP_RESULTS)}
         self._ending = "_Atlas" + (f"_{variant}" if variant else "") + ".dtseries.nii"
         self._pattern = None if run_pattern is None else _compile(run_pattern)
         names = sorted({path.name for path in root.glob(f"{_HCP_RESULTS}/*")})
@@ -202,31 +189,25 @@ class Hcp:
             f"{named('run_pattern', 'Task{run}')}"
         )
 
-    def tasks(self, subject: str) -> set[str]:
-        """The empty string stands for a task that the folders do not name."""
-        return {run.entities.get("task", "") for run in self._runs(subject)}
-
-    def runs(self, subject: str, task: str) -> list[RunFiles]:
-        runs = self._runs(subject)
-        return [run for run in runs if run.entities.get("task", task).lower() == task.lower()]
-
-    def _runs(self, subject: str) -> list[RunFiles]:
-        if subject not in self.subjects:
-            return []
-        top, runs = self.subjects[subject], []
-        segmentation = next((top / name for name in _SEGMENTATIONS if (top / name).exists()), None)
-        for folder in sorted((top / "Results").iterdir()):
-            found = run_entities(folder)
+    def series(self, subject: str, task: str) -> dict[Path, Entities]:
+        """The series, each with its run. A folder that names no task may be of any."""
+        found = {}
+        for folder in sorted(self.subjects[subject].iterdir()) if subject in self.subjects else ():
+            run, path = run_entities(folder), folder / (folder.name + self._ending)
             if self._pattern is not None:
                 match = self._pattern.fullmatch(folder.name)
-                found = bids.with_plain_numbers(match.groupdict()) if match else {}
-            series, volume = (folder / (folder.name + end) for end in (self._ending, ".nii.gz"))
-            motion = folder / "Movement_Regressors.txt"
-            if found and os.path.lexists(series):
-                tissue = (volume, segmentation) if segmentation and volume.exists() else None
-                confounds = motion if os.path.lexists(motion) else None
-                runs.append(RunFiles(found | {"sub": subject}, (series,), confounds, tissue=tissue))
-        return runs
+                run = bids.with_plain_numbers(match.groupdict()) if match else {}
+            if run and run.get("task", task).lower() == task.lower() and os.path.lexists(path):
+                found[path] = run | {"sub": subject, "task": task}
+        return found
+
+    def completed(self, run: Run) -> Run:
+        """The run with the files that go with its series."""
+        folder = run.series[0].parent
+        motion, volume = folder / "Movement_Regressors.txt", folder / f"{folder.name}.nii.gz"
+        segmentations = (folder.parents[1] / name for name in _SEGMENTATIONS)
+        tissue = next(((volume, s) for s in segmentations if s.exists() and volume.exists()), None)
+        return replace(run, confounds=motion if os.path.lexists(motion) else None, tissue=tissue)
 
 
 def _compile(run_pattern: str) -> re.Pattern[str]:

@@ -1,7 +1,8 @@
 """A study's preprocessed runs, each paired with its events by entities and never by position."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 
 from neuroabstract.core.declared import Declared, option
@@ -9,7 +10,7 @@ from neuroabstract.core.design import in_natural_order
 from neuroabstract.core.errors import InputError, listed, named
 from neuroabstract.core.options import PathLike
 from neuroabstract.io import bids
-from neuroabstract.io.layouts import RunFiles, open_layout
+from neuroabstract.io.layouts import Run, one_version, open_layout
 from neuroabstract.io.tables import read_table
 
 _SERIES = "finding the series"
@@ -40,19 +41,6 @@ class StudyOptions(Declared):
     run_pattern: str | None = option(
         None, "How HCP run folders are named, with entities in braces: Task{run}.", section=_SERIES
     )
-
-
-@dataclass(frozen=True, kw_only=True)
-class Run(RunFiles):
-    """A run that also has events, with the raw dataset's sidecars, the most specific last."""
-
-    events: Path
-    raw_sidecars: Sequence[Path]
-
-    @property
-    def name(self) -> str:
-        """The run's entities as they stand in a file name."""
-        return bids.run_name(self.entities)
 
 
 @dataclass
@@ -87,34 +75,30 @@ class Study:
         known = self._with_folder | _listed_participants(root)
         subjects = bids.choose_subjects(known, options.participant_label, root)
         self.is_subset = bool(options.participant_label)
-        self.task = bids.choose_task(self._tasks(subjects), task, root)
-        self.participants = [Participant(subject) for subject in subjects]
-        for participant in self.participants:
-            try:
-                self._pair(participant)
-            except InputError as error:
-                participant.error = error
-
-    def _tasks(self, subjects: Sequence[str]) -> set[str]:
-        """The tasks that have both series and events."""
-        imaged = {name.lower() for subject in subjects for name in self.layout.tasks(subject)}
+        if not (tasks := self.raw.event_tasks(subjects)):
+            raise InputError(
+                f"{root.absolute()} has no events for {listed(subjects, 3)}. "
+                "Give the BIDS folder that holds their _events.tsv files."
+            )
+        imaged = [name for name in tasks if any(self.layout.series(s, name) for s in subjects)]
         if not imaged:
-            raise InputError(
-                f"For {listed(subjects, 3)}, {self.layout.root} has {self.layout.wanted}."
-            )
-        tasks = {name for name in self.raw.event_tasks(subjects) if imaged & {"", name.lower()}}
-        if not tasks:
-            raise InputError(
-                f"{self.raw.root.absolute()} has no events for the preprocessed runs (task "
-                f"{listed(imaged)}). Give the BIDS folder that holds their _events.tsv files."
-            )
-        return tasks
+            whose = f"{listed(subjects, 3)} in task {listed(sorted(tasks))}"
+            raise InputError(f"For {whose}, {self.layout.root} has {self.layout.wanted}.")
+        self.task = bids.choose_task(imaged, task, root)
+        self.participants = []
+        for subject in subjects:
+            try:
+                self.participants.append(self._paired(subject))
+            except InputError as error:
+                self.participants.append(Participant(subject, error=error))
 
-    def _pair(self, participant: Participant) -> None:
-        label, left_out = participant.label, participant.left_out
-        tables, seen = self.raw.events(label, self.task), set()
-        for files in self.layout.runs(label, self.task):
-            run = _completed(files.entities | {"task": self.task}, tables, files.series[0])
+    def _paired(self, label: str) -> Participant:
+        tables, versions = self.raw.events(label, self.task), defaultdict(list)
+        for path, run in self.layout.series(label, self.task).items():
+            versions[tuple(_completed(run, tables, path).items())].append(path)
+        runs, left_out, seen = [], {}, set()
+        for key, paths in versions.items():
+            run, series = dict(key), one_version(paths)
             events = self.raw.inherited(run, "_events.tsv")
             seen.update(events)
             if len(events) > 1 and bids.entities(events[-1]) == bids.entities(events[-2]):
@@ -125,16 +109,15 @@ class Study:
                 left_out[bids.run_name(run)] = "its events file has no rows"
             else:
                 sidecars = self.raw.inherited({"echo": "1"} | run, "_bold.json")
-                paired = Run(**vars(files), events=events[-1], raw_sidecars=sidecars)
-                participant.runs.append(replace(paired, entities=run))
+                runs.append(self.layout.completed(Run(run, series, events[-1], sidecars)))
         for path in tables:
             if path not in seen:
                 left_out[bids.run_name(bids.entities(path))] = "events but no series"
-        participant.runs.sort(key=lambda run: in_natural_order(run.name))
         if label not in self._with_folder:
             left_out[f"sub-{label}"] = "in participants.tsv, but no folder"
-        elif not (participant.runs or left_out):
+        elif not (runs or left_out):
             left_out[f"sub-{label}"] = f"no runs of task {self.task}"
+        return Participant(label, sorted(runs, key=lambda r: in_natural_order(r.name)), left_out)
 
 
 def _listed_participants(root: Path) -> set[str]:

@@ -8,7 +8,7 @@ from neuroabstract.core.errors import counted, joined
 from neuroabstract.core.measure import Description
 from neuroabstract.core.options import CORRECTIONS, NULLS, OVER_NEIGHBOURS, SHUFFLES
 from neuroabstract.core.record import RegionRecord, Shuffling, unit_of
-from neuroabstract.glm.methods import first_level_sentences
+from neuroabstract.glm.record import first_level_sentences
 from neuroabstract.inference.correction import ALPHA
 
 _IN_A_FAMILY = {REGION: "regions", TIME: "times", TRAIN: "pairs of train and test"}

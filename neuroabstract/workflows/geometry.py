@@ -16,7 +16,7 @@ from neuroabstract.core.limits import MAX_KEPT_BY_RUN
 from neuroabstract.core.patterns import OVER_TIME
 from neuroabstract.geometry.cells import Cells
 from neuroabstract.geometry.subject import Held, SubjectGeometry, grams_of
-from neuroabstract.glm.stale import stale_stores
+from neuroabstract.glm.stores import stale_stores
 from neuroabstract.io.geometry_file import Entry, new_identity, read_entry
 from neuroabstract.results.geometry import Geometry, save_entry
 

@@ -5,8 +5,7 @@ from typing import Any
 
 from neuroabstract.core.errors import InputError
 from neuroabstract.core.options import PathLike
-from neuroabstract.glm import record as glm_record
-from neuroabstract.glm.methods import first_level_sentences
+from neuroabstract.glm.record import first_level, first_level_sentences, run_table, title_of_fits
 from neuroabstract.io.files import staged
 from neuroabstract.io.record import check_version, find_records
 from neuroabstract.report.page import Section, page
@@ -79,8 +78,8 @@ def _first_level(path: Path, place: str, record: Any) -> Section:
     from neuroabstract.viz.runs import plot_runs
 
     entries = record["subjects"]
-    title, table = glm_record.title(record), glm_record.run_table(entries.items())
+    title, table = title_of_fits(record), run_table(entries.items())
     pictures = {"runs": inline(plot_runs(table, title), _DPI)} if len(table) else {}
-    record = record | {"first_level": glm_record.first_level(entries)}
+    record = record | {"first_level": first_level(entries)}
     methods = [*first_level_sentences(record["first_level"])]
     return Section(path.stem, place, title, record, {"runs": table}, pictures, methods, [])

@@ -8,9 +8,8 @@ import pytest
 from bids_study import ols, write_json, write_tsv
 
 import neuroabstract as na
-from neuroabstract.glm.methods import first_level_sentences
-from neuroabstract.glm.record import first_level
-from neuroabstract.glm.stale import stale_stores
+from neuroabstract.glm.record import first_level, first_level_sentences
+from neuroabstract.glm.stores import stale_stores
 from neuroabstract.io.readers.stores import open_store
 from neuroabstract.workflows.simulate import SimulateOptions, Simulation
 

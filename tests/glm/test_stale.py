@@ -10,7 +10,7 @@ import pytest
 from bids_study import read_json, write_json, write_tsv
 
 import neuroabstract as na
-from neuroabstract.glm.stale import stale_stores
+from neuroabstract.glm.stores import stale_stores
 from neuroabstract.io.readers.stores import open_store
 
 

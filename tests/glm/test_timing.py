@@ -7,8 +7,7 @@ import pytest
 from bids_study import SMALL_BRAIN, design_matrix, write_cifti, write_json, write_tsv
 
 import neuroabstract as na
-from neuroabstract.glm.methods import first_level_sentences
-from neuroabstract.glm.record import first_level
+from neuroabstract.glm.record import first_level, first_level_sentences
 from neuroabstract.glm.regressors import event_regressors
 
 SLICES = [0, 1, 0.25, 1.25, 0.5, 1.5, 0.75, 1.75]
