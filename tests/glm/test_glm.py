@@ -252,3 +252,17 @@ def test_memory_follows_one_run_and_the_slab_size_changes_nothing(study, monkeyp
         for path in (first.events_path, first.series_path, first.confounds_path):
             path.with_name(path.name.replace("run-1", f"run-{number}")).symlink_to(path)
     assert peak() - one < first.series.size * 4
+
+
+@pytest.mark.parametrize("preset", [None, "ito2022"])
+def test_a_subject_without_any_pattern_is_refused_with_the_reason(study, preset):
+    run = study.run()
+    run.events["kind"] = "x"
+    run.write()
+    options = {"preset": preset, "confounds": "motion"}
+    with pytest.raises(na.InputError, match=r"gives a pattern \(no modelled event is selected"):
+        study.fit(baseline={"kind": "x"}, **options)
+    run.events["a"] = None
+    run.write()
+    with pytest.raises(na.InputError, match=r"gives a pattern \(no value for a factor"):
+        study.fit(**options)

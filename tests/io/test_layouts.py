@@ -224,3 +224,21 @@ def test_a_dry_run_lists_what_is_there_and_writes_nothing(study, cli):
 def test_bad_input_to_run_glm(study, cli, words, message):
     study.run().write()
     assert message in cli.fails("run-glm", *words)
+
+
+def test_a_dry_run_names_a_subject_whose_files_cannot_be_paired(study):
+    study.run("01").write()
+    events = study.run("02").write().events_path
+    shutil.copy(events, str(events).replace("run-1", "run-01"))
+    first, second = study.fit(dry_run=True).table["status"]
+    assert first == "to fit: new" and "name one run" in second
+
+
+def test_a_study_without_events_or_without_their_series_is_refused(study):
+    run = study.run().write()
+    other = run.events_path.rename(str(run.events_path).replace("task-toy", "task-other"))
+    with pytest.raises(na.InputError, match=r"01 in task other.*no preprocessed series"):
+        study.fit()
+    other.unlink()
+    with pytest.raises(na.InputError, match="has no events for 01"):
+        study.fit()
