@@ -19,9 +19,9 @@ from neuroabstract.studies.cpro.networks.network import CompiledNetwork
 from neuroabstract.studies.cpro.networks.settings import NetworkSettings
 
 WORK = {
-    "primitives": (tasks.stage("primitives", 27), 60),
-    "simple tasks": (tasks.stage("simple", 27), 10),
-    "four contexts": (tasks.contexts(27)[:4], 40),
+    "primitives": (tasks.batches("primitives", 27), 60),
+    "simple tasks": (tasks.batches("simple", 27), 10),
+    "four contexts": (tasks.batches("contexts", 27)[:4], 40),
 }
 DENSE = 2 * (2 * (28 * 128 + 129 * 128 + 129 * 6) + 128 * 128 + 6 * 128)
 """The operations of a sample's dense products: forward, for the gradients, and backward."""

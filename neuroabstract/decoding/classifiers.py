@@ -7,7 +7,7 @@ are a few matrix products. Tests hold them to scikit-learn's predictions.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial, reduce
+from functools import cached_property, partial
 from itertools import groupby
 from typing import Any, TypeAlias
 
@@ -216,7 +216,9 @@ def correctness(evidence: Floats, truth: Ints, tie: float = 0) -> Floats:
     """
     best = evidence.max(axis=0)
     wins = evidence >= (best - tie * np.abs(best) if tie else best)
-    hit = reduce(np.logical_or, (won & (truth == number) for number, won in enumerate(wins)))
+    hit = wins[0] & (truth == 0)
+    for number in range(1, len(wins)):
+        hit |= wins[number] & (truth == number)
     return hit / wins.sum(axis=0, dtype=np.int16)
 
 

@@ -137,6 +137,9 @@ class Transfer:
         for rows in member:
             weight[rows] = recall_weights(levels[rows])
         total = np.zeros((levels.shape[1], len(trained), self.n_slices))
+        step = max(1, _CHUNK // (n_classes * np.bincount(self.partition).max() * values.shape[1]))
+        parts = [slice(start, start + step) for start in range(0, levels.shape[1], step)]
+        chunks = [(part, Labellings(levels[:, part], n_classes)) for part in parts]
         for number in np.unique(self.partition):
             tested = self.partition == number
             others = ~tested if self.partition.any() else tested
@@ -148,12 +151,10 @@ class Transfer:
             }
             test = values[tested].reshape(-1, values.shape[2])
             evidences = _trained(self.classifier, sets, test)
-            step = max(1, _CHUNK // (n_classes * len(test)))
-            for start in range(0, levels.shape[1], step):
-                part = slice(start, start + step)
+            for part, labellings in chunks:
                 truth = levels[tested, part].T[..., None]
                 credit = weight[tested, part].T[:, None] * member[:, tested]
-                for t, evidence in evidences(Labellings(levels[:, part], n_classes)):
+                for t, evidence in evidences(labellings):
                     evidence = evidence.reshape(-1, *truth.shape[:2], values.shape[1])
                     total[part, t] += (credit @ _correct(evidence, truth)).reshape(len(truth), -1)
         return total.reshape(len(total), -1)
