@@ -132,9 +132,9 @@ class Decoder:
                 for m, model in enumerate(models):
                     evidence = model(labellings).reshape(len(bundle), n_classes, -1)
                     correct = correctness(evidence.swapaxes(0, 1), classes)
-                    for s, (rows, weight) in enumerate(zip(tested, weights, strict=True)):
-                        recall = np.einsum("nq,nq->q", correct[rows], weight)
-                        found[s, part, m] = recall.reshape(-1, len(splits)).sum(axis=1)
+                    pairs = zip(tested, weights, strict=True)
+                    recall = [np.einsum("nq,nq->q", correct[rows], w) for rows, w in pairs]
+                    found[:, part, m] = np.reshape(recall, (len(tested), -1, len(splits))).sum(2)
             return found / len(splits)
 
         return accuracy

@@ -225,8 +225,8 @@ def correctness(evidence: Floats, truth: Ints, tie: float = 0) -> Floats:
 def recall_weights(classes: Ints) -> Floats:
     """Weigh (n_observations, n_labellings), so that the correct ones sum to the mean recall."""
     counts = (classes == np.arange(classes.max(initial=0) + 1)[:, None, None]).sum(axis=1)
-    shares = 1 / np.maximum(counts * np.count_nonzero(counts, axis=0), 1)
-    return np.take_along_axis(shares, classes, axis=0)
+    shares = 1 / np.maximum(counts * (counts > 0).sum(axis=0), 1)
+    return shares[classes, np.arange(classes.shape[1])]
 
 
 def _membership(sets: Sequence[Ints], size: int) -> Floats:

@@ -152,11 +152,13 @@ class Transfer:
             test = values[tested].reshape(-1, values.shape[2])
             evidences = _trained(self.classifier, sets, test)
             for part, labellings in chunks:
-                truth = levels[tested, part].T[..., None]
-                credit = weight[tested, part].T[:, None] * member[:, tested]
+                truth, credit = levels[tested, part].T[..., None], weight[tested, part].T
                 for t, evidence in evidences(labellings):
-                    evidence = evidence.reshape(-1, *truth.shape[:2], values.shape[1])
-                    total[part, t] += (credit @ _correct(evidence, truth)).reshape(len(truth), -1)
+                    correct = _correct(evidence.reshape(-1, *credit.shape, values.shape[1]), truth)
+                    if over_time:
+                        total[part, t] += (credit[:, None] @ correct)[:, 0]
+                    else:
+                        total[part, t] += credit * correct[..., 0] @ member[:, tested].T
         return total.reshape(len(total), -1)
 
 

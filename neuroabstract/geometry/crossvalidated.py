@@ -33,9 +33,9 @@ class Repeated:
         Takes the matrices of `Grams`, and returns (6, n_factors, n_regions).
         """
         forms, n = self._forms, np.maximum(n_features, 1)
-        errors = np.tensordot(forms[2:], noise, [(2, 3), (1, 2)]) / n**2
+        errors = np.tensordot(forms[2:], noise, ((2, 3), (1, 2))) / n**2
         n_free = self.n_free * (np.array(self.cells.n_levels)[:, None] - 1) + 0 * errors[0]
-        return np.vstack([np.tensordot(forms[:2], crossed, [(2, 3), (1, 2)]) / n, errors, [n_free]])
+        return np.vstack([np.tensordot(forms[:2], crossed, ((2, 3), (1, 2))) / n, errors, [n_free]])
 
     @cached_property
     def _forms(self) -> Floats:
