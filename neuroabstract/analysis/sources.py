@@ -21,8 +21,7 @@ from neuroabstract.geometry.block import Block
 from neuroabstract.geometry.subject import Held, SubjectGeometry
 from neuroabstract.glm.stores import stale_stores
 from neuroabstract.io.subjects import as_subjects
-from neuroabstract.regions.joining import Joining
-from neuroabstract.regions.sessions import SessionRegions
+from neuroabstract.regions.joining import Joining, SessionRegions
 from neuroabstract.results.geometry import Geometry, as_geometry
 
 T = TypeVar("T")

@@ -117,10 +117,10 @@ class BrainAxis:
         """(n_voxels, 3) on the grid, for the columns that are voxels."""
         return np.column_stack(np.unravel_index(self.voxels, self.shape or ()))
 
-    def voxel_positions(self) -> Floats:
-        """The same in mm."""
-        affine = self.affine_in_mm
-        return self.voxel_indices() @ affine[:3, :3].T + affine[:3, 3]
+    def in_mm(self, voxels: Ints) -> Floats:
+        """(n, 3) in mm, for n flat positions."""
+        affine, ijk = self.affine_in_mm, np.column_stack(np.unravel_index(voxels, self.shape or ()))
+        return ijk @ affine[:3, :3].T + affine[:3, 3]
 
     def select(self, keep: Bools) -> "BrainAxis":
         """Some of the columns, of which there must be at least one."""

@@ -1,10 +1,9 @@
 """CIFTI-2 files. Axes are always read from, and built anew for, the file in hand."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 from xml.etree import ElementTree
 
 import nibabel as nib
@@ -18,12 +17,10 @@ from neuroabstract.core.brain import BrainAxis, Structure
 from neuroabstract.core.errors import InputError
 from neuroabstract.io.files import reading
 
-SUFFIXES = tuple(
-    f".{kind}.nii" for kind in ("dscalar", "dtseries", "dlabel", "pscalar", "ptseries")
-)
+SUFFIXES = (".dscalar.nii", ".dtseries.nii", ".dlabel.nii", ".pscalar.nii", ".ptseries.nii")
 
 _PREFIX = "CIFTI_STRUCTURE_"
-_CIFTI_EXTENSION = 32
+_SURFACE = "CIFTI_MODEL_TYPE_SURFACE"
 
 Parcels = tuple[tuple[str, tuple[int, ...]], ...]
 """The name of each parcel, with its columns of a brain axis."""
@@ -42,7 +39,7 @@ class Cifti:
     """
 
     path: Path
-    rows: Any
+    rows: cifti2.Axis
     columns: BrainAxis | tuple[str, ...]
     proxy: ArrayProxy
 
@@ -65,7 +62,7 @@ def open_cifti(path: Path) -> Cifti:
     """
     with reading(path, "CIFTI"), path.open("rb") as file:
         header = nib.Nifti2Header.from_fileobj(file, check=False)
-        xml = [e.content for e in header.extensions if e.get_code() == _CIFTI_EXTENSION]
+        xml = [e.content for e in header.extensions if e.get_code() == 32]  # That of CIFTI.
         if not xml:
             raise ValueError("it has no CIFTI header")
         if any(f'<CIFTI Version="{v}"'.encode() in xml[0][:500] for v in ("1", "1.0")):
@@ -84,7 +81,7 @@ def open_cifti(path: Path) -> Cifti:
 
 
 @lru_cache(maxsize=4)
-def _parse(xml: bytes) -> tuple[Any, BrainAxis | tuple[str, ...]]:
+def _parse(xml: bytes) -> tuple[cifti2.Axis, BrainAxis | tuple[str, ...]]:
     """Parsing takes longer than reading a run, and the runs of a study share one header."""
     tree, listed = ElementTree.fromstring(xml.rstrip(b"\0")), {}
     # nibabel would check the vertices and voxels one by one, so they are taken out first.
@@ -96,7 +93,7 @@ def _parse(xml: bytes) -> tuple[Any, BrainAxis | tuple[str, ...]]:
     if mapping.indices_map_to_data_type == "CIFTI_INDEX_TYPE_PARCELS":
         return header.get_axis(0), tuple(parcel.name for parcel in mapping.parcels)
     shape = affine = None
-    if mapping.volume is not None:
+    if any(model.model_type != _SURFACE for model in mapping.brain_models):
         shape = tuple(mapping.volume.volume_dimensions)
         affine = np.array(mapping.volume.transformation_matrix_voxel_indices_ijk_to_xyz.matrix)
     structures = []
@@ -104,70 +101,26 @@ def _parse(xml: bytes) -> tuple[Any, BrainAxis | tuple[str, ...]]:
         name = model.brain_structure.removeprefix(_PREFIX)
         given = listed.get(model.index_offset) or model.vertex_indices or model.voxel_indices_ijk
         indices, n_vertices = np.array(given, int), model.surface_number_of_vertices
-        if model.model_type != "CIFTI_MODEL_TYPE_SURFACE":
+        if model.model_type != _SURFACE:
             flat = np.ravel_multi_index(tuple(indices.reshape(-1, 3).T), shape or ())
             indices, n_vertices = np.asarray(flat), 0
         structures.append(Structure(name, indices, n_vertices))
     if not structures:
         raise ValueError("its columns are neither vertices nor parcels")
-    if all(structure.n_vertices for structure in structures):
-        shape = affine = None
     return header.get_axis(0), BrainAxis(tuple(structures), shape, affine)
 
 
-def write_scalars(
+def write_cifti(
     path: Path,
     values: Floats,
-    names: Sequence[str],
+    rows: cifti2.ScalarAxis | cifti2.SeriesAxis,
     brain: BrainAxis,
     meta: Mapping[str, str],
     parcels: Parcels = (),
 ) -> None:
-    """Write (n_maps, n_columns) as a dscalar, or (n_maps, n_parcels) as a pscalar."""
-    intent = "ConnParcelScalr" if parcels else "ConnDenseScalar"
-    _write(path, values, cifti2.ScalarAxis(names), _columns_xml(brain, parcels), intent, meta)
-
-
-def write_dtseries(
-    path: Path, values: Floats, t_r: float, brain: BrainAxis, meta: Mapping[str, str]
-) -> None:
-    """Write (n_frames, n_columns) as a dense time series."""
-    frames = cifti2.SeriesAxis(0, t_r, len(values))
-    _write(path, values, frames, _columns_xml(brain), "ConnDenseSeries", meta)
-
-
-@lru_cache(maxsize=2)
-def _columns_xml(brain: BrainAxis, parcels: Parcels = ()) -> bytes:
-    """The header's list of columns. It takes longer than the rest, and a result's maps share it."""
-    axis = _dense_axis(brain)
-    return (_parcels_axis(axis, parcels) if parcels else axis).to_mapping(1).to_xml()
-
-
-def _parcels_axis(dense: Any, parcels: Parcels) -> Any:
-    """As `ParcelsAxis.from_brain_models`, which would check each vertex's structure again."""
-    voxels, vertices = [], []
-    for own in (np.sort(columns) for _, columns in parcels):
-        voxels.append(dense.voxel[own[dense.vertex[own] < 0]])
-        sides = {side: dense.vertex[own[dense.name[own] == side]] for side in dense.nvertices}
-        vertices.append({side: some for side, some in sides.items() if len(some)})
-    affine, shape = (dense.affine, dense.volume_shape) if any(map(len, voxels)) else (None, None)
-    meshes = {side: dense.nvertices[side] for sides in vertices for side in sides}
-    return cifti2.ParcelsAxis([*dict(parcels)], voxels, vertices, affine, shape, meshes)
-
-
-@lru_cache(maxsize=1)
-def _dense_axis(brain: BrainAxis) -> Any:
-    vertex = np.concatenate([s.indices for s in brain.structures])
-    voxel, is_voxel = np.full((len(brain), 3), -1), brain.is_voxel
-    if brain.shape:
-        vertex[is_voxel], voxel[is_voxel] = -1, brain.voxel_indices()
-    names = np.concatenate([np.full(len(s.indices), _PREFIX + s.name) for s in brain.structures])
-    return cifti2.BrainModelAxis(names, voxel, vertex, brain.affine, brain.shape, brain.meshes)
-
-
-def _write(
-    path: Path, values: Floats, rows: Any, columns: bytes, intent: str, meta: Mapping[str, str]
-) -> None:
+    """Write (n_rows, n_columns) as a dscalar or dtseries, or (n_rows, n_parcels) as a pscalar."""
+    intent = "ConnDenseSeries" if isinstance(rows, cifti2.SeriesAxis) else "ConnDenseScalar"
+    intent, columns = "ConnParcelScalr" if parcels else intent, _columns_xml(brain, parcels)
     # `Cifti2Image` would check each column's axis entry and then write column by column, which
     # takes over a second for a file that can be written in a tenth.
     matrix = cifti2.Cifti2Matrix()
@@ -182,3 +135,31 @@ def _write(
     with path.open("wb") as file:
         header.write_to(file)
         file.write(np.ascontiguousarray(values.T, dtype=np.float32).data)
+
+
+@lru_cache(maxsize=2)
+def _columns_xml(brain: BrainAxis, parcels: Parcels) -> bytes:
+    """The header's list of columns. It takes longer than the rest, and a result's maps share it."""
+    dense = _dense_axis(brain)
+    if not parcels:
+        return dense.to_mapping(1).to_xml()
+    # As `ParcelsAxis.from_brain_models`, which would check each vertex's structure again.
+    voxels, vertices = [], []
+    for own in (np.sort(columns) for _, columns in parcels):
+        voxels.append(dense.voxel[own[dense.vertex[own] < 0]])
+        sides = {side: dense.vertex[own[dense.name[own] == side]] for side in dense.nvertices}
+        vertices.append({side: some for side, some in sides.items() if len(some)})
+    affine, shape = (dense.affine, dense.volume_shape) if any(map(len, voxels)) else (None, None)
+    meshes = {side: dense.nvertices[side] for sides in vertices for side in sides}
+    axis = cifti2.ParcelsAxis([*dict(parcels)], voxels, vertices, affine, shape, meshes)
+    return axis.to_mapping(1).to_xml()
+
+
+@lru_cache(maxsize=1)
+def _dense_axis(brain: BrainAxis) -> cifti2.BrainModelAxis:
+    vertex = np.concatenate([s.indices for s in brain.structures])
+    voxel, is_voxel = np.full((len(brain), 3), -1), brain.is_voxel
+    if brain.shape:
+        vertex[is_voxel], voxel[is_voxel] = -1, brain.voxel_indices()
+    names = np.concatenate([np.full(len(s.indices), _PREFIX + s.name) for s in brain.structures])
+    return cifti2.BrainModelAxis(names, voxel, vertex, brain.affine, brain.shape, brain.meshes)

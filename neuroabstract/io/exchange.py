@@ -16,10 +16,10 @@ from neuroabstract.core.regions import TIME
 from neuroabstract.io import hcp, images
 from neuroabstract.io.conditions import as_table, read_conditions
 from neuroabstract.io.distances import from_rdms
+from neuroabstract.io.maps import as_volumes
 from neuroabstract.io.matching import in_order_of_names
 from neuroabstract.io.names import numbers_in, stem
 from neuroabstract.io.readers.maps import SIMULATED, says_simulated
-from neuroabstract.io.surfaces import NILEARN_SIDES, whole_mesh
 
 _PLACE = ("structure", "place", "n_vertices")
 _GRID = "brain"
@@ -167,13 +167,13 @@ def to_nilearn(patterns: Patterns, mesh: Any = None) -> Any:
     if patterns.times is not None:
         raise InputError("An image has no axis for time. Take one moment, or read a `window`.")
     if not brain.meshes:
-        image = images.as_volumes(patterns.data, brain)
+        image = as_volumes(patterns.data, brain)
         image.header["descrip"] = f"Patterns {SIMULATED}" if patterns.simulated else "Patterns"
         return image
     from nilearn.surface import InMemoryMesh, SurfaceImage
 
-    sides = {side: name for side, name in NILEARN_SIDES.items() if name in brain.meshes}
-    wholes = {side: whole_mesh(name, brain.meshes[name]) for side, name in sides.items()}
+    sides = {side: name for side, name in images.NILEARN_SIDES.items() if name in brain.meshes}
+    wholes = {side: images.whole_mesh(name, brain.meshes[name]) for side, name in sides.items()}
     parts = {side: in_order_of(whole, patterns.data, brain).T for side, whole in wholes.items()}
     if mesh is None and not hcp.on_fslr(brain):
         raise InputError("The patterns are not on the 32k fsLR surface. Give their `mesh`.")

@@ -1,8 +1,7 @@
-"""Maps and labels from volume, surface and CIFTI files, all as rows over a brain axis."""
+"""Reading volume, surface and CIFTI files, all as rows of maps over a brain axis."""
 
 import re
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,15 +10,19 @@ import nibabel as nib
 import numpy as np
 from nibabel.arrayproxy import ArrayProxy
 from nibabel.openers import ImageOpener
-from nibabel.spatialimages import HeaderDataError
 
 from neuroabstract.core.arrays import Bools, Floats
-from neuroabstract.core.brain import VOLUME, BrainAxis, Structure
-from neuroabstract.core.errors import InputError
-from neuroabstract.io import cifti, surfaces
+from neuroabstract.core.brain import LEFT_CORTEX, RIGHT_CORTEX, VOLUME, BrainAxis, Structure
+from neuroabstract.core.errors import InputError, named
+from neuroabstract.core.limits import MAX_FEATURES
+from neuroabstract.core.regions import Surface
+from neuroabstract.io import cifti
 from neuroabstract.io.files import reading
-from neuroabstract.io.surfaces import is_gifti as is_gifti
-from neuroabstract.io.surfaces import without_hemisphere as without_hemisphere
+
+EITHER_SIDE = "CORTEX"
+"""The structure of a file that does not say which hemisphere it holds."""
+
+NILEARN_SIDES = {"left": LEFT_CORTEX, "right": RIGHT_CORTEX}
 
 _FREESURFER = (".mgz", ".mgh")
 
@@ -27,6 +30,14 @@ SUFFIXES = (".nii", ".nii.gz", ".gii", ".gii.gz", ".img", ".img.gz", ".head", *_
 """Of a pair such as `.img` and `.hdr` only one is here, so that a folder lists each image once."""
 
 _SPACE_CODES = {"T1w|T2w|anat|func|boldref|run": 1, "Talairach": 3, r"MNI152\w*?": 4}
+
+# The surest first: `left` may also be a hand.
+_MARKS = (
+    r"(?<=hemi-)[LR](?![a-zA-Z])",
+    r"(?<![^._-])([LR]|(?i:[lr]h))(?=[._-])",
+    r"(?<![^._-])(?i:left|right|[lr])(?=[._-])",
+)
+_GEOMETRY = ("pointset", "triangle")
 
 
 def is_image(path: Path) -> bool:
@@ -39,6 +50,11 @@ def is_cifti(path: Path) -> bool:
     return path.name.lower().endswith(cifti.SUFFIXES)
 
 
+def is_gifti(path: Path) -> bool:
+    """Whether the name is that of a GIFTI file."""
+    return path.name.lower().endswith((".gii", ".gii.gz"))
+
+
 def is_surface(path: Path) -> bool:
     """Whether a file holds one hemisphere: GIFTI, or an overlay in FreeSurfer's format."""
     if path.suffix.lower() in _FREESURFER:
@@ -46,19 +62,43 @@ def is_surface(path: Path) -> bool:
     return is_gifti(path)
 
 
+def without_hemisphere(path: Path) -> Path:
+    """The path without its `L`, `lh`, `left` or the like, which both files of a pair share."""
+    return path.with_name(re.sub(_mark(path), "", path.name))
+
+
+def structure_of(path: Path, stated: str = "") -> str:
+    """The structure that a file holds, by what it states or else by its name."""
+    mark = _mark(path)
+    sides = {found[0][0].upper() for found in re.finditer(mark, f"{path.name}.")}
+    by_name = {"L": LEFT_CORTEX, "R": RIGHT_CORTEX}.get("".join(sides), EITHER_SIDE)
+    name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", stated).upper().removeprefix("CIFTI_STRUCTURE_")
+    if {name, by_name} == {LEFT_CORTEX, RIGHT_CORTEX} and mark != _MARKS[-1]:
+        raise InputError(
+            f"{path} says inside that it holds {stated}, and its name says the other side. "
+            "Rename it, or correct it with: wb_command -set-structure"
+        )
+    return by_name if name in ("", "INVALID", "UNKNOWN", "OTHER", EITHER_SIDE) else name
+
+
+def whole_mesh(structure: str, n_vertices: int) -> BrainAxis:
+    """Every vertex of one structure."""
+    return BrainAxis((Structure(structure, np.arange(n_vertices), n_vertices),), gifti=True)
+
+
 def read_maps(path: Path) -> tuple[Floats, BrainAxis | tuple[str, ...]]:
     """Read an image as (n_maps, n_columns), with its brain axis or its parcel names."""
     if is_cifti(path):
         image = cifti.open_cifti(path)
         return image.read(), image.columns
-    return _read_dense(path)
+    return read_labels(path)[:2]
 
 
 def read_axis(path: Path) -> BrainAxis | tuple[str, ...]:
     """Read only what an image's columns are."""
     if is_cifti(path):
         return cifti.open_cifti(path).columns
-    return _read_dense(path)[1] if is_surface(path) else volume_axis(open_nifti(path))
+    return read_maps(path)[1] if is_surface(path) else volume_axis(open_nifti(path))
 
 
 def open_nifti(path: Path) -> Any:
@@ -115,7 +155,7 @@ def read_masked(path: Path, mask: Bools) -> Floats:
 
 def read_hemispheres(paths: Sequence[Path]) -> tuple[Floats, BrainAxis]:
     """Read files with the same maps on different structures, side by side."""
-    parts = [_read_dense(path) for path in paths]
+    parts = [read_labels(path)[:2] for path in paths]
     structures = tuple(brain.structures[0] for _, brain in parts)
     if len({s.name for s in structures}) < len(paths) or len({len(p[0]) for p in parts}) > 1:
         raise InputError(
@@ -125,35 +165,49 @@ def read_hemispheres(paths: Sequence[Path]) -> tuple[Floats, BrainAxis]:
     return np.hstack([values for values, _ in parts]), BrainAxis(structures, gifti=True)
 
 
-def read_labels(path: Path) -> tuple[Any, BrainAxis, dict[int, str]]:
-    """Read a label image as (n_maps, n_columns) keys, with its brain axis and its key names."""
-    if path.suffix.lower() == ".annot":
-        return surfaces.read_annot(path)
-    if path.suffix.lower() == ".label":
-        return surfaces.read_label(path)
+def read_labels(path: Path) -> tuple[Floats, BrainAxis, dict[int, str]]:
+    """Read an image, or FreeSurfer's regions.
+
+    Returns
+    -------
+    The (n_maps, n_columns) values, their brain axis, and the names that the file gives to keys.
+    """
     if is_gifti(path):
-        return surfaces.read_gifti(path)
-    if not is_cifti(path):
-        return *_read_dense(path), {}
-    image = cifti.open_cifti(path)
-    if not isinstance(image.columns, BrainAxis):
-        raise InputError(f"{path} has parcels and not a label per vertex. Give a dlabel file.")
-    table = image.rows.label[0] if hasattr(image.rows, "label") else {}
-    return image.read(), image.columns, {key: name for key, (name, _) in table.items()}
+        return _read_gifti(path)
+    if is_cifti(path):
+        image = cifti.open_cifti(path)
+        if not isinstance(image.columns, BrainAxis):
+            raise InputError(f"{path} has parcels and not a label per vertex. Give a dlabel file.")
+        table = image.rows.label[0] if hasattr(image.rows, "label") else {}
+        return image.read(), image.columns, {key: name for key, (name, _) in table.items()}
+    if path.suffix.lower() == ".annot":
+        with reading(path, "a FreeSurfer annotation"):
+            keys, _, names = nib.freesurfer.read_annot(path)
+            by_key = dict(enumerate(name.decode() for name in names))
+        return keys[None], whole_mesh(structure_of(path), len(keys)), by_key
+    if path.suffix.lower() == ".label":  # It lists the vertices of one region.
+        with reading(path, "a FreeSurfer label"):
+            vertices = np.atleast_1d(nib.freesurfer.read_label(path))
+            if not 0 <= vertices.min() <= vertices.max() < MAX_FEATURES:
+                raise ValueError("its points are not vertices of a surface")
+        keys = np.minimum(np.bincount(vertices), 1)
+        return keys[None], replace(whole_mesh(structure_of(path), len(keys)), open_ended=True), {}
+    with reading(path, "a volume"):
+        values, brain = maps_in(open_nifti(path))
+    return values, whole_mesh(structure_of(path), len(brain)) if is_surface(path) else brain, {}
 
 
-def as_volumes(values: Floats, brain: BrainAxis, description: str = "") -> Any:
-    """Make the voxels among (n_maps, n_columns) a 4-D NIfTI image, with NaN elsewhere."""
-    assert brain.shape is not None
-    volumes = np.full((int(np.prod(brain.shape)), len(values)), np.nan, dtype=np.float32)
-    volumes[brain.voxels] = values.T[brain.is_voxel]
-    image = nib.Nifti1Image(volumes.reshape(*brain.shape, -1), brain.affine)
-    image.header["descrip"] = description
-    image.header.set_xyzt_units(brain.units)
-    image.header.set_sform(brain.affine, brain.space_code)
-    with suppress(HeaderDataError):  # A qform cannot hold a shear.
-        image.header.set_qform(brain.affine, brain.space_code, strip_shears=False)
-    return image
+def read_mesh(path: Path) -> tuple[str, Surface]:
+    """Read a GIFTI or FreeSurfer surface, with the structure that it is of."""
+    with reading(path, "a surface"):
+        if not is_gifti(path):
+            points, triangles = nib.freesurfer.read_geometry(path)
+            return structure_of(path), (points, triangles.astype(int))
+        image = nib.GiftiImage.from_filename(path)
+        points, triangles = image.agg_data(_GEOMETRY)
+        if not (len(points) and len(triangles)):
+            raise ValueError("it has no points and triangles")
+    return structure_of(path, _stated(image)), (points, triangles)
 
 
 def maps_in(image: Any) -> tuple[Floats, BrainAxis]:
@@ -164,17 +218,39 @@ def maps_in(image: Any) -> tuple[Floats, BrainAxis]:
         return values.reshape(len(brain), -1, order="F").T, brain
     if not hasattr(image, "mesh"):
         raise InputError(f"A {type(image).__name__} is no NIfTI or surface image. Give one.")
-    parts = {surfaces.NILEARN_SIDES[side]: np.asarray(p) for side, p in image.data.parts.items()}
+    return maps_of_sides(image.data.parts)
+
+
+def maps_of_sides(sides: Mapping[str, Floats]) -> tuple[Floats, BrainAxis]:
+    """The same for the (n_vertices, n_maps) of `left` and of `right`."""
+    parts = {NILEARN_SIDES[side]: np.asarray(part) for side, part in sides.items()}
     structures = tuple(Structure(name, np.arange(len(p)), len(p)) for name, p in parts.items())
     values = np.vstack([part.reshape(len(part), -1) for part in parts.values()]).T
     return values, BrainAxis(structures, gifti=True)
 
 
-def _read_dense(path: Path) -> tuple[Floats, BrainAxis]:
-    if is_gifti(path):
-        return surfaces.read_gifti(path)[:2]
-    with reading(path, "a volume"):
-        values, brain = maps_in(open_nifti(path))
-    if is_surface(path):
-        brain = surfaces.whole_mesh(surfaces.structure_of(path), len(brain))
-    return values, brain
+def _read_gifti(path: Path) -> tuple[Floats, BrainAxis, dict[int, str]]:
+    with reading(path, "GIFTI maps"):
+        image = nib.GiftiImage.from_filename(path)
+        nodes = image.get_arrays_from_intent("node index")
+        others = [*nodes, *(a for kind in _GEOMETRY for a in image.get_arrays_from_intent(kind))]
+        arrays = [np.squeeze(array.data) for array in image.darrays if array not in others]
+        if others and not arrays:
+            raise InputError(f"{path} is a surface and holds no maps. Give it as {named('mesh')}.")
+        values = np.column_stack(arrays).T
+        if nodes:  # SUMA lists the vertices that it has values for.
+            listed, vertices = values, nodes[0].data.ravel()
+            values = np.full((len(listed), vertices.max() + 1), np.nan, dtype=np.float32)
+            values[:, vertices] = listed
+    names = {label.key: getattr(label, "label", "") for label in image.labeltable.labels}
+    brain = whole_mesh(structure_of(path, _stated(image)), values.shape[1])
+    return values, replace(brain, open_ended=bool(nodes)), names
+
+
+def _stated(image: nib.GiftiImage) -> str:
+    places = image.meta, *(array.meta for array in image.darrays)
+    return next(filter(None, (meta.get("AnatomicalStructurePrimary") for meta in places)), "")
+
+
+def _mark(path: Path) -> str:
+    return next((mark for mark in _MARKS if re.search(mark, f"{path.name}.")), _MARKS[-1])

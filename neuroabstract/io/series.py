@@ -7,6 +7,7 @@ from typing import TypeAlias
 from xml.etree.ElementTree import iterparse
 
 import numpy as np
+from nibabel.cifti2 import SeriesAxis
 
 from neuroabstract.core.arrays import Floats
 from neuroabstract.core.brain import BrainAxis
@@ -50,12 +51,12 @@ def open_series(paths: Sequence[Path], mask: Path | None) -> Series:
 
 def _cifti(path: Path) -> Series:
     image = open_cifti(path)
-    brain = image.columns
+    brain, rows = image.columns, image.rows
     if not isinstance(brain, BrainAxis):
         raise InputError(f"{path} has parcels and not vertices. Give the dense series.")
-    timed = getattr(image.rows, "unit", None) == "SECOND"
-    t_r, start = (float(image.rows.step), float(image.rows.start)) if timed else (0, 0)
-    return Series(len(image.rows), t_r or None, start, lambda: (brain, image.read))
+    timed = rows if isinstance(rows, SeriesAxis) and rows.unit == "SECOND" else None
+    t_r, start = (float(timed.step), float(timed.start)) if timed else (0, 0)
+    return Series(len(rows), t_r or None, start, lambda: (brain, image.read))
 
 
 def _gifti(paths: Sequence[Path]) -> Series:

@@ -1,101 +1,35 @@
-"""Region sets, and how each kind finds its features in the data.
+"""Regions drawn on a brain: atlases and masks, read from images and laid on the data.
 
-Dense data is joined on structure and vertex or on place, and parcel data on name. Position is used
-only for labels that the user gave one per feature.
+Dense data is joined on structure and vertex or on place, and parcel data on name.
 """
 
-from abc import ABC, abstractmethod
+import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
 
 import nibabel as nib
 import numpy as np
 from nibabel.processing import resample_from_to
 
-from neuroabstract.core.arrays import Ints
-from neuroabstract.core.brain import BrainAxis
+from neuroabstract.core.arrays import Bools, Floats, Ints
+from neuroabstract.core.brain import SIDES, BrainAxis
 from neuroabstract.core.errors import InputError, listed, named
+from neuroabstract.core.options.regions import in_a_record
 from neuroabstract.core.patterns import Features
-from neuroabstract.core.regions import Footprint, Regions, group_columns
-from neuroabstract.io.surfaces import EITHER_SIDE
+from neuroabstract.core.regions import Footprint
+from neuroabstract.io import images
 from neuroabstract.io.tables import loose
+from neuroabstract.regions.names import dseg_table, names_of_fetched, region_names
+from neuroabstract.regions.sets import Joined, RegionSet, is_personal, own_file
 
 RESAMPLED = "Each voxel took the atlas label nearest its centre."
 
-
-class Joined(NamedTuple):
-    """Regions among one subject's columns, with sentences on how they were found."""
-
-    regions: Regions
-    methods: Sequence[str] = ()
-    warnings: Sequence[str] = ()
-    by_position: bool = False
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class RegionSet(ABC):
-    """Regions before they have met any data.
-
-    Attributes
-    ----------
-    name
-        A built-in name or a path, for messages and records.
-    names
-        Those of its regions, unless they depend on the data.
-    about
-        Its source, citation and terms.
-    personal
-        Whether each subject has regions of their own.
-    is_mask
-        Whether it is one region that has no name but its key.
-    side
-        `L` or `R` if it is of one hemisphere.
-    """
-
-    name: str
-    names: tuple[str, ...] = ()
-    about: Mapping[str, str] = field(default_factory=dict)
-    personal: bool = False
-    is_mask: bool = False
-    side: str = ""
-
-    @abstractmethod
-    def join(self, features: Features, n_features: int, subject: str = "") -> Joined:
-        """Find each region's columns in one subject's data."""
-
-    def _coded(self, codes: Ints, sizes: Ints | None = None) -> Regions:
-        """Given each column's code, which is its region's position in `names`, or -1 for none."""
-        return Regions(self.names, group_columns(codes, len(self.names)), sizes=sizes)
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Everything(RegionSet):
-    """One region that holds every feature."""
-
-    name: str = "all"
-    names: tuple[str, ...] = ("all",)
-
-    def join(self, features: Features, n_features: int, subject: str = "") -> Joined:
-        # No size to fall short of: a volume is mostly empty, and a layer may be mostly silent.
-        return Joined(Regions(self.names, [np.arange(n_features)], sizes=np.zeros(1, dtype=int)))
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class ByPosition(RegionSet):
-    """Regions given as column numbers."""
-
-    regions: Regions
-
-    def join(self, features: Features, n_features: int, subject: str = "") -> Joined:
-        columns = np.concatenate(self.regions.members)
-        if len(columns) and not 0 <= columns.min() <= columns.max() < n_features:
-            raise InputError(
-                f"The regions use columns {columns.min()} to {columns.max()} but the data have "
-                f"{n_features:,} features. Number columns from 0."
-            )
-        lines = order_of_voxels("The regions' column numbers", features)
-        return Joined(self.regions, warnings=lines, by_position=True)
+_NOT_LABELS = (
+    "A probabilistic atlas has no label for each place. Give its version with the most probable "
+    "labels, or threshold each region into a mask."
+)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -110,12 +44,15 @@ class Atlas(RegionSet):
         That of each parcel, by its name. It joins parcel data.
     doubts
         Warnings about how it was read.
+    is_array
+        Whether it came without an affine, and so lies on the data's grid.
     """
 
     brain: BrainAxis
     codes: Ints
     of_name: Mapping[str, int]
     doubts: Sequence[str] = ()
+    is_array: bool = False
     _counts: dict[BrainAxis, Ints] = field(default_factory=dict, init=False)
 
     @property
@@ -124,11 +61,18 @@ class Atlas(RegionSet):
         return Footprint(self.brain, self._coded(self.codes))
 
     def join(self, features: Features, n_features: int, subject: str = "") -> Joined:
-        if not isinstance(features, BrainAxis):
+        if isinstance(features, tuple) and not self.is_array:
             codes = codes_by_name(features, self.of_name, self.name)
             return Joined(self._coded(codes), warnings=self.doubts)
-        regions = self._coded(self.codes_at(features), self._sizes(features))
-        resampled = features.shape and self.brain.shape and not self.brain.shares_grid(features)
+        brain = placed(features, f"the region set {self.name}")
+        if self.is_array and brain.shape != self.brain.shape:
+            raise InputError(
+                f"The labels have shape {self.brain.shape}, and the data are no volumes of that "
+                "shape. Give both as images, which say where their voxels lie."
+            )
+        brain = replace(brain, affine=self.brain.affine) if self.is_array else brain
+        regions = self._coded(self.codes_at(brain), self._sizes(brain))
+        resampled = brain.shape and self.brain.shape and not self.brain.shares_grid(brain)
         return Joined(regions, [RESAMPLED] if resampled else [], self.doubts)
 
     def codes_at(self, features: BrainAxis) -> Ints:
@@ -139,13 +83,12 @@ class Atlas(RegionSet):
                 columns = features.select(~is_voxel).columns_in(self.brain)
                 codes[~is_voxel] = np.where(columns < 0, -1, self.codes[columns])
         except InputError as error:
-            raise InputError(
-                f"The data do not fit {self.name}: {error}. Give one in the data's space."
-            ) from error
+            fix = "Give one in the data's space"
+            raise InputError(f"The data do not fit {self.name}: {error}. {fix}.") from error
         if features.shape and self.brain.shape:
             codes[is_voxel] = _nearest(self._grid(), self.brain, features).ravel()[features.voxels]
         if (codes < 0).all():
-            sideless = EITHER_SIDE in features.meshes | self.brain.meshes
+            sideless = images.EITHER_SIDE in features.meshes | self.brain.meshes
             raise InputError(
                 f"The data ({_places(features)}) do not overlap {self.name} "
                 f"({_places(self.brain.select(self.codes >= 0))}). Give one in the data's space"
@@ -180,14 +123,24 @@ class Atlas(RegionSet):
         return grid
 
 
-def codes_by_name(features: Features, of_name: Mapping[str, int], source: str) -> Ints:
+class Mask:
+    """The union of one or more images, any of which may be each subject's own."""
+
+    def __init__(self, given: Sequence[Any], subjects: Sequence[str]) -> None:
+        patterns = list(filter(is_personal, given))
+        self.personal = bool(patterns)
+        self._shared = [_read_mask(item) for item in given if not is_personal(item)]
+        self._files = {name: [own_file(path, name) for path in patterns] for name in subjects}
+
+    def inside(self, subject: str, features: Features) -> Bools:
+        """Which of a subject's columns to keep."""
+        brain = placed(features, named("mask"))
+        parts = [*self._shared, *map(_read_mask, self._files[subject])]
+        return np.any([part.codes_at(brain) >= 0 for part in parts], axis=0)
+
+
+def codes_by_name(features: Sequence[str], of_name: Mapping[str, int], source: str) -> Ints:
     """Look each feature up in a source's codes, in any spelling that is unambiguous, or give -1."""
-    if not isinstance(features, tuple):
-        raise InputError(
-            f"The data do not say which vertex or parcel each column is, so {source} "
-            "cannot be joined to them. Give an image of the same columns as "
-            f"{named('template')}, or a label per feature, or use the region set `all`."
-        )
     spelled = {parcel_key(name): code for name, code in of_name.items()}
     if len(spelled) < len(of_name):
         spelled = {}
@@ -200,19 +153,128 @@ def codes_by_name(features: Features, of_name: Mapping[str, int], source: str) -
     return codes
 
 
-def order_of_voxels(what: str, features: Features) -> list[str]:
-    """A warning for what is joined to a volume by position. On many grids no check can tell."""
-    line = (
-        f"{what} were laid on the voxels in Fortran order, first axis fastest. NumPy's ravel() and "
-        "nilearn's maskers use C order, which gives wrong regions here. Give the atlas as an image "
-        "or a 3-D array."
+def placed(features: Features, what: str) -> BrainAxis:
+    """The data's brain axis, for something that needs one."""
+    if isinstance(features, BrainAxis):
+        return features
+    raise InputError(
+        f"The data do not say which vertex or voxel each column is, which {what} needs. Give an "
+        f"image of the same columns (such as 32k fsLR CIFTI) as {named('template')}, or do without."
     )
-    return [line] if isinstance(features, BrainAxis) and features.is_volume else []
 
 
 def parcel_key(name: str) -> str:
     """`L_9-46d`, Workbench's `L_9-46d_ROI` and R's `L_9.46d` are one parcel."""
     return loose(name).removesuffix("_roi")
+
+
+def has_keys(given: object) -> bool:
+    """Whether `atlases` takes it: an image or FreeSurfer's regions, a 3-D array, or an atlas."""
+    if isinstance(given, str | os.PathLike):
+        return images.is_image(Path(given)) or Path(given).suffix.lower() in (".annot", ".label")
+    return is_in_memory(given) or getattr(given, "ndim", 0) == 3
+
+
+def is_in_memory(given: object) -> bool:
+    """Whether it is a volume, a `SurfaceImage`, or an atlas that nilearn fetched."""
+    if isinstance(given, Mapping):
+        return "maps" in given or "map_left" in given
+    return hasattr(given, "shape") and (hasattr(given, "dataobj") or hasattr(given, "mesh"))
+
+
+def atlases(given: Any, table: object = None) -> list[Atlas]:
+    """Read whatever `has_keys`, with any table of names. Two hemispheres give two atlases."""
+    if isinstance(given, Mapping):
+        if given.get("atlas_type") == "probabilistic":
+            raise InputError(f"The atlas holds probabilities and not labels. {_NOT_LABELS}")
+        table = names_of_fetched(given) if table is None else table
+        if "maps" in given:
+            return atlases(given["maps"], table)
+        sides = {side: given[f"map_{side}"] for side in images.NILEARN_SIDES}
+        maps, brain = images.maps_of_sides(sides)
+    elif isinstance(given, str | os.PathLike):
+        if "probseg" in (path := Path(given)).name:
+            raise InputError(f"{path} holds probabilities and not labels. {_NOT_LABELS}")
+        maps, brain, in_file = images.read_labels(path)
+        table = table if table is not None or in_file else dseg_table(path)
+        return [_atlas(str(path), maps, brain, in_file, table)]
+    elif is_in_memory(given):
+        maps, brain = images.maps_in(given)
+    else:
+        maps, brain = images.maps_in(nib.Nifti2Image(np.asarray(given, float), np.eye(4)))
+        return [replace(_atlas("the array of labels", maps, brain, {}, table), is_array=True)]
+    return [
+        _atlas("the label image", maps[:, span], replace(brain, structures=(structure,)), {}, table)
+        for structure, span in brain.spans()
+    ]
+
+
+def _atlas(
+    name: str, maps: Floats, brain: BrainAxis, in_file: Mapping[int, str], table: object
+) -> Atlas:
+    """Make a region of each key in the first of (n_maps, n_columns)."""
+    found, position = np.unique(np.nan_to_num(maps[0], posinf=0, neginf=0), return_inverse=True)
+    if not _are_keys(found):
+        raise InputError(f"{name} holds fractions and not labels. {_NOT_LABELS}")
+    keys = np.rint(found).astype(int).tolist()
+    if brain.is_volume:
+        _refuse_percentages(name, maps, brain.shape or (), len(set(keys)))
+    names, doubts = region_names(name, sorted(set(keys)), in_file, table)
+    if len(maps) > 1:
+        doubts.append(f"{name} has {len(maps)} label maps, and the first was used.")
+    code_of = {key: code for code, key in enumerate(names)}
+    return Atlas(
+        name=name,
+        doubts=doubts,
+        names=tuple(names.values()),
+        of_name={text: code_of[key] for key, text in names.items()},
+        brain=brain,
+        codes=np.array([code_of.get(key, -1) for key in keys], np.int32)[position],
+        is_mask=len(names) == 1 and "".join(names.values()).isdecimal(),
+        side=SIDES.get(brain.structures[0].name, "") if len(brain.structures) == 1 else "",
+    )
+
+
+def _read_mask(given: Any) -> Atlas:
+    is_file, name = isinstance(given, str | os.PathLike), in_a_record(given)
+    maps, brain = images.read_labels(Path(given))[:2] if is_file else images.maps_in(given)
+    if len(maps) > 1:
+        raise InputError(f"{name} has {len(maps)} maps, and a mask has one. Give that one.")
+    values = np.nan_to_num(maps[0]).astype(float)
+    is_whole = _are_keys(np.unique(values)) and values.max() > 0.5
+    inside = values > (0.5 if is_whole else 0)
+    if not inside.any():
+        raise InputError(f"{name} is empty as a mask. Give one that is 1 at the places to use.")
+    if not is_whole and np.ptp(values[inside]) > 1e-3:
+        raise InputError(f"{name} holds fractions, so it is no mask. Threshold it first.")
+    codes = inside.astype(np.int8) - 1
+    return Atlas(name=f"the mask {name}", names=("mask",), of_name={}, brain=brain, codes=codes)
+
+
+def _are_keys(distinct: Floats) -> bool:
+    """Whether values stand for whole numbers. An image saved with a scale factor misses them."""
+    whole = np.rint(distinct.astype(float))
+    one_each = len(np.unique(whole)) == len(distinct)
+    return bool(np.abs(distinct - whole).max() <= (0.25 if one_each else 1e-3))
+
+
+def _refuse_percentages(name: str, maps: Floats, shape: tuple[int, ...], n_keys: int) -> None:
+    """Probabilities are often whole percentages. They change gradually, and labels do not."""
+    volume = np.nan_to_num(maps[0]).reshape(shape, order="F")
+    if len(maps) == 1 and not (n_keys > 20 and volume.max() <= 100):
+        return
+    covered = volume != 0
+    turned = [(volume.swapaxes(0, axis), covered.swapaxes(0, axis)) for axis in range(3)]
+    steps = np.concatenate(
+        [np.abs(v[1:] - v[:-1].astype(float))[c[1:] & c[:-1]] for v, c in turned]
+    )
+    changing = np.count_nonzero(steps) > 0.6 * len(steps)
+    if len(maps) > 1:
+        first, others = covered.ravel(order="F"), (np.nan_to_num(row) != 0 for row in maps[1:])
+        if changing or any(2 * (other & first).sum() < other.sum() for other in others):
+            raise InputError(f"{name} has {len(maps)} maps, which are not labels. {_NOT_LABELS}")
+    elif changing and covered.sum() > 10 * n_keys and steps.mean() < 0.6 * volume[covered].std():
+        raise InputError(f"{name} changes from voxel to voxel, as percentages do. {_NOT_LABELS}")
 
 
 def _nearest(grid: Ints, source: BrainAxis, target: BrainAxis) -> Ints:
@@ -225,5 +287,5 @@ def _nearest(grid: Ints, source: BrainAxis, target: BrainAxis) -> Ints:
 def _places(brain: BrainAxis) -> str:
     if not brain.shape:
         return listed(brain.meshes, 3)
-    middle = ", ".join(f"{value:.0f}" for value in brain.voxel_positions().mean(axis=0))
+    middle = ", ".join(f"{value:.0f}" for value in brain.in_mm(brain.voxels).mean(axis=0))
     return listed((*brain.meshes, f"voxels around {middle} mm"), 3)

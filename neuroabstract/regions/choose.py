@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from functools import partial
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -9,19 +11,24 @@ import pandas as pd
 
 from neuroabstract.core.errors import InputError, counted, listed, named
 from neuroabstract.core.options.regions import one_or_more
-from neuroabstract.core.patterns import Features
 from neuroabstract.core.regions import Regions
-from neuroabstract.io import hcp
 from neuroabstract.io.names import bare_subject
 from neuroabstract.regions import files, searchlight
-from neuroabstract.regions.atlas import ByPosition, Everything, RegionSet
+from neuroabstract.regions.atlas import atlases, has_keys, is_in_memory
 from neuroabstract.regions.builtin import builtin_atlas, definitions
-from neuroabstract.regions.family import Personal, family, is_personal, own_file
 from neuroabstract.regions.files import NOBODY, Whose
-from neuroabstract.regions.labels import atlases, has_keys, is_in_memory
+from neuroabstract.regions.sets import (
+    ByPosition,
+    Everything,
+    Personal,
+    RegionSet,
+    family,
+    is_personal,
+    own_file,
+)
 
 
-def region_set(regions: Any, names: Any = None, whose: Whose = NOBODY) -> RegionSet:
+def region_set(regions: Any, names: object = None, whose: Whose = NOBODY) -> RegionSet:
     """Take what the option `regions` takes, with the tables of `region_names`."""
     if isinstance(regions, RegionSet):
         return regions
@@ -32,8 +39,15 @@ def region_set(regions: Any, names: Any = None, whose: Whose = NOBODY) -> Region
         if _are_sources(list(regions.values())):
             titles, regions = list(map(str, regions)), list(regions.values())
     sources = regions if _are_sources(regions) else [regions]
-    tables = iter(_one_for_each(one_or_more(names), sum(map(has_keys, sources))))
-    each = [_parts(source, next(tables) if has_keys(source) else None, whose) for source in sources]
+    tables, n_atlases = one_or_more(names), sum(map(has_keys, sources))
+    if len(tables) not in (0, min(1, n_atlases), n_atlases):
+        raise InputError(
+            f"{named('region_names')} has {counted(len(tables), 'table')} for "
+            f"{counted(n_atlases, 'label image')}. Give one table for all or one for each, and "
+            "not a bare list of names, which does not say which key each has."
+        )
+    turns = cycle(tables or [None])
+    each = [_parts(source, next(turns) if has_keys(source) else None, whose) for source in sources]
     parts = [part for some in each for part in some]
     if len(parts) == 1 and not (parts[0].personal or titles):
         return parts[0]
@@ -42,11 +56,6 @@ def region_set(regions: Any, names: Any = None, whose: Whose = NOBODY) -> Region
             f"A searchlight stands alone. To search part of the brain, give {named('mask')}."
         )
     return family(parts, [title for title, some in zip(titles, each, strict=False) for _ in some])
-
-
-def default_region_set(features: Features) -> RegionSet:
-    """`glasser` for dense data on its mesh, and `all` for anything else."""
-    return builtin_atlas("glasser") if hcp.on_fslr(features) else Everything()
 
 
 def _of_lists(lists: Mapping[Any, Any], whose: Whose) -> RegionSet:
@@ -80,32 +89,12 @@ def _is_built_in(text: str) -> bool:
     return text.casefold().partition(":")[0] in (*definitions(), searchlight.NAME)
 
 
-def _one_for_each(tables: list[Any], n_atlases: int) -> list[Any]:
-    if len(tables) == n_atlases:
-        return tables
-    if not tables or (len(tables) == 1 and n_atlases):
-        return n_atlases * (tables or [None])
-    if not any(hasattr(table, "items") or os.path.lexists(str(table)) for table in tables):
-        raise InputError(
-            f"{named('region_names')} is a bare list of names, which does not say which key each "
-            "has. Give a dict such as {1: 'V1'}, or a table with `index` and `name`."
-        )
-    raise InputError(
-        f"{named('region_names')} has {counted(len(tables), 'table')} for "
-        f"{counted(n_atlases, 'label image')}. Give one table for all label images, or one for "
-        "each."
-    )
-
-
-def _parts(source: Any, names: Any, whose: Whose = NOBODY) -> Sequence[RegionSet]:
+def _parts(source: Any, names: object, whose: Whose = NOBODY) -> Sequence[RegionSet]:
     if isinstance(source, Regions):
         return [ByPosition(name="the given regions", names=tuple(source.names), regions=source)]
     if is_personal(source):
-
-        def read(subject: str) -> RegionSet:
-            return _parts(own_file(source, subject), names)[0]
-
-        return [Personal.of(str(source), whose.subjects, read)]
+        own = partial(own_file, source)
+        return [Personal.of(str(source), whose.subjects, lambda who: _parts(own(who), names)[0])]
     if not isinstance(source, str | os.PathLike):
         return atlases(source, names) if has_keys(source) else [files.given_labels(source, whose)]
     name = source.casefold() if isinstance(source, str) else ""

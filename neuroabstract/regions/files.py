@@ -1,7 +1,7 @@
 """Region sets that give each feature a label: tables, Series and lists."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,32 +10,20 @@ import numpy as np
 import pandas as pd
 
 from neuroabstract.core.arrays import Ints
+from neuroabstract.core.axes import REGION
 from neuroabstract.core.brain import BrainAxis
 from neuroabstract.core.design import SESSION, SUBJECT
 from neuroabstract.core.errors import InputError, counted, errors_in, listed
 from neuroabstract.core.patterns import Features
 from neuroabstract.core.regions import Regions
 from neuroabstract.io.names import bare_subject, key_names, numbers_in
-from neuroabstract.io.tables import (
-    UNNAMED,
-    as_label,
-    check_spelling,
-    labels,
-    loose,
-    read_table,
-    require_columns,
-)
-from neuroabstract.regions.atlas import (
-    Joined,
-    RegionSet,
-    codes_by_name,
-    order_of_voxels,
-    parcel_key,
-)
-from neuroabstract.regions.family import Personal
+from neuroabstract.io.tables import UNNAMED, as_label, check_spelling, labels, loose, read_table
+from neuroabstract.regions.atlas import codes_by_name, parcel_key
+from neuroabstract.regions.sets import Joined, Personal, RegionSet
 
 FEATURE = "feature"
 
+_GIVEN = "`regions`"
 _IDENTIFIERS = re.compile(
     rf"{loose(UNNAMED)}.*|index|id|number|"
     r"(feature|column|voxel|vertex|channel|electrode|unit|neuron)(_(index|idx|id|number|name))?"
@@ -96,8 +84,7 @@ class FeatureLabels(RegionSet):
             return Joined(self._coded(codes[np.array(names, dtype=int)]))
         if isinstance(features, BrainAxis) and features.is_volume:
             self._refuse_c_order(codes, features)
-        lines = order_of_voxels(f"The flat labels in {self.name}", features)
-        return Joined(self._coded(codes), warnings=lines, by_position=True)
+        return Joined(self._coded(codes), by_position=True)
 
     def _names_of(self, features: Sequence[str]) -> list[str]:
         """The column `feature` if it holds names, or else one that holds most of these, if any."""
@@ -118,19 +105,29 @@ class FeatureLabels(RegionSet):
         )
         return [line] if absent and unlisted else []
 
-    def _columns(self, keys: Sequence[Any], n_features: int) -> Ints:
+    def _columns(self, keys: Sequence[Hashable], n_features: int) -> Ints:
         """Each row's column of the data, by `feature` or else by one of the `keys` or in order."""
-        if FEATURE in keys:
-            return self._listed_columns(self.table[FEATURE], n_features)
-        self._check_count(n_features)
-        numbers = {name: _as_numbers(cells) for name, cells in self.table.items()}
-        orders = {
-            name: values - values.min()
-            for name, values in numbers.items()
-            if values is not None and values.min() < 2 and np.ptp(values) == n_features - 1
-        }
-        if keys and not orders:
-            return self._listed_columns(self.table[keys[0]], n_features)
+        keys, table = ([FEATURE], self.table[[FEATURE]]) if FEATURE in keys else (keys, self.table)
+        orders = {}
+        for name, numbers in ((name, _as_numbers(cells)) for name, cells in table.items()):
+            if numbers is not None and numbers.min() == 0 and numbers.max() < n_features:
+                orders[name] = numbers
+            elif numbers is not None and numbers.min() > 0 and numbers.max() == n_features:
+                orders[name] = numbers - 1
+        if FEATURE not in orders and len(self.codes) != n_features:
+            unclear = " Numbers of only some leave it unclear whether from 0 or from 1."
+            raise InputError(
+                f"The data have {n_features:,} features but there are {len(self.codes):,} labels "
+                f"in {self.name}. Give one label per feature, with n/a for no region."
+                + (unclear if FEATURE in keys and _as_numbers(table[FEATURE]) is not None else "")
+            )
+        if keys and not orders and n_features > 1:
+            rising = numbers_in(table[keys[0]])  # `v1`, `v2` … `v10` show that no row was moved.
+            if rising is None or (np.diff(rising) < 0).any():
+                raise InputError(
+                    f"{self.name} names its features ({listed(table[keys[0]], 3)}), but the data "
+                    "do not. Name the data's columns, or number the features from 0 in their order."
+                )
         columns = next((orders[key] for key in keys if key in orders), np.arange(n_features))
         for name, order in orders.items():
             if (order != columns).any():
@@ -139,33 +136,6 @@ class FeatureLabels(RegionSet):
                     f"Rename the column that does to `{FEATURE}`, or remove this one."
                 )
         return columns
-
-    def _listed_columns(self, cells: "pd.Series[str]", n_features: int) -> Ints:
-        if (numbers := _as_numbers(cells)) is not None:
-            if numbers.min() == 0 and numbers.max() < n_features:
-                return numbers
-            if numbers.min() > 0 and numbers.max() == n_features:
-                return numbers - 1
-            if len(numbers) < n_features:
-                raise InputError(
-                    f"{self.name} numbers only some of the {n_features:,} features, and it is "
-                    "unclear whether from 0 or from 1. List them all, with n/a for no region."
-                )
-        self._check_count(n_features)
-        rising = numbers_in(cells.tolist())  # `v1`, `v2` … `v10` show that no row was moved.
-        if n_features > 1 and (rising is None or (np.diff(rising) < 0).any()):
-            raise InputError(
-                f"{self.name} names its features ({listed(cells, 3)}), but the data do not. Name "
-                "the data's columns, or number the features from 0 in the order of the data."
-            )
-        return np.arange(n_features)
-
-    def _check_count(self, n_features: int) -> None:
-        if len(self.codes) != n_features:
-            raise InputError(
-                f"The data have {n_features:,} features but there are {len(self.codes):,} labels "
-                f"in {self.name}. Give one label per feature."
-            )
 
     def _refuse_c_order(self, codes: Ints, brain: BrainAxis) -> None:
         """Regions are in one piece, so the right order gives the fewer borders."""
@@ -182,60 +152,57 @@ class FeatureLabels(RegionSet):
             )
 
 
-def read_regions(path: Path, whose: Whose = NOBODY) -> RegionSet:
+def read_regions(path: Path, whose: Whose) -> RegionSet:
     """Read a table with a `region` column."""
-    table = read_table(path, ["region", FEATURE])
-    require_columns(table, ["region"], path)
-    regions = labels(table.pop("region"))
-    if regions.isna().all():
-        raise InputError(f"{path} has no value in its column 'region'. Name each feature's region.")
-    with errors_in(path):
-        check_spelling(regions, "region")
-    return _of_table(str(path), regions, table, whose)
+    table = read_table(path, [REGION, FEATURE])
+    if REGION in table.columns:
+        table[REGION] = labels(table[REGION])
+        with errors_in(path):
+            check_spelling(table[REGION], REGION)
+    return _of_table(str(path), table, whose)
 
 
 def given_labels(given: Any, whose: Whose = NOBODY) -> RegionSet:
     """Take a label per feature. A DataFrame is a region table, and an index says which feature."""
-    name = "`regions`"
-    if isinstance(given, dict):
-        given = pd.Series(given)
     if isinstance(given, list | tuple) and any(map(is_flat, given)):
         if len(given) != len(whose.subjects):
             raise InputError(
-                f"{name} has {counted(len(given), 'list')} of labels for "
+                f"{_GIVEN} has {counted(len(given), 'list')} of labels for "
                 f"{counted(len(whose.subjects), 'subject')}. Give one flat list with a label per "
                 "feature, or a list for each subject."
             )
         return labels_of_each(dict(zip(whose.subjects, given, strict=True)), whose)
-    if not isinstance(given, pd.Series | pd.DataFrame):
-        return FeatureLabels.of(name, given, pd.DataFrame())
-    table = given.to_frame("region") if isinstance(given, pd.Series) else given.copy()
-    if "region" not in table.columns:
-        raise InputError(f"{name} has no column `region`. It has {listed(table.columns)}.")
-    regions, index = table.pop("region"), table.index
+    if isinstance(given, dict | pd.Series):
+        given = pd.Series(given).to_frame(REGION)
+    if not isinstance(given, pd.DataFrame):
+        return FeatureLabels.of(_GIVEN, given, pd.DataFrame())
+    table, index = given.copy(), given.index
     is_shared = _subject_column(table, whose) is not None and not index.name
     if FEATURE not in table.columns and index.is_unique and index.nlevels == 1 and not is_shared:
         # A table's own columns say more than an index that only counts its rows.
-        counts, is_bare = index.equals(pd.RangeIndex(len(index))), table.columns.empty
+        counts, is_bare = index.equals(pd.RangeIndex(len(index))), len(table.columns) == 1
         if is_bare or not counts:
             table.insert(0, FEATURE if is_bare and not counts else UNNAMED, index)
-    return _of_table(name, regions, table, whose)
+    return _of_table(_GIVEN, table, whose)
 
 
 def labels_of_each(given: Mapping[Any, Any], whose: Whose) -> RegionSet:
     """Take a label per feature for each subject, by their name."""
-    by_subject = {bare_subject(str(subject)): labelled for subject, labelled in given.items()}
-    return Personal.of(
-        "`regions`", whose.subjects, lambda subject: given_labels(by_subject[bare_subject(subject)])
-    )
+    own = {bare_subject(str(subject)): labelled for subject, labelled in given.items()}
+    return Personal.of(_GIVEN, whose.subjects, lambda name: given_labels(own[bare_subject(name)]))
 
 
-def is_flat(given: Any) -> bool:
+def is_flat(given: object) -> bool:
     """Whether it is a list, or an array with one axis."""
     return isinstance(given, list | tuple | range) or getattr(given, "ndim", 0) == 1
 
 
-def _of_table(name: str, regions: "pd.Series[Any]", table: pd.DataFrame, whose: Whose) -> RegionSet:
+def _of_table(name: str, table: pd.DataFrame, whose: Whose) -> RegionSet:
+    if REGION not in table.columns or (regions := table.pop(REGION)).isna().all():
+        raise InputError(
+            f"{name} has no column 'region' with values, only {listed(table.columns, 20)}. "
+            "Name each feature's region there."
+        )
     if (column := _subject_column(table, whose)) is None:
         return FeatureLabels.of(name, regions, table)
     owners = labels(table.pop(column).astype(str)).astype(str).map(bare_subject).to_numpy()
@@ -251,7 +218,7 @@ def _of_table(name: str, regions: "pd.Series[Any]", table: pd.DataFrame, whose: 
     return Personal.of(name, whose.subjects, rows_of)
 
 
-def _subject_column(table: pd.DataFrame, whose: Whose) -> Any:
+def _subject_column(table: pd.DataFrame, whose: Whose) -> str | None:
     """The column that says whose each feature is, if it names any of the subjects."""
     keys = {key: name for name, key in key_names(table.columns).items()}
     known = set(map(bare_subject, whose.subjects))

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from neuroabstract.core.regions import Footprint, Regions, group_columns
-from neuroabstract.io import hcp, images, surfaces
-from neuroabstract.io.maps import with_side, write_image
+from neuroabstract.io import hcp, images
+from neuroabstract.io.maps import write_image, write_mesh
 from neuroabstract.io.record import image_metadata
 from neuroabstract.regions import searchlight
 from neuroabstract.regions.builtin import builtin_atlas, definitions
@@ -19,8 +19,7 @@ def write_footprint(footprint: Footprint, entry: dict[str, Any], stem: Path) -> 
     """Write any mesh, and a map of region numbers unless they are built in. Return the entry."""
     entry = entry | ({"gifti": True} if footprint.brain.gifti else {})
     for structure, surface in footprint.surfaces.items():
-        path = stem.with_name(f"{with_side(stem.name, structure)}.surf.gii")
-        surfaces.write_mesh(path, structure, surface, image_metadata("A mesh", simulated=False))
+        path = write_mesh(stem, structure, surface, image_metadata("A mesh", simulated=False))
         entry["surfaces"] = entry.get("surfaces", {}) | {structure: path.name}
     if entry["name"] == "all" or (entry["name"] in definitions() and "masked" not in entry):
         return entry
@@ -34,7 +33,7 @@ def write_footprint(footprint: Footprint, entry: dict[str, Any], stem: Path) -> 
 def read_footprint(entry: dict[str, Any], folder: Path) -> Footprint | None:
     """Where the regions of a record's `region_set` lie, if that is known."""
     files = entry.get("surfaces", {})
-    shown = {name: surfaces.read_mesh(folder / Path(file).name)[1] for name, file in files.items()}
+    shown = {name: images.read_mesh(folder / Path(file).name)[1] for name, file in files.items()}
     is_searchlight = entry["name"].partition(":")[0] == searchlight.NAME
     if "map" in entry:
         maps, brain, _ = images.read_labels(folder / Path(entry["map"]).name)

@@ -3,27 +3,34 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
+from itertools import accumulate, compress
 from typing import NamedTuple
 
 import numpy as np
 
 from neuroabstract.core.arrays import Bools, Floats
 from neuroabstract.core.brain import BrainAxis
-from neuroabstract.core.errors import InputError, errors_in, named
+from neuroabstract.core.errors import InputError, errors_in, listed, named
 from neuroabstract.core.options.regions import RegionOptions, one_or_more
 from neuroabstract.core.patterns import UNPLACED, Features, Patterns, Subject, in_order_of
 from neuroabstract.core.regions import Footprint, Places, Regions
 from neuroabstract.core.times import check_same_times
+from neuroabstract.io import hcp
 from neuroabstract.io.images import like_inputs
-from neuroabstract.regions.atlas import RESAMPLED, Atlas, ByPosition, Joined, RegionSet
-from neuroabstract.regions.choose import default_region_set, region_set
-from neuroabstract.regions.family import SUBJECT
-from neuroabstract.regions.files import Whose
-from neuroabstract.regions.masks import Mask
+from neuroabstract.regions.atlas import RESAMPLED, Atlas, Mask
+from neuroabstract.regions.builtin import builtin_atlas
+from neuroabstract.regions.choose import region_set
+from neuroabstract.regions.files import FeatureLabels, Whose
 from neuroabstract.regions.meshes import read_mesh
-from neuroabstract.regions.search_space import SearchSpace, holds_data
-from neuroabstract.regions.searchlight import Searchlight
+from neuroabstract.regions.searchlight import Searchlight, SearchSpace, holds_data
+from neuroabstract.regions.sets import SUBJECT, ByPosition, Everything, Joined, RegionSet
 
+_VOXEL_ORDER = (
+    "The regions' flat labels or column numbers were laid on the voxels in Fortran order, first "
+    "axis fastest. NumPy's ravel() and nilearn's maskers use C order, which gives wrong regions "
+    "here. Give the atlas as an image or a 3-D array."
+)
 _OVERLAP = (
     "No map is written or drawn, because the regions overlap and a place can show only one value. "
     "In Python, give `Regions` their `centres` to draw each at a place of its own."
@@ -35,7 +42,7 @@ _NATIVE = (
 _NATIVE_SPACE = re.compile(r"space-(T1w|T2w|anat|func|boldref|native|individual)(?![a-zA-Z0-9])")
 
 
-def asked_for(options: RegionOptions, subjects: Sequence[Subject]) -> RegionSet | None:
+def _asked_for(options: RegionOptions, subjects: Sequence[Subject]) -> RegionSet | None:
     """The region set that the user chose, if any."""
     if options.regions is not None:
         names = [subject.name for subject in sorted(subjects, key=lambda s: s.place)]
@@ -65,9 +72,9 @@ class Joining:
     ) -> None:
         names = [subject.name for subject in subjects]
         self._aligned, self._subjects = aligned, subjects
-        self._mask = Mask(options.mask, names) if one_or_more(options.mask) else None
+        self._mask = Mask(masks, names) if (masks := one_or_more(options.mask)) else None
         self._mesh = read_mesh(options.mesh) if one_or_more(options.mesh) else None
-        self._asked = asked_for(options, subjects)
+        self._asked = _asked_for(options, subjects)
         if isinstance(self._asked, Searchlight):
             self._asked = replace(self._asked, mesh=self._mesh)
         self._personal = any(part and part.personal for part in (self._asked, self._mask))
@@ -86,13 +93,11 @@ class Joining:
     @property
     def places(self) -> Places:
         """The first subject's regions and times. Their `about` has sentences for the `methods`."""
-        first, words = self._first, ""
+        first = self._first
         assert first is not None
-        if isinstance(self._set, Searchlight) and isinstance(first.features, BrainAxis):
-            words = self._set.neighbours_in_words(first.features)
         more = {"methods": " ".join(dict.fromkeys(self._methods)), "masked": self._mask and "yes"}
         about = {"name": self._set.name, **self._set.about, **{k: v for k, v in more.items() if v}}
-        lines = tuple(dict.fromkeys(self._warnings))
+        words, lines = first.joined.neighbours_in_words, tuple(dict.fromkeys(self._warnings))
         return Places(first.joined.regions.axis, first.times, about, self._footprint, words, lines)
 
     def join(self, subject: Subject, patterns: Patterns) -> tuple[Floats, Regions]:
@@ -101,11 +106,13 @@ class Joining:
         if self._asked is None and patterns.regions is not None:
             self._set: RegionSet = ByPosition(name="their own", regions=patterns.regions)
         elif first is None:
-            self._set = self._asked or default_region_set(patterns.features)
+            on_fslr = hcp.on_fslr(patterns.features)
+            self._set = self._asked or (builtin_atlas("glasser") if on_fslr else Everything())
         searchlight = self._set if isinstance(self._set, Searchlight) and not first else None
         if searchlight and (self._mask or not searchlight.is_standard(patterns.features)):
             others = [other for other in self._subjects if other.name != subject.name]
-            self._space = SearchSpace(searchlight, self._mask, (subject, patterns), others)
+            loaded = replace(subject, load=lambda: patterns)
+            self._space = SearchSpace(searchlight, self._mask, [loaded, *others])
             self._draw(self._space.footprint, subject)
         with errors_in(subject.origin or (f"Subject {subject.name}" if first else "")):
             data, features, joined = self._find(subject, patterns)
@@ -115,6 +122,8 @@ class Joining:
                 check_same_times(patterns.times, first.times, "subject")
         self._methods += joined.methods
         self._warnings += joined.warnings
+        if joined.by_position and isinstance(features, BrainAxis) and features.is_volume:
+            self._warnings.append(_VOXEL_ORDER)
         if joined.by_position and UNPLACED in patterns.provenance:
             self._warnings.append(patterns.provenance[UNPLACED])
         self._first = first or _First(data.shape[1], features, joined, patterns.times)
@@ -178,6 +187,53 @@ class Joining:
             if "runs" in subject.provenance:
                 brain = like_inputs(brain, subject.provenance.get("inputs", ()))
             self._footprint = replace(footprint, brain=brain, surfaces=shown)
+
+
+class SessionRegions:
+    """Regions are found in each session, unless they are labels for all features in turn."""
+
+    def __init__(self, options: RegionOptions, sessions: Sequence[Subject], used: Bools) -> None:
+        self._asked, self._sessions = _asked_for(options, sessions), sessions
+        self._options = replace(options, regions=self._asked, region_names=None)
+        self._used = [session.name for session in compress(sessions, used)]
+        self._n_labels = len(self._asked.codes) if isinstance(self._asked, FeatureLabels) else 0
+
+    def find(self, session: Subject, patterns: Patterns) -> tuple[Regions, Places]:
+        """The regions among the columns of one session that is used, and what they are."""
+        asked = self._asked
+        in_turn = patterns.features is None and not one_or_more(self._options.mask)
+        if asked is None or asked.personal or isinstance(asked, Everything) or not in_turn:
+            joining = Joining(self._options, [session], aligned=False)
+            return joining.join(session, patterns)[1], joining.places
+        starts, total = self._layout
+        whole, start = asked.join(None, total).regions, starts[session.name]
+        inside = [c[(c >= start) & (c < start + patterns.data.shape[1])] for c in whole.members]
+        others, lines = [name for name in self._used if name != session.name], []
+        holds_all = sum(map(len, inside)) == sum(map(len, whole.members))
+        if holds_all and others and not start and self._n_labels < total:
+            lines.append(
+                f"The regions hold no feature of session {listed(others, 5)}, since their numbers "
+                "count through all sessions in turn. Give a label for each feature."
+            )
+        regions = Regions(whole.names, [np.sort(columns - start) for columns in inside])
+        about = {"name": asked.name, **asked.about}
+        return regions, Places(regions.axis, patterns.times, about, warnings=tuple(lines))
+
+    @cached_property
+    def _layout(self) -> tuple[dict[str, int], int]:
+        """Where each session's labels start, and how many there should be.
+
+        They follow the sessions as the user gave them, with or without those that are left out. If
+        they are just as many as each session's features, they serve for each.
+        """
+        given = sorted(self._sessions, key=lambda session: session.place)
+        widths = {session.name: session.load().data.shape[1] for session in given}
+        used = {name: width for name, width in widths.items() if name in self._used}
+        if set(used.values()) == {self._n_labels}:
+            return dict.fromkeys(used, 0), self._n_labels
+        widths = used if sum(used.values()) == self._n_labels else widths
+        starts = accumulate(widths.values(), initial=0)
+        return dict(zip(widths, starts, strict=False)), sum(widths.values())
 
 
 def _within(regions: Regions, inside: Bools) -> Regions:

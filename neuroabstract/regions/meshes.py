@@ -13,7 +13,7 @@ from neuroabstract.core.errors import InputError, listed, named
 from neuroabstract.core.options.regions import in_a_record, one_or_more
 from neuroabstract.core.patterns import Features
 from neuroabstract.core.regions import Surface
-from neuroabstract.io import hcp, surfaces
+from neuroabstract.io import hcp, images
 
 _FSAVERAGE = {f"fsaverage{order}": 10 * 4**order + 2 for order in range(3, 8)}
 
@@ -35,39 +35,32 @@ class Mesh:
     def fitted(self, features: Features) -> "Mesh":
         """The surfaces of the data's structures, which must all have one of their size."""
         sizes = features.meshes if isinstance(features, BrainAxis) else {}
-        if not sizes:
-            raise InputError(f"The data lie on no surface. Leave out {named('mesh')}.")
-        sideless = surfaces.EITHER_SIDE in (*sizes, *self.measured)
-        alone = sideless and len(sizes) == len(self.measured) == 1
-        ours = dict(zip(sizes, self.measured if alone else sizes, strict=True))
-        for structure, size in sizes.items():
-            if ours[structure] not in self.measured:
-                raise InputError(
-                    f"The data have {structure}, and {self.name} has {listed(self.measured)}. "
-                    f"Give {named('mesh')} a surface for each, with hemi-L or hemi-R in all names."
-                )
-            if (found := len(self.measured[ours[structure]][0])) != size:
-                raise InputError(
-                    f"The data have {size:,} vertices in {structure}, and {self.name} has "
-                    f"{found:,}. Give the surface that the data are on."
-                )
+        ours = {structure: len(points) for structure, (points, _) in self.measured.items()}
+        alone = len(sizes) == len(ours) == 1 and images.EITHER_SIDE in sizes | ours
+        parts = dict(zip(sizes, ours if alone else sizes, strict=True))
+        if not sizes or any(ours.get(parts[name]) != n for name, n in sizes.items()):
+            has = [listed(f"{name} ({n:,})" for name, n in some.items()) for some in (sizes, ours)]
+            raise InputError(
+                f"The surfaces of the data are {has[0]}, and {self.name} has {has[1]}. Give "
+                f"{named('mesh')} only those that the data are on, with hemi-L or hemi-R in names."
+            )
         kinds = self.measured, self.shown
-        return Mesh(self.name, *({s: kind[part] for s, part in ours.items()} for kind in kinds))
+        return Mesh(self.name, *({s: kind[part] for s, part in parts.items()} for kind in kinds))
 
 
-def read_mesh(given: Any) -> Mesh:
+def read_mesh(given: object) -> Mesh:
     """Take a name of fsaverage, one or two files or meshes, or nilearn's mesh of both sides."""
     items = one_or_more(given)
     if len(items) == 1 and isinstance(items[0], str) and items[0] in (*_FSAVERAGE, "fsaverage"):
         return _fsaverage(items[0])
     name = " and ".join(dict.fromkeys(map(in_a_record, items)))
     if isinstance(sides := getattr(given, "parts", given), Mapping):
-        if not set(sides) <= set(surfaces.NILEARN_SIDES):
+        if not set(sides) <= set(images.NILEARN_SIDES):
             raise InputError(f"{named('mesh')} has {listed(sides)}. Give one kind of surface.")
-        found = [(surfaces.NILEARN_SIDES[side], _read(item)[1]) for side, item in sides.items()]
+        found = [(images.NILEARN_SIDES[side], _read(item)[1]) for side, item in sides.items()]
     else:
         found = [_read(item) for item in items]
-    if [structure for structure, _ in found] == 2 * [surfaces.EITHER_SIDE]:
+    if [structure for structure, _ in found] == 2 * [images.EITHER_SIDE]:
         found = [(side, surface) for side, (_, surface) in zip(SIDES, found, strict=True)]
     if len(dict(found)) < len(found):
         raise InputError(f"{name} are not different hemispheres. Give a left and a right surface.")
@@ -89,10 +82,10 @@ def default_mesh(brain: BrainAxis) -> Mesh:
 
 def _read(item: Any) -> tuple[str, Surface]:
     if isinstance(item, str | os.PathLike):
-        return surfaces.read_mesh(Path(item))
+        return images.read_mesh(Path(item))
     if not hasattr(item, "faces"):
         raise InputError(f"{named('mesh')} takes files, or nilearn's meshes. Give one of those.")
-    return surfaces.EITHER_SIDE, (np.asarray(item.coordinates), np.asarray(item.faces))
+    return images.EITHER_SIDE, (np.asarray(item.coordinates), np.asarray(item.faces))
 
 
 def _fsaverage(name: str) -> Mesh:
@@ -106,7 +99,7 @@ def _fsaverage(name: str) -> Mesh:
             f"Give FreeSurfer's lh.white and rh.white as {named('mesh')}."
         ) from error
     measured, shown = {}, {}
-    for side, structure in surfaces.NILEARN_SIDES.items():
+    for side, structure in images.NILEARN_SIDES.items():
         white, pial, inflated = (_read(files[f"{k}_{side}"])[1] for k in ("white", "pial", "infl"))
         measured[structure], shown[structure] = ((white[0] + pial[0]) / 2, white[1]), inflated
     return Mesh(f"the {name} midthickness surface", measured, shown)

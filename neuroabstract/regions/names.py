@@ -3,14 +3,16 @@
 import csv
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from neuroabstract.core.errors import InputError, errors_in, named
+from neuroabstract.core.errors import InputError, counted, errors_in, listed, named
+from neuroabstract.core.options.regions import in_a_record
 from neuroabstract.io.files import read_text
 from neuroabstract.io.tables import loose, read_table
 
@@ -18,9 +20,61 @@ _KEY_COLUMNS = ("index", "key", "id", "label_id", "roi_label", "value", "number"
 _NAME_COLUMNS = ("name", "label_name", "roi_name", "region_name", "region", "roi", "label")
 _NUMBER = r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?"
 _FIX = "Give a .lut, FreeSurfer's colour table, or a table with the columns `index` and `name`"
+_NO_REGION = re.compile(
+    r"0|([lr]h?[._-]|ctx-[lr]h-)?"
+    r"(|\?\?\?|unknown|unlabell?ed|none|clear label|background(\+.*)?|.*medial[ ._-]?wall)",
+    re.IGNORECASE,
+)
 
 
-def key_names(given: Any) -> dict[int, str]:
+def region_names(
+    atlas: str, keys: Sequence[int], in_file: Mapping[int, str], table: object
+) -> tuple[dict[int, str], list[str]]:
+    """Name an atlas's keys by a `table`, or else as they are `in_file`, or else by their numbers.
+
+    Returns
+    -------
+    A distinct name for each key that is a region, and any warning.
+    """
+    given, source = dict(in_file) if table is None else key_names(table), in_a_record(table)
+    labelled = [key for key in keys if key > 0]
+    # Key 0 is the background, unless the image's own table gives it a name.
+    zero = "" if table is None else given.pop(0, "")
+    doubts = []
+    if table is not None and (unnamed := [key for key in labelled if key not in given]):
+        if unnamed == labelled:
+            raise InputError(
+                f"{source} names no key of {atlas} ({listed(labelled, 4)}). "
+                f"Give this atlas's own table as {named('region_names')}."
+            )
+        if unnamed == labelled[-1:] and not _NO_REGION.fullmatch(zero):
+            raise InputError(
+                f"{source} names key 0 ({zero}) and not key {unnamed[0]}, so it seems to count "
+                f"from 0 where {atlas} counts from 1. Give each name its key in the image."
+            )
+        doubts.append(
+            f"{source} has no name for {counted(len(unnamed), 'key')} of {atlas} "
+            f"({listed(unnamed, 4)}). Check that it is this atlas's table."
+        )
+    names = {key: given.get(key) or str(max(key, 0)) for key in keys}
+    names = {key: name for key, name in names.items() if not _NO_REGION.fullmatch(name)}
+    if not names:
+        raise InputError(f"{atlas} has no labels beside the background. Give a label image.")
+    uses = Counter(names.values())
+    return {k: name if uses[name] == 1 else f"{name} ({k})" for k, name in names.items()}, doubts
+
+
+def names_of_fetched(atlas: Mapping[str, Any]) -> object:
+    """The table of names in what a fetcher of nilearn returns, if it has one."""
+    if atlas.get("lut") is not None or "labels" not in atlas:
+        return atlas.get("lut")
+    if "indices" in atlas:
+        return dict(zip(atlas["indices"], atlas["labels"], strict=True))
+    has_background = _NO_REGION.fullmatch(key_names({0: atlas["labels"][0]})[0])
+    return dict(enumerate(atlas["labels"], start=0 if has_background else 1))
+
+
+def key_names(given: object) -> dict[int, str]:
     """Take a file, a DataFrame with `index` and `name`, or a dict or Series by key."""
     if isinstance(given, str | os.PathLike):
         with errors_in(given):
@@ -38,8 +92,7 @@ def dseg_table(atlas: Path) -> Path | None:
     folders = list(atlas.absolute().parents)
     depth = next((n for n, f in enumerate(folders) if (f / "dataset_description.json").exists()), 0)
     for folder in folders[: depth + 1] if suffix == "dseg" else ():
-        tables = sorted(folder.glob("*dseg.tsv"), key=lambda path: -path.name.count("_"))
-        for table in tables:
+        for table in sorted(folder.glob("*dseg.tsv"), key=lambda path: -path.name.count("_")):
             if set(table.stem.split("_")) <= {*entities, suffix}:
                 return table
     return None
@@ -48,12 +101,14 @@ def dseg_table(atlas: Path) -> Path | None:
 def _read(path: Path) -> dict[int, str]:
     lines = [re.sub(r"^\s*#.*|\s#\s.*", "", line) for line in read_text(path).splitlines()]
     rows = [cells for cells in map(_cells, lines) if cells]
-    if _is_workbench_list(rows):
+    is_colour = [len(cells) == _count_numbers(cells) == 5 for cells in rows]
+    if rows and is_colour == len(rows) // 2 * [False, True]:  # Workbench: a name, then its key.
         named_lines = [line.strip() for line in lines if _cells(line)]
         return _by_key(zip((cells[0] for cells in rows[1::2]), named_lines[::2], strict=True))
     n_titles = len(list(takewhile(lambda cells: not re.fullmatch(_NUMBER, cells[0]), rows)))
-    if any(map(_is_header, rows[:n_titles])):
-        return _from_table(read_table(path, _KEY_COLUMNS + _NAME_COLUMNS))
+    known = _KEY_COLUMNS + _NAME_COLUMNS
+    if any(len(set(map(loose, cells)).intersection(known)) > 1 for cells in rows[:n_titles]):
+        return _from_table(read_table(path, known))
     return _from_lines(rows[n_titles:] if n_titles < 4 else rows)
 
 
@@ -64,16 +119,6 @@ def _cells(line: str) -> list[str]:
     text = line.strip().replace("\t", mark)
     cells = next(csv.reader([text], delimiter=mark, skipinitialspace=True), [])
     return [cell.strip() for cell in cells if cell.strip()]
-
-
-def _is_workbench_list(rows: list[list[str]]) -> bool:
-    """Each name has a line of its own, above one with its key and its colour."""
-    is_key = [len(cells) == _count_numbers(cells) == 5 for cells in rows]
-    return bool(rows) and is_key == len(rows) // 2 * [False, True]
-
-
-def _is_header(cells: list[str]) -> bool:
-    return len(set(map(loose, cells)) & {*_KEY_COLUMNS, *_NAME_COLUMNS}) > 1
 
 
 def _from_table(table: pd.DataFrame) -> dict[int, str]:

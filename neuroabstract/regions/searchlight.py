@@ -2,20 +2,21 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from neuroabstract.core.arrays import Bools, Floats, Ints
+from neuroabstract.core.arrays import Bools, Floats
 from neuroabstract.core.brain import SIDES, BrainAxis
-from neuroabstract.core.errors import InputError, check_count, check_number, named
-from neuroabstract.core.patterns import Features
-from neuroabstract.core.regions import Regions, Surface
+from neuroabstract.core.errors import InputError, check_count, check_number, errors_in, named
+from neuroabstract.core.patterns import Features, Patterns, Subject, in_order_of
+from neuroabstract.core.regions import Footprint, Regions
 from neuroabstract.io import hcp
-from neuroabstract.regions.atlas import Joined, RegionSet
+from neuroabstract.regions.atlas import Mask, placed
 from neuroabstract.regions.meshes import Mesh, default_mesh
+from neuroabstract.regions.sets import Joined, RegionSet
 
 NAME = "searchlight"
 SIZE = 100
@@ -57,13 +58,8 @@ class Searchlight(RegionSet):
         """Whether its centres are those of the built-in cortex, whatever the data hold."""
         return bool(self.size) and self.mesh is None and hcp.on_fslr(features)
 
-    def searchable(self, features: Features) -> Bools:
+    def searchable(self, features: BrainAxis) -> Bools:
         """Which columns can be in a region."""
-        if not isinstance(features, BrainAxis):
-            raise InputError(
-                "A searchlight needs data that say where their voxels or vertices lie, such as "
-                f"NIfTI or 32k fsLR CIFTI. Give such an image as {named('template')}."
-            )
         if self.size and not features.meshes:
             raise InputError(
                 f"The data are voxels, so give the searchlight a radius: {NAME}:6mm, for example."
@@ -74,11 +70,10 @@ class Searchlight(RegionSet):
         return vertices if self.size else vertices | features.is_voxel
 
     def join(self, features: Features, n_features: int, subject: str = "") -> Joined:
-        searchable = self.searchable(features)
-        assert isinstance(features, BrainAxis)
-        space = hcp.cortex() if self.is_standard(features) else features.select(searchable)
+        brain = placed(features, "a searchlight")
+        space = hcp.cortex() if self.is_standard(brain) else brain.select(self.searchable(brain))
         everywhere = np.ones(len(space), dtype=bool)
-        joined, columns = self.around(space, everywhere, everywhere), space.columns_in(features)
+        joined, columns = self.around(space, everywhere, everywhere), space.columns_in(brain)
         if np.array_equal(columns, np.arange(len(space))):
             return joined
         members = [found[found >= 0] for found in map(columns.take, joined.regions.members)]
@@ -94,35 +89,41 @@ class Searchlight(RegionSet):
         mesh = Mesh("no surface", {})
         if space.meshes:
             mesh = self.mesh.fitted(space) if self.mesh else default_mesh(space)
-        points, is_voxel, members, lines = _positions(space, mesh.measured), space.is_voxel, [], []
+        positions = [
+            mesh.measured[s.name][0][s.indices] if s.n_vertices else space.in_mm(s.indices)
+            for s in space.structures
+        ]
+        points, is_voxel = np.vstack(positions), space.is_voxel
         edges = adjacency(space, mesh.measured, np.arange(len(space)))
         on_mesh, in_volume = (np.flatnonzero(is_centre & kind) for kind in (~is_voxel, is_voxel))
+        members, lines, rules = [], [], []
         if len(on_mesh):
             members += along_edges(edges, points, on_mesh, self.size or len(space), self.radius)
             reach = f"its {self.size} nearest vertices, itself included,"
             reach = reach if self.size else f"the vertices within {self.radius:g} mm"
             lines.append(f"Each vertex's searchlight held {reach} along the edges of {mesh.name}.")
+            rules.append("vertices shared an edge")
         if len(in_volume):
             self._check_spheres(space, len(in_volume))
             # Vertices are moved out of every sphere's reach.
             voxels = np.where(is_voxel[:, None], points, 1e6)
             members += within_radius(points[in_volume], voxels, self.radius)
-            lines.append(
-                f"Each voxel's searchlight held the voxels whose centres lay within "
-                f"{self.radius:g} mm of its own."
-            )
+            reach = f"the voxels whose centres lay within {self.radius:g} mm of its own"
+            lines.append(f"Each voxel's searchlight held {reach}.")
+            rules.append("voxels shared a face")
         centres = np.r_[on_mesh, in_volume]
         sizes = np.array([np.count_nonzero(is_usual[columns]) for columns in members])
         keys = pd.DataFrame(points[centres].astype(float).round(3) + 0.0, columns=list("xyz"))
-        names, near = _names(space, centres, keys), edges[centres][:, centres]
+        names = [
+            f"{SIDES.get(structure.name, structure.name)}_{vertex}"
+            for structure, span in space.spans()
+            for vertex in structure.indices[is_centre[span] & ~is_voxel[span]].tolist()
+        ]
+        names += [f"x{x:g}_y{y:g}_z{z:g}" for x, y, z in keys.to_numpy()[len(names) :].tolist()]
+        near = edges[centres][:, centres]
         regions = Regions(names, members, sizes=sizes, centres=centres, keys=keys, neighbours=near)
-        return Joined(regions, lines)
-
-    def neighbours_in_words(self, brain: BrainAxis) -> str:
-        """What a methods paragraph says of the centres that a cluster correction joins."""
-        rules = ["vertices shared an edge"] if brain.meshes else []
-        rules += ["voxels shared a face"] if brain.shape and not self.size else []
-        return f"Two searchlights were neighbours if their central {' or '.join(rules)}."
+        rule = f"Two searchlights were neighbours if their central {' or '.join(rules)}."
+        return Joined(regions, lines, neighbours_in_words=rule)
 
     def _check_spheres(self, space: BrainAxis, n_centres: int) -> None:
         affine = space.affine_in_mm
@@ -141,22 +142,84 @@ class Searchlight(RegionSet):
             )
 
 
-def _positions(brain: BrainAxis, surfaces: Mapping[str, Surface]) -> Floats:
-    on_mesh = [surfaces[s.name][0][s.indices] for s in brain.structures if s.n_vertices]
-    if not brain.shape:
-        return np.vstack(on_mesh)
-    points = np.empty((len(brain), 3))
-    points[brain.is_voxel] = brain.voxel_positions()
-    points[~brain.is_voxel] = np.vstack([np.empty((0, 3)), *on_mesh])
-    return points
+class SearchSpace:
+    """The places where any subject has data, and the searchlight among them.
+
+    Centres are the places that at least half of the subjects have, so that no score at the edge of
+    the brain is one subject's. Inside a mask that all share, every place with data is a centre.
+    Finding them reads the other subjects once more, and so does not depend on who comes first.
+
+    Attributes
+    ----------
+    joined
+        The regions among the columns of `brain`, which has all the places.
+    footprint
+        The centres alone: on the first subject's columns, if that has them all.
+    """
+
+    def __init__(
+        self, searchlight: Searchlight, mask: Mask | None, subjects: Sequence[Subject]
+    ) -> None:
+        self._searchlight, self._mask = searchlight, mask
+        first = subjects[0].load()
+        self.brain, counts = self._places(subjects[0], first)
+        for subject in subjects[1:]:
+            places, own = self._places(subject, subject.load())
+            try:
+                grown = self.brain.union(places)
+            except InputError as error:
+                raise InputError(
+                    f"A searchlight needs subjects in one space, but for {subjects[0].name} and "
+                    f"{subject.name} {error}. Bring them to a common space, or analyse each alone."
+                ) from error
+            before, counts = counts, np.zeros((2, len(grown)))
+            counts[:, self.brain.columns_in(grown)] = before
+            counts[:, places.columns_in(grown)] += own
+            self.brain = grown
+        is_centre, is_usual = 2 * counts >= len(subjects)
+        is_centre |= bool(mask and not mask.personal)
+        if not is_centre.any():
+            raise InputError("No place has data in half of the subjects. Check their space.")
+        joined = searchlight.around(self.brain, is_centre, is_usual)
+        regions, lines = joined.regions, list(joined.methods)
+        most = "the places where at least half of the subjects had data"
+        if not is_centre.all():
+            lines.append(f"Centres were {most}.")
+        if not is_usual.all():
+            lines.append(f"A searchlight's share of usable features was taken among {most}.")
+        self.joined = joined._replace(methods=lines)
+        brain, theirs, centres = self.brain, first.features, regions.centres
+        assert isinstance(theirs, BrainAxis) and centres is not None
+        if not brain.is_volume and (columns := brain.columns_in(theirs)).min() >= 0:
+            brain, centres = theirs, columns[centres]
+        drawn = replace(regions, members=list(centres[:, None]), centres=centres)
+        self.footprint = Footprint(brain, drawn)
+
+    def arrange(self, subject: Subject, patterns: Patterns) -> Floats:
+        """A subject's data on these places, with NaN where they have none."""
+        data, features = patterns.data, patterns.features
+        if self._mask and self._mask.personal and isinstance(features, BrainAxis):
+            inside = self._mask.inside(subject.name, features)
+            data, features = data[:, inside], features.select(inside)
+        return in_order_of(self.brain, data, features)
+
+    def _places(self, subject: Subject, patterns: Patterns) -> tuple[BrainAxis, Floats]:
+        """A subject's places, and what they add to two counts: has the place, has data there."""
+        with errors_in(subject.origin):
+            features, has_data = placed(patterns.features, f"a {NAME}"), holds_data(patterns.data)
+            keep = self._searchlight.searchable(features)
+            if self._mask:
+                keep &= self._mask.inside(subject.name, features)
+            for structure, span in features.spans():
+                # A file that lists some places has chosen them. A whole image is mostly empty.
+                if len(structure.indices) == (structure.n_vertices or np.prod(features.shape or 0)):
+                    keep[span] &= has_data[span]
+            if not keep.any():
+                raise InputError("There are no data where the searchlight goes. Check any mask.")
+        return features.select(keep), np.array([np.ones(keep.sum()), has_data[keep]])
 
 
-def _names(brain: BrainAxis, centres: Ints, keys: pd.DataFrame) -> list[str]:
-    """The centres on a mesh come first."""
-    names = [
-        f"{SIDES.get(structure.name, structure.name)}_{vertex}"
-        for structure, span in brain.spans()
-        if structure.n_vertices
-        for vertex in structure.indices[np.isin(range(span.start, span.stop), centres)].tolist()
-    ]
-    return names + [f"x{x:g}_y{y:g}_z{z:g}" for x, y, z in keys.to_numpy()[len(names) :].tolist()]
+def holds_data(data: Floats) -> Bools:
+    """Which columns have any value beside 0 and NaN."""
+    others = (0, *range(2, data.ndim))
+    return (np.fmax.reduce(data, others) > 0) | (np.fmin.reduce(data, others) < 0)

@@ -170,7 +170,7 @@ class RegionResult(Result):
             maps = values.swapaxes(1, 2).reshape(len(names), -1)
             stem = f"{self._name}_stat-{column.replace('_', '')}_statmap"
             meta = image_metadata(words, simulated=self.record["simulated"])
-            write_maps(folder, stem, maps, names, footprint, meta)
+            write_maps(folder / stem, maps, names, footprint, meta)
         return names
 
 

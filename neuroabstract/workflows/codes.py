@@ -166,7 +166,7 @@ class CodesResult(Result):
             words = ", ".join(f"{number} {code}" for code, number in numbers.items())
             meta = image_metadata(words, simulated=record["simulated"])
             values, names = maps.to_numpy(float), maps.index.tolist()
-            write_maps(folder, "codes_stat-code_statmap", values, names, footprint, meta)
+            write_maps(folder / "codes_stat-code_statmap", values, names, footprint, meta)
             stem = folder / "codes_regions"
             record["region_set"] = write_footprint(footprint, record["region_set"], stem)
 

@@ -20,8 +20,8 @@ from neuroabstract.io.maps import write_image
 from neuroabstract.io.record import image_metadata, recorded
 from neuroabstract.io.subjects import as_subjects
 from neuroabstract.io.tables import write_table
-from neuroabstract.regions.atlas import RegionSet
 from neuroabstract.regions.choose import region_set
+from neuroabstract.regions.sets import RegionSet
 
 
 def export(

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from nibabel.cifti2 import SeriesAxis
 
 from neuroabstract.core import catalogue
 from neuroabstract.core.declared import REQUIRED, option, takes
@@ -22,7 +23,7 @@ from neuroabstract.glm.confounds import MASK_OF_PREFIX
 from neuroabstract.glm.events import event_rule, read_events
 from neuroabstract.glm.regressors import event_regressors
 from neuroabstract.io import bids
-from neuroabstract.io.cifti import write_dtseries
+from neuroabstract.io.cifti import write_cifti
 from neuroabstract.io.columns import check_matched
 from neuroabstract.io.files import check_empty, check_space, staged, write_json
 from neuroabstract.io.readers.stores import GLM_FOLDER
@@ -228,4 +229,4 @@ class Simulation:
         write_json(folder / f"{stem}_space-fsLR_den-91k_bold.json", timing)
         bold = folder / f"{stem}_space-fsLR_den-91k_bold.dtseries.nii"
         meta = image_metadata("BOLD series", simulated=True)
-        write_dtseries(bold, series, schedule.t_r, grayordinates(), meta)
+        write_cifti(bold, series, SeriesAxis(0, schedule.t_r, len(series)), grayordinates(), meta)

@@ -18,7 +18,8 @@ from sklearn.utils import Bunch
 
 import neuroabstract as na
 from neuroabstract.core.brain import LEFT_CORTEX, RIGHT_CORTEX
-from neuroabstract.io import images, surfaces
+from neuroabstract.io import images
+from neuroabstract.io.maps import as_volumes
 from neuroabstract.regions.choose import region_set
 from neuroabstract.regions.meshes import read_mesh
 
@@ -52,7 +53,7 @@ def test_volumes(tmp_path, rng, kind, name, shape):
     kind(volume.reshape(4, 3, 2, *shape), AFFINE).to_filename(tmp_path / name)
     values, brain = images.read_maps(tmp_path / name)
     assert images.is_image(tmp_path / name) and brain == images.read_axis(tmp_path / name)
-    back = images.as_volumes(values, brain)
+    back = as_volumes(values, brain)
     np.testing.assert_array_equal(back.get_fdata(), volume)
     np.testing.assert_allclose(back.affine, AFFINE, atol=1e-5)
 
@@ -64,7 +65,7 @@ def test_a_written_volume_keeps_the_space_and_units(tmp_path, sform, qform, kept
     given.set_qform(AFFINE, qform)
     given.header.set_xyzt_units("micron" if sform == 3 else "unknown", "sec")
     given.to_filename(tmp_path / "in.nii")
-    images.as_volumes(*images.read_maps(tmp_path / "in.nii")).to_filename(tmp_path / "out.nii")
+    as_volumes(*images.read_maps(tmp_path / "in.nii")).to_filename(tmp_path / "out.nii")
     header = nib.load(tmp_path / "out.nii").header
     assert header["sform_code"] == header["qform_code"] == kept
     assert header.get_xyzt_units()[0] == ("micron" if sform == 3 else "mm")
@@ -105,13 +106,13 @@ def test_gifti_as_other_tools_write_it(tmp_path, rng):
     ],
 )
 def test_the_side_is_read_from_a_name(left, right):
-    assert surfaces.without_hemisphere(Path(left)) == surfaces.without_hemisphere(Path(right))
+    assert images.without_hemisphere(Path(left)) == images.without_hemisphere(Path(right))
     for stated in "", "Invalid":
-        sides = [surfaces.structure_of(Path(name), stated) for name in (left, right)]
+        sides = [images.structure_of(Path(name), stated) for name in (left, right)]
         assert sides == [LEFT_CORTEX, RIGHT_CORTEX]
-    assert surfaces.structure_of(Path("left_hand.gii"), "CortexRight") == RIGHT_CORTEX
+    assert images.structure_of(Path("left_hand.gii"), "CortexRight") == RIGHT_CORTEX
     with pytest.raises(na.InputError, match="its name says the other side"):
-        surfaces.structure_of(Path("rh.beta.gii"), "CortexLeft")
+        images.structure_of(Path("rh.beta.gii"), "CortexLeft")
 
 
 @pytest.fixture
@@ -209,9 +210,9 @@ def test_a_searchlight_on_any_mesh_follows_its_edges_and_keeps_it(cli, hemispher
 def test_a_mesh_must_be_given_and_fit(cli, hemispheres):
     given = *hemispheres[0], "--region-set", "searchlight:7"
     assert "a left and a right surface file as --mesh" in cli.fails(*given)
-    assert "The data have CORTEX_RIGHT" in cli.fails(*given, "--mesh", "lh.white")
+    assert "RIGHT (60), and lh.white has CORTEX_LEFT" in cli.fails(*given, "--mesh", "lh.white")
     assert "not different hemispheres" in cli.fails(*given, "--mesh", "lh.white", "lh.white")
-    assert "has 10,242" in cli.fails(*given, "--mesh", "fsaverage5")
+    assert "has CORTEX_LEFT (10,242)" in cli.fails(*given, "--mesh", "fsaverage5")
     assert "no points and triangles" in cli.fails(*given, "--mesh", given[1])
 
 

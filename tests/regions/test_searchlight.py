@@ -52,7 +52,7 @@ def test_a_planted_patch_shows_in_a_dense_map(cli, rng):
 
 
 @pytest.mark.parametrize(
-    ("name", "message"), [("searchlight", "32k fsLR"), ("searchlight:6mm", "vertices")]
+    ("name", "message"), [("searchlight", "32k fsLR"), ("searchlight:6mm", "which vertex or voxel")]
 )
 def test_refusals(rng, name, message):
     with pytest.raises(na.InputError, match=message):

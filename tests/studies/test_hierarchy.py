@@ -12,8 +12,7 @@ from scipy import stats
 
 import neuroabstract as na
 from neuroabstract.inference.spins import spins
-from neuroabstract.regions.builtin import builtin_atlas
-from neuroabstract.regions.gradients import parcels, read_gradient
+from neuroabstract.regions.builtin import builtin_atlas, parcels, read_gradient
 from neuroabstract.studies.cpro.hierarchy.statistics import between_systems
 
 NAMES = list(builtin_atlas("glasser").names)

@@ -10,7 +10,7 @@ from neuroabstract.core.limits import MAX_SPINS
 from neuroabstract.core.options import PathLike, PresetOption, SeedOption
 from neuroabstract.core.record import Record
 from neuroabstract.inference.correction import ALPHA
-from neuroabstract.regions.gradients import GRADIENTS
+from neuroabstract.regions.builtin import GRADIENTS
 from neuroabstract.results.result import Result
 
 if TYPE_CHECKING:

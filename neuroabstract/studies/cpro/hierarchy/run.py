@@ -9,7 +9,7 @@ from neuroabstract.core.declared import takes
 from neuroabstract.core.errors import InputError, counted, listed, named, warn
 from neuroabstract.io.record import paths_among
 from neuroabstract.regions.atlas import parcel_key
-from neuroabstract.regions.gradients import GRADIENTS, is_builtin, parcels, read_gradient
+from neuroabstract.regions.builtin import GRADIENTS, is_builtin, parcels, read_gradient
 from neuroabstract.results.result import Result, made_from
 from neuroabstract.studies.cpro.hierarchy import statistics
 from neuroabstract.studies.cpro.hierarchy.result import (

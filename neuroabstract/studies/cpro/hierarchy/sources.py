@@ -12,7 +12,7 @@ from neuroabstract.core.regions import TIME
 from neuroabstract.io.record import paths_among
 from neuroabstract.io.tables import loose
 from neuroabstract.regions.atlas import parcel_key
-from neuroabstract.regions.gradients import parcels, systems_of_networks
+from neuroabstract.regions.builtin import parcels, systems_of_networks
 from neuroabstract.results.result import Result
 from neuroabstract.results.saved import one_result
 

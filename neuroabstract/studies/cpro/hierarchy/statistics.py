@@ -17,7 +17,7 @@ from scipy import stats
 from neuroabstract.core.arrays import Bools, Floats, Ints, mean_of_scores
 from neuroabstract.inference.spins import spin_p, spins
 from neuroabstract.regions.atlas import parcel_key
-from neuroabstract.regions.gradients import parcels
+from neuroabstract.regions.builtin import parcels
 
 Row = dict[str, Any]
 
