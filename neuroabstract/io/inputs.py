@@ -34,6 +34,7 @@ _NOT_BETAS = r"(ResMS|RPV|(con|ess|spmT|spmF|Res)_\d+)\."
 
 _NOT_PATTERNS = r"(^|_)(mask|atlas|dseg|probseg|T1w)\.|\.(dlabel\.nii|(label|surf)\.gii)"
 _CONVERTERS = {"rsatoolbox": "rsatoolbox", "nibabel": "nilearn", "nilearn": "nilearn", "mne": "mne"}
+"""For another library's objects, the `from_` function that takes them."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -37,57 +37,19 @@ SIMULATED = "(simulated data)"
 """What an image of simulated data says in its header."""
 
 
-def by_hemisphere(maps: Sequence[Map]) -> list[list[int]]:
-    """Gather the positions of the maps that make one pattern: a left and a right one, or one."""
-    groups: dict[object, list[int]] = {}
-    for position, (file, index) in enumerate(maps):
-        on_surface = images.is_image(file) and images.is_surface(file)
-        key = (images.without_hemisphere(file), index) if on_surface else position
-        groups.setdefault(key, []).append(position)
-    return [sorted(group, key=lambda position: maps[position][0]) for group in groups.values()]
-
-
-def _read_whole(files: Sequence[Path]) -> tuple[Floats, Features]:
-    """All the maps of one image, or of two hemispheres side by side."""
-    return images.read_hemispheres(files) if files[1:] else images.read_maps(files[0])
-
-
 def stacked(name: str, origin: object, table: pd.DataFrame, stack: Stack) -> Subject:
     """A subject with a pattern from each entry of the `stack`, in the columns of the first."""
     about = {"simulated": says_simulated(stack[0][0][0])}
     return Subject(name, str(origin), table, partial(_load_stack, stack, table), (), about)
 
 
-def _load_stack(stack: Stack, conditions: pd.DataFrame) -> Patterns:
-    read = lru_cache(maxsize=1)(_read_whole)
-    for row, maps in enumerate(stack):
-        file, index = maps[0]
-        values, of_file = read(tuple(file for file, _ in maps))
-        if len(values) > 1 if index is None else index >= len(values):
-            raise InputError(
-                f"{file} holds {counted(len(values), 'map')}. Say which is meant, from 0 to "
-                f"{len(values) - 1}, in the `index` column of a table of files."
-            )
-        if not row:
-            dtype = np.result_type(values.dtype, np.float32)
-            data, features = np.empty((len(stack), values.shape[1]), dtype), of_file
-        try:
-            data[row] = in_order_of(features, values[[index or 0]].astype(dtype), of_file)
-        except InputError as error:
-            raise InputError(
-                f"{file} does not match {stack[0][0][0]}: {error}. Bring a subject's images into "
-                "one space."
-            ) from error
-    return Patterns(data, conditions, features=features)
-
-
-def _n_maps(file: Path) -> int:
-    """How many maps an image holds."""
-    if images.is_cifti(file):
-        return len(cifti.open_cifti(file).rows)
-    if images.is_gifti(file):
-        return len(images.read_maps(file)[0])
-    return int(np.prod(images.open_nifti(file).shape[3:]))
+def by_hemisphere(maps: Sequence[Map]) -> list[list[int]]:
+    """Gather the positions of the maps that make one pattern: a left and a right one, or one."""
+    groups: dict[object, list[int]] = {}
+    for position, (file, index) in enumerate(maps):
+        key = (images.without_hemisphere(file), index) if images.is_surface(file) else position
+        groups.setdefault(key, []).append(position)
+    return [sorted(group, key=lambda position: maps[position][0]) for group in groups.values()]
 
 
 def says_simulated(image: Any) -> bool:
@@ -112,17 +74,6 @@ def _read(files: Sequence[Path], options: TableOptions) -> list[Subject]:
         subject = Subject(name, str(pair[0]), table, partial(_load, pair, table), provenance=about)
         subjects.append(matched(subject, options, [maps]))
     return subjects
-
-
-def _load(files: Sequence[Path], table: pd.DataFrame) -> Patterns:
-    data, features = _read_whole(files)
-    with errors_in(files[0]):
-        check_rows(files[0], len(data), table)
-        return Patterns(data, table, features=features)
-
-
-def _paired(files: Sequence[Path]) -> list[list[Path]]:
-    return [[files[i] for i in pair] for pair in by_hemisphere([(file, None) for file in files])]
 
 
 def _of_folders(files: Sequence[Path], options: TableOptions) -> list[Subject]:
@@ -172,6 +123,54 @@ def _check_series(
             f"Some images are unlike the others ({listed(odd, 3)}), so one may be missing. Name "
             f"the files in a column of the conditions, or give {named('match_rows', POSITION)}."
         )
+
+
+def _paired(files: Sequence[Path]) -> list[list[Path]]:
+    return [[files[i] for i in pair] for pair in by_hemisphere([(file, None) for file in files])]
+
+
+def _n_maps(file: Path) -> int:
+    """How many maps an image holds."""
+    if images.is_cifti(file):
+        return len(cifti.open_cifti(file).rows)
+    if images.is_gifti(file):
+        return len(images.read_maps(file)[0])
+    return int(np.prod(images.open_nifti(file).shape[3:]))
+
+
+def _load(files: Sequence[Path], table: pd.DataFrame) -> Patterns:
+    data, features = _read_whole(files)
+    with errors_in(files[0]):
+        check_rows(files[0], len(data), table)
+        return Patterns(data, table, features=features)
+
+
+def _load_stack(stack: Stack, conditions: pd.DataFrame) -> Patterns:
+    read = lru_cache(maxsize=1)(_read_whole)
+    for row, maps in enumerate(stack):
+        file, index = maps[0]
+        values, of_file = read(tuple(file for file, _ in maps))
+        if len(values) > 1 if index is None else index >= len(values):
+            raise InputError(
+                f"{file} holds {counted(len(values), 'map')}. Say which is meant, from 0 to "
+                f"{len(values) - 1}, in the `index` column of a table of files."
+            )
+        if not row:
+            dtype = np.result_type(values.dtype, np.float32)
+            data, features = np.empty((len(stack), values.shape[1]), dtype), of_file
+        try:
+            data[row] = in_order_of(features, values[[index or 0]].astype(dtype), of_file)
+        except InputError as error:
+            raise InputError(
+                f"{file} does not match {stack[0][0][0]}: {error}. Bring a subject's images into "
+                "one space."
+            ) from error
+    return Patterns(data, conditions, features=features)
+
+
+def _read_whole(files: Sequence[Path]) -> tuple[Floats, Features]:
+    """All the maps of one image, or of two hemispheres side by side."""
+    return images.read_hemispheres(files) if files[1:] else images.read_maps(files[0])
 
 
 READER = Reader("CIFTI, GIFTI or NIfTI maps", images.SUFFIXES, _read, TableOptions)

@@ -62,12 +62,7 @@ def of_table(given: Path | pd.DataFrame, options: ActivationOptions, name: str) 
     taken = set(map(loose, [*keys, *lookup_columns(options)]))
     others = [c for c in table.columns if loose(c) not in taken and not c.startswith(UNNAMED)]
     unwanted = table.columns[chosen([*table], options.not_features, "not_features")]
-    sample = table[[c for c in others if c not in unwanted]].iloc[:: max(1, len(table) // 100)]
-    features = [
-        column
-        for column, cells in zip(sample.columns, sample.to_numpy().T, strict=True)
-        if not _is_text(cells) and (loose(column) not in RESERVED or column in options.features)
-    ]
+    features = _of_numbers(table[[c for c in others if c not in unwanted]], options.features)
     is_chosen = any(matching(features, pattern).any() for pattern in options.features)
     if (files := _file_column(table)) and not is_chosen:
         if 2 * len(features) > len(table.columns):
@@ -105,6 +100,13 @@ def of_table(given: Path | pd.DataFrame, options: ActivationOptions, name: str) 
         load = partial(Patterns, values[rows], own, features=tuple(features), subject=subject)
         subjects.append(Subject(subject, origin, own, load, (), about))
     return subjects
+
+
+def _of_numbers(table: pd.DataFrame, wanted: Sequence[str]) -> list[str]:
+    """The columns of numbers. One with a reserved name must be `wanted` by that name."""
+    columns = zip(table.columns, table.iloc[:: max(1, len(table) // 100)].to_numpy().T, strict=True)
+    names = [name for name, cells in columns if not _is_text(cells)]
+    return [name for name in names if loose(name) not in RESERVED or name in wanted]
 
 
 def _is_text(cells: Iterable[Any]) -> bool:
