@@ -14,8 +14,7 @@ from threadpoolctl import threadpool_limits
 from torch import nn
 
 import neuroabstract as na
-from neuroabstract.studies.cpro.networks import kernels, tasks
-from neuroabstract.studies.cpro.networks.network import CompiledNetwork
+from neuroabstract.studies.cpro.networks import compiled, tasks
 from neuroabstract.studies.cpro.networks.settings import NetworkSettings
 
 WORK = {
@@ -49,7 +48,7 @@ def plain(chosen, width=128):
 
 def ours(chosen, width=128):
     settings = NetworkSettings(width=width)
-    update = CompiledNetwork(settings, np.random.default_rng(0), "cpu").trainer(1e-3)
+    update = compiled.CompiledNetwork(settings, np.random.default_rng(0), "cpu").trainer(1e-3)
 
     def one_round():
         for task in chosen:
@@ -60,13 +59,13 @@ def ours(chosen, width=128):
 
 def operations(one_round, samples):
     """Those that a sample's products really do, with the zeros skipped."""
-    counts, multiply = [], kernels.multiply
+    counts, multiply = [], compiled.multiply
 
     def counting(left, right, out, add):
         counts.append(2 * 128 * np.count_nonzero(left[: len(out), : len(right)]))
         multiply(left, right, out, add)
 
-    with patch.object(kernels, "multiply", counting):
+    with patch.object(compiled, "multiply", counting):
         one_round()
     return sum(counts) / samples + 2 * 2 * 129 * 6  # The output layer's two are dense.
 

@@ -23,7 +23,7 @@ from .results.geometry import Geometry as Geometry
 from .results.region_result import RegionResult as RegionResult
 from .results.result import Result as Result
 from .results.saved import load as load
-from .studies.cpro.behavior.run import behavior as behavior
+from .studies.cpro.behavior import behavior as behavior
 from .studies.cpro.hierarchy.run import hierarchy as hierarchy
 from .studies.cpro.networks.run import run_ann as run_ann
 from .studies.cpro.networks.store import load_network as load_network

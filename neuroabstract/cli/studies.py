@@ -6,7 +6,7 @@ from typing import Any
 
 import neuroabstract as na
 from neuroabstract.cli.options import Parser, save
-from neuroabstract.studies.cpro.hierarchy.result import HierarchyOptions
+from neuroabstract.studies.cpro.hierarchy.run import HierarchyOptions
 from neuroabstract.studies.cpro.networks.settings import AnnOptions
 from neuroabstract.studies.semantics.run import GdlnOptions
 

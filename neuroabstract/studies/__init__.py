@@ -25,10 +25,10 @@ catalogue.TASKS[task.TASK] = catalogue.KnownTask(
 )
 catalogue.PUBLISHED.append("studies.cpro.published:published")
 catalogue.RESULTS |= {
-    "behavior": "studies.cpro.behavior.run:BehaviorResult",
-    "hierarchy": "studies.cpro.hierarchy.result:HierarchyResult",
+    "behavior": "studies.cpro.behavior:BehaviorResult",
+    "hierarchy": "studies.cpro.hierarchy.run:HierarchyResult",
     "gdln": "studies.semantics.run:GdlnResult",
 } | dict.fromkeys(
     ["zero_shot", "practice", "efficiency", "incremental", "dynamics", "layers"],
-    "studies.cpro.networks.result:NetworkResult",
+    "studies.cpro.networks.run:NetworkResult",
 )

@@ -13,7 +13,7 @@ from pickling import assert_survives_pickling
 from torch import nn
 
 import neuroabstract as na
-from neuroabstract.studies.cpro.networks import learner, modules, run
+from neuroabstract.studies.cpro.networks import learner, modules, store
 from neuroabstract.studies.cpro.networks.store import load_network
 from neuroabstract.studies.cpro.networks.tasks import cpro_task, order_of_contexts
 from neuroabstract.studies.cpro.task import FACTORS
@@ -167,7 +167,7 @@ def test_kept_seeds_serve_only_the_same_model_and_its_own_weights(tmp_path, monk
     assert [trains(model=model) for model in (small, small, doubled)] == [True, False, True]
     kept = [trains(model=model, keep_models=True) for model in (small, small, doubled, small)]
     assert kept == [True, False, True, True]
-    monkeypatch.setattr(run, "VERSION", "another")
+    monkeypatch.setattr(store, "VERSION", "another")
     assert trains(model=small)
 
 
@@ -213,10 +213,12 @@ def test_a_file_of_weights_that_would_run_code_is_refused(tmp_path):
 @pytest.mark.parametrize(("n_jobs", "expected"), [(-1, 1), (2, 2)])
 def test_a_gpu_gets_one_process_unless_more_are_asked_for(monkeypatch, n_jobs, expected):
     """The device is only called cuda: the networks train on the CPU."""
-    asked, pool = [], run.Parallel
+    asked, pool = [], store.Parallel
     monkeypatch.setattr(modules, "device_kind", lambda device: "cuda")
-    monkeypatch.setattr(run, "effective_n_jobs", lambda n: 16 if n < 0 else n)
-    monkeypatch.setattr(run, "Parallel", lambda n, **options: asked.append(n) or pool(1, **options))
+    monkeypatch.setattr(store, "effective_n_jobs", lambda n: 16 if n < 0 else n)
+    monkeypatch.setattr(
+        store, "Parallel", lambda n, **options: asked.append(n) or pool(1, **options)
+    )
     na.run_ann("zero-shot", seeds=3, regimes="vanilla", n_jobs=n_jobs)
     assert asked == [expected]
 
@@ -235,9 +237,9 @@ SHARED = small(27, 6)
         ({"model": lambda i, o: SHARED}, "new weights"),
         ({"model": nn.Linear}, "no hidden layer"),
         ({"model": small, "layers": "h.*"}, "no layer 'h.*'"),
-        ({"model": small, "width": 64}, "Leave out `width`"),
+        ({"model": small, "width": 64}, "`width` is an option of our networks"),
         ({"layers": "1"}, "your own `model`"),
-        ({"keep_models": True}, "Give `checkpoints`"),
+        ({"keep_models": True}, "a run with `checkpoints`"),
         ({"width": 5000, "hidden_layers": 50}, "the limit is"),
         ({"learning_rate": 0}, "learning_rate is 0"),
     ],

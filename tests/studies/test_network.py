@@ -7,15 +7,14 @@ import pytest
 import torch
 from torch import nn
 
-from neuroabstract.studies.cpro.networks import kernels, tasks
-from neuroabstract.studies.cpro.networks.network import CompiledNetwork
+from neuroabstract.studies.cpro.networks import compiled, tasks
 from neuroabstract.studies.cpro.networks.settings import NetworkSettings
 from neuroabstract.studies.cpro.task import CONTEXTS
 
 
-def compiled(rates, rng, width=128):
+def untrained(rates, rng, width=128):
     settings = NetworkSettings(hidden_layers=len(rates), dropout=rates[:2], width=width)
-    return CompiledNetwork(settings, rng, "cpu")
+    return compiled.CompiledNetwork(settings, rng, "cpu")
 
 
 def trainable(network):
@@ -34,14 +33,14 @@ def torch_loss(parameters, task, masks=None, rates=()):
 @pytest.fixture
 def drawn(monkeypatch):
     """The masks in use, for each tile and layer, by the definition in `rectify`'s docstring."""
-    masks, rectify = [], kernels.rectify
+    masks, rectify = [], compiled.rectify
 
     def watched(hidden, width, kept, start, gain):
         trial, unit = np.ogrid[: len(hidden), :width]
         masks.append(kept.T.ravel()[start + trial + unit * len(kept)])
         rectify(hidden, width, kept, start, gain)
 
-    monkeypatch.setattr(kernels, "rectify", watched)
+    monkeypatch.setattr(compiled, "rectify", watched)
     return masks
 
 
@@ -50,7 +49,7 @@ def drawn(monkeypatch):
 )
 @pytest.mark.parametrize("stage", ["primitives", "simple"])
 def test_gradients_equal_autograd_under_the_same_masks(rng, drawn, rates, width, stage):
-    task, network = tasks.batches(stage, 27)[0], compiled(rates, rng, width)
+    task, network = tasks.batches(stage, 27)[0], untrained(rates, rng, width)
     network.find_gradients(tasks.batches("contexts", 27)[0])  # Nothing of this may stay behind.
     drawn.clear()
     right = network.find_gradients(task)
@@ -70,7 +69,7 @@ def test_gradients_equal_autograd_under_the_same_masks(rng, drawn, rates, width,
 
 
 def test_updates_and_outputs_equal_those_of_torch_and_its_adam(rng):
-    network, task = compiled((0, 0), rng), tasks.batches("contexts", 27)[5]
+    network, task = untrained((0, 0), rng), tasks.batches("contexts", 27)[5]
     parameters, start = trainable(network), trainable(network)
     ours, theirs = network.trainer(1e-3), torch.optim.Adam(parameters, 1e-3)
     for _ in range(5):
@@ -89,15 +88,15 @@ def test_updates_and_outputs_equal_those_of_torch_and_its_adam(rng):
 def test_the_product_that_skips_zeros_equals_a_dense_one(rng, n_rows, depth, n_columns):
     left = (rng.normal(size=(n_rows, depth)) * (rng.random((n_rows, depth)) < 0.4)).astype("f")
     left[0] = 1
-    right, out = kernels.matrix(depth, n_columns), kernels.matrix(n_rows, n_columns)
+    right, out = compiled.matrix(depth, n_columns), compiled.matrix(n_rows, n_columns)
     right[:, :n_columns], out[:, :n_columns] = rng.normal(size=(depth, n_columns)), 5
     for times, given in enumerate([left, np.asfortranarray(left)], start=1):
-        kernels.multiply(given, right, out, times > 1)
+        compiled.multiply(given, right, out, times > 1)
         np.testing.assert_allclose(out, times * left @ right, atol=1e-4)
 
 
 def test_masks_differ_between_steps_and_have_no_structure(rng, drawn):
-    network, task = compiled((0.5,), rng), tasks.batches("contexts", 27)[0]
+    network, task = untrained((0.5,), rng), tasks.batches("contexts", 27)[0]
     for _ in range(200):
         network.find_gradients(task)
     masks = np.array(drawn, dtype=float) - 0.5

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import product
 from typing import NamedTuple
 
 import pandas as pd
 
-from neuroabstract.core.errors import InputError, errors_in, listed, named
+from neuroabstract.core.errors import InputError, counted, errors_in, listed, named
 from neuroabstract.core.options import PathLike
 from neuroabstract.core.regions import TIME
 from neuroabstract.io.record import paths_among
@@ -19,6 +20,9 @@ from neuroabstract.results.saved import one_result
 SYSTEMS = ("sensory", "association", "motor")
 
 _LEAST_PARCELS = 3
+_OWNERS = {"brain": "brain", "trained": "network", "untrained": "untrained network"}
+_ABOUT_P = ("p cannot reach", "A random geometry", "The null ")
+"""The warnings of `ps` that concern only its p-values, which are not used here."""
 
 
 class Source(NamedTuple):
@@ -74,6 +78,34 @@ def network_sources(
     elif "vanilla" in list(result.table.get("regime", [])):
         sources["untrained"] = _network("untrained", result)
     return sources
+
+
+def side_by_side(sources: dict[str, Source]) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
+    """All `values` and all `pairs` of the shared factors, by `source`, and what to warn of."""
+    own, *others = (s.values.dropna(subset="ps")["factor"].unique() for s in sources.values())
+    factors = [factor for factor in own if all(factor in theirs for theirs in others)]
+    if not factors:
+        raise InputError(
+            f"The brain's factors ({listed(own)}) are not the network's ({listed(others[0])}). "
+            "Name them alike."
+        )
+    brain, cautions = sources["brain"], []
+    regions = brain.result.table["region"].unique() if "gradient" in brain.values else []
+    if unknown := [region for region in regions if parcel_key(region) not in parcels().index]:
+        number = counted(len(unknown), "region")
+        cautions.append(f"Left out {number} with no Glasser name ({listed(unknown, 3)}).")
+    for name, (_, _, result) in sources.items():
+        if name != "untrained" or result is not sources["trained"].result:  # `ann layers` is both.
+            lines = (line for line in result.record["warnings"] if not line.startswith(_ABOUT_P))
+            cautions += [f"In the {_OWNERS[name]}'s result: {line}" for line in lines]
+    if unshared := sorted(set(own).union(*others) - set(factors)):
+        cautions.append(f"Left out {listed(unshared)}, which the brain or the network lacks.")
+    if others and brain.values["stage"].nunique() == 2:
+        cautions.append("Over two regions r can only be 1 or -1. Give three or more.")
+    order = pd.DataFrame(product(sources, factors), columns=["source", "factor"])
+    values = pd.concat(source.values.assign(source=name) for name, source in sources.items())
+    pairs = pd.concat(source.pairs.assign(source=name) for name, source in sources.items())
+    return order.merge(values), order.merge(pairs), cautions
 
 
 @contextmanager
@@ -140,30 +172,23 @@ def _by_parcel(result: Result, places: pd.DataFrame) -> Source:
 def _network(name: str, result: Result) -> Source:
     """A result of `ann layers`, or one of `ps` with a subject for each seed."""
     if "layers" in result.tables:
-        regime = _regime(name, result.table["regime"].unique())
+        is_control = name == "untrained"
+        regimes = [r for r in result.table["regime"].unique() if (r == "vanilla") == is_control]
+        if len(regimes) != 1 and "combined" not in regimes:
+            raise InputError(
+                f"There must be one {name} regime, or combined, and there is {listed(regimes)}. "
+                "Run `ann layers` with its default regimes."
+            )
+        regime = "combined" if "combined" in regimes else regimes[0]
         values, pairs = (
-            table.assign(
-                stage="layer " + table["layer"].astype(str), unit=table["seed"].astype(str)
-            )[table["regime"] == regime]
+            table.assign(stage="layer " + table["layer"].astype(str))[table["regime"] == regime]
             for table in (result.table, result.tables["layers_pairs"])
         )
+        values = values.assign(unit=values["seed"].astype(str))
     else:
-        values, pairs = (
-            result.tables[table].rename(columns={"region": "stage", "subject": "unit"})
-            for table in ("ps_subjects", "ps_pairs")
-        )
+        values = result.tables["ps_subjects"].rename(columns={"region": "stage", "subject": "unit"})
+        pairs = result.tables["ps_pairs"].rename(columns={"region": "stage"})
     layers = values["stage"]
     if layers.nunique() < 2 or layers.map(parcel_key).isin(parcels().index).any():
         raise InputError("The network's regions must be at least two layers, in order.")
     return Source(values, pairs, result)
-
-
-def _regime(name: str, regimes: Iterable[str]) -> str:
-    """The one that stands for the trained or for the untrained networks."""
-    regimes = [regime for regime in regimes if (regime == "vanilla") == (name == "untrained")]
-    if len(regimes) != 1 and "combined" not in regimes:
-        raise InputError(
-            f"There must be one {name} regime, or combined, and there is {listed(regimes)}. "
-            "Run `ann layers` with its default regimes."
-        )
-    return "combined" if "combined" in regimes else regimes[0]

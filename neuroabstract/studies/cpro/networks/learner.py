@@ -18,15 +18,16 @@ from neuroabstract.geometry.cells import Cells
 from neuroabstract.geometry.grams import gram_of_means
 from neuroabstract.geometry.parallelism import pair_scores
 from neuroabstract.studies.cpro.networks import tasks
+from neuroabstract.studies.cpro.networks.compiled import CompiledNetwork
 from neuroabstract.studies.cpro.networks.experiments import Experiment, Row
 from neuroabstract.studies.cpro.networks.modules import ModuleNetwork
-from neuroabstract.studies.cpro.networks.network import CompiledNetwork
 from neuroabstract.studies.cpro.networks.settings import REGIMES, NetworkSettings
 from neuroabstract.studies.cpro.networks.store import Job, Models
 from neuroabstract.studies.cpro.task import CONTEXTS, FACTORS, FINGERS, N_PRACTICED
 
 _DESIGN = Design.from_table(pd.DataFrame(CONTEXTS, columns=list(FACTORS)), FACTORS)
 _CELLS = Cells.from_design(_DESIGN)
+_PAIRS = [(f, *pair) for n, f in enumerate(FACTORS) for pair in combinations(_DESIGN.levels[n], 2)]
 _MASTERED, _PRACTISED = 0.99, 0.9
 
 
@@ -89,7 +90,12 @@ class Learner:
         for stage in REGIMES[self.regime]:
             for _ in range(rounds or self.settings.max_rounds):
                 right = self._present(update, tasks.batches(stage, self.settings.inputs))
-                if rounds is None and self._is_mastered(stage, right):
+                mastered = min(right) >= _MASTERED
+                if (stage, self.settings.stop) == ("simple", "released"):
+                    # The released code tests sensory-motor the wrong way round, and the paper's
+                    # numbers come from it.
+                    mastered = right[0] >= _MASTERED >= right[1]
+                if mastered and rounds is None:
                     break
             else:
                 self.converged &= rounds is not None
@@ -140,25 +146,20 @@ class Learner:
 
     def mean_ps(self, *, noise: bool = True) -> float:
         """The mean of `parallelism` over pairs of levels, and then over factors and layers."""
-        return float(mean_of_scores(mean_of_scores(self.parallelism(noise=noise), axis=1).ravel()))
+        return self.parallelism(noise=noise).groupby(["factor", "layer"])["ps"].mean().mean()
 
-    def ps_of_pairs(self) -> Iterator[Row]:
-        """`parallelism` as the rows of a table."""
-        for (factor, pair, layer), ps in np.ndenumerate(self.parallelism()):
-            a, b = list(combinations(_DESIGN.levels[factor], 2))[pair]
-            keys = {"layer": layer + 1, "factor": FACTORS[factor], "level_a": a, "level_b": b}
-            yield keys | {"ps": ps}
-
-    def parallelism(self, *, noise: bool = True) -> Floats:
-        """(n_factors, n_level_pairs, n_layers): PS of the rules alone, with noise on all units."""
+    def parallelism(self, *, noise: bool = True) -> pd.DataFrame:
+        """`ps` of the rules alone, with noise on all inputs, by pair of levels and `layer`."""
         clean = tasks.batches("rules", self.settings.inputs)[0].inputs
         rng, draws = named_rng(self.seed, self.regime, *self.name, "noise"), []
         for _ in range(self.settings.ps_draws if noise else 1):
             noisy = clean + noise * self.settings.ps_noise * rng.standard_normal(clean.shape)
             hidden = self.network.hidden(noisy)
             grams = np.dstack([gram_of_means(values.astype(float), _CELLS) for values in hidden])
-            draws.append([pair_scores(grams, grid) for grid in _CELLS.grids])
-        return mean_of_scores(np.array(draws))
+            draws.append(np.vstack([pair_scores(grams, grid) for grid in _CELLS.grids]))
+        ps = mean_of_scores(np.array(draws))
+        rows = [(*_PAIRS[pair], layer + 1, ps[pair, layer]) for pair, layer in np.ndindex(ps.shape)]
+        return pd.DataFrame(rows, columns=["factor", "level_a", "level_b", "layer", "ps"])
 
     def _present(
         self, update: Callable[[tasks.Task], float], batches: Sequence[tasks.Task]
@@ -168,13 +169,6 @@ class Learner:
         _check_finite(right)
         self.samples += sum(len(task.targets) for task in batches)
         return right
-
-    def _is_mastered(self, stage: str, right: Sequence[float]) -> bool:
-        if (stage, self.settings.stop) == ("simple", "released"):
-            # The released code tests sensory-motor the wrong way round, and the paper's numbers
-            # come from it.
-            return right[0] >= _MASTERED >= right[1]
-        return min(right) >= _MASTERED
 
 
 def _check_finite(values: Floats | Sequence[float]) -> None:

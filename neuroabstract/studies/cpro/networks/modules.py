@@ -4,7 +4,6 @@ import hashlib
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import torch
@@ -90,16 +89,28 @@ class ModuleNetwork:
         return list(activations(self.module, inputs, len(inputs), layers, _MEAN).layers.values())
 
 
-def examined(settings: NetworkSettings) -> tuple[NetworkSettings, str]:
+def examined(settings: NetworkSettings) -> tuple[NetworkSettings, str | None]:
     """Refuse a user's model that does not fit the task. Name its layers, and fingerprint it.
 
     The fingerprint is of its structure and of what it computes, so that seeds which were kept from
     another version of it are not taken for this one's.
     """
+    if settings.model is None:
+        return settings, None
+    how = f"Give a function of n_inputs and n_outputs ({settings.inputs} and {_N_OUTPUTS}) that "
+    how += "returns a torch module from trials × inputs to trials × outputs."
+    if isinstance(settings.model, nn.Module):
+        raise InputError(f"`model` is a module, but each seed needs a new one. {how}")
     inputs = torch.tensor(tasks.batches("contexts", settings.inputs)[0].inputs[::5])
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)
-        module, other, outputs = _tried(settings, inputs)
+        try:
+            module, other = (build(settings).cpu().train() for _ in range(2))
+            with torch.enable_grad():
+                outputs = module(inputs.clone())
+        except Exception as error:
+            cause = f"{type(error).__name__}: {' '.join(str(error).split())[:160]}"
+            raise InputError(f"`model` does not run on the task ({cause}). {how}") from error
         if (shape := getattr(outputs, "shape", None)) != (len(inputs), _N_OUTPUTS):
             found = f"a {type(outputs).__name__}" if shape is None else f"shape {tuple(shape)}"
             raise InputError(
@@ -115,27 +126,11 @@ def examined(settings: NetworkSettings) -> tuple[NetworkSettings, str]:
     return replace(settings, layers=layers, hidden_layers=len(layers)), fingerprint.hexdigest()
 
 
-def _tried(settings: NetworkSettings, inputs: Tensor) -> tuple[nn.Module, nn.Module, Any]:
-    how = f"Give a function of n_inputs and n_outputs ({settings.inputs} and {_N_OUTPUTS}) that "
-    how += "returns a torch module from trials × inputs to trials × outputs."
-    if isinstance(settings.model, nn.Module):
-        raise InputError(f"`model` is a module, but each seed needs a new one. {how}")
-    try:
-        module, other = (build(settings).cpu().train() for _ in range(2))
-        with torch.enable_grad():
-            return module, other, module(inputs.clone())
-    except Exception as error:
-        cause = f"{type(error).__name__}: {' '.join(str(error).split())[:160]}"
-        raise InputError(f"`model` does not run on the task ({cause}). {how}") from error
-
-
 def _hidden_layers(module: nn.Module, inputs: Tensor) -> list[str]:
     """Its parts that run once, before the last with weights. Of those, any activations alone."""
-    calls = trace(Inputs(module, inputs, len(inputs), None, 0))
-    parts, n_calls = dict(_parts(module)), Counter(call.name for call in calls)
-    ran = [
-        c.name for c in calls if c.name in parts and c.batch is not None and n_calls[c.name] == 1
-    ]
+    calls, parts = trace(Inputs(module, inputs, len(inputs), None, 0)), dict(_parts(module))
+    once = {name for name, n in Counter(call.name for call in calls).items() if n == 1} & set(parts)
+    ran = [call.name for call in calls if call.name in once and call.batch is not None]
     weighted = [name for name in ran if list(parts[name].parameters())]
     ran = ran[: ran.index(weighted[-1])] if weighted else []
     functions = [name for name in ran if _is_activation(parts[name])]

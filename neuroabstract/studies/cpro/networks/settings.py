@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from neuroabstract.core.declared import REQUIRED, Declared, option, revised
-from neuroabstract.core.errors import InputError, listed, named
+from neuroabstract.core.declared import REQUIRED, Declared, declarations, option, revised
+from neuroabstract.core.errors import InputError, check_choice, check_count, listed, named
 from neuroabstract.core.limits import MAX_SEEDS, MAX_WIDTH
 from neuroabstract.core.options import CoresOption, PathLike
 from neuroabstract.studies.cpro.networks.experiments import EXPERIMENTS
+from neuroabstract.studies.cpro.task import CONTEXTS, N_PRACTICED
 
 REGIMES = {
     "vanilla": (),
@@ -34,8 +35,8 @@ ACTIVATIONS = {
 OPTIMIZERS = {"adam": "Adam", "adamw": "AdamW", "rmsprop": "RMSprop", "sgd": "SGD"}
 """Both with torch's names."""
 
-SHAPE = ("hidden_layers", "width", "activation", "dropout")
-"""The options that a user's own model settles for itself."""
+SHAPE = ("width", "activation", "dropout")
+"""With its depth, what a user's own model settles for itself."""
 
 _MOST_LAYERS, _MOST_WEIGHTS = 100, 100_000_000
 _of_network = partial(option, section="the network")
@@ -140,3 +141,26 @@ class AnnOptions(NetworkSettings, CoresOption):
         False, "Save each network's weights in `models`, beside the kept seeds.", recorded=False
     )
     device: str = option("cpu", "A torch device, such as cuda. Any but cpu gets one process.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        owners = [
+            (["sizes", "epochs"], self.experiment == "incremental", "incremental"),
+            (["rounds"], self.experiment == "dynamics", "dynamics"),
+            (["events"], self.experiment == "practice", "practice"),
+            (["keep_models"], self.checkpoints is not None, "a run with `checkpoints`"),
+            (["layers"], self.model is not None, "your own `model`"),
+            (["hidden_layers", *SHAPE], self.model is None, "our networks, and not of a `model`"),
+        ]
+        declared = declarations(AnnOptions)
+        for names, applies, owner in owners:
+            changed = [n for n in names if not np.array_equal(vars(self)[n], declared[n].default)]
+            if changed and not applies:
+                raise InputError(f"{named(changed[0])} is an option of {owner}. Leave it out.")
+        for regime in self.regimes:
+            check_choice("regime", regime, REGIMES)
+        for name, span in {"sizes": (N_PRACTICED, len(CONTEXTS) - 1), "rounds": (1, None)}.items():
+            if (counts := vars(self)[name]) is not None:
+                for count in np.ravel(counts).tolist() or [None]:
+                    check_count(f"One of the {name}", count, *span)
+                vars(self)[name] = np.unique(counts).tolist()

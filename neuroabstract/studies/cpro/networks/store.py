@@ -1,22 +1,29 @@
-"""What a run keeps in its folder: the rows of each finished seed, and trained weights."""
+"""Seeds, trained over cores and kept in a folder: the rows of each, and its weights."""
 
 import hashlib
 import json
+import logging
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed, effective_n_jobs
 
 from neuroabstract.ann import check_torch
 from neuroabstract.core.arrays import Floats
 from neuroabstract.core.errors import InputError
 from neuroabstract.core.options import PathLike
-from neuroabstract.io.files import reading, staged, write_json
+from neuroabstract.core.progress import track
+from neuroabstract.core.version import VERSION
+from neuroabstract.io.files import check_folder, reading, staged, write_json
 from neuroabstract.io.record import check_version, earlier_record, stamp
-from neuroabstract.studies.cpro.networks.experiments import Row
-from neuroabstract.studies.cpro.networks.settings import NetworkSettings
+from neuroabstract.studies.cpro.networks.experiments import Experiment, Row
+from neuroabstract.studies.cpro.networks.settings import AnnOptions, NetworkSettings
+
+logger = logging.getLogger(__name__)
 
 Job = tuple[str, int]
 """A regime and a seed."""
@@ -28,10 +35,40 @@ _NAME = "{}_seed-{}"
 _RECORD = "(record)"
 
 
-class Store:
+def trained(
+    experiment: Experiment,
+    network: NetworkSettings,
+    fingerprint: str | None,
+    jobs: list[Job],
+    options: AnnOptions,
+) -> tuple[pd.DataFrame, list[str]]:
+    """Train each regime and seed that is not kept. Returns all rows, and the files of weights."""
+    from neuroabstract.studies.cpro.networks import learner, modules  # They load torch.
+
+    device, keep = modules.device_kind(options.device), options.keep_models
+    identity = {"experiment": options.experiment, **vars(experiment), "device": device}
+    identity |= {"network": network.settings() | {"model": fingerprint}, "version": VERSION}
+    store = None if options.checkpoints is None else _Store(Path(options.checkpoints), identity)
+    done = {job: kept for job in jobs if store and (kept := store.read(job, weights=keep))}
+    if done:
+        logger.info("%d of %d runs are kept in %s.", len(done), len(jobs), options.checkpoints)
+    waiting = [job for job in jobs if job not in done]
+    # Each process would take its own copy of the GPU's runtime, so there is one unless asked.
+    n_jobs = 1 if device != "cpu" and options.n_jobs < 0 else effective_n_jobs(options.n_jobs)
+    pool = Parallel(min(n_jobs, len(waiting)) or 1, return_as="generator_unordered", batch_size=1)
+    train = delayed(learner.train)
+    runs = pool(train(experiment, network, options.device, job, keep) for job in waiting)
+    for job, rows, models in track(runs, len(waiting), "Networks"):
+        done[job] = store.write(job, rows, models) if store else {"rows": rows}
+    table = pd.DataFrame([row for job in jobs for row in done[job]["rows"]])
+    return table, [name for job in jobs if keep for name in done[job]["models"]]
+
+
+class _Store:
     """Keeps seeds under their `identity`, which is all that their training depends on."""
 
     def __init__(self, out: Path, identity: dict[str, Any]) -> None:
+        check_folder(out)
         text = json.dumps(identity, default=int)
         self._out, self._identity = out, json.loads(text)
         digest = hashlib.sha256(text.encode()).hexdigest()[:10]
@@ -45,7 +82,7 @@ class Store:
         return kept if is_whole else {}
 
     def write(self, job: Job, rows: list[Row], models: Models) -> dict[str, Any]:
-        """Keep a seed, and return what `read` would."""
+        """Keep what `train` gave, and return what `read` would."""
         name, about, files = _NAME.format(*job), {"settings": self._identity}, []
         for ending, weights in models.items():
             file = f"{self._identity['experiment']}_{name}{ending}.npz"

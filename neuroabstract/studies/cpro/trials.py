@@ -1,16 +1,17 @@
 """The trials of a C-PRO study, read from its events and scored."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from neuroabstract.core.design import SUBJECT, in_natural_order
-from neuroabstract.core.errors import InputError, listed
+from neuroabstract.core.errors import InputError, counted, listed
 from neuroabstract.core.progress import track
 from neuroabstract.io import bids
 from neuroabstract.io.tables import loose, numbers, read_table, require_columns
-from neuroabstract.studies.cpro.task import FACTORS, RULES, TASK, answer, overlap
+from neuroabstract.studies.cpro.task import CONTEXTS, FACTORS, RULES, TASK, answer, overlap
 
 _SPELLINGS = {
     **RULES,
@@ -25,9 +26,9 @@ _SHOWN = ["motor_response", *(f"stimulus{n}_{kind}" for n in (1, 2) for kind in 
 def read_trials(root: Path) -> pd.DataFrame:
     """A row per trial, in order of time.
 
-    Beside `subject` and the rules, the columns are `practiced`, `correct`, `rt` (ms; NaN if no key
-    was pressed), `first` (in the context's first miniblock), `overlap` (the most rules shared with
-    a practised context), and `misscored` (marked correct although the rules ask for another key).
+    Beside `subject` and the rules, the columns are `practiced`, `accuracy` (0 or 100), `rt` (ms;
+    NaN if no key was pressed), `first` (in the context's first miniblock), `overlap` (the most
+    rules shared with a practised context), and `misscored` (marked correct for a wrong key).
     """
     tree, runs = bids.Tree(root), {}
     for label in track(tree.subjects(), len(tree.subjects()), "Subjects"):
@@ -42,19 +43,35 @@ def read_trials(root: Path) -> pd.DataFrame:
         )
     rows = pd.concat(runs, names=[SUBJECT, "path", "line"]).reset_index()
     rows = rows.assign(**{column: _spelled(rows, column) for column in _SPELLINGS})
-    trials = rows[[SUBJECT, *FACTORS, "rt"]].assign(
-        practiced=rows["task_novelty"] == "Prac", correct=rows["performance"] == "Correct"
-    )
-    shown = rows[trials["correct"]].reindex(columns=[*FACTORS, *_SHOWN]).dropna()
+    rules, correct = rows[list(FACTORS)], rows["performance"] == "Correct"
+    shown = rows[correct].reindex(columns=[*FACTORS, *_SHOWN]).dropna()
     wrong = [number for number, *trial in shown.itertuples() if _is_wrong(*trial)]
-    trials["misscored"] = rows.index.isin(wrong)
-    rules = trials[list(FACTORS)]
     miniblock = (rows["after_instruction"] | (rules != rules.shift()).any(axis=1)).cumsum()
-    earliest = miniblock.groupby([trials[key] for key in (SUBJECT, *FACTORS)]).transform("min")
+    earliest = miniblock.groupby([rows[key] for key in (SUBJECT, *FACTORS)]).transform("min")
     contexts = pd.Series(rules.itertuples(index=False, name=None))
-    practiced = contexts[trials["practiced"]].groupby(trials[SUBJECT]).agg(set).to_dict()
-    shared = map(overlap, contexts, (practiced.get(label, ()) for label in trials[SUBJECT]))
-    return trials.assign(first=miniblock == earliest, overlap=list(shared))
+    practiced = rows["task_novelty"] == "Prac"
+    known = contexts[practiced].groupby(rows[SUBJECT]).agg(set).to_dict()
+    shared = list(map(overlap, contexts, (known.get(label, ()) for label in rows[SUBJECT])))
+    trials = rows[[SUBJECT, *FACTORS, "rt"]].assign(practiced=practiced, accuracy=100.0 * correct)
+    return trials.assign(
+        first=miniblock == earliest, overlap=shared, misscored=rows.index.isin(wrong)
+    )
+
+
+def flaws(trials: pd.DataFrame) -> Iterator[str]:
+    """Warnings of wrong marks and of missing trials."""
+    if misscored := trials.loc[trials["misscored"], SUBJECT].tolist():
+        yield (
+            f"{counted(len(misscored), 'trial')} marked Correct had another key than the rules ask "
+            f"for (subject {listed(dict.fromkeys(misscored), 3)}). The marks were used."
+        )
+    n_contexts = trials.drop_duplicates([SUBJECT, *FACTORS])[SUBJECT].value_counts(sort=False)
+    n_trials = trials[SUBJECT].value_counts(sort=False)
+    if (short := (n_contexts < len(CONTEXTS)) | (n_trials < n_trials.max())).any():
+        yield (
+            f"Subject {listed(short.index[short], 3)} lacks trials or contexts. If early runs are "
+            "missing, later miniblocks are taken for first ones."
+        )
 
 
 def _read_run(path: Path) -> pd.DataFrame:

@@ -1,1 +1,0 @@
-"""People's behaviour in the C-PRO task."""
