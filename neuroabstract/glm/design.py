@@ -7,7 +7,7 @@ import numpy as np
 from neuroabstract.core.arrays import Bools, Floats
 from neuroabstract.core.errors import InputError, errors_in, named
 from neuroabstract.glm.confounds import Confounds
-from neuroabstract.glm.events import check_units, read_events
+from neuroabstract.glm.events import check_units, reaction_times, read_events
 from neuroabstract.glm.regressors import event_regressors
 from neuroabstract.glm.settings import GlmSettings
 from neuroabstract.io.bids import Sidecar, metadata
@@ -68,8 +68,9 @@ class RunDesign:
         self.censored = np.zeros(n_frames, dtype=bool)
         if settings.confounds != ("none",) or settings.censor_fd:
             self._add_confounds(settings)
-        if (responded := np.isfinite(events.reaction_times)).any():
-            boxcars = events.onsets[responded], events.reaction_times[responded]
+        latencies = reaction_times(events, settings.rt, run.events) if settings.rt else np.empty(0)
+        if (responded := np.isfinite(latencies)).any():
+            boxcars = events.onsets[responded], latencies[responded]
             self.confounds[REACTION_TIME] = event_regressors(*boxcars, self.frame_times, hrf).sum(1)
         elif settings.rt:
             self.warnings.append(f"no reaction times in column '{settings.rt}'")

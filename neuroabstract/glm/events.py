@@ -1,4 +1,4 @@
-"""Which events are modelled, which of those become patterns, and whether their times can be."""
+"""A run's events: which are modelled, which become patterns, and whether times are seconds."""
 
 import re
 from collections.abc import Iterator
@@ -58,8 +58,6 @@ class Events:
         Their rows, as text, indexed by line number.
     selected, kept
         Which of them the rule selects, and which of those have every factor.
-    reaction_times
-        In seconds; NaN where there was no response, or none were asked for.
     end
         When the last row ends, modelled or not.
     added
@@ -71,13 +69,12 @@ class Events:
     durations: Floats
     selected: Bools
     kept: Bools
-    reaction_times: Floats
     end: float
     added: Added
 
 
 def read_events(path: Path, rule: EventOptions, run: Entities, rt: str | None = None) -> Events:
-    """Read a run's events file, with the reaction times in the column `rt`.
+    """Read a run's events file, which must have the column `rt` if one is named.
 
     Splits and lookups come first. A row is then modelled unless it matches `baseline` in any
     column, and kept if it matches `select` in every column and has a value for every factor.
@@ -107,9 +104,8 @@ def read_events(path: Path, rule: EventOptions, run: Entities, rt: str | None = 
     kept = selected & table[list(rule.factors)].notna().all(axis=1).to_numpy()
     if names_runs(rule) and len(lines := table.index[kept & table[RUN].isna().to_numpy()]):
         raise InputError(f"{path}, line {lines[0]}: the event has no run. Fill it in.")
-    rts = _reaction_times(table, rt, path)
     _check_twins(times, kept, table.index, path)
-    return Events(table, times[:, 0], times[:, 1], selected, kept, rts, float(end), added)
+    return Events(table, times[:, 0], times[:, 1], selected, kept, float(end), added)
 
 
 def _with_columns(table: pd.DataFrame, rule: EventOptions, run: Entities) -> Added:
@@ -128,10 +124,9 @@ def _with_columns(table: pd.DataFrame, rule: EventOptions, run: Entities) -> Add
     return added
 
 
-def _reaction_times(table: pd.DataFrame, column: str | None, path: Path) -> Floats:
-    if column is None:
-        return np.full(len(table), np.nan)
-    times = numbers(table[[column]], path)[:, 0]
+def reaction_times(events: Events, column: str, path: Path) -> Floats:
+    """(n_events,) in seconds, with NaN where there was no response."""
+    times = numbers(events.table[[column]], path)[:, 0]
     times[times <= 0] = np.nan
     if re.search(r"(^|[\W_])ms(ec)?\W?$", column, re.IGNORECASE):
         return times / 1000
@@ -160,18 +155,15 @@ def check_units(events: Events, frame_times: Floats, t_r: float) -> Iterator[str
     if not len(onsets):
         return
     late = onsets > frame_times[-1]
-    crowded = len(onsets) > 3 and onsets.max() < length / 50
-    if late.mean() > 0.5 or crowded:
-        where = f"in the first {onsets.max():.2g} s" if crowded else "past the end"
-        raise InputError(
-            f"most onsets lie {where} of the {length:.0f} s series. "
-            "Give them in seconds from its start, and check the repetition time."
-        )
-    if np.median(durations) > 1.1 * length:
-        raise InputError(
-            f"most durations, such as {np.median(durations):g}, are longer than the {length:.0f} s "
-            "series. Give them in seconds."
-        )
+    crowded, typical = len(onsets) > 3 and onsets.max() < length / 50, np.median(durations)
+    faults = {
+        f"most onsets lie in the first {onsets.max():.2g} s of": crowded,
+        "most onsets lie past the end of": late.mean() > 0.5,
+        f"most durations, such as {typical:g}, are longer than": typical > 1.1 * length,
+    }
+    if fault := next(filter(faults.get, faults), None):
+        fix = "Give them in seconds, and check the repetition time"
+        raise InputError(f"{fault} the {length:.0f} s series. {fix}.")
     if _too_long(events) or (~late & (onsets + durations > length + _OVERRUN)).any():
         yield "events overlap later ones or outlast the scan; check that durations are in seconds"
     idle = length - events.end > max(_IDLE_SHARE * length, _IDLE_SECONDS)

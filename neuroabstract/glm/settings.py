@@ -42,6 +42,7 @@ class GlmSettings(EventOptions):
         None,
         "Leave out frames whose framewise displacement exceeds this many mm.",
         methods="Frames with a framewise displacement over {value} mm were left out.",
+        span=(0.01,),
         section=_MODEL,
     )
     hrf_model: str = option("spm", "The haemodynamic response.", choices=HRFS, section=_MODEL)
@@ -53,10 +54,6 @@ class GlmSettings(EventOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.censor_fd is not None and not self.censor_fd > 0:
-            raise InputError(
-                f"{named('censor_fd')} is {self.censor_fd}; give a positive number of mm."
-            )
         if self.joint and (self.method, self.noise_model) != ("lsa", "ols"):
             raise InputError(
                 "The preset is one ordinary least-squares model of all events. "

@@ -232,8 +232,8 @@ def _content(path: Path) -> str:
     """A fingerprint that copying keeps. A file over 1 MiB is sampled in five places."""
     if (size := path.stat().st_size) <= _WHOLE:
         return _digest(path.read_bytes())
-    samples = (np.fromfile(path, "u1", _SAMPLE, offset=(size - _SAMPLE) * n // 4) for n in range(5))
-    return _digest(str(size).encode() + np.concatenate(list(samples)).tobytes())
+    samples = [np.fromfile(path, "u1", _SAMPLE, offset=(size - _SAMPLE) * n // 4) for n in range(5)]
+    return _digest(str(size).encode() + np.concatenate(samples).tobytes())
 
 
 def _digest(data: bytes) -> str:

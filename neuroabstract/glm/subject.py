@@ -39,7 +39,9 @@ class SubjectModel:
     def __init__(self, runs: Sequence[Run], settings: GlmSettings) -> None:
         self._settings = settings
         self._designs = [RunDesign(run, settings) for run in runs]
-        self._check_selection()
+        with errors_in(runs[0].events):
+            check_matched([design.events.added for design in self._designs])
+        self._designs[0].warnings += (absent := list(self._absent_values()))
         self._fits: Sequence[Fit | None] = (
             joint_fits(self._designs)
             if settings.joint
@@ -48,11 +50,10 @@ class SubjectModel:
         self.reports = [design.report for design in self._designs]
         if not any(design.kept.any() for design in self._designs):
             reasons = {e["reason"] for report in self.reports for e in report["dropped_events"]}
+            cause = "; ".join(sorted(reasons) or absent or ["no modelled event is selected"])
             raise InputError(
-                f"{runs[0].events}: no event gives a pattern "
-                f"({listed(sorted(reasons) or ['no modelled event is selected'])}). Check "
-                f"{named('factors')}, {named('select')} and {named('baseline')}, censor less, or "
-                f"use {named('method', 'lss')}."
+                f"{runs[0].events}: no event gives a pattern ({cause}). Check {named('factors')}, "
+                f"{named('select')} and {named('baseline')}, censor less, or use the method lss."
             )
         self.observations = self._observations()
         with errors_in(runs[0].events):
@@ -80,22 +81,13 @@ class SubjectModel:
         if reference is not None and total is not None:
             yield reference, total
 
-    def _check_selection(self) -> None:
-        rule, first = self._settings, self._designs[0].run.events
-        added = [design.events.added for design in self._designs]
-        with errors_in(first):
-            check_matched(added)
-        for filters in (rule.select, rule.baseline):
-            for column, values in filters.items():
-                seen = {comparable(cell) for each in added for cell in each.table[column]}
-                absent = [value for value in values if comparable(value) not in seen]
-                if absent and filters is rule.select and len(absent) == len(values):
-                    raise InputError(
-                        f"{first}: no event has {column}={listed(absent)}. "
-                        f"Choose {named('select')} from its values: {listed(sorted(seen))}."
-                    )
-                if absent:
-                    self._designs[0].warnings.append(f"no event has {column}={listed(absent)}")
+    def _absent_values(self) -> Iterator[str]:
+        """The values to select, or to leave as the baseline, that no event of any run has."""
+        for column, values in (*self._settings.select.items(), *self._settings.baseline.items()):
+            cells = (cell for each in self._designs for cell in each.events.added.table[column])
+            seen = sorted(set(map(comparable, cells)))
+            if absent := [value for value in values if comparable(value) not in seen]:
+                yield f"no event has {column}={listed(absent)}; its values are {listed(seen)}"
 
     def _observations(self) -> pd.DataFrame:
         runs = [design.run.entities for design in self._designs]

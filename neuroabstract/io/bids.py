@@ -23,15 +23,9 @@ _PROCESSING = ("space", "cohort", "den", "res", "desc", "hemi", "echo")
 
 def entities(path: Path) -> Entities:
     """The key-value pairs of a file name. `run-01` and `run-1` give the same."""
-    return with_plain_numbers(dict(re.findall(r"(?:^|_)([a-zA-Z]+)-([^_.]+)", path.name)))
-
-
-def with_plain_numbers(found: Entities) -> Entities:
-    """Take the leading zeros off the entities that are numbers and not labels."""
-    return {
-        key: str(int(value)) if key in ("run", "echo") and value.isdecimal() else value
-        for key, value in found.items()
-    }
+    found = dict(re.findall(r"(?:^|_)([a-zA-Z]+)-([^_.]+)", path.name))
+    numbered = [key for key in ("run", "echo") if found.get(key, "").isdecimal()]
+    return found | {key: str(int(found[key])) for key in numbered}
 
 
 def run_entities(path: Path) -> Entities:

@@ -4,19 +4,17 @@ fMRIPrep uses field maps only if sidecars say which series they are for. Those o
 And its validator stops at entries for files that are absent, as when one task was fetched.
 """
 
+import json
 import shutil
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
-
-import pandas as pd
 
 from neuroabstract.core.declared import as_names
 from neuroabstract.core.errors import InputError, listed
 from neuroabstract.io import bids, images
 from neuroabstract.io.files import check_empty, check_file, read_json, staged, write_json
-from neuroabstract.io.tables import read_table, write_table
+from neuroabstract.io.tables import read_table
 
 _LINKS = {"IntendedFor", "B0FieldIdentifier"}
 
@@ -38,10 +36,8 @@ def working_copy(root: Path, out: Path, participant_label: Sequence[str] = ()) -
             if images.is_image(path):
                 check_file(path)
                 copy.symlink_to(path.resolve())
-            elif isinstance(rest := pruned(path, root), pd.DataFrame):
-                write_table(rest, copy)
-            elif rest is not None:
-                write_json(copy, rest)
+            elif rest := pruned(path, root):
+                copy.write_bytes(rest)
             else:
                 shutil.copyfile(path, copy)
         sessions = defaultdict(list)
@@ -51,18 +47,20 @@ def working_copy(root: Path, out: Path, participant_label: Sequence[str] = ()) -
     return "\n".join([f"Wrote a working copy to {out}.", *lines])
 
 
-def pruned(path: Path, root: Path) -> pd.DataFrame | dict[str, Any] | None:
+def pruned(path: Path, root: Path) -> bytes | None:
     """A table of scans or a sidecar less its entries for absent files, or None if it has none."""
     if path.name.endswith("_scans.tsv"):
         table = read_table(path, ["filename"])
         present = [(path.parent / str(name)).exists() for name in table.get("filename", ())]
-        return None if all(present) else table[present]
+        if not all(present):
+            return table[present].to_csv(sep="\t", na_rep="n/a", index=False).encode()
     if path.suffix != ".json" or path.parent == root or b"IntendedFor" not in path.read_bytes():
         return None
     fields, subject = read_json(path), root / path.relative_to(root).parts[0]
     targets = as_names(fields.pop("IntendedFor", None))
     kept = [target for target in targets if _is_there(target, root, subject)]
-    return None if len(kept) == len(targets) else fields | ({"IntendedFor": kept} if kept else {})
+    fields |= {"IntendedFor": kept} if kept else {}
+    return None if len(kept) == len(targets) else json.dumps(fields, indent=2).encode()
 
 
 def _is_there(target: str, root: Path, subject: Path) -> bool:

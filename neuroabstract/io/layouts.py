@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from neuroabstract.core.errors import InputError, listed, named
-from neuroabstract.core.options import PathLike
 from neuroabstract.io import bids
 from neuroabstract.io.bids import Entities, Tree, entities, run_entities
 
@@ -20,6 +19,7 @@ _CONFOUNDS = (
 )
 _HCP_RESULTS = "*/MNINonLinear/Results"
 _SEGMENTATIONS = ("ROIs/wmparc.2.nii.gz", "wmparc.nii.gz", "aparc+aseg.nii.gz")
+_FAULTY_RELEASES = "fMRIPrep 20.0.0 to 20.0.2 resampled CIFTI surfaces wrongly. Use a later one."
 
 
 @dataclass(frozen=True)
@@ -76,11 +76,8 @@ class Fmriprep:
         about = bids.metadata(filter(Path.exists, [root / "dataset_description.json"]))
         self.simulated = about.get("Simulated") is True
         self._made_by = str(about.get("GeneratedBy") or about.get("PipelineDescription")).lower()
-        self.warnings = []
-        if re.search(r"fmriprep.*'20\.0\.[012]\b", self._made_by):
-            self.warnings.append(
-                "fMRIPrep 20.0.0 to 20.0.2 resampled CIFTI surfaces wrongly. Use a later release."
-            )
+        faulty = re.search(r"fmriprep.*'20\.0\.[012]\b", self._made_by)
+        self.warnings = [_FAULTY_RELEASES] if faulty else []
 
     def series(self, subject: str, task: str) -> dict[Path, Entities]:
         """The candidate series, each with its run: CIFTI, or else fsLR GIFTI, or else volumes."""
@@ -195,8 +192,7 @@ class Hcp:
         for folder in sorted(self.subjects[subject].iterdir()) if subject in self.subjects else ():
             run, path = run_entities(folder), folder / (folder.name + self._ending)
             if self._pattern is not None:
-                match = self._pattern.fullmatch(folder.name)
-                run = bids.with_plain_numbers(match.groupdict()) if match else {}
+                run = match.groupdict() if (match := self._pattern.fullmatch(folder.name)) else {}
             if run and run.get("task", task).lower() == task.lower() and os.path.lexists(path):
                 found[path] = run | {"sub": subject, "task": task}
         return found
@@ -219,25 +215,21 @@ def _compile(run_pattern: str) -> re.Pattern[str]:
             "as in 'Task{run}' or 'tfMRI_{task}_{dir}'."
         )
     parts[0::2] = map(re.escape, parts[0::2])
-    parts[1::2] = [rf"(?P<{key}>\d+)" if key == "run" else rf"(?P<{key}>[^_]+?)" for key in keys]
+    parts[1::2] = [r"0*(?P<run>\d+)" if key == "run" else f"(?P<{key}>[^_]+?)" for key in keys]
     return re.compile("".join(parts), re.IGNORECASE)
 
 
-def open_layout(
-    raw: Path, derivatives: PathLike | None, space: str | None, run_pattern: str | None
-) -> Fmriprep | Hcp:
-    """Find the preprocessed data, and tell which pipeline laid them out."""
-    root = Path(derivatives or _only_derivatives(raw))
+def open_layout(root: Path, space: str | None, run_pattern: str | None) -> Fmriprep | Hcp:
+    """Tell which pipeline laid out a folder of preprocessed data."""
     if any(root.glob(_HCP_RESULTS)):
         return Hcp(root, space, run_pattern)
     if run_pattern is not None:
-        raise InputError(
-            f"{root} is not in the HCP pipelines' layout. Leave out {named('run_pattern')}."
-        )
+        raise InputError(f"{root} has no HCP run folders. Leave out {named('run_pattern')}.")
     return Fmriprep(root / "fmriprep" if (root / "fmriprep").is_dir() else root, space)
 
 
-def _only_derivatives(raw: Path) -> Path:
+def find_derivatives(raw: Path) -> Path:
+    """`derivatives/fmriprep`, or else the only folder of series in `derivatives`."""
     if (usual := raw / "derivatives" / "fmriprep").is_dir():
         return usual
     marks = ("sub-*/func/*_bold.*ii*", "sub-*/ses-*/func/*_bold.*ii*", _HCP_RESULTS)

@@ -10,7 +10,7 @@ from neuroabstract.core.design import in_natural_order
 from neuroabstract.core.errors import InputError, listed, named
 from neuroabstract.core.options import PathLike
 from neuroabstract.io import bids
-from neuroabstract.io.layouts import Run, one_version, open_layout
+from neuroabstract.io.layouts import Run, find_derivatives, one_version, open_layout
 from neuroabstract.io.tables import read_table
 
 _SERIES = "finding the series"
@@ -70,20 +70,19 @@ class Study:
     def __init__(self, options: StudyOptions, task: str | None) -> None:
         root = Path(options.bids_dir)
         self.raw = bids.Tree(root)
-        self.layout = open_layout(root, options.derivatives, options.space, options.run_pattern)
+        derivatives = Path(options.derivatives or find_derivatives(root))
+        self.layout = open_layout(derivatives, options.space, options.run_pattern)
         self._with_folder = {*self.raw.subjects(), *self.layout.subjects}
         known = self._with_folder | _listed_participants(root)
         subjects = bids.choose_subjects(known, options.participant_label, root)
         self.is_subset = bool(options.participant_label)
+        whom = listed(subjects, 3)
         if not (tasks := self.raw.event_tasks(subjects)):
-            raise InputError(
-                f"{root.absolute()} has no events for {listed(subjects, 3)}. "
-                "Give the BIDS folder that holds their _events.tsv files."
-            )
+            raise InputError(f"{root.absolute()} has no events for {whom}. Give the raw dataset.")
         imaged = [name for name in tasks if any(self.layout.series(s, name) for s in subjects)]
         if not imaged:
-            whose = f"{listed(subjects, 3)} in task {listed(sorted(tasks))}"
-            raise InputError(f"For {whose}, {self.layout.root} has {self.layout.wanted}.")
+            lacking = f"{self.layout.root} has {self.layout.wanted}"
+            raise InputError(f"For {whom} in task {listed(sorted(tasks))}, {lacking}.")
         self.task = bids.choose_task(imaged, task, root)
         self.participants = []
         for subject in subjects:

@@ -70,7 +70,7 @@ def fetch(
         _download(accession, {name: published[name] for name in names}, folder)
     done = f"{what}, complete in {folder}."
     partly = names if task and not events_only else ()
-    if listing := [name for name in partly if pruned(folder / name, folder) is not None]:
+    if listing := [name for name in partly if pruned(folder / name, folder)]:
         done += (
             f"\nThere are entries for runs that were not fetched in {listed(listing, 2)}, and "
             "fMRIPrep's validator stops at those. Give it the copy that link-fieldmaps makes."

@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -79,9 +80,7 @@ def simulate(options: SimulateOptions) -> pd.DataFrame:
     check_empty(folder, _KEEP_APART)
     check_space(folder, simulation.n_bytes, "Choose another disk, or fewer subjects")
     with staged(folder, "simulate") as scratch:
-        simulation.write_events(scratch)
-        for subject in track(simulation.subjects, options.subjects, "Subjects"):
-            simulation.write_series(scratch, subject)
+        list(track(simulation.write(scratch), options.subjects, "Subjects"))
         record = {"simulated": True, "settings": options.settings()}
         write_json(scratch / "simulate.json", stamp("simulate") | record)
     return simulation.codes.truth
@@ -99,9 +98,7 @@ def run_demo(options: SimulateOptions) -> tuple[RegionResult, pd.DataFrame]:
     check_space(folder, simulation.n_bytes // options.subjects + 200_000_000, "Choose another disk")
     with staged(folder, "demo") as scratch:
         study = scratch / "study"
-        simulation.write_events(study)
-        for subject in track(simulation.subjects, options.subjects, "Simulating and fitting"):
-            simulation.write_series(study, subject)
+        for subject in track(simulation.write(study), options.subjects, "Simulating and fitting"):
             run_glm(study, participant_label=[subject], n_jobs=n_jobs)
             shutil.rmtree(study / _DERIVATIVES / f"sub-{subject}")
         shutil.rmtree(study / _DERIVATIVES)
@@ -174,12 +171,11 @@ class Simulation:
         self._options = options = event_rule(task, options)
         runs = _real_runs(tree, task, options) if tree else _generated_runs(task, options)
         self._runs = list(runs)
-        self.subjects = list(dict.fromkeys(run.subject for run in self._runs))
         self.n_bytes = 4 * len(grayordinates()) * sum(run.n_frames for run in self._runs)
         self.codes = Codes(options.factors, options.seed)
 
-    def write_events(self, root: Path) -> None:
-        """Write the raw dataset and the truth."""
+    def write(self, root: Path) -> Iterator[str]:
+        """Write the raw dataset and the truth, then yield each subject once they have series."""
         task = self._options.task
         about = {
             "Name": f"Simulated study of task {task}",
@@ -192,17 +188,15 @@ class Simulation:
             write_json(folder / "dataset_description.json", about | {"DatasetType": kind})
         timing = {"TaskName": task, "RepetitionTime": self._runs[0].t_r}
         write_json(root / f"task-{task}_bold.json", timing)
-        subjects = [f"sub-{subject}" for subject in self.subjects]
+        subjects = list(dict.fromkeys(f"sub-{run.subject}" for run in self._runs))
         write_table(pd.DataFrame({"participant_id": subjects}), root / "participants.tsv")
         write_table(self.codes.truth, root / "truth.tsv")
         for schedule in self._runs:
             (root / schedule.path).parent.mkdir(parents=True, exist_ok=True)
             write_table(schedule.table, root / schedule.path)
-
-    def write_series(self, root: Path, subject: str) -> None:
-        """Write the series and confounds of a subject's runs."""
-        runs = [run for run in self._runs if run.subject == subject]
-        in_threads(partial(self._write_run, root), runs, self._options.n_jobs)
+        for subject, runs in groupby(self._runs, lambda run: run.subject):
+            in_threads(partial(self._write_run, root), list(runs), self._options.n_jobs)
+            yield subject
 
     def _write_run(self, root: Path, schedule: _Schedule) -> None:
         options, run = self._options, bids.entities(schedule.path)

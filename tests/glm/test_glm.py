@@ -266,3 +266,11 @@ def test_a_subject_without_any_pattern_is_refused_with_the_reason(study, preset)
     run.write()
     with pytest.raises(na.InputError, match=r"gives a pattern \(no value for a factor"):
         study.fit(**options)
+
+
+def test_a_value_that_no_event_has_is_named_with_those_that_there_are(study):
+    study.run().write()
+    with pytest.warns(na.AnalysisWarning, match="No event has b=7; its values are 0, 1, 2"):
+        study.fit(select={"b": [0, 1, 7]})
+    with pytest.raises(na.InputError, match="censor_fd"):
+        study.fit(censor_fd=0)
