@@ -52,7 +52,7 @@ class Regions:
     sizes: Ints | None = field(default=None, repr=False)
     centres: Ints | None = field(default=None, repr=False)
     keys: pd.DataFrame | None = field(default=None, repr=False)
-    neighbours: Any = field(default=None, repr=False)
+    neighbours: sparse.sparray | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         names = tuple(map(str, self.names))

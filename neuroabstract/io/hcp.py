@@ -6,7 +6,6 @@ That package is located and never imported: its import fails under nibabel 5.5.
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 import nibabel as nib
 import numpy as np
@@ -57,5 +56,5 @@ def on_fslr(features: Features) -> bool:
 def mesh(structure: str, kind: str) -> Surface:
     """The vertices (mm) and triangles of a hemisphere: inflated, midthickness, flat or sphere."""
     kind = f"{kind}_MSMAll" if kind in ("inflated", "midthickness") else kind
-    surface: Any = nib.load(data_file(f"S1200.{SIDES[structure]}.{kind}.32k_fs_LR.surf.gii"))
-    return surface.agg_data(("pointset", "triangle"))
+    path = data_file(f"S1200.{SIDES[structure]}.{kind}.32k_fs_LR.surf.gii")
+    return nib.GiftiImage.from_filename(path).agg_data(("pointset", "triangle"))

@@ -10,6 +10,7 @@ import nibabel as nib
 import numpy as np
 from nibabel.arrayproxy import ArrayProxy
 from nibabel.openers import ImageOpener
+from nibabel.spatialimages import SpatialImage
 
 from neuroabstract.core.arrays import Bools, Floats
 from neuroabstract.core.brain import LEFT_CORTEX, RIGHT_CORTEX, VOLUME, BrainAxis, Structure
@@ -117,14 +118,14 @@ def open_nifti(path: Path) -> Any:
     return image
 
 
-def volume_axis(image: Any, mask: Bools | None = None) -> BrainAxis:
+def volume_axis(image: SpatialImage, mask: Bools | None = None) -> BrainAxis:
     """An image's voxels, or those in a mask, in their order on disk: first axis fastest."""
     shape = tuple(map(int, image.shape[:3]))
     voxels = np.arange(int(np.prod(shape))).reshape(shape).ravel(order="F")
     if mask is not None:
         voxels = voxels[mask.ravel(order="F")]
     brain = BrainAxis((Structure(VOLUME, voxels),), shape, image.affine)
-    if not isinstance(header := getattr(image, "header", None), nib.Nifti1Header):
+    if not isinstance(header := image.header, nib.Nifti1Header):
         return brain
     code = int(header["sform_code"] or header["qform_code"] or brain.space_code)
     units = {1: "meter", 3: "micron"}.get(int(header["xyzt_units"]) % 8, brain.units)
@@ -210,13 +211,13 @@ def read_mesh(path: Path) -> tuple[str, Surface]:
     return structure_of(path, _stated(image)), (points, triangles)
 
 
-def maps_in(image: Any) -> tuple[Floats, BrainAxis]:
+def maps_in(image: object) -> tuple[Floats, BrainAxis]:
     """The (n_maps, n_columns) of a volume or of nilearn's `SurfaceImage`, with the brain axis."""
-    if hasattr(image, "affine"):
+    if isinstance(image, SpatialImage):
         brain, values = volume_axis(image), np.asarray(image.dataobj)
         values = values.astype(values.dtype.newbyteorder("="), copy=False)
         return values.reshape(len(brain), -1, order="F").T, brain
-    if not hasattr(image, "mesh"):
+    if not (hasattr(image, "mesh") and hasattr(image, "data")):
         raise InputError(f"A {type(image).__name__} is no NIfTI or surface image. Give one.")
     return maps_of_sides(image.data.parts)
 

@@ -7,7 +7,6 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 import nibabel as nib
 import numpy as np
@@ -22,7 +21,7 @@ from neuroabstract.core.regions import Footprint
 from neuroabstract.io import images
 from neuroabstract.io.tables import loose
 from neuroabstract.regions.names import dseg_table, names_of_fetched, region_names
-from neuroabstract.regions.sets import Joined, RegionSet, is_personal, own_file
+from neuroabstract.regions.sets import Joined, RegionSet, own_files
 
 RESAMPLED = "Each voxel took the atlas label nearest its centre."
 
@@ -126,11 +125,11 @@ class Atlas(RegionSet):
 class Mask:
     """The union of one or more images, any of which may be each subject's own."""
 
-    def __init__(self, given: Sequence[Any], subjects: Sequence[str]) -> None:
-        patterns = list(filter(is_personal, given))
-        self.personal = bool(patterns)
-        self._shared = [_read_mask(item) for item in given if not is_personal(item)]
-        self._files = {name: [own_file(path, name) for path in patterns] for name in subjects}
+    def __init__(self, given: Sequence[object], subjects: Sequence[str]) -> None:
+        finders = list(filter(None, map(own_files, given)))
+        self.personal = bool(finders)
+        self._shared = [_read_mask(item) for item in given if not own_files(item)]
+        self._files = {name: [find(name) for find in finders] for name in subjects}
 
     def inside(self, subject: str, features: Features) -> Bools:
         """Which of a subject's columns to keep."""
@@ -182,7 +181,7 @@ def is_in_memory(given: object) -> bool:
     return hasattr(given, "shape") and (hasattr(given, "dataobj") or hasattr(given, "mesh"))
 
 
-def atlases(given: Any, table: object = None) -> list[Atlas]:
+def atlases(given: object, table: object = None) -> list[Atlas]:
     """Read whatever `has_keys`, with any table of names. Two hemispheres give two atlases."""
     if isinstance(given, Mapping):
         if given.get("atlas_type") == "probabilistic":
@@ -235,9 +234,9 @@ def _atlas(
     )
 
 
-def _read_mask(given: Any) -> Atlas:
-    is_file, name = isinstance(given, str | os.PathLike), in_a_record(given)
-    maps, brain = images.read_labels(Path(given))[:2] if is_file else images.maps_in(given)
+def _read_mask(given: object) -> Atlas:
+    name, path = in_a_record(given), Path(given) if isinstance(given, str | os.PathLike) else None
+    maps, brain = images.read_labels(path)[:2] if path else images.maps_in(given)
     if len(maps) > 1:
         raise InputError(f"{name} has {len(maps)} maps, and a mask has one. Give that one.")
     values = np.nan_to_num(maps[0]).astype(float)

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from functools import partial
 from itertools import cycle
 from pathlib import Path
 from typing import Any
@@ -23,8 +22,7 @@ from neuroabstract.regions.sets import (
     Personal,
     RegionSet,
     family,
-    is_personal,
-    own_file,
+    own_files,
 )
 
 
@@ -71,7 +69,7 @@ def _of_lists(lists: Mapping[Any, Any], whose: Whose) -> RegionSet:
     return region_set(Regions(list(lists), list(lists.values())))
 
 
-def _are_sources(given: Any) -> bool:
+def _are_sources(given: object) -> bool:
     """Tell a list of region sets from a list with a label for each feature."""
     if not (isinstance(given, list | tuple) and given):
         return False
@@ -89,11 +87,10 @@ def _is_built_in(text: str) -> bool:
     return text.casefold().partition(":")[0] in (*definitions(), searchlight.NAME)
 
 
-def _parts(source: Any, names: object, whose: Whose = NOBODY) -> Sequence[RegionSet]:
+def _parts(source: object, names: object, whose: Whose = NOBODY) -> Sequence[RegionSet]:
     if isinstance(source, Regions):
         return [ByPosition(name="the given regions", names=tuple(source.names), regions=source)]
-    if is_personal(source):
-        own = partial(own_file, source)
+    if own := own_files(source):
         return [Personal.of(str(source), whose.subjects, lambda who: _parts(own(who), names)[0])]
     if not isinstance(source, str | os.PathLike):
         return atlases(source, names) if has_keys(source) else [files.given_labels(source, whose)]

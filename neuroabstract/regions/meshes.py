@@ -4,7 +4,6 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -80,10 +79,10 @@ def default_mesh(brain: BrainAxis) -> Mesh:
     return Mesh("the HCP S1200 midthickness surface", sides)
 
 
-def _read(item: Any) -> tuple[str, Surface]:
+def _read(item: object) -> tuple[str, Surface]:
     if isinstance(item, str | os.PathLike):
         return images.read_mesh(Path(item))
-    if not hasattr(item, "faces"):
+    if not (hasattr(item, "coordinates") and hasattr(item, "faces")):
         raise InputError(f"{named('mesh')} takes files, or nilearn's meshes. Give one of those.")
     return images.EITHER_SIDE, (np.asarray(item.coordinates), np.asarray(item.faces))
 

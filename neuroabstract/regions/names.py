@@ -147,7 +147,7 @@ def _count_numbers(cells: Iterable[str]) -> int:
     return len(list(takewhile(lambda cell: re.fullmatch(_NUMBER, cell), cells)))
 
 
-def _by_key(pairs: Iterable[tuple[Any, Any]]) -> dict[int, str]:
+def _by_key(pairs: Iterable[tuple[object, Any]]) -> dict[int, str]:
     names: dict[int, str] = {}
     for key, given in pairs:
         number = pd.to_numeric(str(key).replace(",", "."), errors="coerce")  # A spreadsheet's 7,0

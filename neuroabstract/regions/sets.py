@@ -1,5 +1,6 @@
 """Region sets, which are regions before they have met any data, and sets made of other sets."""
 
+import os
 import re
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -169,21 +170,17 @@ def family(parts: Sequence[RegionSet], titles: Sequence[str] = ()) -> Family:
     )
 
 
-def is_personal(given: object) -> bool:
-    """Whether it is a path with a place for the subject."""
-    return isinstance(given, str | Path) and SUBJECT in str(given)
+def own_files(given: object) -> Callable[[str], Path] | None:
+    """For a path with a place for the subject, a function that finds each subject's file."""
 
+    def find(subject: str) -> Path:
+        names = subject, (bare := subject.removeprefix("sub-")), f"sub-{bare}"
+        paths = [Path(str(given).replace(SUBJECT, name)) for name in names]
+        if found := next(filter(os.path.lexists, paths), None):
+            return found
+        raise InputError(f"Subject {subject} has no {paths[0]}. Make it, or leave the subject out.")
 
-def own_file(pattern: str | Path, subject: str) -> Path:
-    """A subject's file. Their name is tried as it is, and without and with `sub-`."""
-    bare = subject.removeprefix("sub-")
-    paths = [Path(str(pattern).replace(SUBJECT, name)) for name in (subject, bare, f"sub-{bare}")]
-    for path in paths:
-        if path.is_symlink() or path.exists():
-            return path
-    raise InputError(
-        f"Subject {subject} has no {paths[0]}. Make that file, or leave the subject out."
-    )
+    return find if isinstance(given, str | Path) and SUBJECT in str(given) else None
 
 
 def _titles(paths: Sequence[Path]) -> list[str]:

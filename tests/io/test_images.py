@@ -216,6 +216,12 @@ def test_a_mesh_must_be_given_and_fit(cli, hemispheres):
     assert "no points and triangles" in cli.fails(*given, "--mesh", given[1])
 
 
+def test_data_that_do_not_say_their_side_take_the_one_mesh_given(cli, hemispheres):
+    write_gifti("sub-1.func.gii", hemispheres[1][0])
+    cli("ps", "sub-1.func.gii", *OPTIONS, "--region-set", "searchlight:7", "--mesh", "lh.white")
+    assert len(scores()) == 55
+
+
 def test_nilearns_surface_atlases_and_meshes(rng):
     pial, keys = load_fsaverage()["pial"], np.arange(10_242) % 3
     values = {side: rng.normal(size=(10_242, 6)) for side in ("left", "right")}

@@ -262,6 +262,8 @@ def test_an_array_of_labels_is_taken_whole_and_doubted_when_flat(betas):
         analyse(patterns, (np.indices(SHAPE)[1] > 1).ravel())
     with pytest.raises(na.InputError, match="no volumes of that shape"):
         analyse(patterns, KEYS.T)
+    with pytest.raises(na.InputError, match="do not say which vertex or voxel"):
+        analyse(na.Patterns(volume[0, 0].T, CONDITIONS, features=[*"0127"]), KEYS)
 
 
 def test_column_numbers_of_a_volume_are_doubted_as_flat_labels_are(betas):

@@ -125,6 +125,9 @@ def test_a_gradient_is_read_from_a_map_or_a_table(cli, data):
     table.replace({"L_V1": "V1"}).to_csv("own.csv", index=False)
     with pytest.raises(na.InputError, match="line 2: 'V1' is not a Glasser parcel"):
         read_gradient("own.csv", None)
+    table.replace({"R_V1": "L_V1"}).to_csv("own.csv", index=False)
+    with pytest.raises(na.InputError, match=r"'L_V1' .* is there twice"):
+        read_gradient("own.csv", None)
 
 
 @pytest.mark.usefixtures("blank_pictures")

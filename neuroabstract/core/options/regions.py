@@ -68,11 +68,11 @@ class RegionOptions(Declared):
         return super().settings() | described
 
 
-def one_or_more(given: Any) -> list[Any]:
+def one_or_more(given: object) -> list[object]:
     """What was given for a flag that can be repeated, as a list."""
     return [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
 
 
-def in_a_record(given: Any) -> str:
+def in_a_record(given: object) -> str:
     """A name or path, or words for something in memory."""
     return str(given) if isinstance(given, str | os.PathLike) else f"a given {type(given).__name__}"
