@@ -19,6 +19,8 @@ _OUTLYING = 5
 _OVER_PLACES: dict[str, Callable[[Tensor], Tensor]] = {
     "mean": lambda places: places.mean(dim=1),
     "max": lambda places: places.amax(dim=1),
+    "first": lambda places: places[:, 0],
+    "last": lambda places: places[:, -1],
     "flatten": lambda places: places.flatten(1),
     "none": lambda places: places.mT,
 }
@@ -161,11 +163,10 @@ class _Layer:
 
     def _add(self, batch: Tensor, output: Tensor) -> None:
         rows, pooled = batch.tolist(), self._inputs.pooled(batch)
+        output = output.movedim(self._axis, -1)
         if output.ndim <= 2:
             self.rows.update(zip(rows, _array(output.reshape(len(rows), -1)), strict=True))
-            return
-        output = output.movedim(self._axis, -1)
-        if pooled is None or (not self._wants_tokens and (output.ndim > 3 or pooled.all())):
+        elif pooled is None or (not self._wants_tokens and (output.ndim > 3 or pooled.all())):
             self._add_pooled(rows, output)
         elif output.shape[:-1] == pooled.shape:
             for row, states, chosen in zip(rows, output, pooled.to(output.device), strict=True):
@@ -184,24 +185,18 @@ class _Layer:
                     f"`pool` made shape {tuple(patterns.shape)} of {tuple(output.shape)} in layer "
                     f"'{self._name}'. It must return a row of features for each input."
                 )
+        elif self._pool in _OVER_PLACES:
+            patterns = _OVER_PLACES[self._pool](output.flatten(1, -2))
+        elif -(n := output.shape[1:-1].numel()) <= self._pool < n:
+            patterns = output.flatten(1, -2)[:, self._pool]
         else:
-            patterns = self._over_places(output.flatten(1, -2))
+            fix = f"an input has only {counted(n, 'token')} in '{self._name}', counted from 0"
+            raise refusal("pool", self._pool, fix)
         self.rows.update(zip(rows, _array(patterns), strict=True))
         if self._pool == "mean" and output.ndim == 3 and output.shape[1] > 1:
             lengths, order = output.norm(dim=2).sort(dim=1)
             for i in torch.where(lengths[:, -1] > _OUTLYING * lengths[:, :-1].median(dim=1)[0])[0]:
                 self.outliers[rows[i]] = _array(output[i, order[i, -1]] / output.shape[1])
-
-    def _over_places(self, places: Tensor) -> Tensor:
-        if self._pool in _OVER_PLACES:
-            return _OVER_PLACES[self._pool](places)
-        position, n = {"first": 0, "last": -1}.get(self._pool, self._pool), places.shape[1]
-        if not -n <= position < n:
-            raise InputError(
-                f"pool is {position}, and an input has only {counted(n, 'token')} to pool in layer "
-                f"'{self._name}'. Count from 0, or from -1 at the end."
-            )
-        return places[:, position]
 
 
 def _array(values: Tensor) -> Floats:

@@ -4,7 +4,7 @@ Language models keep a few huge units, above all at the first token. A mean over
 by the sentence's length, so any factor that changes the length looks perfectly parallel.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -22,9 +22,7 @@ def dominance(
     layers: Mapping[str, Floats], outliers: Mapping[str, Floats], conditions: pd.DataFrame
 ) -> Iterator[str]:
     """A warning for the layers that one token rules, and one for those that one unit does."""
-    by_token: dict[str, list[str]] = {}
-    by_unit: dict[str, list[str]] = {}
-    examples = []
+    by_token, by_unit = [], []
     for column, labels in conditions.astype(str).items():
         if not 1 < labels.nunique() <= min(MAX_LEVELS, len(labels) / 2):
             continue
@@ -35,10 +33,9 @@ def dominance(
             share, n = spread.max() / spread.sum(), np.count_nonzero(spread)
             rest = _between_levels(values - outliers[name], labels) if name in outliers else spread
             if rest.sum() < spread.sum() / 2:
-                by_token.setdefault(name, []).append(str(column))
+                by_token.append((str(column), name))
             elif share > 0.5 and n > 1 and n * betainc((n - 1) / 2, 0.5, 1 - share) < _BY_CHANCE:
-                by_unit.setdefault(name, []).append(str(column))
-                examples.append((share, f"{share:.0%} in unit {spread.argmax()} of '{name}'"))
+                by_unit.append((str(column), name, share, int(spread.argmax())))
     if by_token:
         yield (
             f"One huge token carries most of {_codes(by_token)}, so its scores may reflect the "
@@ -46,10 +43,11 @@ def dominance(
             "pool='last'."
         )
     if by_unit:
+        _, name, share, unit = max(by_unit, key=lambda found: found[2])
         yield (
-            f"One unit carries most of {_codes(by_unit)} ({max(examples)[1]}), so its scores "
-            "describe that unit alone. Pool other tokens, with `tokens` or pool='last', or leave "
-            "the unit out in a function given as `pool`."
+            f"One unit carries most of {_codes(by_unit)} ({share:.0%} in unit {unit} of '{name}'), "
+            "so its scores describe that unit alone. Pool other tokens, with `tokens` or "
+            "pool='last', or leave the unit out in a function given as `pool`."
         )
 
 
@@ -59,6 +57,6 @@ def _between_levels(values: Floats, labels: "pd.Series[str]") -> Floats:
     return np.var(means, axis=0).reshape(values.shape[1], -1).sum(axis=1)
 
 
-def _codes(found: Mapping[str, list[str]]) -> str:
-    columns = dict.fromkeys(column for columns in found.values() for column in columns)
-    return f"the coding vector of {listed(columns, 3)} in layer {listed(found, 4)}"
+def _codes(found: Sequence[tuple[object, ...]]) -> str:
+    columns, layers, *_ = map(dict.fromkeys, zip(*found, strict=True))
+    return f"the coding vector of {listed(columns, 3)} in layer {listed(layers, 4)}"

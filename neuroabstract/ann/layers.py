@@ -139,12 +139,10 @@ def _checkpoints(model: Any, pool: Any) -> dict[Any, Any]:
 def _side_by_side(checkpoints: Sequence[dict[str, Floats]]) -> tuple[list[Floats], Regions]:
     """Each checkpoint's layers as one array, and the columns of each layer."""
     shapes = [{name: v.shape[1:] for name, v in layers.items()} for layers in checkpoints]
-    if any(other != shapes[0] for other in shapes):
-        raise InputError("The checkpoints' layers differ in name or size. Give one architecture.")
-    if len(steps := {shape[1:] for shape in shapes[0].values()}) > 1:
+    if any(other != shapes[0] for other in shapes) or len({s[1:] for s in shapes[0].values()}) > 1:
         raise InputError(
-            f"The layers have different numbers of steps ({listed(n for (n,) in sorted(steps))}). "
-            "Record them apart."
+            "The layers differ in name or size from one checkpoint to another, or in their numbers "
+            "of steps. Record them apart."
         )
     widths = [shape[0] for shape in shapes[0].values()]
     members = np.split(np.arange(sum(widths)), np.cumsum(widths)[:-1])

@@ -109,7 +109,7 @@ class BetweenSubjects:
     """
 
     def __init__(self, predictor: Column, covariates: Sequence[Column], *, robust: bool) -> None:
-        self.predictor, self._adjusted, self._robust = predictor, covariates, robust
+        self.predictor, self._others, self._robust = predictor, covariates, robust
         self.groups = [] if predictor.dtype == float else predictor.cat.categories.tolist()
         self.members = np.array([predictor == name for name in self.groups] or [predictor.notna()])
         self.statistic = {0: "r", 2: "difference"}.get(len(self.groups), "f")
@@ -144,9 +144,7 @@ class BetweenSubjects:
         if not self._in_model:
             return "Welch's two-sided t-test" if self.groups else "Pearson's r, tested two-sided"
         test = f"{'an F' if self.statistic == 'f' else 'a two-sided t'}-test in a linear model"
-        terms = [
-            c.name if c.dtype == float else f"{c.name} (as categories)" for c in self._adjusted
-        ]
+        terms = [f"{c.name}{'' if c.dtype == float else ' (as categories)'}" for c in self._others]
         return f"{test} that adjusted for {joined(terms)}" if terms else test
 
     def naming(self, measured: Naming) -> Naming:
@@ -155,7 +153,7 @@ class BetweenSubjects:
         label = f"{measured['label']}: {'F' if self.statistic == 'f' else 'difference'}"
         if not self.groups:
             title = f"{measured['title']} against {self.predictor.name}"
-            label = "Partial correlation" if self._adjusted else "Correlation"
+            label = "Partial correlation" if self._others else "Correlation"
         return Naming(name="compare", column=self.statistic, title=title, label=label)
 
     def method(self, options: CorrectionOptions) -> str:
@@ -174,7 +172,7 @@ class BetweenSubjects:
         yield f"Subjects' scores were {what} with {self}, and {source}."
         if self._robust and self._in_model:
             yield "Standard errors allowed for unequal variances (HC3; MacKinnon and White 1985)."
-        if self._adjusted and options.permutations and not options.fdr:
+        if self._others and options.permutations and not options.fdr:
             yield (
                 "Permutations moved the scores' residuals from the covariates, as Freedman and "
                 "Lane proposed (Winkler et al. 2014)."
@@ -186,9 +184,9 @@ class BetweenSubjects:
         """A warning if there are too few distinct permutations."""
         counts, last = np.unique(self._design, axis=0, return_counts=True)[1], self._design[:, -1]
         n_orders = factorial(len(last)) // prod(map(factorial, counts.tolist()))
-        if self.groups and not self._adjusted:  # Groups of one size can trade names.
+        if self.groups and not self._others:  # Groups of one size can trade names.
             n_orders //= prod(map(factorial, Counter(counts).values()))
-        elif not self._adjusted and np.allclose(np.sort(last), np.sort(-last)):
+        elif not self._others and np.allclose(np.sort(last), np.sort(-last)):
             n_orders //= 2
         floor = 1 / min(n_orders, options.permutations + 1)
         if floor > ALPHA and options.permutations and not options.fdr:

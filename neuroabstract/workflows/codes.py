@@ -60,8 +60,13 @@ def codes(*results: Any) -> Result:
     if "decode" not in found or len(found) < max(2, len(read)):
         had = listed(result._name for result in read)
         raise InputError(f"Give one result of decode, and one of ps or ccgp or each. Found: {had}.")
-    columns = list(map(_corrected_p, found.values()))
-    if len({frozenset(column.index) for column in columns}) > 1:
+    columns = {}
+    for name, result in found.items():
+        axes, p = result.record["axes"], result._view.p
+        columns[f"{name}_{p}"] = result.table.set_index([*axes["family"], *axes["targets"]])[p]
+        if result.table[p].isna().all():
+            raise InputError(f"The result of {name} has no p-values. Run it with permutations.")
+    if len({frozenset(column.index) for column in columns.values()}) > 1:
         raise InputError("The results differ in their regions or factors. Run them with the same.")
     table = pd.concat(columns, axis=1)
     significant = (table <= ALPHA).set_axis(list(found), axis=1)
@@ -81,15 +86,6 @@ def codes(*results: Any) -> Result:
     }
     warn(lines)
     return CodesResult({"codes": table.reset_index()}, record, first._view.footprint)
-
-
-def _corrected_p(result: RegionResult) -> "pd.Series[float]":
-    """By the key columns of the result's axes, and named as `ps_p_fwe` is."""
-    axes, p = result.record["axes"], result._view.p
-    if result.table[p].isna().all():
-        raise InputError(f"The result of {result._name} has no p-values. Run it with permutations.")
-    rows = result.table.set_index([*axes["family"], *axes["targets"]])
-    return rows[p].rename(f"{result._name}_{p}")
 
 
 def _mismatches(results: Mapping[str, RegionResult]) -> list[str]:
@@ -120,7 +116,9 @@ class CodesResult(Result):
         super().__init__(tables, record)
         targets = record.get("axes", {"targets": [FACTOR]})["targets"]  # Older records have none.
         self._rows = self.table.assign(factor=target_names(self.table[targets]))
-        self._footprint = footprint
+        self._footprint, counts = footprint, pd.crosstab(self._rows[FACTOR], self.table["code"])
+        kinds = [code for code in CODES if code in counts or code != "partly abstract"]
+        self._counts = counts.reindex(self._rows[FACTOR].unique(), columns=kinds, fill_value=0)
 
     @classmethod
     def _from_saved(cls, tables: dict[str, pd.DataFrame], record: Any, folder: Path) -> Self:
@@ -139,18 +137,17 @@ class CodesResult(Result):
         return tuple(kind for kind, drawn in has.items() if drawn)
 
     def __repr__(self) -> str:
-        lines = [
-            f"  {factor}: " + ", ".join(f"{n} {code}" for code, n in row.items())
-            for factor, row in self._counts().iterrows()
-        ]
-        return "\n".join([self._title(), *lines])
+        lines = [self._title()]
+        for factor, row in self._counts.iterrows():
+            lines.append(f"  {factor}: " + ", ".join(f"{n} {code}" for code, n in row.items()))
+        return "\n".join(lines)
 
     def _plot(self, kind: str) -> "Figure":
         from neuroabstract.viz.codes import plot_code_map, plot_code_times, plot_counts
 
         if kind == "summary":
             counted = "Regions × times" if TIME in self.table else "Regions"
-            return plot_counts(self._counts(), self._title(), counted)
+            return plot_counts(self._counts, self._title(), counted)
         if kind == "regions-by-time":
             return plot_code_times(self._rows, self._title())
         assert self._footprint is not None
@@ -180,8 +177,3 @@ class CodesResult(Result):
 
     def _title(self) -> str:
         return f"{self._prefix()}Regions by their kind of code"
-
-    def _counts(self) -> pd.DataFrame:
-        counts = pd.crosstab(self._rows[FACTOR], self.table["code"])
-        kinds = [code for code in CODES if code in counts or code != CODES[1]]
-        return counts.reindex(index=self._rows[FACTOR].unique(), columns=kinds, fill_value=0)

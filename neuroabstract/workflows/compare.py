@@ -89,8 +89,9 @@ def compare(options: CompareOptions) -> RegionResult:
     columns = [NUMERATOR, STRENGTH, NUMERATOR if quantity == SHAPE else quantity]
     values, names = _as_arrays(source, columns, sites, targets), pd.Index(source.record["subjects"])
     scored = ~np.isnan(values[2]).all(axis=(1, 2)) | np.isnan(values[2]).all()
-    by, covariates, reasons = _participants(options, names[scored].tolist())
-    plain, robust = (between.BetweenSubjects(by, covariates, robust=r) for r in (False, True))
+    with errors_in(path_of(options.participants)):
+        by, covariates, reasons = _participants(options, names[scored].tolist())
+        plain, robust = (between.BetweenSubjects(by, covariates, robust=r) for r in (False, True))
     test, kept = robust if quantity == SHAPE else plain, by.index.tolist()
     comparison = Comparison(source._view.measure, quantity, test.statistic, plain.ask, robust.ask)
 
@@ -174,15 +175,13 @@ def _participants(
 ) -> tuple[between.Column, list[between.Column], dict[str, str]]:
     """The predictor by subject, the covariates, and why each other subject cannot be compared."""
     column, adjusted = options.groups or options.score or "", dict.fromkeys(options.covariates)
-    path = Path((origin := path_of(options.participants)) or "The table of participants")
-    with errors_in(origin):
-        rows = between.rows_of(subjects, options.participants, [column, *adjusted], path)
-        if options.groups:
-            values = between.as_groups(rows[column], options.values)
-        else:
-            values = between.as_numbers(rows[column], path).dropna()
-        kept = rows.loc[values.dropna().index]
-        covariates = [between.as_covariate(kept, name, path) for name in adjusted]
+    path = Path(path_of(options.participants) or "The table of participants")
+    rows = between.rows_of(subjects, options.participants, [column, *adjusted], path)
+    if options.groups:
+        values = between.as_groups(rows[column], options.values)
+    else:
+        values = between.as_numbers(rows[column], path).dropna()
+    covariates = [between.as_covariate(rows.loc[values.dropna().index], c, path) for c in adjusted]
     by = values.set_axis(rows[SUBJECT][values.index])
     why = {s: f"{'another value of' if s in by else 'no value for'} {column}" for s in subjects}
     return by.dropna(), covariates, {s: why[s] for s in subjects if pd.isna(by.get(s))}

@@ -189,6 +189,20 @@ def test_the_command_its_methods_and_its_errors(cli, rng, people):
     once = na.parallelism(rng.normal(size=(N, 8, 5)), DAY[:8], factors=AB, permutations=0)
     with pytest.raises(na.InputError, match="has no ps_cv to compare"):
         na.compare(once, people, groups="group", measure="ps_cv")
+    for scores, message in ((1, "'iq' is constant"), (None, "0 subjects with a value of 'iq'")):
+        with pytest.raises(na.InputError, match=message):
+            na.compare(once, people.assign(iq=scores), score="iq")
+
+
+@QUIET
+def test_scores_that_are_not_the_subjects_own_or_not_the_measure_are_refused(rng, people):
+    subjects, options = [session(rng) for _ in range(N)], {"factors": AB, "permutations": 0}
+    across = na.decode(subjects, DAY, level="across-subjects", **options)
+    with pytest.raises(na.InputError, match="no independent scores"):
+        na.compare(across, people, score="age")
+    change = na.contrast(subjects, DAY, by="half", measure="signal", **options)
+    with pytest.raises(na.InputError, match=r"no ps_cv to compare; choose one of signal\."):
+        na.compare(change, people, score="age", measure="ps_cv")
 
 
 def with_pairs(result):

@@ -19,6 +19,7 @@ MODELS = {
     "linear": ("linear", "0.55"),
     "theory": ("closed form", "k"),
 }
+_RIVALS = {"all": COLOURS[2], "one context": COLOURS[3], "no common": COLOURS[4]}
 
 _NAMES = "on-011 is off in the first context and on in the others."
 _MOST_GATES = 8
@@ -81,8 +82,9 @@ def plot_geometry(tables: Tables, title: str) -> Figure:
 
 def _by_model(axes: Axes, table: pd.DataFrame, y: str, form: str = "-") -> dict[str, Line2D]:
     axes.set_xlabel("Step")
-    named = table.assign(model=[MODELS[model][0] for model in table["model"]])
-    return viz.bands(axes, named, "step", y, "model", dict(MODELS.values()), form)
+    styles = MODELS | {name: (f"gating: {name}", colour) for name, colour in _RIVALS.items()}
+    named = table.assign(model=[styles[model][0] for model in table["model"]])
+    return viz.bands(axes, named, "step", y, "model", dict(styles.values()), form)
 
 
 def _induction(axes: Axes, table: pd.DataFrame) -> None:
@@ -150,12 +152,8 @@ def plot_gates(tables: Tables, title: str) -> Figure:
     race.set(title="The race: these pathways in one network", ylabel="Norm of the pathway's map")
     race.set(xlabel="Step", ylim=(0, 1.2 * racers["norm"].max()))
     legend(race, lines, title="Contexts", ncols=4, loc="upper center")
-    lines, palette = {}, iter(COLOURS[2:])
-    for model, rows in tables["rivals"].groupby("model", sort=False):
-        name, colour = MODELS.get(str(model)) or (f"gating: {model}", next(palette))
-        (lines[name],) = rivals.plot(rows["step"], rows["loss"], c=colour)
-    rivals.set(title="Rival gatings, from equally small weights", xlabel="Step", ylabel="Loss")
-    legend(rivals, lines)
+    legend(rivals, _by_model(rivals, tables["rivals"], "loss"))
+    rivals.set(title="Rival gatings, from equally small weights", ylabel="Loss")
     return figure
 
 
@@ -165,20 +163,19 @@ def plot_pathways(tables: Tables, title: str) -> Figure:
     n_contexts, across = tables["outputs"]["context"].max(), min(len(parts), 6)
     down = -(-len(parts) // across)
     figure = viz.blank((12, 3.6 + 4 * down), f"{title}: the pathways' errors cancel", _NAMES)
-    grid = figure.add_gridspec(2, 1, height_ratios=[4 * down, 3])
-    above, below = figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
-    scale, axes = viz.centred_scale(tables["outputs"]["output"]), above.subplots(down, across)
-    for number, (panel, (name, rows)) in enumerate(zip(axes.flat, parts.items(), strict=False)):
+    grid = figure.add_gridspec(down + 1, across, height_ratios=[*down * [4], 3])
+    scale = viz.centred_scale(tables["outputs"]["output"])
+    limits = scale.get_clim()
+    for number, (name, rows) in enumerate(parts.items()):
+        panel = figure.add_subplot(grid[number])
         image = rows["output"].to_numpy().reshape(rows["feature"].max(), -1)
-        panel.imshow(image, scale.cmap, scale.norm, aspect="auto", interpolation="nearest")
+        panel.imshow(image, scale.cmap, aspect="auto", interpolation="nearest", clim=limits)
         _mark_contexts(panel, image.shape[1], n_contexts)
         panel.set_title(str(name), fontsize="medium")
         panel.set(ylabel="Output feature") if number % across == 0 else panel.set_yticks([])
-    for panel in axes.flat[len(parts) :]:
-        panel.set_axis_off()
-    above.colorbar(scale, ax=axes, label="Output (first seed)", pad=0.01)
+    figure.colorbar(scale, ax=figure.axes, label="Output (first seed)", pad=0.01)
 
-    panel, bars = below.subplots(), {}
+    panel, bars = figure.add_subplot(grid[-1, :]), {}
     loss = tables["ablation"].pivot_table("loss", "removed", "context", sort=False)
     for number, (context, colour) in enumerate(zip(loss, colours(n_contexts), strict=True)):
         place = np.arange(len(loss)) + 0.8 * ((number + 0.5) / n_contexts - 0.5)

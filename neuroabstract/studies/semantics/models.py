@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neuroabstract.core.arrays import Floats, Ints
+from neuroabstract.core.arrays import Floats
 from neuroabstract.core.errors import InputError, named
 from neuroabstract.core.seeds import named_rng
 from neuroabstract.studies.semantics.task import Task
-from neuroabstract.studies.semantics.theory import Starts
+from neuroabstract.studies.semantics.theory import Gates, Starts, Theory
 
 PATHWAY_WIDTH = 100
 
@@ -37,7 +37,7 @@ class Stage:
     first: Floats
     second: Floats
     gate: Floats | None = None
-    pathways: Sequence[str] = ()
+    pathways: Gates = ()
 
     def hidden(self) -> Floats:
         """(n_units, n_samples)."""
@@ -84,29 +84,18 @@ class Run(NamedTuple):
     maps: dict[str, list[Floats]]
 
 
-@dataclass(frozen=True, eq=False)
 class Training:
-    """A task, and how all networks are trained on it. `width` and `sd` are the ReLU network's."""
+    """A task, and how all networks are trained on it. `width` and `sd` are the ReLU network's.
 
-    task: Task
-    rate: float
-    steps: int
-    width: int
-    sd: float
+    `time` is that of each step for the `theory`. At the `snapshots`, networks are looked into.
+    """
 
-    @property
-    def snapshots(self) -> Ints:
-        """The steps at which the network is looked into."""
-        return np.unique(np.linspace(0, self.steps, _N_INTERVALS + 1).round().astype(int))
+    def __init__(self, task: Task, rate: float, steps: int, width: int, sd: float) -> None:
+        self.task, self.rate, self.steps, self.width, self.sd = task, rate, steps, width, sd
+        self.theory, self.time = Theory(task), rate * np.arange(steps + 1)
+        self.snapshots = np.unique(np.linspace(0, steps, _N_INTERVALS + 1).round().astype(int))
 
-    @property
-    def time(self) -> Floats:
-        """Of every step, as the closed form counts it."""
-        return self.rate * np.arange(self.steps + 1)
-
-    def network(
-        self, rng: np.random.Generator, pathways: Sequence[str], sds: Starts
-    ) -> list[Stage]:
+    def network(self, rng: np.random.Generator, pathways: Gates, sds: Starts) -> list[Stage]:
         """A stage for the common pathway and one for the others, or without any the ReLU network.
 
         Beside a common pathway, the gated ones see only the item. Alone, it is a linear network.
@@ -123,7 +112,7 @@ class Training:
             inputs = inputs[: len(task.items)]
         return stages
 
-    def run(self, seed: int, name: str, pathways: Sequence[str] = (), sds: Starts = (0, 0)) -> Run:
+    def run(self, seed: int, name: str, pathways: Gates = (), sds: Starts = (0, 0)) -> Run:
         """Train that `network`. Each name has its own initial weights."""
         stages = self.network(named_rng(seed, name), pathways, sds)
         targets, loss = self.task.targets.astype(np.float32), np.empty(self.steps + 1)

@@ -9,13 +9,14 @@ from scipy.spatial.distance import cdist, pdist
 from neuroabstract.core.arrays import Bools, Floats, Ints
 from neuroabstract.studies.semantics.models import Run, Training
 from neuroabstract.studies.semantics.task import Task
-from neuroabstract.studies.semantics.theory import Starts, Theory
+from neuroabstract.studies.semantics.theory import Starts
 
+Curves = dict[str, Floats]
 Finding = tuple[str, float, str, bool]
 """A quantity, its value, its criterion, and whether it is met."""
 
 
-def curves(task: Task, run: Run) -> dict[str, Floats]:
+def curves(task: Task, run: Run) -> Curves:
     """What the criteria are read from, at each snapshot.
 
     `illusion` is the output for absent features that the first two levels most strongly suggest.
@@ -35,13 +36,11 @@ def curves(task: Task, run: Run) -> dict[str, Floats]:
     }
 
 
-def findings(
-    training: Training, theory: Theory, starts: Starts, run: Run, curve: dict[str, Floats]
-) -> pd.DataFrame:
+def findings(training: Training, starts: Starts, run: Run, curve: Curves) -> pd.DataFrame:
     """A row for each quantity. The closed form sets the moments of learning, for all networks."""
-    task, steps, modes = training.task, training.snapshots, theory.pathways[0]
+    task, steps, modes = training.task, training.snapshots, training.theory.pathways[0]
     # The snapshots at which the second and the third level are half learned, or else the last.
-    expected = _learned(task, theory.outputs(training.time[steps], starts)) > 0.5
+    expected = _learned(task, training.theory.outputs(training.time[steps], starts)) > 0.5
     reached = [*expected[1:3], [False], [False]][:2]
     second, third = (np.argmax(r) if np.any(r) else len(steps) - 1 for r in reached)
 

@@ -12,6 +12,7 @@ from neuroabstract.core.declared import option, takes
 from neuroabstract.core.errors import InputError, check_count, counted, joined, listed, named, warn
 from neuroabstract.core.limits import MAX_CONTEXTS, MAX_LOSSES, MAX_SEEDS, MAX_WIDTH
 from neuroabstract.core.options import CoresOption
+from neuroabstract.core.options.inputs import path_of
 from neuroabstract.core.record import Record
 from neuroabstract.results.result import Result
 from neuroabstract.studies.semantics.models import PATHWAY_WIDTH, Training
@@ -71,9 +72,8 @@ def run_gdln(options: GdlnOptions) -> Result:
     ['seed', 'step', 'relu', 'gdln', 'theory', 'linear']
     """
     blocks, seeds, n_jobs = options.blocks, options.seeds, options.n_jobs
-    if isinstance(blocks, str | os.PathLike | pd.DataFrame):
-        blocks = [blocks]
-    given = list(BLOCKS if blocks is None else blocks)
+    is_one = isinstance(blocks, str | os.PathLike | pd.DataFrame)
+    given = [blocks] if is_one else list(BLOCKS if blocks is None else blocks)
     contexts = len(given) if options.contexts is None else options.contexts
     check_count("contexts", contexts, 2, MAX_CONTEXTS)
     if blocks is not None and not 0 < len(given) <= contexts:
@@ -93,9 +93,7 @@ def run_gdln(options: GdlnOptions) -> Result:
 
     tables, fitted = run_study(training, chosen, range(options.seed, options.seed + seeds), n_jobs)
     warn(cautions := list(_unconverged(tables["loss"], chosen)))
-    common, *names = (
-        str(b) if isinstance(b, str | os.PathLike) else "a table" for b in (options.common, *given)
-    )
+    common, *names = (path_of(block) or "a table" for block in (options.common, *given))
     used = {"contexts": contexts, "blocks": names, "common": common, "pathways": chosen}
     settings = options.settings() | used
     record = GdlnRecord(simulated=False, settings=settings, fitted=fitted, warnings=cautions)
@@ -112,7 +110,8 @@ def _unconverged(loss: pd.DataFrame, pathways: Sequence[str]) -> Iterator[str]:
             f"constants and all that is read at the end are unreliable. Give more {named('steps')}."
         )
     elif left["gdln"] > min(_UNFINISHED, max(_NEGLIGIBLE, _BEHIND * left["relu"])):
-        other = "" if is_default(pathways) else f", or other {named('pathways')}"
+        usual = is_default(pathways)
+        other = "" if usual else f", or other {named('pathways')} if these cannot solve it"
         yield (
             f"The gated network has not converged: its loss ends at {final['gdln']:.2g}, against "
             f"the ReLU network's {final['relu']:.2g}, so what is read from it at the end is "
@@ -173,15 +172,11 @@ class GdlnResult(Result):
             "Following Jarvis et al., networks learned the features of items in "
             f"{settings['contexts']} contexts (blocks {joined(settings['blocks'])}; in common, "
             f"{settings['common']}) by {counted(settings['steps'], 'step')} of full-batch "
-            f"gradient descent on half the summed squared error, at rate {settings['rate']:g}."
-        )
-        yield (
+            f"gradient descent on half the summed squared error, at rate {settings['rate']:g}. "
             f"With {counted(settings['seeds'], 'seed')} (from {settings['seed']}) we trained a "
             f"ReLU network of {settings['width']} units with initial weights of SD "
             f"{settings['init_sd']:.3g}, a gated deep linear network with the pathways "
-            f"{joined(settings['pathways'])} of {PATHWAY_WIDTH} units each, and a linear control."
-        )
-        yield (
+            f"{joined(settings['pathways'])} of {PATHWAY_WIDTH} units each, and a linear control. "
             "The two starting values of the closed form (after Saxe et al. 2014) were fitted on "
             f"{fitted['networks']} other ReLU networks (a0 = {fitted['a0']:.2g}, b0 = "
             f"{fitted['b0']:.2g}), and set the initial scales of the gated network and the control."

@@ -1,8 +1,7 @@
 """A whole study: fit the constants, train every network, and read each into tidy tables."""
 
 import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -19,7 +18,7 @@ from neuroabstract.measures.parallelism import parallelism
 from neuroabstract.studies.semantics import phenomena
 from neuroabstract.studies.semantics.models import PATHWAY_WIDTH, Run, Training
 from neuroabstract.studies.semantics.task import Task
-from neuroabstract.studies.semantics.theory import Starts, Theory, default_gates, is_default
+from neuroabstract.studies.semantics.theory import Gates, Starts, default_gates, is_default
 
 Tables = dict[str, pd.DataFrame]
 
@@ -35,13 +34,13 @@ _ON = 0.1
 
 
 def run_study(
-    training: Training, pathways: Sequence[str], seeds: range, n_jobs: int
+    training: Training, pathways: Gates, seeds: range, n_jobs: int
 ) -> tuple[Tables, dict[str, float]]:
     """The tables, and the fitted constants. Rival gatings are run for the first seed only.
 
     Every run uses one thread, so no result depends on `n_jobs`.
     """
-    n, theory = training.task.n_contexts, Theory(training.task)
+    n, theory = training.task.n_contexts, training.theory
     common, *off_in_one = default_gates(n)
     every = ["".join(gate) for gate in product("10", repeat=n)][:-1]
     single = [gate for gate in every if gate.count("1") == 1]
@@ -61,7 +60,7 @@ def run_study(
         # is larger than their weights suggest. It still goes with SD².
         tried = fit("Fitting the gated scale", default_gates(n), (sd, sd))
         sds = sd, sd * (starts[1] / tried[1]) ** 0.5
-        read = delayed(_Fitted(training, theory, starts, sds).read)
+        read = delayed(partial(_read, training, starts, sds))
         done = pool(read(seed, name, gatings[name], seed == seeds[0]) for seed, name in jobs)
         losses, readings = zip(*track(done, len(jobs), "Networks"), strict=True)
     curves = {seed: {"theory": theory.loss(training.time, starts)} for seed in seeds}
@@ -99,68 +98,63 @@ def _loss_tables(curves: dict[int, dict[str, Floats]], snapshots: Ints) -> Table
     }
 
 
-@dataclass(frozen=True, eq=False)
-class _Fitted:
-    """A training with its closed form, and the initial SDs of the common and the gated pathways."""
+def _read(
+    training: Training, starts: Starts, sds: Starts, seed: int, name: str, gates: Gates, first: bool
+) -> tuple[Floats, Tables]:
+    """Train one network, and give its loss and tables. The `first` seed adds examples."""
+    task, steps = training.task, training.snapshots
+    with threadpool_limits(1):
+        run = training.run(seed, name, gates, sds)
+        tables = _development(training, starts, run) if name in _MODELS else {}
+        if name in _MODELS and first:
+            tables |= _examples(task, run, steps)
+        if name == "relu":
+            tables |= _recovered_gates(task, run.hidden[-1], examples=first)
+        if name == "gdln":
+            tables |= _pathways(task, run, examples=first)
+            tables["singular_values"] = _singular_values(training, starts, run)
+    if name == "all":
+        norms = [np.linalg.norm(maps, axis=(1, 2)) for maps in run.maps.values()]
+        tables["race"] = _long(norms, "norm", pathway=list(map(_label, gates)), step=steps)
+    return run.loss, tables
 
-    training: Training
-    theory: Theory
-    starts: Starts
-    sds: Starts
 
-    def read(self, seed: int, name: str, gates: list[str], first: bool) -> tuple[Floats, Tables]:
-        """Train one network, and give its loss and tables. The `first` seed adds examples."""
-        task, steps = self.training.task, self.training.snapshots
-        with threadpool_limits(1):
-            run = self.training.run(seed, name, gates, self.sds)
-            tables = self._development(run) if name in _MODELS else {}
-            if name in _MODELS and first:
-                tables |= _examples(task, run, steps)
-            if name == "relu":
-                tables |= _recovered_gates(task, run.hidden[-1], examples=first)
-            if name == "gdln":
-                tables |= _pathways(task, run, examples=first)
-                tables["singular_values"] = self._singular_values(run)
-        if name == "all":
-            norms = [np.linalg.norm(maps, axis=(1, 2)) for maps in run.maps.values()]
-            tables["race"] = _long(norms, "norm", pathway=list(map(_label, gates)), step=steps)
-        return run.loss, tables
+def _development(training: Training, starts: Starts, run: Run) -> Tables:
+    """The phenomena, and PS and CCGP as for a brain, with each snapshot as a region."""
+    task, steps, factors = training.task, training.snapshots, ["item", "context"]
+    # Rotated into no more dimensions than there are samples, which changes no distance.
+    rotated = np.asarray(np.linalg.qr(run.hidden.swapaxes(1, 2), mode="r"))
+    cells = pd.DataFrame(product(*task.samples.values()), columns=list(task.samples))
+    given = np.vstack([*rotated]).T, cells
+    options: Any = {"factors": factors, "regions": steps.repeat(rotated.shape[1])}
+    options |= {"permutations": 0, "min_coverage": 0, "n_jobs": 1}
+    with warnings.catch_warnings(action="ignore", category=AnalysisWarning):  # It has no noise.
+        ps, decoded = (measure(*given, **options).table for measure in (parallelism, ccgp))
+    geometry = _long(ps["ps"], "ps", step=steps, factor=factors)
+    geometry["ccgp"] = decoded["accuracy"]
+    predicted = training.theory.parallelism(training.time[steps], starts)
+    geometry.loc[geometry["factor"] == "item", "ps_theory"] = predicted
+    curves = phenomena.curves(task, run)
+    return {
+        "geometry": geometry,
+        "phenomena": phenomena.findings(training, starts, run, curves),
+        "curves": _long(list(curves.values()), "value", quantity=list(curves), step=steps),
+    }
 
-    def _development(self, run: Run) -> Tables:
-        """The phenomena, and PS and CCGP as for a brain, with each snapshot as a region."""
-        task, steps, factors = self.training.task, self.training.snapshots, ["item", "context"]
-        # Rotated into no more dimensions than there are samples, which changes no distance.
-        rotated = np.asarray(np.linalg.qr(run.hidden.swapaxes(1, 2), mode="r"))
-        cells = pd.DataFrame(product(*task.samples.values()), columns=list(task.samples))
-        given = np.vstack([*rotated]).T, cells
-        options: Any = {"factors": factors, "regions": steps.repeat(rotated.shape[1])}
-        options |= {"permutations": 0, "min_coverage": 0, "n_jobs": 1}
-        with warnings.catch_warnings(action="ignore", category=AnalysisWarning):  # It has no noise.
-            ps, decoded = (measure(*given, **options).table for measure in (parallelism, ccgp))
-        geometry = _long(ps["ps"], "ps", step=steps, factor=factors)
-        geometry["ccgp"] = decoded["accuracy"]
-        predicted = self.theory.parallelism(self.training.time[steps], self.starts)
-        geometry.loc[geometry["factor"] == "item", "ps_theory"] = predicted
-        curves = phenomena.curves(task, run)
-        return {
-            "geometry": geometry,
-            "phenomena": phenomena.findings(self.training, self.theory, self.starts, run, curves),
-            "curves": _long(list(curves.values()), "value", quantity=list(curves), step=steps),
-        }
 
-    def _singular_values(self, run: Run) -> pd.DataFrame:
-        """Both sorted at each step. Only pathways of the default gating have a closed form."""
-        steps, tables, usual = self.training.snapshots, [], is_default(list(run.maps))
-        known = {m.gate: m for m in self.theory.pathways if usual or "0" not in m.gate}
-        for gate, maps in run.maps.items():
-            simulated = np.linalg.svd(maps, compute_uv=False)
-            theory: Floats = np.full(simulated.shape, np.nan)
-            if gate in known:
-                theory = -np.sort(-known[gate].values(self.training.time[steps], self.starts))
-            n = theory.shape[1]
-            axes = {"pathway": [_label(gate)], "mode": range(1, n + 1), "step": steps}
-            tables.append(_long(simulated[:, :n].T, "gdln", **axes).assign(theory=theory.T.ravel()))
-        return pd.concat(tables, ignore_index=True)
+def _singular_values(training: Training, starts: Starts, run: Run) -> pd.DataFrame:
+    """Both sorted at each step. Only pathways of the default gating have a closed form."""
+    steps, tables, usual = training.snapshots, [], is_default(list(run.maps))
+    known = {m.gate: m for m in training.theory.pathways if usual or "0" not in m.gate}
+    for gate, maps in run.maps.items():
+        simulated = np.linalg.svd(maps, compute_uv=False)
+        theory: Floats = np.full(simulated.shape, np.nan)
+        if gate in known:
+            theory = -np.sort(-known[gate].values(training.time[steps], starts))
+        n = theory.shape[1]
+        axes = {"pathway": [_label(gate)], "mode": range(1, n + 1), "step": steps}
+        tables.append(_long(simulated[:, :n].T, "gdln", **axes).assign(theory=theory.T.ravel()))
+    return pd.concat(tables, ignore_index=True)
 
 
 def _examples(task: Task, run: Run, steps: Ints) -> Tables:

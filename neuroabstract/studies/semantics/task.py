@@ -1,6 +1,5 @@
 """The task: given an item and a context, name the item's common features and that context's own."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from scipy.linalg import block_diag
 from neuroabstract.core.arrays import Bools, Floats
 from neuroabstract.core.errors import InputError, check_count, errors_in, listed
 from neuroabstract.core.limits import MAX_ITEMS, MAX_TARGETS
+from neuroabstract.core.options.inputs import path_of
 from neuroabstract.io.tables import UNNAMED, labels, loose, numbers, read_table
 
 _HALVES, _PAIRS, _LEAVES = (np.eye(n).repeat(8 // n, axis=1) for n in (2, 4, 8))
@@ -66,7 +66,7 @@ def build_task(common: Any, blocks: Sequence[Any]) -> Task:
     Blocks with names for their items are matched by those, and the others by position.
     """
     given = [common, *blocks]
-    origins = [g if isinstance(g, str | os.PathLike) else f"block {n}" for n, g in enumerate(given)]
+    origins = [path_of(block) or f"block {number}" for number, block in enumerate(given)]
     tables = []
     for block, origin in zip(given, origins, strict=True):
         with errors_in(origin):
@@ -77,11 +77,11 @@ def build_task(common: Any, blocks: Sequence[Any]) -> Task:
     keys, matrices = list(map(loose, items)), []
     for number, table in enumerate(tables):
         own = list(map(loose, table)) if number in named else keys
-        if table.shape[1] != len(items) or set(own) != set(keys):
+        if not table.shape[1] == len(items) == len(set(own)) or set(own) != set(keys):
             raise InputError(
                 f"{origins[number]} has {table.shape[1]} items, and they are not the {len(items)} "
                 f"of {origins[first]} ({listed(items, 4)}). Give every block, the common one too, "
-                "the same columns."
+                "the same columns, each with a name of its own."
             )
         matrices.append(table.set_axis(own, axis=1)[keys].to_numpy(dtype=float))
     check_count("The number of features", sum(map(len, matrices)), 1, MAX_TARGETS)
@@ -96,9 +96,9 @@ def build_task(common: Any, blocks: Sequence[Any]) -> Task:
 def _table(block: Any) -> pd.DataFrame:
     if isinstance(block, str) and block.casefold() in BLOCKS:
         return pd.DataFrame(np.vstack([np.ones(8), *BLOCKS[block.casefold()]]))
-    if not isinstance(block, str | os.PathLike):
+    if not path_of(block):
         return pd.DataFrame(block).drop(columns="feature", errors="ignore")
-    if not os.path.lexists(block):
+    if not Path(block).exists():
         raise InputError(f"{block} is neither a file nor a built-in block ({listed(BLOCKS)}).")
     text = read_table(Path(block), ["feature"])
     if "feature" not in text.columns and not text.columns[0].startswith(UNNAMED):
@@ -124,6 +124,4 @@ def _checked(table: pd.DataFrame) -> pd.DataFrame:
         )
     if not values.to_numpy().any():
         raise InputError("No item has any feature. Give at least one value other than 0.")
-    if not table.columns.map(loose).is_unique:
-        raise InputError("Two items have the same name. Rename one.")
     return values

@@ -17,6 +17,7 @@ from scipy.optimize import minimize
 from neuroabstract.core.arrays import Floats, mean_of_scores
 from neuroabstract.studies.semantics.task import Task
 
+Gates = Sequence[str]
 Starts = tuple[float, float]
 """z0 of the common modes and of the gated ones. They are fitted, not derived."""
 
@@ -28,7 +29,7 @@ def default_gates(n_contexts: int) -> list[str]:
     return ["1" * n_contexts, *(f"{'1' * k}0".ljust(n_contexts, "1") for k in range(n_contexts))]
 
 
-def is_default(gates: Sequence[str]) -> bool:
+def is_default(gates: Gates) -> bool:
     """Whether these are the default gates, in any order."""
     return set(gates) == set(default_gates(len(gates[0])))
 
