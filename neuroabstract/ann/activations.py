@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from neuroabstract.ann.inputs import Inputs
-from neuroabstract.ann.layout import Call, channel_axis, chosen_layers, trace, watch
+from neuroabstract.ann.layout import Call, channel_axis, chosen_layers, trace
 from neuroabstract.core.arrays import Floats
 from neuroabstract.core.errors import InputError, counted, listed, refusal
 from neuroabstract.core.progress import track
@@ -84,7 +84,7 @@ def _recorded(inputs: Inputs, wanted: Sequence[str], how: Pooling) -> Activation
     calls, batches = trace(inputs), inputs.batches(how.batch_size)
     layers = {name: _Layer(name, calls, how, inputs) for name in chosen_layers(wanted, calls)}
     for batch in track(batches, len(batches), "Batches"):
-        watch(inputs, batch, layers, lambda rows, name, output: layers[name].keep(rows, output))
+        inputs.run(batch, layers, lambda rows, name, output: layers[name].keep(rows, output))
         for layer in layers.values():
             layer.end_pass(batch)
     features = f"Features: the units of {counted(len(layers), 'layer')}"
@@ -162,7 +162,8 @@ class _Layer:
             self._steps.clear()
 
     def _add(self, batch: Tensor, output: Tensor) -> None:
-        rows, pooled = batch.tolist(), self._inputs.pooled(batch)
+        rows, mask = batch.tolist(), self._inputs.chosen
+        pooled = None if mask is None else self._inputs.cut(batch, mask)
         output = output.movedim(self._axis, -1)
         if output.ndim <= 2:
             self.rows.update(zip(rows, _array(output.reshape(len(rows), -1)), strict=True))

@@ -1,21 +1,23 @@
-"""What a model is given: its inputs in batches, with their padding taken off.
+"""Running a model on its inputs: in batches, with their padding taken off.
 
 Many models number tokens from the start of the batch, or read padding like any token. So inputs of
 equal length are run together without it, and no pattern depends on what shares its batch.
 """
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack
+from functools import partial
 from itertools import chain
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.backends import mha
 
 from neuroabstract.core.errors import InputError
 
-_MASK = "attention_mask"
-_REAL_WHERE = {_MASK: True, "src_key_padding_mask": False, "key_padding_mask": False}
+_REAL_WHERE = {"attention_mask": True, "src_key_padding_mask": False, "key_padding_mask": False}
 """The names of masks, and the value that marks a real token in each."""
 
 
@@ -24,8 +26,8 @@ class Inputs:
 
     Attributes
     ----------
-    real : (n, n_tokens) or None
-        True where there is no padding, if the inputs have a mask.
+    real, chosen : (n, n_tokens) or None
+        True where there is no padding, and for the tokens to pool, if there is any mask.
     time_first
         Whether the model gets its batch on the second axis.
     is_ambiguous
@@ -56,8 +58,8 @@ class Inputs:
         self.real = self._padding_mask()
         real = torch.ones(n, 1) if self.real is None else self.real
         self.fed = (real.cumsum(1) > 0) & (real.flip(1).cumsum(1).flip(1) > 0)
-        self._chosen = self.real if tokens is None else self._checked(tokens)
-        if self._chosen is not None and len(empty := torch.where(~self._chosen.any(dim=1))[0]):
+        self.chosen = self.real if tokens is None else self._checked(tokens)
+        if self.chosen is not None and len(empty := torch.where(~self.chosen.any(dim=1))[0]):
             raise InputError(
                 f"{'The mask' if tokens is None else '`tokens`'} leaves no token in row "
                 f"{int(empty[0])} of the inputs, counted from 0. Mark one that is not padding."
@@ -69,16 +71,29 @@ class Inputs:
         groups = (torch.where(lengths == length)[0] for length in lengths.unique())
         return [rows for group in groups for rows in group.split(size)]
 
-    def run(self, rows: Tensor) -> None:
-        """Call the model on a batch. It gets copies, since it may work in place."""
-        device = next(chain(self.model.parameters(), self.model.buffers()), torch.empty(0)).device
-        batch = {key: self._cut(rows, tensor, key) for key, tensor in self._tensors.items()}
-        given = {key: self._turned(key, tensor).to(device) for key, tensor in batch.items()}
-        self.model(**given) if self._by_name else self.model(*given.values())
+    def run(self, rows: Tensor, names: Iterable[str], keep: Callable[..., None]) -> None:
+        """Evaluate copies of a batch, and call `keep(rows, name, output)` in the named layers."""
 
-    def pooled(self, rows: Tensor) -> Tensor | None:
-        """(n_rows, n_tokens): the tokens of a batch that are to be pooled, if there is any mask."""
-        return None if self._chosen is None else self._cut(rows, self._chosen)
+        def hook(name: str, _module: torch.nn.Module, _inputs: Any, output: Any) -> None:
+            while isinstance(output, Mapping | tuple | list) and len(output):
+                output = next(iter(output.values() if isinstance(output, Mapping) else output))
+            is_plain = isinstance(output, Tensor) and not output.is_nested
+            keep(rows, name, output if is_plain else torch.empty(()))
+
+        device = next(chain(self.model.parameters(), self.model.buffers()), torch.empty(0)).device
+        batch = {key: self.cut(rows, tensor, key) for key, tensor in self._tensors.items()}
+        given = {key: self._turned(key, tensor).to(device) for key, tensor in batch.items()}
+        with ExitStack() as undo, torch.no_grad():  # The model stays as it was.
+            for name in names:
+                layer = self.model.get_submodule(name)
+                if not isinstance(layer, torch.jit.ScriptModule):  # It takes no hooks.
+                    undo.enter_context(layer.register_forward_hook(partial(hook, name)))
+            for module in self.model.modules():
+                undo.callback(setattr, module, "training", module.training)
+            undo.callback(mha.set_fastpath_enabled, mha.get_fastpath_enabled())
+            mha.set_fastpath_enabled(False)  # It would run past the layers' hooks.
+            self.model.eval()
+            self.model(**given) if self._by_name else self.model(*given.values())
 
     def unmasked_padding(self) -> int | None:
         """An id that fills the rows out at one end and occurs nowhere else, if no mask hides it."""
@@ -126,7 +141,7 @@ class Inputs:
             )
         return chosen.bool() if self.real is None else chosen.bool() & self.real
 
-    def _cut(self, rows: Tensor, tensor: Tensor, key: int | str = "") -> Tensor:
+    def cut(self, rows: Tensor, tensor: Tensor, key: int | str = "") -> Tensor:
         """A copy of a batch's rows of a tensor, less the padding if it has a value a token."""
         by_token = self.real is not None and tensor.shape[:2] == self.real.shape
         if not by_token or tensor.ndim > 3 or str(key).startswith(("decoder_", "encoder_")):

@@ -105,17 +105,10 @@ def layer_patterns(  # type: ignore[misc]
         # Of the checkpoints that a unit or token rules, the first stands for all.
         ruled = (list(dominance(each.layers, each.outliers, table)) for each in found)
         cautions = [*found[0].cautions, *next(filter(None, ruled), [])]
-        patterns.append(
-            Patterns(
-                data,
-                table,
-                regions=regions,
-                subject=f"{subject or ''}{number:02}" if several else subject,
-                times=times,
-                independent=True,
-                provenance={"warnings": cautions, "features": found[0].features},
-            )
-        )
+        name = f"{subject or ''}{number:02}" if several else subject
+        about: Any = {"subject": name, "times": times, "independent": True}
+        provenance = {"warnings": cautions, "features": found[0].features}
+        patterns.append(Patterns(data, table, regions=regions, provenance=provenance, **about))
     warn(dict.fromkeys(line for each in patterns for line in each.provenance["warnings"]))
     return patterns if several else patterns[0]
 

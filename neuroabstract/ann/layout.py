@@ -4,15 +4,12 @@ A shape alone does not tell. So the model is first run on two and on three copie
 axis that grows is the batch, and the layers that ran before show where the channels are.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
-from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import torch
 from torch import Tensor, nn
-from torch.backends import mha
 
 from neuroabstract.ann.inputs import Inputs
 from neuroabstract.core.errors import InputError, listed
@@ -90,8 +87,8 @@ def _calls(inputs: Inputs) -> list[Call]:
         batch = grown[0] if len(grown) == 1 and sizes[grown[0]] == (2, 3) else None
         calls.append(Call(name, modules[name], tuple(output.shape), batch))
 
-    watch(inputs, longest.repeat(3), modules, lambda _, name, out: shapes[name].append(out.shape))
-    watch(inputs, longest.repeat(2), modules, compare)
+    inputs.run(longest.repeat(3), modules, lambda _, name, out: shapes[name].append(out.shape))
+    inputs.run(longest.repeat(2), modules, compare)
     return calls
 
 
@@ -123,29 +120,6 @@ def channel_axis(name: str, calls: Sequence[Call]) -> int:
 def _known_axis(call: Call) -> int | None:
     if isinstance(call.module, _CONVOLUTIONS):
         return 1
-    if len(call.shape) > 2 and isinstance(call.module, nn.Linear | nn.Embedding):
-        return -1
-    is_norm = isinstance(call.module, nn.LayerNorm) and len(call.shape) > 2
-    return -1 if is_norm and call.module.normalized_shape == call.shape[-1:] else None
-
-
-def watch(inputs: Inputs, rows: Tensor, names: Iterable[str], keep: Callable[..., None]) -> None:
-    """Evaluate a batch, calling `keep(rows, name, output)`. The model stays as it was."""
-
-    def hook(name: str, _module: nn.Module, _inputs: Any, output: Any) -> None:
-        while isinstance(output, Mapping | tuple | list) and len(output):
-            output = next(iter(output.values() if isinstance(output, Mapping) else output))
-        is_plain = isinstance(output, Tensor) and not output.is_nested
-        keep(rows, name, output if is_plain else torch.empty(()))
-
-    with ExitStack() as undo, torch.no_grad():
-        for name in names:
-            layer = inputs.model.get_submodule(name)
-            if not isinstance(layer, torch.jit.ScriptModule):  # It takes no hooks.
-                undo.enter_context(layer.register_forward_hook(partial(hook, name)))
-        for module in inputs.model.modules():
-            undo.callback(setattr, module, "training", module.training)
-        undo.callback(mha.set_fastpath_enabled, mha.get_fastpath_enabled())
-        mha.set_fastpath_enabled(False)  # It would run past the layers' hooks.
-        inputs.model.eval()
-        inputs.run(rows)
+    is_norm = isinstance(call.module, nn.LayerNorm) and len(call.module.normalized_shape) == 1
+    works_on_last = is_norm or isinstance(call.module, nn.Linear | nn.Embedding)
+    return -1 if works_on_last and len(call.shape) > 2 else None

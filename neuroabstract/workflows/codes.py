@@ -128,13 +128,9 @@ class CodesResult(Result):
     @cached_property
     def kinds(self) -> tuple[str, ...]:
         brain = self._footprint if self.table["region"].nunique() > 1 else None
-        has = {
-            "summary": True,
-            "cortex": brain and hemispheres(brain),
-            "slices": brain and has_voxels(brain),
-            "regions-by-time": TIME in self.table,
-        }
-        return tuple(kind for kind, drawn in has.items() if drawn)
+        drawn = {"cortex": brain and hemispheres(brain), "slices": brain and has_voxels(brain)}
+        over_time = ["regions-by-time"] if TIME in self.table else []
+        return "summary", *filter(drawn.get, drawn), *over_time
 
     def __repr__(self) -> str:
         lines = [self._title()]

@@ -117,6 +117,7 @@ def compare(options: CompareOptions) -> RegionResult:
     lines += test.unreachable(options)
     if source.record["settings"].get("measure") not in WORDS:  # As that of a contrast may be.
         lines += comparison.cautions(found, sites.names, targets.names)
+    words = [COMPARED[quantity]] if quantity in COMPARED else []
     record = RegionRecord(
         simulated=source.record["simulated"],
         axes=source.record["axes"],
@@ -130,11 +131,7 @@ def compare(options: CompareOptions) -> RegionResult:
         settings={"level": "subject"} | options.settings(),
         method=test.method(options),
         tests={},
-        test_sentences=[
-            *(words for name, words in COMPARED.items() if name == quantity),
-            *test.sentences(options),
-            *comparison.sentences(found),
-        ],
+        test_sentences=[*words, *test.sentences(options), *comparison.sentences(found)],
         left_out=[{"subject": name, "reason": why} for name, why in (unscored | reasons).items()],
         not_computed=comparison.not_computed(found, sites.names, targets.names),
         warnings=lines,

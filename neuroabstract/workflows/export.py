@@ -1,8 +1,8 @@
 """Stores as files that other tools read."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -65,15 +65,17 @@ def export(
     record = {"simulated": simulated, "inputs": [subject.origin for subject in subjects]}
     record |= {"settings": {"to": to, "region_set": chosen.name if to == "table" else None}}
     with recorded(Path(out), "export", record, replaces=False) as folder:
-        tables = []
+        tables, meta = [], image_metadata("Betas", simulated=simulated)
         for subject in track(subjects, len(subjects), "Subjects"):
-            if to == "dscalar":
-                _write_betas(subject, folder, image_metadata("Betas", simulated=simulated))
             table = _activations(subject, chosen) if to == "table" else subject.conditions
-            tables.append(table.drop(columns=SUBJECT, errors="ignore"))
-            tables[-1].insert(0, SUBJECT, subject.name)
+            tables.append(table.assign(**{SUBJECT: subject.name}).set_index(SUBJECT))
+            if to == "dscalar":
+                patterns, rows = subject.load(), table[[RUN, *subject.factors]].to_dict("records")
+                brain = cast(BrainAxis, patterns.features)
+                names = [", ".join(f"{key}={value}" for key, value in row.items()) for row in rows]
+                write_image(folder / Path(subject.origin).stem, patterns.data, names, brain, meta)
         name = "activations.tsv" if to == "table" else "conditions.tsv"
-        write_table(pd.concat(tables), folder / name, "%.7g")
+        write_table(pd.concat(tables).reset_index(), folder / name, "%.7g")
         return sorted(Path(out) / path.name for path in folder.iterdir())
 
 
@@ -90,11 +92,3 @@ def _activations(subject: Subject, chosen: RegionSet) -> pd.DataFrame:
             means[:, r] = patterns.data[:, columns].mean(axis=1, dtype=np.float64)
     keys = subject.conditions.columns.intersection([SESSION, RUN, *subject.factors])
     return subject.conditions[keys].join(pd.DataFrame(means, columns=list(regions.names)))
-
-
-def _write_betas(subject: Subject, folder: Path, meta: Mapping[str, str]) -> None:
-    patterns = subject.load()
-    assert isinstance(patterns.features, BrainAxis)
-    rows = subject.conditions[[RUN, *subject.factors]].to_dict("records")
-    names = [", ".join(f"{key}={value}" for key, value in row.items()) for row in rows]
-    write_image(folder / Path(subject.origin).stem, patterns.data, names, patterns.features, meta)

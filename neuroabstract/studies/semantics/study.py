@@ -63,10 +63,8 @@ def run_study(
         read = delayed(partial(_read, training, starts, sds))
         done = pool(read(seed, name, gatings[name], seed == seeds[0]) for seed, name in jobs)
         losses, readings = zip(*track(done, len(jobs), "Networks"), strict=True)
-    curves = {seed: {"theory": theory.loss(training.time, starts)} for seed in seeds}
-    for (seed, name), loss in zip(jobs, losses, strict=True):
-        curves[seed][name] = loss
-    tables = _loss_tables(curves, training.snapshots)
+    predicted = dict.fromkeys(product(seeds, ["theory"]), theory.loss(training.time, starts))
+    tables = _loss_tables(predicted | dict(zip(jobs, losses, strict=True)), training.snapshots)
     for name in dict.fromkeys(name for reading in readings for name in reading):
         parts = {job: r[name] for job, r in zip(jobs, readings, strict=True) if name in r}
         table = pd.concat(parts, names=["seed", "model"]).reset_index(["seed", "model"])
@@ -81,11 +79,11 @@ def _loss(training: Training, number: int, *gating: Any) -> Floats:
         return training.run(number, "fitted", *gating).loss
 
 
-def _loss_tables(curves: dict[int, dict[str, Floats]], snapshots: Ints) -> Tables:
+def _loss_tables(curves: dict[tuple[int, str], Floats], snapshots: Ints) -> Tables:
     """From the loss at each step, by seed and model."""
-    losses, gaps = [], []
-    for seed, by_model in curves.items():
-        loss = pd.DataFrame(by_model).rename_axis("step")
+    losses, gaps, every = [], [], pd.DataFrame(curves).rename_axis("step")
+    for seed in every.columns.unique(0):
+        loss = every[seed]
         gap = 100 * loss.drop(columns="relu").sub(loss["relu"], axis=0).abs() / loss["relu"][0]
         gaps += [(seed, model, each.mean(), each.max()) for model, each in gap.items()]
         losses.append(loss.reset_index().assign(seed=seed))
