@@ -19,11 +19,11 @@ def missing_rows(data: Floats) -> Bools:
     Elsewhere zeros are data: a neuron can be silent, and so can a layer.
     """
     data = data.reshape(len(data), -1)
-    sampled = _sample(data)
     missing, zero = np.zeros((2, len(data)), bool)
-    for row in np.flatnonzero(~_has_value(sampled).any(axis=1)):
-        if not _has_value(data[row]).any():
-            (zero if np.isfinite(data[row]).any() else missing)[row] = True
+    sampled = _sample(data)
+    for row in np.flatnonzero(~(np.isfinite(sampled) & (sampled != 0)).any(axis=1)):
+        finite = data[row][np.isfinite(data[row])]
+        missing[row], zero[row] = len(finite) == 0, len(finite) > 0 and not finite.any()
     others = ~(missing | zero)
     if zero.any() and others.sum() > max(2, zero.sum()):
         values = data[others][:, usable_features(data[others])].astype(np.float64)
@@ -67,7 +67,3 @@ def baseline_ratio(data: Floats, runs: Ints) -> float:
 
 def _sample(data: Floats) -> Floats:
     return data[:, :: -(-data.shape[1] // _SAMPLED_FEATURES)]
-
-
-def _has_value(values: Floats) -> Bools:
-    return np.isfinite(values) & (values != 0)

@@ -177,9 +177,10 @@ def on_folds(
 def _of_cells(sample: Sample) -> list[Design]:
     """The designs with a single factor, whose levels are the cells."""
     cells, cell = number_rows(np.vstack([design.codes for design in sample.designs]))
+    of_each = np.split(cell, np.cumsum(list(map(len, sample.designs)))[:-1])
     return [
         Design(("cell",), (tuple(range(len(cells))),), codes[:, None], design.runs)
-        for codes, design in zip(sample.by_subject(cell), sample.designs, strict=True)
+        for codes, design in zip(of_each, sample.designs, strict=True)
     ]
 
 

@@ -1,7 +1,5 @@
 """A sample without data: the design of a study that is planned, or not yet fitted."""
 
-import os
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,14 +8,15 @@ import pandas as pd
 
 from neuroabstract.analysis.sample import Sample
 from neuroabstract.core.declared import option
-from neuroabstract.core.design import RUN, in_natural_order
+from neuroabstract.core.design import RUN, SUBJECT, in_natural_order
 from neuroabstract.core.errors import InputError, errors_in
 from neuroabstract.core.options import EventOptions
+from neuroabstract.core.options.inputs import path_of
 from neuroabstract.core.patterns import Subject
 from neuroabstract.glm.events import COLUMN_OPTIONS, event_rule, names_runs, read_events
 from neuroabstract.io import bids
-from neuroabstract.io.columns import Added, check_matched
-from neuroabstract.io.conditions import tables_by_subject
+from neuroabstract.io.columns import check_matched
+from neuroabstract.io.conditions import completed, open_conditions, rows_by_subject
 from neuroabstract.io.inputs import InputOptions, holds_subjects
 from neuroabstract.io.subjects import as_subjects
 
@@ -36,42 +35,44 @@ class DesignOptions(EventOptions):
 
 def planned_sample(options: DesignOptions) -> Sample:
     """The subjects of a design, whose data cannot be loaded."""
-    design, is_path = options.design, isinstance(options.design, str | os.PathLike)
-    if not (is_path and (Path(design).is_dir() or holds_subjects(Path(design)))):
-        origin = str(design) if is_path else ""
-        subjects = [
-            _planned(name, origin, added.table, [added])
-            for name, added in tables_by_subject(design, options).items()
-        ]
-        return Sample(subjects, options.factors or getattr(design, "factors", ()), options.select)
-    tree = bids.Tree(Path(design)) if Path(design).is_dir() else None
+    design, origin = options.design, path_of(options.design)
+    tree = bids.Tree(Path(origin)) if origin and Path(origin).is_dir() else None
     if tree and (tasks := tree.event_tasks(tree.subjects())):
         task = bids.choose_task(tasks, options.task, tree.root)
         rule = event_rule(task, options)
         return Sample(_from_events(tree, task, rule), rule.factors, {})
-    if tree and not holds_subjects(tree.root):
+    if origin and holds_subjects(Path(origin)):
+        given = {name: getattr(options, name) for name in ("factors", "select", *COLUMN_OPTIONS)}
+        return Sample(as_subjects(InputOptions(design, **given)), options.factors, options.select)
+    if tree:
         raise InputError(f"{tree.root} has no events. Give a BIDS folder, or a table.")
-    given = {name: getattr(options, name) for name in ("factors", "select", *COLUMN_OPTIONS)}
-    return Sample(as_subjects(InputOptions(design, **given)), options.factors, options.select)
+    table = open_conditions(design, options)
+    with errors_in(origin):
+        rows = rows_by_subject(table if SUBJECT in table else table.assign(**{SUBJECT: "01"}))
+        each = [Subject(n, origin, table.iloc[rows[n]], table_origin=origin) for n in sorted(rows)]
+        subjects = completed(each, options)
+    return Sample(subjects, options.factors or getattr(design, "factors", ()), options.select)
 
 
 def _from_events(tree: bids.Tree, task: str, rule: EventOptions) -> list[Subject]:
-    subjects, columns = [], list(dict.fromkeys([*rule.factors, RUN, "onset"]))
-    of_everyone: list[Added] = []
+    subjects, added, origin = [], [], str(tree.root)
+    columns = list(dict.fromkeys([*rule.factors, RUN, "onset"]))
     for label in tree.subjects():
-        tables, added = [], []
-        for number, (path, run) in enumerate(_events_files(tree, label, task)):
-            events = read_events(path, rule, run)
+        runs = [read_events(path, rule, run) for path, run in _events_files(tree, label, task)]
+        tables = []
+        for number, events in enumerate(runs):
             table = events.table if names_runs(rule) else events.table.assign(**{RUN: number})
             tables.append(table.assign(onset=events.onsets).loc[events.kept, columns])
-            added.append(events.added)
-        if tables:
-            subjects.append(_planned(label, str(tree.root), pd.concat(tables), added))
-        of_everyone += added
+        if runs:
+            subject = Subject(label, origin, pd.concat(tables), table_origin=origin)
+            for events in runs:
+                subject = events.added.noted_in(subject)
+                added.append(events.added)
+            subjects.append(subject)
     if not subjects:
         raise InputError(f"No subject in {tree.root} has events of task {task}. Give a table.")
     with errors_in(tree.root):
-        check_matched(of_everyone)
+        check_matched(added)
     return subjects
 
 
@@ -83,11 +84,3 @@ def _events_files(tree: bids.Tree, label: str, task: str) -> list[tuple[Path, bi
             files += [(path, run) for path in tree.inherited(run, "_events.tsv")[-1:]]
     files.sort(key=lambda file: in_natural_order(file[0].name))
     return [(path, run) for path, run in files if bids.has_rows(path)]
-
-
-def _planned(name: str, origin: str, table: pd.DataFrame, added: Sequence[Added]) -> Subject:
-    provenance = {
-        "left_out_of_input": [entry for part in added for entry in part.left_out],
-        "warnings": list(dict.fromkeys(line for part in added for line in part.warnings)),
-    }
-    return Subject.without_data(name, origin, table, **provenance)

@@ -123,9 +123,7 @@ def _one_subject(sessions: Sample, codes: Ints, n_trials: int) -> Sample:
     table = replace(sessions.design, codes=codes, runs=None).to_table()
     if n_trials > 1:
         table[RUN] = table.index % n_trials % _MOST_FOLDS
-    sample = Sample(
-        [Subject.without_data("pseudo-population", "", table)], sessions.design.factors, {}
-    )
+    sample = Sample([Subject("pseudo-population", "", table)], sessions.design.factors, {})
     sample.left_out, sample.warnings = [*sessions.left_out], [*sessions.warnings]
     sample.simulated = sessions.simulated
     return sample

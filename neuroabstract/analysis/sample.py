@@ -1,9 +1,7 @@
 """The subjects of one analysis: their designs, and what the conditions alone can tell."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Mapping, Sequence
 from copy import copy
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,11 +12,11 @@ from neuroabstract.core.catalogue import TASKS
 from neuroabstract.core.design import RUN, SESSION, Design, check_factors
 from neuroabstract.core.errors import InputError, counted, errors_in, listed, named
 from neuroabstract.core.limits import MAX_CELLS
-from neuroabstract.core.order import usual_order
 from neuroabstract.core.patterns import Subject
 from neuroabstract.geometry.cells import Cells
-from neuroabstract.io.filters import Filters, comparable, matches
-from neuroabstract.io.tables import check_spelling, labels, loose, numbers, require_columns
+from neuroabstract.io.columns import check_spelling, comparable, matches
+from neuroabstract.io.matching import usual_order
+from neuroabstract.io.tables import labels, numbering, require_columns, respelled
 
 _EMPTY = "no values, or only zeros"
 
@@ -41,7 +39,7 @@ class Sample:
         self,
         subjects: Sequence[Subject],
         factors: Sequence[str],
-        select: Filters,
+        select: Mapping[str, Sequence[str]],
         missing: Mapping[str, Ints] | None = None,
     ) -> None:
         self.left_out: list[dict[str, Any]] = [
@@ -51,7 +49,8 @@ class Sample:
         ]
         self.warnings = _remarks_on_inputs(subjects)
         self.simulated = any(subject.provenance.get("simulated") for subject in subjects)
-        factors = tuple(factors) or _implied_factors(subjects[0])
+        known = (t.factors for t in TASKS.values() if {*t.factors} <= {*subjects[0].conditions})
+        factors = tuple(factors) or subjects[0].factors or next(known, ())
         tables = [_key_columns(subject, factors, select) for subject in subjects]
         everyone = pd.concat(tables, ignore_index=True)
         owners = np.split(np.arange(len(everyone)), np.cumsum(list(map(len, tables)))[:-1])
@@ -70,11 +69,11 @@ class Sample:
         self.rows: list[Ints] = []
         for subject, rows in zip(subjects, owners, strict=True):
             self._admit(subject, self.design[rows], selected[rows], empty[rows])
-        if empty.any():
-            names = (entry["subject"] for entry in self.left_out if entry["reason"] == _EMPTY)
+        if lost := [entry for entry in self.left_out if entry["reason"] == _EMPTY]:
+            count, names = sum(e["observations"] for e in lost), [e["subject"] for e in lost]
             self.warnings.append(
-                f"Left out {counted(int(empty.sum()), 'observation')} that held no values, or "
-                f"only zeros among values far from zero (subject {listed(names, 5)})."
+                f"Left out {counted(count, 'observation')} that held no values, or only zeros "
+                f"among values far from zero (subject {listed(names, 5)})."
             )
 
     def part(self, subject: int, rows: Bools) -> "Sample":
@@ -94,15 +93,10 @@ class Sample:
         pairs = zip(self.subjects, self.designs, strict=True)
         return [_cells(subject, design, by_run=True) for subject, design in pairs]
 
-    def by_subject(self, values: Ints) -> list[Ints]:
-        """Split what has an entry for the used observations of everyone in turn."""
-        return list(np.split(values, np.cumsum(list(map(len, self.designs)))[:-1]))
-
-    def column(self, name: str) -> "pd.Series[Any]":
-        """Another column of the conditions, for the used observations of everyone in turn."""
-        pairs = zip(self.subjects, self.rows, strict=True)
-        factors, wanted = self.design.factors, {name: ()}
-        return pd.concat(_key_columns(s, factors, wanted)[name].iloc[rows] for s, rows in pairs)
+    def column(self, name: str) -> "list[pd.Series[Any]]":
+        """For each subject, another column of the conditions at the used observations."""
+        pairs, factors = zip(self.subjects, self.rows, strict=True), self.design.factors
+        return [_key_columns(s, factors, [name])[name].iloc[rows] for s, rows in pairs]
 
     @property
     def repeats(self) -> str:
@@ -126,11 +120,12 @@ class Sample:
             self.warnings.append(f"Subject {subject.name} has no usable observations.")
             return
         rows = rows[usual_order(design[rows], subject.conditions.iloc[rows])]
+        onsets = numbering(subject.conditions.iloc[rows], "onset")
         self.subjects.append(subject)
         self.rows.append(rows)
         self.designs.append(design[rows])
         self.cells.append(_cells(subject, design[rows], by_run=False))
-        self.onsets.append(_onsets(subject.conditions, rows))
+        self.onsets.append(None if onsets is None else onsets.to_numpy())
 
 
 def _design(table: pd.DataFrame, factors: Sequence[str], chosen: Bools) -> Design:
@@ -151,47 +146,27 @@ def _design(table: pd.DataFrame, factors: Sequence[str], chosen: Bools) -> Desig
 def _cells(subject: Subject, design: Design, *, by_run: bool) -> Cells:
     cells = Cells.from_design(design, by_run=by_run)
     if len(cells) > MAX_CELLS:
-        with errors_in(subject.table_origin):
-            raise InputError(
-                f"The design has {len(cells):,} cells{' counted by run' if by_run else ''} and "
-                f"the limit is {MAX_CELLS:,}. Use fewer factors or levels."
-            )
+        raise InputError(
+            f"Subject {subject.name} has {len(cells):,} cells and the limit is "
+            f"{MAX_CELLS:,}{', counted by run' if by_run else ''}. Use fewer factors or levels."
+        )
     return cells
 
 
-def _onsets(conditions: pd.DataFrame, rows: Ints) -> Floats | None:
-    """They only serve to check the order, so a column that is not all numbers is passed over."""
-    for name, column in conditions.items():
-        if loose(name) == "onset":
-            with suppress(InputError):
-                times = numbers(column.iloc[rows].astype(object).to_frame(), Path())[:, 0]
-                return times if np.isfinite(times).all() else None
-    return None
-
-
-def _implied_factors(subject: Subject) -> tuple[str, ...]:
-    columns = set(subject.conditions.columns)
-    known = (task.factors for task in TASKS.values() if set(task.factors) <= columns)
-    return subject.factors or next(known, ())
-
-
-def _key_columns(subject: Subject, factors: Sequence[str], select: Filters) -> pd.DataFrame:
+def _key_columns(subject: Subject, factors: Sequence[str], others: Collection[str]) -> pd.DataFrame:
     table = subject.conditions
     if subject.origin:  # Files are typed by people; a DataFrame is taken to the letter.
-        spelling = {loose(name): name for name in (*factors, *select) if name not in table.columns}
-        table = table.rename(columns=lambda name: spelling.get(loose(name), name))
+        table = respelled(table, [*factors, *others])
     with errors_in(subject.table_origin):
         check_factors(table, factors)
-        require_columns(table, select, "The table")
-    table = table.loc[:, table.columns.isin([*factors, *select, SESSION, RUN])]
-    if not table.columns.is_unique:
-        raise InputError(f"The conditions repeat a column: {listed(table.columns)}. Remove one.")
+        require_columns(table, others, "The table")
+    table = table.loc[:, table.columns.isin([*factors, *others, SESSION, RUN])]
     if subject.factors and subject.origin:  # A store tidies only the factors it was made with.
         table = table.assign(**{f: labels(table[f]) for f in factors if table[f].dtype == object})
     return table
 
 
-def _selected(table: pd.DataFrame, select: Filters) -> Bools:
+def _selected(table: pd.DataFrame, select: Mapping[str, Sequence[str]]) -> Bools:
     for column, values in select.items():
         seen = set(map(comparable, table[column].unique()))
         if absent := [value for value in values if comparable(value) not in seen]:

@@ -92,11 +92,12 @@ class Design:
 
 
 def label_columns(conditions: pd.DataFrame, needed: Sequence[str] = ()) -> pd.DataFrame:
-    """Drop columns of lists, arrays or dicts, and refuse such a one that is a key or `needed`."""
+    """Drop columns that are repeated or hold lists. Refuse one that is `needed` or a key."""
     kinds = ({*map(type, c.to_numpy())} if c.dtype == object else () for _, c in conditions.items())
     is_plain = np.array([all(issubclass(kind, Hashable) for kind in own) for own in kinds], bool)
+    is_plain &= ~conditions.columns.duplicated(keep=False)
     if wrong := [c for c in conditions.columns[~is_plain] if c in (*needed, SUBJECT, SESSION, RUN)]:
-        raise InputError(f"Column '{wrong[0]}' holds lists or the like. Give one label a row.")
+        raise InputError(f"Column '{wrong[0]}' holds lists or is repeated. Give one label a row.")
     return conditions if is_plain.all() else conditions.loc[:, is_plain]
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from statistics import mode
 
 import pandas as pd
 
@@ -55,27 +56,18 @@ def _part(name: str, width: str | None, stops: str) -> str:
 def split_hint(conditions: pd.DataFrame, absent: Sequence[str]) -> str:
     """A sentence with the `split` that would make these factors, if a column looks packed."""
     for name, column in sorted(conditions.items(), key=lambda item: item[0] != "trial_type"):
-        labels = [label for label in column.dropna().unique()[:1000] if isinstance(label, str)]
-        cut = [re.split(r"([_/ :|.,-]+)", label) for label in labels]
-        shapes = [tuple(pieces[1::2]) for pieces in cut if len(pieces) > 1]
-        if not shapes:
-            continue
-        shape = max(dict.fromkeys(shapes), key=shapes.count)
+        labels = [x for x in column.dropna().unique()[:1000] if isinstance(x, str)]
+        cut = [re.split(r"([_/ :|.,-]+)", x) for x in labels if not re.fullmatch(r"[-\d.,]+", x)]
+        shape = mode([tuple(pieces[1::2]) for pieces in cut if len(pieces) > 1] or [()])
         alike = [pieces for pieces in cut if tuple(pieces[1::2]) == shape]
         levels = [set(piece) for piece in zip(*alike, strict=True)]
         varying = [i for i, seen in enumerate(levels) if len(seen) > 1]
         recurring = [i for i in varying if len(levels[i]) < len(alike)]
-        is_number = re.fullmatch(r"[-\d.,]+", "".join(alike[0]))
-        if len(recurring) < max(2, len(absent)) or is_number:
+        if len(recurring) < max(2, len(absent)):
             continue
         names = dict(zip(recurring, absent or ["first", "second"], strict=False))
-        form = "".join(
-            f"{{{names.get(i, '')}}}" if i in varying else piece for i, piece in enumerate(alike[0])
-        )
-        typed = f"{name}={form}"
+        form = (f"{{{names.get(i, '')}}}" if i in varying else x for i, x in enumerate(alike[0]))
+        typed = f"{name}={''.join(form)}"
         flag = named("split", typed).replace(f" {typed}", f" '{typed}'")
-        return (
-            f" If they are packed in {name}, as in '{''.join(alike[0])}', add {flag}, with the "
-            "names in the order of the parts."
-        )
+        return f" If labels such as '{''.join(alike[0])}' hold them in that order, add {flag}."
     return ""

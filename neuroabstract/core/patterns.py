@@ -1,6 +1,6 @@
 """One subject's activity patterns, with what their rows and columns stand for."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import PurePath
 from typing import Any, TypeAlias
@@ -8,11 +8,10 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from neuroabstract.core.arrays import Floats
+from neuroabstract.core.arrays import Floats, Ints
 from neuroabstract.core.brain import BrainAxis
-from neuroabstract.core.errors import InputError, errors_in, named
+from neuroabstract.core.errors import InputError, errors_in, listed, named
 from neuroabstract.core.limits import MAX_FEATURES
-from neuroabstract.core.order import rows_by_index
 from neuroabstract.core.regions import Regions
 from neuroabstract.core.times import as_times, described
 
@@ -87,23 +86,21 @@ class Patterns:
             features = tuple(map(str, features))
         data = as_matrix(given)
         times = None if self.times is None else as_times(self.times, (0, *data.shape)[-1])
-        if times is not None and data.shape[2:] != times.shape:
-            raise InputError(
-                f"The patterns have shape {data.shape}, which does not fit {named('times')} "
-                f"({described(times)}). Give observations × features × times, with a time for "
-                "each step or as START:STEP."
-            )
-        _check_shape(data.shape if times is None else data.shape[:2], len(self.conditions))
+        _check_shape(data.shape, len(self.conditions), times)
         if features is not None and len(features) != data.shape[1]:
             raise InputError(
                 f"There are {len(features):,} feature names or places for {data.shape[1]:,} "
                 "columns. Give one per column, or the template that they were made from."
             )
         are_frames = isinstance(given, pd.DataFrame) and isinstance(self.conditions, pd.DataFrame)
-        if are_frames and (rows := rows_by_index(given.index, self.conditions)) is not None:
+        if are_frames and (rows := _rows_by_index(given.index, self.conditions)) is not None:
             about = self.provenance | {MATCHED: True}
             vars(self).update(conditions=self.conditions.iloc[rows], provenance=about)
         vars(self).update(data=data, features=features, times=times)
+
+
+def _no_data() -> Patterns:
+    raise LookupError("This subject has a design, and no patterns.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,18 +122,11 @@ class Subject:
     name: str
     origin: str
     conditions: pd.DataFrame
-    load: Callable[[], Patterns]
+    load: Callable[[], Patterns] = _no_data
     factors: tuple[str, ...] = ()
     provenance: dict[str, Any] = field(default_factory=dict)
     table_origin: str = ""
     place: int = 0
-
-    @classmethod
-    def without_data(
-        cls, name: str, origin: str, conditions: pd.DataFrame, **provenance: Any
-    ) -> "Subject":
-        """A subject of whom only the design is known."""
-        return cls(name, origin, conditions, _no_data, provenance=provenance, table_origin=origin)
 
     def then(self, step: Callable[[Patterns], Patterns]) -> "Subject":
         """The same subject, with one more step after reading."""
@@ -155,18 +145,13 @@ class Subject:
         return replace(self, provenance=self.provenance | joined)
 
 
-def _no_data() -> Patterns:
-    raise LookupError("This subject has a design, and no patterns.")
-
-
 def as_matrix(values: Any) -> Floats:
     """Take an array, DataFrame or tensor as floats. Masked values become NaN."""
     if hasattr(values, "detach"):
         values = values.detach().cpu().double().numpy()
     try:
-        if np.ma.isMaskedArray(values):
-            values = np.ma.filled(values.astype(np.float64), np.nan)
-        array = np.asarray(values)
+        is_masked = np.ma.isMaskedArray(values)
+        array = np.ma.filled(values.astype(np.float64), np.nan) if is_masked else np.asarray(values)
         if array.dtype in (np.float32, np.float64):
             return array
         return array.astype(np.float64, casting="unsafe" if array.dtype == object else "same_kind")
@@ -197,21 +182,60 @@ def in_order_of(reference: Features, data: Floats, features: Features) -> Floats
     return arranged
 
 
-def _check_shape(shape: tuple[int, ...], n_conditions: int) -> None:
-    """Refuse patterns that are not a row per condition by a workable number of features."""
-    if len(shape) != 2 or 0 in shape:
-        hint = f" If the last axis is time, give {named('times', 'START:STEP')}."
+def rows_named(names: Iterable[Any], keys: Mapping[str, Iterable[Any]]) -> Ints | None:
+    """Join patterns to a table by a key that holds their names. One that nearly does is refused.
+
+    `keys` are columns of the table, under what a message should call them. Returns the row of each
+    pattern, or None if no key holds the names.
+    """
+    theirs = pd.Index([*map(str, names)], dtype="string")
+    ours = {what: pd.Series([*key]).astype("string") for what, key in keys.items()}
+    ours = {what: key for what, key in ours.items() if key.isin(theirs).mean() > 0.5}
+    for key in ours.values():
+        if key.is_unique and key.isin(theirs).all():
+            return pd.Index(key).get_indexer(theirs)
+    if not ours or any((key == theirs).all() for key in ours.values()):  # Any name fits an n/a.
+        return None
+    what, key = next(iter(ours.items()))
+    unknown = key[~key.isin(theirs)].dropna()
+    cause = f"none is named '{unknown.iloc[0]}'" if len(unknown) else "does not tell the rows apart"
+    raise InputError(f"{what} names the patterns, but {cause}. Spell and sort both alike.")
+
+
+def _rows_by_index(index: "pd.Index[Any]", conditions: pd.DataFrame) -> Ints | None:
+    """The row of the conditions for each entry of a DataFrame's index, if that names them."""
+    if set(index.names) <= set(conditions.columns):  # As `groupby` makes it.
+        tables = index.to_frame(), conditions[list(index.names)]
+        names, key = (table.astype(str).agg(", ".join, axis=1) for table in tables)
+        return rows_named(names, {f"The key {listed(index.names)}": key})
+    keys: dict[str, Any] = {"The index of the conditions": conditions.index}
+    if not pd.api.types.is_numeric_dtype(index):
+        return rows_named(index, keys | {f"Column '{n}'": c for n, c in conditions.items()})
+    by_default = [labels.equals(pd.RangeIndex(len(index))) for labels in (index, conditions.index)]
+    if all(by_default) or not index.is_unique or set(index) != set(conditions.index):
+        return None
+    if any(by_default):
         raise InputError(
-            f"The patterns have shape {shape}; give observations × features."
-            + (hint if len(shape) == 3 else "")
+            "The indexes of the patterns and the conditions are in different orders, and one only "
+            "counts from 0. To join by them, give a measure match_rows='index' or use "
+            ".sort_index() on both; if not, match_rows='position' or .reset_index(drop=True)."
+        )
+    return conditions.index.get_indexer(index)
+
+
+def _check_shape(shape: tuple[int, ...], n_conditions: int, times: Floats | None) -> None:
+    """Refuse patterns that are not a row per condition by a workable number of features."""
+    steps, third = ((), "") if times is None else (times.shape, f" × {described(times)}")
+    if len(shape) < 2 or 0 in shape or shape[2:] != steps:
+        raise InputError(
+            f"The patterns have shape {shape}, which does not fit observations × features{third}. "
+            f"If a third axis is time, give {named('times', 'START:STEP')} or each step's time."
         )
     if shape[0] != n_conditions:
-        fix = (
-            "Transpose the patterns" if shape[1] == n_conditions else "Give a row for each pattern"
-        )
+        fix = f"Give a row for each, or {named('subject_column')} if it holds several subjects"
         raise InputError(
-            f"The patterns have {shape[0]:,} rows but the conditions table has "
-            f"{n_conditions:,}. {fix}."
+            f"The patterns have {shape[0]:,} rows but the conditions table has {n_conditions:,}. "
+            f"{'Transpose the patterns' if shape[1] == n_conditions else fix}."
         )
     if shape[1] > MAX_FEATURES:
         raise InputError(

@@ -28,17 +28,13 @@ def as_times(given: Any, n_steps: int) -> Floats:
         if step <= 0:
             raise refusal("times", given, "give START:STEP with a step above 0")
         return rounded(start + step * np.arange(n_steps), step)
-    try:
+    with suppress(TypeError, ValueError):
         times = np.asarray(given)
         # The shortest decimals of float32 values are the times that were meant.
         times = (times.astype(str) if times.dtype == np.float32 else times).astype(np.float64)
-    except (TypeError, ValueError):
-        times = np.array(np.nan)
-    if times.ndim != 1 or not np.isfinite(times).all() or (np.diff(times) <= 0).any():
-        raise InputError(
-            f"Give {named('times')} as START:STEP, or as numbers: a later time for each step."
-        )
-    return rounded(times, np.diff(times).min()) if len(times) > 1 else times
+        if times.ndim == 1 and np.isfinite(times).all() and (np.diff(times) > 0).all():
+            return rounded(times, np.diff(times).min()) if len(times) > 1 else times
+    raise InputError(f"Give {named('times')} as START:STEP, or as a later time for each step.")
 
 
 def described(times: Floats) -> str:

@@ -56,7 +56,7 @@ class RunDesign:
             "n_frames": n_frames,
             "n_events": len(events.onsets),
             "n_selected": int(events.selected.sum()),
-            "unmatched_rows": events.added.unmatched,
+            "unmatched_rows": {step: len(rows) for step, rows in events.added.unmatched.items()},
             "dropped_events": [],
             "warnings": self.warnings,
         }

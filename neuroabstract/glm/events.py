@@ -15,8 +15,7 @@ from neuroabstract.core.design import RUN, SESSION, SUBJECT, check_factors
 from neuroabstract.core.errors import InputError, errors_in, named
 from neuroabstract.core.options.inputs import EventOptions
 from neuroabstract.io.bids import Entities
-from neuroabstract.io.columns import Added, add_columns
-from neuroabstract.io.filters import matches
+from neuroabstract.io.columns import Added, add_columns, matches
 from neuroabstract.io.tables import labels, loose, numbers, read_table, require_columns
 
 COLUMN_OPTIONS = ("split", "lookup", "run_column", "subject_column")

@@ -16,10 +16,9 @@ from neuroabstract.glm.estimators import Fit, joint_fits, run_fit
 from neuroabstract.glm.events import names_runs
 from neuroabstract.glm.settings import GlmSettings
 from neuroabstract.io.bids import run_name
-from neuroabstract.io.columns import check_matched
-from neuroabstract.io.filters import comparable
+from neuroabstract.io.columns import check_matched, check_spelling, comparable
 from neuroabstract.io.layouts import Run
-from neuroabstract.io.tables import UNNAMED, check_spelling
+from neuroabstract.io.tables import UNNAMED
 
 _SLAB = 1 << 18
 """Values that one worker reads at a time: few enough to stay in its cache."""

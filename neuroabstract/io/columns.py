@@ -4,6 +4,7 @@
 """
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,53 +13,32 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from neuroabstract.core.arrays import Bools
 from neuroabstract.core.design import RUN, SESSION, SUBJECT
 from neuroabstract.core.errors import InputError, errors_in, listed, named
 from neuroabstract.core.options.inputs import ConditionOptions, path_of
 from neuroabstract.core.packing import Packing
-from neuroabstract.io.filters import comparable
+from neuroabstract.core.patterns import Subject
 from neuroabstract.io.names import bare_subject, key_names
-from neuroabstract.io.tables import (
-    UNNAMED,
-    as_label,
-    check_spelling,
-    labels,
-    loose,
-    read_table,
-    relabelled,
-)
+from neuroabstract.io.tables import UNNAMED, as_label, labels, loose, read_table, relabelled
 
 
 @dataclass(eq=False)
 class Added:
     """A table with its new columns.
 
-    Attributes
-    ----------
-    unmatched
-        For each split and lookup, by its description, the number of rows that got no value.
-    examples
-        For each of them, what the first of those rows holds.
+    `unmatched` holds, under the description of each split and lookup, the rows that got no value.
     """
 
     table: pd.DataFrame
-    unmatched: dict[str, int] = field(default_factory=dict)
-    examples: dict[str, str] = field(default_factory=dict)
+    unmatched: dict[str, pd.DataFrame] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 
-    def count(self, step: str, rows: pd.DataFrame) -> None:
-        """Note the rows that a split or a lookup did not match."""
-        self.unmatched[step] = len(rows)
-        self.examples[step] = _first_row(rows) if len(rows) else "nothing"
-
-    @property
-    def left_out(self) -> list[dict[str, Any]]:
-        """The counts, as entries of a record. Such rows are lost only if they lack a factor."""
-        return [
-            {"unmatched_rows": n, "reason": f"no match for {step}"}
-            for step, n in self.unmatched.items()
-            if n
-        ]
+    def noted_in(self, subject: Subject) -> Subject:
+        """Tell the subject's record. The unmatched rows are lost only if they lack a factor."""
+        counts = {f"no match for {step}": len(rows) for step, rows in self.unmatched.items()}
+        entries = [{"unmatched_rows": n, "reason": reason} for reason, n in counts.items() if n]
+        return subject.noting(self.warnings, entries)
 
 
 def add_columns(
@@ -94,10 +74,24 @@ def add_columns(
 
 def check_matched(tables: Sequence[Added]) -> None:
     """Refuse a split or a lookup that matches no row of any of the tables."""
-    for step in tables[0].unmatched if tables else ():
-        if all(added.unmatched.get(step) == len(added.table) for added in tables):
-            found = tables[0].examples[step]
+    for step, rows in tables[0].unmatched.items() if tables else ():
+        if all(len(added.unmatched.get(step, ())) == len(added.table) for added in tables):
+            found = _first_row(rows) if len(rows) else "nothing"
             raise InputError(f"No row matches {step}. The first holds {found}. Spell them alike.")
+
+
+def comparable(value: Any) -> str:
+    """The form in which values are compared: text without case, with `1.0` as `1`."""
+    return "n/a" if pd.isna(value) else as_label(str(value).strip()).casefold()
+
+
+def matches(table: pd.DataFrame, filters: Mapping[str, Sequence[str]]) -> Bools:
+    """(n_filters, n_rows): whether each row has one of each column's values, as for `select`."""
+    found = [
+        table[column].astype(object).map(comparable).isin(list(map(comparable, values)))
+        for column, values in filters.items()
+    ]
+    return np.array(found, dtype=bool).reshape(len(filters), len(table))
 
 
 def find_column(table: pd.DataFrame, name: str) -> Any:
@@ -120,6 +114,19 @@ def key_labels(column: "pd.Series[Any]", key: str) -> "pd.Series[Any]":
     return relabelled(column, lambda value: tidy.get(value, value)) if tidy else column
 
 
+def check_spelling(values: Iterable[object], column: str) -> None:
+    """Refuse labels that may be one label typed in two ways."""
+    seen: dict[str, str] = {}
+    for value in sorted({value for value in values if isinstance(value, str)}):
+        key = " ".join(unicodedata.normalize("NFKC", value).casefold().split()).rstrip(".")
+        other = seen.setdefault((key.lstrip("0") or "0") if key.isdecimal() else key, value)
+        if other != value:
+            raise InputError(
+                f"Column '{column}' has both '{other}' and '{value}'. "
+                "Spell them alike if they are the same, or rename one if they are not."
+            )
+
+
 def _column(table: pd.DataFrame, name: str, keyword: str) -> "pd.Series[Any]":
     if (found := find_column(table, name)) is None:
         raise InputError(
@@ -139,7 +146,7 @@ def _split(added: Added, packing: Packing) -> None:
             f"{step}, and got no value. Name every part, or use {named('lookup')}."
         )
     parts = relabelled(texts, packing.unpack)
-    added.count(step, packed.to_frame()[parts.isna()])
+    added.unmatched[step] = packed.to_frame()[parts.isna()]
     for name in packing.names:
         made = pd.Series([part and part[name] for part in parts], parts.index, dtype=object)
         made = key_labels(made, name) if name in (SUBJECT, SESSION, RUN) else made
@@ -173,10 +180,9 @@ def _look_up(added: Added, lookup: Any, subject: str | None, factors: Sequence[s
     theirs = theirs.rename(columns=lambda name: find_column(ours, str(name)) or name)
     shared = [name for name in theirs.columns if name in ours.columns]
     if not shared or len(shared) == theirs.shape[1]:
-        cause = "adds no column to" if shared else "has no column in common with"
         raise InputError(
-            f"{source} {cause} the conditions ({listed(ours.columns, 12)}). Its columns are "
-            f"{listed(theirs.columns, 12)}. Give it one to match on, and one to add."
+            f"{source} has the columns {listed(theirs.columns, 12)}, and the conditions have "
+            f"{listed(ours.columns, 12)}. Give it one column in common, and one to add."
         )
     theirs = theirs.dropna(subset=shared, how="all")
     exact = _keys(theirs[shared], exact=False).has_duplicates  # Such as the letters A and a.
@@ -184,7 +190,7 @@ def _look_up(added: Added, lookup: Any, subject: str | None, factors: Sequence[s
         repeated = _first_row(theirs[shared][keys.duplicated()])
         raise InputError(f"{source} has more than one row for {repeated}. Keep one.")
     rows = keys.get_indexer(_keys(ours[shared], exact=exact))
-    added.count(f"{source} on {listed(shared)}", ours[shared][rows < 0])
+    added.unmatched[f"{source} on {listed(shared)}"] = ours[shared][rows < 0]
     for name in theirs.columns.drop(shared):
         cells = np.array([*theirs[name], None], dtype=object)[rows]
         column = pd.Series(cells, added.table.index, dtype=object)

@@ -1,6 +1,7 @@
 """Tables with a row per observation, and which of their rows are whose."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
@@ -11,9 +12,12 @@ from neuroabstract.core.arrays import Ints
 from neuroabstract.core.design import RUN, SESSION, SUBJECT, Design, label_columns
 from neuroabstract.core.errors import InputError, errors_in, listed, named
 from neuroabstract.core.options.inputs import ConditionOptions, TableOptions, path_of
-from neuroabstract.io.columns import Added, add_columns, check_matched, find_column, key_labels
-from neuroabstract.io.names import bare_subject, bids_subject, key_names, label_of, stem
+from neuroabstract.core.patterns import Subject
+from neuroabstract.io.columns import add_columns, check_matched, find_column, key_labels
+from neuroabstract.io.names import bare_subject, bids_subject, key_names, label_of
 from neuroabstract.io.tables import read_table
+
+Tables = list[tuple[str, pd.DataFrame]]
 
 
 def read_conditions(path: Path, factors: Sequence[str], others: Sequence[str] = ()) -> pd.DataFrame:
@@ -29,9 +33,8 @@ def read_conditions(path: Path, factors: Sequence[str], others: Sequence[str] = 
     with errors_in(path):
         for key in table.columns.intersection(keys):
             table[key] = key_labels(table[key], key)
-    if SUBJECT in table.columns and table[SUBJECT].isna().any():
-        line = table[SUBJECT].isna().idxmax()
-        raise InputError(f"{path}, line {line}: no subject. Fill in the subject on every row.")
+    if SUBJECT in table.columns and len(lines := table.index[table[SUBJECT].isna()]):
+        raise InputError(f"{path}, line {lines[0]}: no subject. Fill in the subject on every row.")
     return table
 
 
@@ -68,9 +71,7 @@ def open_conditions(given: Any, options: ConditionOptions) -> pd.DataFrame:
     return table
 
 
-def own_tables(
-    names: Sequence[str], options: TableOptions, files: Sequence[Path] = ()
-) -> list[tuple[str, pd.DataFrame]]:
+def own_tables(names: Sequence[str], options: TableOptions, files: Sequence[Path] = ()) -> Tables:
     """The subject and the conditions of each input, given the names that the inputs suggest.
 
     A list of tables is taken in turn, and a dict by name. One table serves all, unless it has a
@@ -103,7 +104,7 @@ def is_table(given: object) -> bool:
     return isinstance(given, pd.DataFrame | Design) or bool(path_of(given))
 
 
-def _in_turn(names: Sequence[str], tables: list[pd.DataFrame]) -> list[tuple[str, pd.DataFrame]]:
+def _in_turn(names: Sequence[str], tables: list[pd.DataFrame]) -> Tables:
     if len(tables) != len(names):
         raise InputError(
             f"There are patterns for {len(names)} subjects and conditions for {len(tables)}. "
@@ -112,9 +113,7 @@ def _in_turn(names: Sequence[str], tables: list[pd.DataFrame]) -> list[tuple[str
     return list(zip(names, tables, strict=True))
 
 
-def _by_name(
-    names: Sequence[str], tables: dict[str, pd.DataFrame]
-) -> list[tuple[str, pd.DataFrame]]:
+def _by_name(names: Sequence[str], tables: dict[str, pd.DataFrame]) -> Tables:
     known = {bare_subject(name): table for name, table in tables.items()}
     if len(known) < len(tables):
         raise InputError(f"Two of {listed(tables)} are the same subject. Spell them alike.")
@@ -126,17 +125,6 @@ def _by_name(
     return [(name, known[bare_subject(name)]) for name in names]
 
 
-def check_rows(file: Path, n_rows: int, table: pd.DataFrame) -> None:
-    """If a file has too few rows, point to a column under which it has the right number."""
-    for name, column in table.items() if n_rows < len(table) and SUBJECT not in table else ():
-        label = label_of(stem(file), file, column.dropna().unique()[:1000], str(name))
-        if label is not None and (column.astype(str) == label).sum() == n_rows:
-            raise InputError(
-                f"It has {n_rows:,} rows, as the conditions have for {name}={label}. To give each "
-                f"file its own rows, add {named('subject_column', name)}."
-            )
-
-
 def rows_by_subject(table: pd.DataFrame) -> dict[str, Ints]:
     """The row numbers of each subject of a table, in order of first appearance."""
     codes, names = pd.factorize(table[SUBJECT])
@@ -145,20 +133,14 @@ def rows_by_subject(table: pd.DataFrame) -> dict[str, Ints]:
     return {str(name): (codes == i).nonzero()[0] for i, name in enumerate(names)}
 
 
-def completed(tables: Mapping[str, pd.DataFrame], options: ConditionOptions) -> dict[str, Added]:
-    """Apply `add_columns` to the table of each subject."""
-    added = {name: add_columns(table, options, name) for name, table in tables.items()}
-    check_matched(list(added.values()))
-    source = options.subject_column
-    if source == SESSION and SESSION not in (*options.factors, *options.select):
-        for of_subject in added.values():  # Or the runs of different subjects would not be alike.
-            of_subject.table = of_subject.table.drop(columns=SESSION)
-    return added
-
-
-def tables_by_subject(given: Any, options: ConditionOptions) -> dict[str, Added]:
-    """Each subject's rows of a path or a table, with all the options applied."""
-    table = open_conditions(given, options)
-    with errors_in(path_of(given)):
-        rows = rows_by_subject(table if SUBJECT in table else table.assign(**{SUBJECT: "01"}))
-        return completed({name: table.iloc[rows[name]] for name in sorted(rows)}, options)
+def completed(subjects: Sequence[Subject], options: ConditionOptions) -> list[Subject]:
+    """Apply `add_columns` to the conditions of each subject."""
+    added = [add_columns(subject.conditions, options, subject.name) for subject in subjects]
+    check_matched(added)
+    # Sessions that are subjects go, or the runs of different subjects would not be alike.
+    is_needed = SESSION in (*options.factors, *options.select)
+    spent = [SESSION] if options.subject_column == SESSION and not is_needed else []
+    return [
+        own.noted_in(replace(subject, conditions=own.table.drop(columns=spent)))
+        for subject, own in zip(subjects, added, strict=True)
+    ]

@@ -28,14 +28,10 @@ class OutputError(OSError):
 def check_file(path: Path) -> None:
     """Refuse a path that is not a file with content."""
     if path.is_symlink() and not path.exists():
-        raise InputError(
-            f"{path} is a link to content that is not here. "
-            "If this is a DataLad dataset, fetch it with `datalad get`."
-        )
-    if not path.exists():
-        raise InputError(f"{path} does not exist. Check the path.")
-    if path.is_dir():
-        raise InputError(f"{path} is a folder. Name a file.")
+        raise InputError(f"{path} links to no content. With DataLad, fetch it with `datalad get`.")
+    if path.is_dir() or not path.exists():
+        problem = "is a folder. Name a file" if path.is_dir() else "does not exist. Check the path"
+        raise InputError(f"{path} {problem}.")
     if not path.stat().st_size:
         raise InputError(f"{path} is empty. Copy or make it again.")
 
@@ -123,19 +119,23 @@ def staged(folder: Path, name: str) -> Iterator[Path]:
     """
     check_folder(folder)
     new = [path for path in (folder, *folder.absolute().parents) if not path.exists()]
+    lock, prefix = folder / f".{name}.lock", f".{name}.partial-"
     try:
-        with taking_turns(folder / f".{name}.lock"):
-            for abandoned in folder.glob(f".{glob.escape(name)}.partial-*"):
+        with taking_turns(lock):
+            for abandoned in folder.glob(f"{glob.escape(prefix)}*"):
                 shutil.rmtree(abandoned, ignore_errors=True)
-            with TemporaryDirectory(
-                prefix=f".{name}.partial-", dir=folder, ignore_cleanup_errors=True
-            ) as scratch:
+            with TemporaryDirectory("", prefix, folder, ignore_cleanup_errors=True) as scratch:
                 yield Path(scratch)
-                _commit(Path(scratch), folder)
+                entries = sorted(Path(scratch).iterdir())
+                for entry in filter(Path.is_file, entries):
+                    with entry.open("r+b") as file:  # A network disk may prove full only now.
+                        os.fsync(file.fileno())
+                for entry in entries:
+                    entry.replace(folder / entry.name)
     except BaseException as error:
-        if new and {path.name for path in folder.glob("*")} <= {f".{name}.lock"}:
+        if new and set(folder.glob("*")) <= {lock}:
             with suppress(OSError):
-                (folder / f".{name}.lock").unlink(missing_ok=True)
+                lock.unlink(missing_ok=True)
                 for path in new:
                     path.rmdir()
         if isinstance(error, OSError):
@@ -157,12 +157,3 @@ def taking_turns(path: Path) -> AbstractContextManager[object]:
     except Timeout:
         logger.info("Another job holds %s. Waiting for it to finish.", path)
         return FileLock(path).acquire()
-
-
-def _commit(scratch: Path, folder: Path) -> None:
-    entries = sorted(scratch.iterdir())
-    for entry in filter(Path.is_file, entries):
-        with entry.open("r+b") as file:  # A network disk may report that it is full only now.
-            os.fsync(file.fileno())
-    for entry in entries:
-        entry.replace(folder / entry.name)

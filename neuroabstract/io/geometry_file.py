@@ -67,9 +67,8 @@ class Entry:
         """The design, with no patterns."""
         table = pd.DataFrame(self.observations)
         ordered = {f: pd.Categorical(table[f], levels) for f, levels in self.levels.items()}
-        return Subject.without_data(
-            self.name, self.origin, table.assign(**ordered), **self.provenance
-        )
+        table, about = table.assign(**ordered), {**self.provenance}
+        return Subject(self.name, self.origin, table, provenance=about, table_origin=self.origin)
 
 
 def file_name(subject: str) -> str:

@@ -5,24 +5,34 @@ are joined by position, unless the table's own numbers show another order. No va
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from neuroabstract.core.arrays import Ints
-from neuroabstract.core.design import RUN, SESSION, SUBJECT, candidate_factors, label_columns
+from neuroabstract.core.arrays import Floats, Ints
+from neuroabstract.core.design import (
+    RUN,
+    SESSION,
+    SUBJECT,
+    Design,
+    candidate_factors,
+    label_columns,
+    ranks,
+)
 from neuroabstract.core.errors import InputError, errors_in, named, refusal
 from neuroabstract.core.options.inputs import TableOptions, path_of
-from neuroabstract.core.order import numbering, order_in_time, order_within, rows_named
-from neuroabstract.core.patterns import Subject
+from neuroabstract.core.patterns import Subject, rows_named
 from neuroabstract.io.columns import find_column
 from neuroabstract.io.names import numbers_in
+from neuroabstract.io.tables import numbering
 
 POSITION, INDEX = "position", "index"
 
+_KEYS = RUN, SESSION, SUBJECT
 _VOLUME = r"(volume|vol|map|beta|row|observation|subbrick)(index|idx|number|num|no|nr)?"
+_TRIAL_NUMBERS = r"trial(index|idx|number|num|no|nr|n)?"
 _SAVED_INDEX = r"unnamed\d+|index|idx|level0"
 
 
@@ -124,10 +134,10 @@ def _out_of_order(table: pd.DataFrame, options: TableOptions) -> str | None:
     if options.run_column and (runs := find_column(table, options.run_column)) is not None:
         table = table.drop(columns=runs).assign(**{RUN: table[runs].to_numpy()})
     # Subjects, sessions and runs may come in any order.
-    keys = {key: pd.factorize(table[key])[0] for key in (RUN, SESSION, SUBJECT) if key in table}
+    keys = {key: pd.factorize(table[key])[0] for key in _KEYS if key in table}
     others = table.assign(**keys).drop(columns=[*options.factors], errors="ignore")
     is_sorted = _is_sorted(table, options.factors)
-    if (in_time := order_in_time(others)) is not None:
+    if (in_time := _order_in_time(others)) is not None:
         if _rises(in_time):
             return None
         if is_sorted or RUN in table or numbering(others, "onset") is None:  # Onsets may restart.
@@ -143,7 +153,7 @@ def _out_of_order(table: pd.DataFrame, options: TableOptions) -> str | None:
         if numbers is not None and (np.diff(np.sort(numbers)) == 1).all():
             counts[f"column '{name}'"] = numbers
     for what, numbers in counts.items():
-        orders = (order_within(others, by, numbers) for by in ([], [SUBJECT], keys))
+        orders = (_order_within(others, by, numbers) for by in ([], [SUBJECT], keys))
         if not _rises(next((rows for rows in orders if rows is not None), [])):
             return what
     return None
@@ -154,6 +164,32 @@ def _is_sorted(table: pd.DataFrame, factors: Sequence[str]) -> bool:
     names = [*table.filter([*factors])] or candidate_factors(table)
     keys = (table.filter([*within, name]) for name in names for within in ([], [RUN]))
     return any(_rises(pd.factorize(pd.MultiIndex.from_frame(key))[0]) for key in keys if key.size)
+
+
+def _order_within(conditions: pd.DataFrame, scope: Iterable[str], numbers: Floats) -> Ints | None:
+    """The rows by their `numbers` within the `scope`'s columns, if that tells them all apart."""
+    keys = [numbers, *(ranks(conditions[name]) for name in scope if name in conditions)]
+    return np.lexsort(keys) if len(np.unique(keys, axis=1).T) == len(conditions) else None
+
+
+def _order_in_time(conditions: pd.DataFrame) -> Ints | None:
+    """The rows from first to last, if the runs and an onset or trial number tell them all apart."""
+    numbers = numbering(conditions, "onset", _TRIAL_NUMBERS)
+    return None if numbers is None else _order_within(conditions, _KEYS, numbers.to_numpy())
+
+
+def usual_order(design: Design, conditions: pd.DataFrame) -> Ints:
+    """The rows by run, and then by time or else by cell, so that their own order changes no draw.
+
+    Rows that have neither a run nor a number keep their order, as do a cell's repeats in one run.
+    """
+    if design.runs is None:  # Onsets may then start again, unseen.
+        conditions = conditions.drop(columns=[c for c in conditions if str(c).lower() == "onset"])
+    if (in_time := _order_in_time(conditions)) is not None:
+        return in_time
+    if design.runs is None:
+        return np.arange(len(design))
+    return np.lexsort([*design.codes.T[::-1], design.runs])
 
 
 def _rises(numbers: Ints | Sequence[int]) -> bool:

@@ -12,10 +12,9 @@ from neuroabstract.core.arrays import Floats
 from neuroabstract.core.design import RUN, SESSION, SUBJECT
 
 _SUFFIXES = ("", "id", "number", "num", "no", "nr")
+_STEMS = ("subject", "participant", "subj", "sub")
 _SPELLINGS = {
-    SUBJECT: [
-        f"{stem}{end}" for stem in ("subject", "participant", "subj", "sub") for end in _SUFFIXES
-    ],
+    SUBJECT: [f"{stem}{end}" for stem in _STEMS for end in _SUFFIXES],
     SESSION: ["session"],
     RUN: [*(f"run{end}" for end in _SUFFIXES), "runs"],
 }

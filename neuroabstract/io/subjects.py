@@ -89,16 +89,14 @@ def as_subjects(options: InputOptions) -> list[Subject]:
     with errors_in(found[0].table_origin):
         if len(found) == 1 and not (options.subject_column or _is_one(found[0])):
             _check_not_pooled(found[0].conditions, options)
-        added = completed({subject.name: subject.conditions for subject in found}, options)
+        found = completed(found, options)
     subjects = []
     owners: dict[bytes, Subject] = {}
     for place, subject in enumerate(found):
-        made = added[subject.name]
-        subject = replace(subject, conditions=made.table, place=place)
-        subject = subject.then(partial(_finished, subject, owners))
+        subject = replace(subject, place=place).then(partial(_finished, subject, owners))
         if options.features:
             subject = subject.then(partial(with_features, wanted=options.features))
-        subjects.append(subject.noting(made.warnings, made.left_out))
+        subjects.append(subject)
     return in_windows(sorted(subjects, key=lambda s: in_natural_order(s.name)), options)
 
 

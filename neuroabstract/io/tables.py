@@ -7,7 +7,6 @@ are. Numbers are parsed only where a caller asks for them.
 import csv
 import io
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -56,11 +55,9 @@ def read_table(path: Path, expected: Iterable[str] = ()) -> pd.DataFrame:
         raise InputError(f"{path} is empty. Copy or make it again.")
     header = rows[0][1]
     body = [(line, cells) for line, cells in rows[1:] if cells != header]
-    if {len(cells) for _, cells in body} == {len(header) + 1} and any(c[-1] for _, c in body):
-        # R's `write.table` gives its row names no header cell. They are distinct, which tells.
-        if len({cells[0] for _, cells in body}) < len(body):
-            raise InputError(f"{path}: every row has one cell more than the header. Name each.")
-        header = ["", *header]
+    is_wider = {len(row) for _, row in body} == {len(header) + 1} and any(c[-1] for _, c in body)
+    if is_wider and len({cells[0] for _, cells in body}) == len(body):
+        header = ["", *header]  # R's `write.table` gives its distinct row names no header cell.
     width = max(i for i, name in enumerate(header) if name) + 1
     for line, cells in body:
         if len(cells) < width or any(cells[len(header) :]):
@@ -70,8 +67,17 @@ def read_table(path: Path, expected: Iterable[str] = ()) -> pd.DataFrame:
             )
     values = np.array([cells[:width] for _, cells in body], dtype=object).reshape(-1, width)
     values.flat[pd.Index(values.ravel(), dtype=object).isin(_MISSING)] = None
-    columns = _column_names(path, header[:width], expected)
-    return pd.DataFrame(values, [line for line, _ in body], columns, dtype=object)
+    names = [_GUARD.sub("", name) or f"{UNNAMED}{i}" for i, name in enumerate(header[:width])]
+    table = respelled(pd.DataFrame(values, [line for line, _ in body], names, object), expected)
+    if len(repeated := table.columns[table.columns.duplicated()]):
+        raise InputError(f"{path} has two columns named '{repeated[0]}'. Rename or remove one.")
+    return table
+
+
+def respelled(table: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
+    """Give these names to the columns that have another spelling of them, if none has their own."""
+    spelling = {loose(name): name for name in names if name not in table.columns}
+    return table.rename(columns=lambda c: c if c in names else spelling.get(loose(c), c))
 
 
 def require_columns(table: pd.DataFrame, names: Iterable[str], path: Path | str) -> None:
@@ -89,25 +95,31 @@ def numbers(table: pd.DataFrame, path: Path) -> Floats:
         return table.to_numpy().astype(np.float64)
     cells = pd.Series(table.to_numpy().ravel(), dtype=object)
     cells = cells.mask(cells.isin(_NO_NUMBER)).str.replace("−", "-")
-
-    def refuse(where: "pd.Series[bool]", problem: str) -> InputError:
-        row, column = divmod(int(where.to_numpy().argmax()), table.shape[1])
-        return InputError(
+    wrong = cells.str.fullmatch(r"[-+]?\d*,\d+([eE][-+]?\d+)?", na=False)
+    grouped = cells.str.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", na=False)
+    if wrong.any() and (grouped.equals(wrong) or cells.str.contains(r"\.", na=False).any()):
+        problem = "could hold a decimal comma or a thousands separator. Write it without a comma"
+    else:
+        cells, problem = cells.str.replace(",", "."), "is not a number. Write one, or n/a"
+        wrong = pd.to_numeric(cells, errors="coerce").isna() & cells.notna()
+    if wrong.any():
+        row, column = divmod(int(wrong.to_numpy().argmax()), table.shape[1])
+        raise InputError(
             f"{path}, line {table.index[row]}, column '{table.columns[column]}': "
             f"'{table.iat[row, column]!s}' {problem}."
         )
-
-    commas = cells.str.fullmatch(r"[-+]?\d*,\d+([eE][-+]?\d+)?", na=False)
-    if commas.any():
-        grouped = cells.str.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", na=False)
-        if grouped.equals(commas) or cells.str.contains(".", regex=False, na=False).any():
-            fix = "Save numbers with a decimal point and no thousands separator"
-            raise refuse(commas, f"could hold a decimal comma or a thousands separator. {fix}")
-        cells = cells.str.replace(",", ".")
-    wrong = pd.to_numeric(cells, errors="coerce").isna() & cells.notna()
-    if wrong.any():
-        raise refuse(wrong, "is not a number. Write a plain number, or n/a")
     return cells.to_numpy().astype(np.float64).reshape(table.shape)
+
+
+def numbering(table: pd.DataFrame, *patterns: str) -> "pd.Series[float] | None":
+    """The first column of numbers whose name, in lower-case letters and digits, is a pattern."""
+    for pattern, (place, name) in product(patterns, enumerate(table.columns)):
+        if re.fullmatch(pattern, re.sub(r"[\W_]", "", str(name).casefold())):
+            with suppress(InputError):
+                found = numbers(table.iloc[:, [place]].astype(str).astype(object), Path())[:, 0]
+                if np.isfinite(found).all():
+                    return pd.Series(found, name=name)
+    return None
 
 
 def as_label(cell: str) -> str:
@@ -127,19 +139,6 @@ def relabelled(column: "pd.Series[Any]", change: Callable[[Any], Any]) -> "pd.Se
     codes, values = pd.factorize(column)
     cells = np.array([*map(change, values), None], dtype=object)[codes]
     return pd.Series(cells, column.index, object, column.name)
-
-
-def check_spelling(values: Iterable[object], column: str) -> None:
-    """Refuse labels that may be one label typed in two ways."""
-    seen: dict[str, str] = {}
-    for value in sorted({value for value in values if isinstance(value, str)}):
-        key = " ".join(unicodedata.normalize("NFKC", value).casefold().split()).rstrip(".")
-        other = seen.setdefault((key.lstrip("0") or "0") if key.isdecimal() else key, value)
-        if other != value:
-            raise InputError(
-                f"Column '{column}' has both '{other}' and '{value}'. "
-                "Spell them alike if they are the same, or rename one if they are not."
-            )
 
 
 def write_table(table: pd.DataFrame, path: Path, float_format: str = "%.10g") -> None:
@@ -200,12 +199,3 @@ def _find_header(text: str, expected: set[str]) -> tuple[str, int]:
         return named, fits and (named > 0 or width > 1)
 
     return max(product(_SEPARATORS, range(_HEAD)), key=merit)
-
-
-def _column_names(path: Path, header: Sequence[str], expected: Sequence[str]) -> list[str]:
-    names = [_GUARD.sub("", name) or f"{UNNAMED}{i}" for i, name in enumerate(header)]
-    spelling = {loose(name): name for name in expected if name not in names}
-    names = [name if name in expected else spelling.get(loose(name), name) for name in names]
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise InputError(f"{path} has two columns named '{repeated[0]}'. Rename or remove one.")
-    return names

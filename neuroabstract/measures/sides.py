@@ -10,13 +10,15 @@ import pandas as pd
 from neuroabstract.analysis.sample import Sample
 from neuroabstract.core.arrays import Bools, Ints, number_rows
 from neuroabstract.core.axes import REGION, Axis
+from neuroabstract.core.declared import as_names
 from neuroabstract.core.design import Design
 from neuroabstract.core.errors import InputError, listed, named
 from neuroabstract.core.regions import Places
 from neuroabstract.geometry.cells import Cells
 from neuroabstract.geometry.crossvalidated import Repeats
 from neuroabstract.geometry.partitions import repeat_numbers
-from neuroabstract.io.filters import two_sides
+from neuroabstract.io.columns import comparable
+from neuroabstract.io.tables import as_label
 from neuroabstract.regions.atlas import parcel_key
 
 _DRAWS = 10
@@ -33,13 +35,23 @@ class EmptyCell(TypedDict):
 def subsets(
     sample: Sample, by: str, values: Sequence[Any] | None
 ) -> tuple[list[Bools], tuple[str, ...]]:
-    """For each subject, the (2, n_observations) members of the sides. And the sides' names."""
+    """For each subject, the (2, n_observations) members of the sides. And the sides' names.
+
+    By default the values are the column's only two, in sorted order.
+    """
     if by == "half" and by not in sample.subjects[0].conditions.columns:
-        column, values = _halves(sample), values or ("late", "early")
+        columns, values = _halves(sample), values or ("late", "early")
     else:
-        column = sample.column(by)
-    side, names = two_sides(column, by, values)
-    return [np.array([own == 0, own == 1]) for own in sample.by_subject(side)], names
+        columns = sample.column(by)
+    spelling = {comparable(x): as_label(str(x)) for own in columns for x in own.dropna().unique()}
+    names = as_names(values) or tuple(spelling[key] for key in sorted(spelling))
+    keys = list(dict.fromkeys(map(comparable, names)))
+    if len(keys) != 2 or not set(keys) <= set(spelling):
+        raise InputError(
+            f"Name two values of column '{by}', as in {by}=A,B. "
+            f"It has {listed(sorted(spelling.values()))}."
+        )
+    return [np.array(keys)[:, None] == [*map(comparable, own)] for own in columns], names
 
 
 def empty_cells(sample: Sample, sides: Sequence[Bools], names: Sequence[str]) -> list[EmptyCell]:
@@ -106,7 +118,7 @@ def _cell_counts(cells: Cells, sides: Bools) -> Ints:
     return np.array([np.bincount(cells.of_row[rows], minlength=len(cells)) for rows in sides])
 
 
-def _halves(sample: Sample) -> "pd.Series[Any]":
+def _halves(sample: Sample) -> "list[pd.Series[Any]]":
     """Label each observation by its place among its cell's repeats. An odd middle one gets none."""
     labels = []
     for design, cells, onsets in zip(sample.designs, sample.cells, sample.onsets, strict=True):
@@ -115,8 +127,8 @@ def _halves(sample: Sample) -> "pd.Series[Any]":
         rank: Ints = np.empty(len(design), dtype=int)
         rank[order] = repeat_numbers(cells.of_row[order])
         side = np.sign(2 * rank + 1 - cells.weights[cells.of_row]).astype(int)
-        labels += [(None, "late", "early")[s] for s in side.tolist()]
-    return pd.Series(labels, dtype=object)
+        labels.append(pd.Series(np.array([None, "late", "early"])[side]))
+    return labels
 
 
 def _region(name: str, regions: Sequence[str]) -> str:

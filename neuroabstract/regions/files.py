@@ -16,8 +16,9 @@ from neuroabstract.core.design import SESSION, SUBJECT
 from neuroabstract.core.errors import InputError, counted, errors_in, listed
 from neuroabstract.core.patterns import Features
 from neuroabstract.core.regions import Regions
+from neuroabstract.io.columns import check_spelling
 from neuroabstract.io.names import bare_subject, key_names, numbers_in
-from neuroabstract.io.tables import UNNAMED, as_label, check_spelling, labels, loose, read_table
+from neuroabstract.io.tables import UNNAMED, as_label, labels, loose, read_table
 from neuroabstract.regions.atlas import codes_by_name, parcel_key
 from neuroabstract.regions.sets import Joined, Personal, RegionSet
 

@@ -18,8 +18,8 @@ from neuroabstract.core.record import Naming
 from neuroabstract.inference.correction import ALPHA
 from neuroabstract.inference.linear import Model, has_full_rank
 from neuroabstract.inference.second_level import SecondLevel
+from neuroabstract.io.columns import comparable
 from neuroabstract.io.conditions import read_conditions
-from neuroabstract.io.filters import comparable
 from neuroabstract.io.names import bare_subject
 from neuroabstract.io.tables import as_label, numbers, require_columns
 

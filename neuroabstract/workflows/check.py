@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice, product
 from math import prod
+from operator import getitem
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from neuroabstract.analysis import design_remarks
@@ -44,45 +44,27 @@ def check(options: DesignOptions) -> pd.DataFrame:
     'Subject 01 has 1 empty cell: a=1 b=1.'
     """
     sample = planned_sample(options)
-    confounds = design_remarks.confounds(sample)
-    findings = [
-        *_cells(sample),
-        *_unmatched(sample),
-        *_repeats(sample),
-        *(("confounds", True, line) for line in confounds),
-        *(() if confounds else [("confounds", False, _unconfounded(sample))]),
-        *_smallest_p(sample),
-    ]
+    findings = [*_cells(sample), *_rows(sample), *_confounds(sample), *_smallest_p(sample)]
     return pd.DataFrame(findings, columns=["topic", "problem", "finding"])
 
 
 def _cells(sample: Sample) -> Iterator[Finding]:
-    factors = sample.design.factors
-    # A level is no part of the design if all its rows lack another factor.
-    used = [np.unique(codes).tolist() for codes in np.vstack([u.levels for u in sample.cells]).T]
-    n_cells = prod(map(len, used))
-    sizes = " × ".join(f"{f} ({len(names)})" for f, names in zip(factors, used, strict=True))
-    yield (
-        "design",
-        False,
-        f"{counted(len(sample.subjects), 'subject')}, {n_cells:,} cells: {sizes}.",
-    )
-    yield from (
-        ("design", True, line) for line in sample.warnings + design_remarks.stray_levels(sample)
-    )
+    factors, levels = sample.design.factors, sample.design.levels
+    shape = tuple(map(len, levels))
+    sizes = " × ".join(f"{factor} ({n})" for factor, n in zip(factors, shape, strict=True))
+    n_subjects, n_cells = len(sample.subjects), prod(shape)
+    yield "design", False, f"{counted(n_subjects, 'subject')}, {n_cells:,} cells: {sizes}."
+    for line in sample.warnings + design_remarks.stray_levels(sample):
+        yield "design", True, line
+    labels = [[f"{f}={level}" for level in own] for f, own in zip(factors, levels, strict=True)]
     gaps: dict[str, list[str]] = {}
-    levels = sample.design.levels
     for subject, cells in zip(sample.subjects, sample.cells, strict=True):
         if n_empty := n_cells - len(cells.levels):
             held = set(map(tuple, cells.levels.tolist()))
-            empty = (cell for cell in product(*used) if cell not in held)
-            names = [
-                " ".join(f"{f}={its[c]}" for f, its, c in zip(factors, levels, cell, strict=True))
-                for cell in islice(empty, 6)
-            ]
+            empty = (cell for cell in product(*map(range, shape)) if cell not in held)
+            names = [" ".join(map(getitem, labels, cell)) for cell in islice(empty, 6)]
             shown = "; ".join(names if n_empty <= 6 else [*names, "…"])
-            words = f"{counted(n_empty, 'empty cell')}: {shown}"
-            gaps.setdefault(words, []).append(subject.name)
+            gaps.setdefault(f"{counted(n_empty, 'empty cell')}: {shown}", []).append(subject.name)
     for words, subjects in gaps.items():
         yield "cells", True, f"Subject {listed(subjects, 4)} has {words}."
     if not gaps:
@@ -92,15 +74,13 @@ def _cells(sample: Sample) -> Iterator[Finding]:
             yield "cells", True, f"No two levels of {factor} share two contexts, so it has no PS."
 
 
-def _unmatched(sample: Sample) -> Iterator[Finding]:
-    counts: Counter[str] = Counter()
+def _rows(sample: Sample) -> Iterator[Finding]:
+    """The rows that a split or a lookup did not match, and those that repeat a cell."""
+    unmatched: Counter[str] = Counter()
     for entry in sample.left_out:
-        counts[entry["reason"]] += entry.get("unmatched_rows", 0)
-    for reason, n in (+counts).items():
+        unmatched[entry["reason"]] += entry.get("unmatched_rows", 0)
+    for reason, n in (+unmatched).items():
         yield "rows", False, f"{counted(n, 'row')} got no value, with {reason}."
-
-
-def _repeats(sample: Sample) -> Iterator[Finding]:
     counts = Counter(int(partitions(design).max()) + 1 for design in sample.designs)
     each = listed(f"{n} in {counted(count, 'subject')}" for n, count in sorted(counts.items()))
     need = " With one, there is no ps_cv and no decoding within the subject." if 1 in counts else ""
@@ -109,27 +89,28 @@ def _repeats(sample: Sample) -> Iterator[Finding]:
     yield from (("repeats", True, line) for line in lines)
 
 
-def _unconfounded(sample: Sample) -> str:
-    known = {"run": sample.design.runs is not None, "order": sample.onsets[0] is not None}
-    checked, unknown = ([key for key in known if known[key] == has] for has in (True, False))
-    found = f"No factor is confounded with {' or '.join(checked)}. " if checked else ""
-    columns = " or ".join("`onset`" if key == "order" else "`run`" for key in unknown)
-    return found + f"There is no {columns} column to check." if unknown else found.strip()
+def _confounds(sample: Sample) -> list[Finding]:
+    if lines := design_remarks.confounds(sample):
+        return [("confounds", True, line) for line in lines]
+    known = {"run": sample.design.runs is not None, "onset": sample.onsets[0] is not None}
+    checked = " or ".join(key.replace("onset", "order") for key in known if known[key])
+    absent = " or ".join(f"`{key}`" for key in known if not known[key])
+    found = f"No factor is confounded with {checked}. " if checked else ""
+    found += f"There is no {absent} column to check." if absent else ""
+    return [("confounds", False, found.strip())]
 
 
 def _smallest_p(sample: Sample) -> Iterator[Finding]:
     tests: dict[str, tuple[Measure, Any]] = {"ps and ccgp": (PS, {})}
-    if len(sample.subjects) > 1:
+    if (n_subjects := len(sample.subjects)) > 1:
         tests[f"ps and ccgp with {named('shuffle', 'shared')}"] = PS, {"shuffle": "shared"}
     if sample.design.runs is not None:
         tests[f"ps with {named('null', 'within-run')}"] = PS, {"null": "within-run"}
     for name, (measure, given) in (tests | {"decode": (DECODE, {})}).items():
         options = measure.options(None, permutations=MAX_PERMUTATIONS, **given)
         try:
-            floors = [
-                s.smallest_p
-                for s in shuffles(measure.planned(sample, options), options, len(sample.subjects))
-            ]
+            plan = measure.planned(sample, options)
+            floors = [each.smallest_p for each in shuffles(plan, options, n_subjects)]
         except InputError as error:
             yield "smallest p", False, f"Not possible, {name}: {error}"
             continue

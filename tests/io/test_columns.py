@@ -123,7 +123,7 @@ def test_the_error_shows_a_split_that_works(cli, values):
         ({"split": "trial_type={a}-{b}"}, "No row matches.*trial_type=look_bad"),
         ({"split": "trial_type={a}_{half}"}, "'half' is there already"),
         ({"lookup": LOOKUP.iloc[[0, 1, 1]]}, "more than one row for trial_type=look_good"),
-        ({"lookup": TIDY[["a", "b"]]}, "no column in common"),
+        ({"lookup": TIDY[["a", "b"]]}, "one column in common"),
         ({"lookup": LOOKUP, "run_column": "block"}, "no column 'block'"),
         ({"lookup": LOOKUP, "run_column": "a"}, "no factor"),
     ],

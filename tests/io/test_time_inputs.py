@@ -171,7 +171,7 @@ def test_dropped_epochs_keep_their_conditions(values):
 def test_spikes_from_their_files_as_they_are(data):
     folder = data / "object-position"
     given = sorted(folder.glob("*.npy")), folder / "trials.tsv"
-    with pytest.raises(na.InputError, match="add subject_column='session'"):
+    with pytest.raises(na.InputError, match="`subject_column` if it holds several"):
         na.read_patterns(*given, times="-500:50")
     days = na.read_patterns(*given, subject_column="session", times="-500:50", window="100:500")
     means = [

@@ -21,7 +21,7 @@ from neuroabstract.core.errors import InputError, counted, errors_in, listed, na
 from neuroabstract.core.options.inputs import TableOptions, path_of
 from neuroabstract.core.patterns import Features, Patterns, Subject, in_order_of
 from neuroabstract.io import cifti, images
-from neuroabstract.io.conditions import check_rows, own_tables
+from neuroabstract.io.conditions import own_tables
 from neuroabstract.io.files import reading
 from neuroabstract.io.matching import POSITION, matched
 from neuroabstract.io.names import bids_subject, file_names, folder_names, stem
@@ -141,7 +141,6 @@ def _n_maps(file: Path) -> int:
 def _load(files: Sequence[Path], table: pd.DataFrame) -> Patterns:
     data, features = _read_whole(files)
     with errors_in(files[0]):
-        check_rows(files[0], len(data), table)
         return Patterns(data, table, features=features)
 
 

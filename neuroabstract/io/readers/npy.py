@@ -15,7 +15,7 @@ from neuroabstract.core.errors import InputError, errors_in, named
 from neuroabstract.core.options.inputs import ArrayOptions, PathLike
 from neuroabstract.core.patterns import OVER_TIME, UNPLACED, Patterns, Subject
 from neuroabstract.io import images
-from neuroabstract.io.conditions import check_rows, own_tables
+from neuroabstract.io.conditions import own_tables
 from neuroabstract.io.files import reading
 from neuroabstract.io.matching import matched
 from neuroabstract.io.names import file_names
@@ -59,7 +59,6 @@ def of_arrays(
         is_volumes = data.ndim == 4 and not options.times
         caution = unplaced if is_volumes else {}
         with errors_in(file):
-            check_rows(file, len(data), table)
             if is_volumes and grid not in (None, data.shape[1:]):
                 raise InputError(f"Its volumes are {data.shape[1:]}. Give a template of that grid.")
             data = data.reshape(len(data), -1, order="F") if is_volumes else data
