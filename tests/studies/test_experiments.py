@@ -188,3 +188,18 @@ def test_a_killed_run_resumes(cli):
 )
 def test_bad_settings_get_one_line(cli, words, cause):
     assert cause in cli.fails("ann", "zero-shot", *words)
+
+
+@pytest.mark.parametrize(
+    ("experiment", "options", "cause"),
+    [
+        ("incremental", {"sizes": np.array([4, 64])}, "sizes is 64; .* from 4 to 63"),
+        ("incremental", {"sizes": []}, "One of the sizes"),
+        ("dynamics", {"rounds": [0]}, "rounds is 0"),
+        ("incremental", {"rounds": np.arange(1, 3)}, "option of dynamics"),
+        ("layers", {"events": "cpro"}, "option of practice"),
+    ],
+)
+def test_an_experiments_own_options_are_checked(experiment, options, cause):
+    with pytest.raises(na.InputError, match=cause):
+        na.run_ann(experiment, **options)
