@@ -176,6 +176,7 @@ def test_own_tables_match_by_item_name_in_any_order_and_separator(cli, rng):
         ("feature,a,b,c\nflies,1,0,0\nTotal,1,0,0", "'Total' looks like"),
         ("feature,a,b,c\nflies,0,0,0", "No item has any feature"),
         ("feature,a,b,c\nflies,1,0,0", "same columns"),
+        ("feature,a,A,c,d,e,f,g,h\nflies,1,0,0,0,0,0,0,0", "a name of its own"),
     ],
 )
 def test_an_unusable_table_is_named(cli, text, cause):
