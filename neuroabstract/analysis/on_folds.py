@@ -25,7 +25,7 @@ from neuroabstract.core.limits import MAX_OBSERVATIONS
 from neuroabstract.decoding.accuracy import Decoder
 from neuroabstract.decoding.classifiers import FAST, Classifier
 from neuroabstract.decoding.folds import movable
-from neuroabstract.decoding.stack import Stack
+from neuroabstract.decoding.pooling import Stack
 from neuroabstract.geometry.block import Block
 from neuroabstract.geometry.cells import Cells
 from neuroabstract.geometry.features import Cleaning

@@ -17,7 +17,7 @@ from neuroabstract.core.patterns import Subject
 from neuroabstract.core.regions import Places
 from neuroabstract.core.seeds import named_rng
 from neuroabstract.core.times import check_same_times
-from neuroabstract.decoding.pseudo_trials import pseudo_trials
+from neuroabstract.decoding.pooling import pseudo_trials
 from neuroabstract.geometry.block import Block, Coverage
 from neuroabstract.geometry.features import Cleaning
 from neuroabstract.geometry.subject import Held, SubjectGeometry, grams_of, observations_of

@@ -2,16 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 from itertools import compress
-from typing import NamedTuple, TypeAlias
+from operator import matmul
+from typing import TypeAlias
 
 import numpy as np
+from scipy import sparse
 
 from neuroabstract.core.arrays import Bools, Floats, Ints, mean_of_scores, number_rows
 from neuroabstract.core.regions import group_columns
-from neuroabstract.decoding.classifiers import Classifier, Labellings, correctness, recall_weights
-from neuroabstract.decoding.folds import Fold, Parts, folds, movable, parts
+from neuroabstract.decoding.classifiers import Classifier, Labellings, correctness
+from neuroabstract.decoding.folds import Fold, Labels, Parts, folds, movable, parts
 from neuroabstract.geometry.block import Block
 from neuroabstract.geometry.features import Cleaning
 from neuroabstract.geometry.grams import MANY_REGIONS
@@ -30,16 +32,8 @@ _FEW_FEATURES = 512
 """With more, and with over four for each observation, Gram matrices are the quicker route."""
 
 
-class _Labels(NamedTuple):
-    """Those of one factor under some shuffles, as `ClassMeans.accuracies` takes them."""
-
-    bundle: Ints
-    levels: Ints
-    splits: Ints
-
-
-_Accuracy: TypeAlias = Callable[[Ints, Ints, Ints], Floats]
-"""From `_Labels` to (n_subjects, n_shuffles, n_regions)."""
+_Accuracy: TypeAlias = Callable[[Labels], Floats]
+"""Gives the mean recall of the classes, as (n_subjects, n_shuffles, n_regions)."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,88 +77,82 @@ class Decoder:
         block = block.compact()
         n_features = np.array(list(map(len, block.members)))
         usable = ~block.coverage.too_sparse(n_features)
-        route = self._by_kernel if by_kernel else self._by_models
-        prepared = cache(partial(route, block.data, list(compress(block.members, usable))))
+        members = list(compress(block.members, usable))
 
-        def accuracy(factor: int, labels: _Labels) -> Floats:
-            return prepared(factor if self.generalise else 0)(*labels)
+        @cache  # Unless contexts are held out, the first factor's folds serve for all.
+        def prepared(f: int) -> _Accuracy:
+            if not by_kernel:
+                return self._by_models(block.data, members, f)
+            from neuroabstract.decoding.class_means import by_class_means
+
+            steps = self.classifier, self.cleaning.remove_mean
+            return by_class_means(block.data, members, self._parts[f], self.subject, *steps)
 
         def shuffled(draw: Draw, scored: Bools) -> Floats:
             labels = draw.once(self, lambda: self._shuffled(draw))
             found = np.zeros((labels.levels.shape[1], len(scored)))
             has_score = ~np.isnan(self._chance[:, draw.target])
-            found[:, usable] = accuracy(draw.target, labels)[has_score].mean(axis=0)
+            accuracy = prepared(draw.target if self.generalise else 0)
+            found[:, usable] = accuracy(labels)[has_score].mean(axis=0)
             return found
 
         chances = np.where(usable.any(), self._chance[..., None], np.nan).repeat(len(usable), 2)
         accuracies = np.full(chances.shape, np.nan)
         for f, observed in enumerate(self._observed):
             if usable.any() and self._folds[f]:
-                accuracies[:, f, usable] = accuracy(f, observed)[:, 0]
+                accuracies[:, f, usable] = prepared(f if self.generalise else 0)(observed)[:, 0]
         accuracies[np.isnan(chances)] = np.nan
         details = {"accuracies": accuracies, "chances": chances}
         details |= block.coverage.details(n_features)
         columns = {"chance": mean_of_scores(chances)}
         return Scores(mean_of_scores(accuracies), columns, details, shuffled)
 
-    def _by_kernel(self, data: Floats, members: Sequence[Ints], factor: int) -> _Accuracy:
-        """Prepare some regions for the folds of a factor."""
-        from neuroabstract.decoding.class_means import ClassMeans
-
-        steps = self.classifier, self.cleaning.remove_mean
-        return ClassMeans(data, members, self._parts[factor], self.subject, *steps).accuracies
-
     def _by_models(self, data: Floats, members: Sequence[Ints], factor: int) -> _Accuracy:
-        """The same with any classifier. A few shuffles are scored at a time."""
+        """Prepare some regions for the folds of a factor. A few shuffles are scored at a time."""
         folds, tested = self._folds[factor], self._tested[factor]
         regions = (self.cleaning.cleaned(data.take(columns, axis=1)) for columns in members)
         models = [self.classifier.model(values, folds) for values in regions]
 
-        def accuracy(bundle: Ints, levels: Ints, splits: Ints) -> Floats:
+        def accuracy(labels: Labels) -> Floats:
+            bundle, _, levels, splits = labels
             n_classes, by_level = int(splits.max()) + 1, splits.T.astype(np.int16)
             step = max(1, max(_LEAST_COLUMNS, _CHUNK // len(bundle)) // (n_classes * len(splits)))
-            found = np.empty((len(tested), levels.shape[1], len(models)))
+            found = np.empty((tested.shape[0], levels.shape[1], len(models)))
             for start in range(0, levels.shape[1], step):
                 part = slice(start, start + step)
-                classes = by_level[levels[bundle, part]].reshape(len(bundle), -1)
+                classes = by_level.take(levels[bundle, part], axis=0).reshape(len(bundle), -1)
                 labellings = Labellings(classes, n_classes, folds)
-                weights = [recall_weights(classes[rows]) for rows in tested]
+                weights = labellings.recall_weights(tested)
                 for m, model in enumerate(models):
                     evidence = model(labellings).reshape(len(bundle), n_classes, -1)
-                    correct = correctness(evidence.swapaxes(0, 1), classes)
-                    pairs = zip(tested, weights, strict=True)
-                    recall = [np.einsum("nq,nq->q", correct[rows], w) for rows, w in pairs]
-                    found[:, part, m] = np.reshape(recall, (len(tested), -1, len(splits))).sum(2)
+                    recall = tested @ (correctness(evidence.swapaxes(0, 1), classes) * weights)
+                    found[:, part, m] = recall.reshape(len(found), -1, len(splits)).sum(axis=2)
             return found / len(splits)
 
         return accuracy
 
-    def _labels(self, factor: int, levels: Ints) -> _Labels:
-        """Bundle the observations of a partition that have the same level in every shuffle."""
+    def _labels(self, factor: int, levels: Ints) -> Labels:
+        """From (n_observations, n_shuffles) levels."""
         seen: dict[bytes, int] = {}
         kind = [seen.setdefault(row.tobytes(), len(seen)) for row in levels]
-        bundle = number_rows(np.column_stack([self.partition, kind]))[1]
+        keys, bundle = number_rows(np.column_stack([self.partition, kind]))
+        bounds = np.r_[np.unique(keys[:, 0], return_index=True)[1], len(keys)]
         each_apart = np.arange(self.codes[:, factor].max() + 1)[None]
         splits = each_apart if self.splits is None else self.splits
-        return _Labels(bundle, levels[np.unique(bundle, return_index=True)[1]], splits)
+        return Labels(bundle, bounds, levels[np.unique(bundle, return_index=True)[1]], splits)
 
-    def _shuffled(self, draw: Draw) -> _Labels:
+    def _shuffled(self, draw: Draw) -> Labels:
         levels = np.empty((len(self.codes), draw.shuffles.size(draw.round)), dtype=np.int16)
-        for rows in self._subjects:
+        for rows in filter(len, group_columns(self.subject, self.subject[-1] + 1)):
             moved = movable(self.codes[rows], self.partition[rows], draw.target, draw.null)
             sources = draw.shuffles.sources(int(self.subject[rows[0]]), draw.round)
             levels[rows] = moved.levels(draw.target, sources)
         return self._labels(draw.target, levels)
 
     @cached_property
-    def _observed(self) -> list[_Labels]:
+    def _observed(self) -> list[Labels]:
         columns = enumerate(self.codes.T.astype(np.int16))
         return [self._labels(f, levels[:, None]) for f, levels in columns]
-
-    @cached_property
-    def _subjects(self) -> list[Ints]:
-        """The rows of each."""
-        return list(filter(len, group_columns(self.subject, self.subject.max() + 1)))
 
     @cached_property
     def _contexts(self) -> list[Ints | None]:
@@ -182,16 +170,16 @@ class Decoder:
         return [parts(self.partition, context) for context in self._contexts]
 
     @cached_property
-    def _tested(self) -> list[list[Ints]]:
-        """For each factor and subject, the observations that some fold tests."""
-        tested = [np.concatenate([[], *(fold.test for fold in each)]) for each in self._folds]
-        return [[rows[np.isin(rows, some)] for rows in self._subjects] for some in tested]
+    def _tested(self) -> list[sparse.csr_array]:
+        """For each factor, (n_subjects, n_observations): 1 for those that some fold tests."""
+        rows, who = np.arange(len(self.codes)), self.subject - self.subject[0]
+        tested = (np.concatenate([[], *(fold.test for fold in each)]) for each in self._folds)
+        return [sparse.csr_array((np.isin(rows, t) * 1.0, (who, rows))) for t in tested]
 
     @cached_property
     def _chance(self) -> Floats:
         """(n_subjects, n_factors), and NaN where fewer than two classes are tested."""
         classes = self.codes if self.splits is None else self.splits[0][self.codes]
-        n_classes = np.transpose(
-            [[len(set(classes[rows, f])) for rows in each] for f, each in enumerate(self._tested)]
-        )
+        one_hot = classes.T[..., None] == np.arange(classes.max() + 1)
+        n_classes = np.count_nonzero(list(map(matmul, self._tested, one_hot)), axis=2).T
         return 1 / np.where(n_classes > 1, n_classes, np.nan)

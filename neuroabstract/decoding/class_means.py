@@ -9,8 +9,8 @@ It is for many regions or many observations. Three things keep a labelling cheap
 The plain reference is `Classifier.model`, and `tests/geometry/test_kernels.py` holds this to it.
 """
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
 
 import numpy as np
 from numba.typed import List
@@ -18,7 +18,7 @@ from numba.typed import List
 from neuroabstract.core.arrays import Floats, Ints
 from neuroabstract.core.lanes import WIDTH, compiled, helper, load, splat, store
 from neuroabstract.decoding.classifiers import Classifier
-from neuroabstract.decoding.folds import Parts
+from neuroabstract.decoding.folds import Labels, Parts
 from neuroabstract.geometry.kernels import centre, end_to_end, multiply, region_values
 
 _SUMS, _SUMS_IF_LARGE = 64, 128
@@ -30,65 +30,34 @@ _CONSTANT = 1e-12
 """A feature whose SD is below this share of its mean differs by rounding alone."""
 
 
-class _Region(NamedTuple):
-    """What does not depend on the labels: the patterns, and for each part what its fold needs."""
-
-    x: Floats
-    shift: Floats
-    scale: Floats
-    probes: Floats
-    first_probe: Ints
+_Regions: TypeAlias = Sequence[tuple[Floats, Floats, Floats, Floats, Ints]]
+"""What does not depend on the labels: each region's `_arranged` patterns, their `_scaling`, the
+packed test patterns of all parts, and where each part's begin."""
 
 
-class _Labels(NamedTuple):
-    """As the arguments of `accuracies`, but with `levels` by bundle, and the rest by part."""
+def by_class_means(
+    data: Floats,
+    members: Sequence[Ints],
+    parts: Parts,
+    subject: Ints,
+    classifier: Classifier,
+    remove_mean: bool,
+) -> Callable[[Labels], Floats]:
+    """Prepare some regions, each with a usable feature, for any labelling.
 
-    levels: Ints
-    splits: Ints
-    subject: Ints
-    bundle: Ints
-    bundle_bounds: Ints
-    step: int
+    The result gives the mean recall of the classes, as (n_subjects, n_shuffles, n_regions).
+    """
+    subject, correlate = subject[parts.order] - subject.min(), classifier.rule == "correlation"
+    steps = remove_mean, bool(classifier.normalize), correlate
+    regions = _prepare(data, *end_to_end(members, data.shape[1]), parts, *steps)
 
+    def accuracy(labels: Labels) -> Floats:
+        labels = labels._replace(bundle=labels.bundle[parts.order])
+        out = np.zeros((len(members), labels.levels.shape[1], subject.max() + 1))
+        _classify(regions, parts, labels, subject, correlate, out)
+        return out.T / len(labels.splits)
 
-class ClassMeans:
-    """Some regions, prepared for any labelling. Each must have a usable feature."""
-
-    def __init__(
-        self,
-        data: Floats,
-        members: Sequence[Ints],
-        parts: Parts,
-        subject: Ints,
-        classifier: Classifier,
-        remove_mean: bool,
-    ) -> None:
-        self._parts, self._subject = parts, subject[parts.order] - subject.min()
-        self._correlate, self._n_regions = classifier.rule == "correlation", len(members)
-        steps = remove_mean, bool(classifier.normalize), self._correlate
-        self._regions = _prepare(data, *end_to_end(members, data.shape[1]), parts, *steps)
-
-    def accuracies(self, bundle: Ints, levels: Ints, splits: Ints) -> Floats:
-        """Compute the mean recall of the classes, as (n_subjects, n_shuffles, n_regions).
-
-        Parameters
-        ----------
-        bundle : (n_observations,)
-            A bundle lies in one partition, and they are numbered from 0 by partition.
-        levels : (n_bundles, n_shuffles)
-        splits : (n_splits, n_levels)
-            The class of each level. Accuracy is the mean over the splits.
-        """
-        parts, n_partitions = self._parts, self._parts.tested.shape[1]
-        bundle = bundle[parts.order]
-        first = np.unique(bundle, return_index=True)[1]
-        partition = (np.searchsorted(parts.bounds, first, "right") - 1) % n_partitions
-        bounds = np.searchsorted(partition, np.arange(n_partitions + 1))
-        step = max(1, (_SUMS_IF_LARGE if len(bundle) > _LARGE else _SUMS) // int(splits.max() + 1))
-        labels = _Labels(levels, splits, self._subject, bundle, bounds, step)
-        out = np.zeros((self._n_regions, levels.shape[1], self._subject.max() + 1))
-        _classify(self._regions, parts, labels, self._correlate, out)
-        return out.T / len(splits)
+    return accuracy
 
 
 @compiled
@@ -100,7 +69,7 @@ def _prepare(
     remove_mean: bool,
     z_score: bool,
     correlate: bool,
-) -> Sequence[_Region]:
+) -> _Regions:
     regions, bounds = List(), parts.bounds
     first = np.zeros(len(bounds), np.intp)
     for k in range(len(bounds) - 1):
@@ -119,54 +88,47 @@ def _prepare(
                     centre(seen)
                 for f in range(len(seen)):
                     lane[f] = seen[f]
-        regions.append(_Region(x, shift, scale, probes, first))
+        regions.append((x, shift, scale, probes, first))
     return regions
 
 
 @compiled
 def _classify(
-    regions: Sequence[_Region], parts: Parts, labels: _Labels, correlate: bool, out: Floats
+    regions: _Regions, parts: Parts, labels: Labels, subject: Ints, correlate: bool, out: Floats
 ) -> None:
-    for r in range(len(out)):
-        _classify_region(regions[r], parts, labels, correlate, out[r])
-
-
-@helper
-def _classify_region(
-    region: _Region, parts: Parts, labels: _Labels, correlate: bool, out: Floats
-) -> None:
-    x, shift, scale, probes, first = region
-    n_features, (n_contexts, n_partitions) = probes.shape[1], parts.tested.shape
-    bundles = np.zeros((len(labels.levels), x.shape[1]))
-    for row in range(len(x)):
-        for f in range(x.shape[1]):
-            bundles[labels.bundle[row], f] += x[row, f]
-
     n_splits, n_classes = len(labels.splits), labels.splits.max() + 1
-    n_labellings, each = len(out) * n_splits, np.arange(len(bundles))
-    # Class sums in each partition, and last in all: of none, all, and the contexts that train.
-    shape = n_partitions + 1, min(labels.step, n_labellings) * n_classes, x.shape[1]
-    nothing, whole, rest = np.zeros(shape), np.empty(shape), np.empty(shape)
-    weights = np.empty(shape[1:])
-    for start in range(0, n_labellings, labels.step):
-        m = min(labels.step, n_labellings - start)
-        classes, hits = _classes(labels, start, m), np.zeros((out.shape[1], m, n_classes, 2))
-        _sum(nothing, 1.0, bundles, classes, each, labels.bundle_bounds, n_classes, whole)
-        bias, used = np.empty((m, n_classes)), weights[: m * (n_classes - 1)]
-        for context in range(n_contexts):
-            bounds = parts.bounds[context * n_partitions : (context + 1) * n_partitions + 1]
-            if parts.holds_out_contexts:
-                _sum(whole, -1.0, x, classes, labels.bundle, bounds, n_classes, rest)
-            sums = rest if parts.holds_out_contexts else whole
-            for p in range(n_partitions):
-                if parts.tested[context, p]:
-                    k, test = context * n_partitions + p, slice(bounds[p], bounds[p + 1])
-                    less = sums[p] if parts.holds_out_partitions else nothing[p]
-                    _rule(sums[-1], less, shift[k], scale[k], n_features, correlate, used, bias)
-                    panels, bundle = probes[first[k] : first[k + 1]], labels.bundle[test]
-                    _test(used, bias, panels, classes, bundle, labels.subject[test], hits)
-        for j in range(m):
-            _add_recall(hits, j, out[(start + j) // n_splits])
+    n_labellings, (n_contexts, n_partitions) = out.shape[1] * n_splits, parts.tested.shape
+    step = max(1, (_SUMS_IF_LARGE if len(subject) > _LARGE else _SUMS) // n_classes)
+    for r in range(len(out)):
+        x, shift, scale, probes, first = regions[r]
+        bundles = np.zeros((len(labels.levels), x.shape[1]))
+        for row in range(len(x)):
+            for f in range(x.shape[1]):
+                bundles[labels.bundle[row], f] += x[row, f]
+
+        # Class sums in each partition, and last in all: of none, all, and the contexts that train.
+        shape = n_partitions + 1, min(step, n_labellings) * n_classes, x.shape[1]
+        nothing, whole, rest = np.zeros(shape), np.empty(shape), np.empty(shape)
+        weights, each, size = np.empty(shape[1:]), np.arange(len(bundles)), probes.shape[1]
+        for start in range(0, n_labellings, step):
+            m = min(step, n_labellings - start)
+            classes, hits = _classes(labels, start, m), np.zeros((out.shape[2], m, n_classes, 2))
+            _sum(nothing, 1.0, bundles, classes, each, labels.bounds, n_classes, whole)
+            bias, used = np.empty((m, n_classes)), weights[: m * (n_classes - 1)]
+            for context in range(n_contexts):
+                bounds = parts.bounds[context * n_partitions : (context + 1) * n_partitions + 1]
+                if parts.holds_out_contexts:
+                    _sum(whole, -1.0, x, classes, labels.bundle, bounds, n_classes, rest)
+                sums = rest if parts.holds_out_contexts else whole
+                for p in range(n_partitions):
+                    if parts.tested[context, p]:
+                        k, test = context * n_partitions + p, slice(bounds[p], bounds[p + 1])
+                        less = sums[p] if parts.holds_out_partitions else nothing[p]
+                        _rule(sums[-1], less, shift[k], scale[k], size, correlate, used, bias)
+                        panels = probes[first[k] : first[k + 1]]
+                        _test(used, bias, panels, classes, labels.bundle[test], subject[test], hits)
+            for j in range(m):
+                _add_recall(hits, j, out[r, (start + j) // n_splits])
 
 
 @helper
@@ -211,11 +173,9 @@ def _scaling(x: Floats, parts: Parts, z_score: bool) -> tuple[Floats, Floats]:
         count, mean, square = 0, shift[k], np.zeros(width)
         for other in range(n_parts):
             size = parts.bounds[other + 1] - parts.bounds[other]
-            same_partition = other % n_partitions == k % n_partitions
-            same_context = other // n_partitions == k // n_partitions
-            if not size or (same_partition and parts.holds_out_partitions):
-                continue
-            if same_context and parts.holds_out_contexts:
+            by_partition = parts.holds_out_partitions and other % n_partitions == k % n_partitions
+            by_context = parts.holds_out_contexts and other // n_partitions == k // n_partitions
+            if not size or by_partition or by_context:
                 continue
             share, count = size / (count + size), count + size
             for f in range(width):  # Chan, Golub and LeVeque 1979.
@@ -229,7 +189,7 @@ def _scaling(x: Floats, parts: Parts, z_score: bool) -> tuple[Floats, Floats]:
 
 
 @helper
-def _classes(labels: _Labels, start: int, m: int) -> Ints:
+def _classes(labels: Labels, start: int, m: int) -> Ints:
     """(n_bundles, m), for the labellings from `start` on. The split changes fastest."""
     classes = np.empty((len(labels.levels), m), np.uint16)
     for j in range(m):

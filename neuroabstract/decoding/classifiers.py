@@ -7,12 +7,13 @@ are a few matrix products. Tests hold them to scikit-learn's predictions.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from itertools import groupby
 from typing import Any, TypeAlias
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy import sparse
+from scipy.linalg import cho_factor, cho_solve, lapack
 
 from neuroabstract.core.arrays import Floats, Ints
 from neuroabstract.decoding.folds import Fold
@@ -47,6 +48,17 @@ class Labellings:
         """(n_folds, n_classes * n_labellings): the size of each class in training."""
         return _membership([fold.train for fold in self.folds], len(self.classes)) @ self.one_hot
 
+    def recall_weights(self, groups: Floats | sparse.csr_array) -> Floats:
+        """Weigh `classes`, so that the correct ones in each group sum to its mean recall.
+
+        `groups` is (n_groups, n_observations), with 1 for a member.
+        """
+        shape = -1, self.n_classes, self.classes.shape[1]
+        counts = (groups @ self.one_hot).reshape(shape)
+        shares = 1 / np.maximum(counts * (counts > 0).sum(axis=1, keepdims=True), 1)
+        of_group = groups.T @ shares.reshape(len(shares), -1)
+        return np.einsum("ncq,ncq->nq", self.one_hot.reshape(shape), of_group.reshape(shape))
+
 
 Model: TypeAlias = Callable[[Labellings], Floats]
 """Gives each observation's evidence for each class, laid out like `one_hot`, from its own fold."""
@@ -71,7 +83,7 @@ class Classifier:
 
     @property
     def has_kernel(self) -> bool:
-        """Whether `ClassMeans` can stand in for `model`."""
+        """Whether `by_class_means` can stand in for `model`."""
         return self.rule in ("nearest-mean", "correlation") and self.normalize != "shrinkage"
 
     def predictions(self, train: Floats, classes: Ints, test: Floats) -> Ints:
@@ -97,6 +109,43 @@ class Classifier:
         if self.rule == "ridge":
             return self._ridge_from_gram(values, folds)
         return self._means_from_gram(values, folds)
+
+    def linear_rule(self, train: Floats) -> Callable[[Floats], tuple[Floats, Floats]]:
+        """Prepare one of `FAST` on one training set, to be applied to many test sets.
+
+        The result takes (n_train, n) one-hot labels, and gives the (n, n_features) weights and the
+        n offsets of those classes' evidence.
+        """
+        plain = self.rule == "correlation" and not self.normalize
+        origin = np.zeros(train.shape[1]) if plain else train.mean(axis=0)
+        seen, factor = train - origin, None
+        if self.normalize:
+            whiten = whitener(train, None, self.normalize)
+            seen, scale = whiten(seen), whitener(train, None, "feature")(np.ones(len(origin)))
+        if self.rule == "correlation":
+            seen -= seen.mean(axis=1, keepdims=True)
+        elif self.rule == "ridge" and len(seen) < len(origin):
+            seen = np.linalg.solve(seen @ seen.T + self.alpha * np.eye(len(seen)), seen)
+        elif self.rule == "ridge":
+            scatter = seen.T @ seen + self.alpha * np.eye(len(origin))
+            factor = cho_factor(scatter, overwrite_a=True, check_finite=False)
+
+        def rule(one_hot: Floats) -> tuple[Floats, Floats]:
+            counts, weights = one_hot.sum(axis=0), one_hot.T @ seen
+            offset = np.where(counts > 0, 0, -np.inf)
+            if self.rule == "ridge":
+                weights = cho_solve(factor, weights.T, check_finite=False).T if factor else weights
+                offset += counts / len(one_hot)
+            elif self.rule == "correlation":
+                weights /= np.maximum(np.linalg.norm(weights, axis=1, keepdims=True), 1e-150)
+            else:
+                weights /= np.maximum(counts, 1)[:, None]
+                offset -= (weights**2).sum(axis=1) / 2
+            if self.normalize:  # Whitening scales, then maps symmetrically. This is its transpose.
+                weights = whiten(weights / np.where(scale, scale, 1)) * scale
+            return weights, offset - weights @ origin
+
+        return rule
 
     def _transform(self, train: Floats) -> Callable[[Floats], Floats]:
         """The affine map from patterns to what the classifier sees."""
@@ -216,17 +265,8 @@ def correctness(evidence: Floats, truth: Ints, tie: float = 0) -> Floats:
     """
     best = evidence.max(axis=0)
     wins = evidence >= (best - tie * np.abs(best) if tie else best)
-    hit = wins[0] & (truth == 0)
-    for number in range(1, len(wins)):
-        hit |= wins[number] & (truth == number)
+    hit = reduce(np.logical_or, (won & (truth == number) for number, won in enumerate(wins)))
     return hit / wins.sum(axis=0, dtype=np.int16)
-
-
-def recall_weights(classes: Ints) -> Floats:
-    """Weigh (n_observations, n_labellings), so that the correct ones sum to the mean recall."""
-    counts = (classes == np.arange(classes.max(initial=0) + 1)[:, None, None]).sum(axis=1)
-    shares = 1 / np.maximum(counts * (counts > 0).sum(axis=0), 1)
-    return shares[classes, np.arange(classes.shape[1])]
 
 
 def _membership(sets: Sequence[Ints], size: int) -> Floats:

@@ -62,6 +62,25 @@ def parts(partition: Ints, context: Ints | None = None) -> Parts:
     return Parts(order, bounds, tested, bool(context is None or column.any()), context is not None)
 
 
+class Labels(NamedTuple):
+    """The classes of one factor under some shuffles.
+
+    Attributes
+    ----------
+    bundle, bounds
+        The observations of a partition that have the same level in every shuffle are one *bundle*.
+        Partition number p has the bundles from `bounds[p]` up to `bounds[p + 1]`.
+    levels : (n_bundles, n_shuffles)
+    splits : (n_splits, n_levels)
+        The class of each level. Accuracy is the mean over the splits.
+    """
+
+    bundle: Ints
+    bounds: Ints
+    levels: Ints
+    splits: Ints
+
+
 class Movable(NamedTuple):
     """What a null moves: their `keys`, as in `Cells`, and which of them each observation is."""
 

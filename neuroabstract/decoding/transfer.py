@@ -6,14 +6,14 @@ A slice is a level of one factor, or a moment. Sites are in the order region, tr
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import combinations
 
 import numpy as np
 
-from neuroabstract.core.arrays import Bools, Floats, Ints, number_rows
+from neuroabstract.core.arrays import Bools, Floats, Ints, mean_of_scores, number_rows
 from neuroabstract.core.regions import group_columns
-from neuroabstract.decoding.classifiers import Classifier, Labellings, correctness, recall_weights
+from neuroabstract.decoding.classifiers import Classifier, Labellings, correctness
 from neuroabstract.decoding.folds import Movable, movable
-from neuroabstract.decoding.linear_rules import LinearRule, coding_cosines
 from neuroabstract.geometry.block import Block
 from neuroabstract.geometry.features import usable_features
 from neuroabstract.inference.engine import Scores
@@ -72,7 +72,7 @@ class Transfer:
         for f in range(len(accuracy) if not coverage.too_sparse(n_features).any() else 0):
             accuracy[f] = score(self.codes[:, [f]])[0]
             chance[f] = self._chance(f)[trained].ravel()
-            cosine[f] = coding_cosines(self._cell_means(values, f))[trained].ravel()
+            cosine[f] = self._cosines(values, f)[trained].ravel()
         accuracy[np.isnan(chance)] = np.nan
 
         def shuffled(draw: Draw, scored: Bools) -> Floats:
@@ -119,27 +119,33 @@ class Transfer:
         alike &= self.partition.any() | ~np.eye(self.n_slices, dtype=bool)
         return np.where(alike, 1 / np.maximum(has.sum(axis=1), 1), np.nan)
 
-    def _cell_means(self, values: Floats, factor: int) -> Floats:
+    def _cosines(self, values: Floats, factor: int) -> Floats:
+        """(n_slices, n_slices): between coding vectors, averaged over pairs of levels.
+
+        A slice's coding vector is the mean over the contexts that have both levels.
+        """
         level, context = self.codes[:, factor], number_rows(np.delete(self.codes, factor, 1))[1]
         cells, cell = number_rows(np.column_stack([self._slices, level, context]))
-        means = np.full(
-            (self.n_slices, level.max() + 1, context.max() + 1, values.shape[2]), np.nan
-        )
+        shape = level.max() + 1, self.n_slices, context.max() + 1, values.shape[2]
+        means, cosines = np.full(shape, np.nan), []
         for (s, a, c), rows in zip(cells, group_columns(cell, len(cells)), strict=True):
-            means[slice(None) if self.slice_of is None else s, a, c] = values[rows].mean(axis=0)
-        return means
+            means[a, slice(None) if self.slice_of is None else s, c] = values[rows].mean(axis=0)
+        for first, second in combinations(means, 2):
+            vectors = mean_of_scores(first - second, axis=1)
+            lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+            vectors = vectors / np.where(lengths > 0, lengths, np.nan)
+            cosines.append(vectors @ vectors.T)
+        return mean_of_scores(np.array(cosines))
 
     def _accuracy(self, values: Floats, trained: Ints, levels: Ints) -> Floats:
         """(n_labellings, n_trained × n_slices), from (n_observations, n_labellings) levels."""
         over_time, n_classes = self.slice_of is None, int(levels.max()) + 1
         member = self._slices == np.arange(1 if over_time else self.n_slices)[:, None]
-        weight = np.empty(levels.shape)
-        for rows in member:
-            weight[rows] = recall_weights(levels[rows])
         total = np.zeros((levels.shape[1], len(trained), self.n_slices))
         step = max(1, _CHUNK // (n_classes * np.bincount(self.partition).max() * values.shape[1]))
         parts = [slice(start, start + step) for start in range(0, levels.shape[1], step)]
-        chunks = [(part, Labellings(levels[:, part], n_classes)) for part in parts]
+        chunks = [Labellings(levels[:, part], n_classes) for part in parts]
+        weights = [labellings.recall_weights(member * 1.0) for labellings in chunks]
         for number in np.unique(self.partition):
             tested = self.partition == number
             others = ~tested if self.partition.any() else tested
@@ -151,8 +157,8 @@ class Transfer:
             }
             test = values[tested].reshape(-1, values.shape[2])
             evidences = _trained(self.classifier, sets, test)
-            for part, labellings in chunks:
-                truth, credit = levels[tested, part].T[..., None], weight[tested, part].T
+            for part, labellings, weight in zip(parts, chunks, weights, strict=True):
+                truth, credit = levels[tested, part].T[..., None], weight[tested].T
                 for t, evidence in evidences(labellings):
                     correct = _correct(evidence.reshape(-1, *credit.shape, values.shape[1]), truth)
                     if over_time:
@@ -177,7 +183,7 @@ def _trained(
             yield t, Labellings(predicted, labellings.n_classes).one_hot.T
 
     def by_rules(labellings: Labellings) -> Iterator[tuple[int, Floats]]:
-        fitted = [(t, *rule.weights(labellings.one_hot[rows])) for t, rows, rule in rules]
+        fitted = [(t, *rule(labellings.one_hot[rows])) for t, rows, rule in rules]
         step = max(1, min(_ROWS, 16 * _CHUNK // len(test)) // labellings.one_hot.shape[1])
         for start in range(0, len(fitted), step):  # Several sets share one product.
             numbers, *each = zip(*fitted[start : start + step], strict=True)
@@ -190,7 +196,7 @@ def _trained(
 
     if not isinstance(classifier.rule, str):
         return by_estimator
-    rules = [(t, rows, LinearRule(classifier, train)) for t, (rows, train) in sets.items()]
+    rules = [(t, rows, classifier.linear_rule(train)) for t, (rows, train) in sets.items()]
     reach = max(test.max(), -test.min())
     return by_rules
 

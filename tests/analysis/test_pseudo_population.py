@@ -8,7 +8,7 @@ from bids_study import read_tsv
 from literal import additive, factorial
 
 import neuroabstract as na
-from neuroabstract.decoding.pseudo_trials import even_averages
+from neuroabstract.decoding.pooling import even_averages
 
 POOLED = {"factors": ["a", "b"], "level": "pseudo-population", "permutations": 39}
 

@@ -7,7 +7,7 @@ import pytest
 from literal import additive, factorial
 
 import neuroabstract as na
-from neuroabstract.decoding import accuracy, stack
+from neuroabstract.decoding import accuracy, pooling
 from neuroabstract.geometry import embedding, grams, relabelled
 
 pytestmark = pytest.mark.filterwarnings("ignore::neuroabstract.AnalysisWarning")
@@ -111,7 +111,7 @@ def test_unequal_subjects_are_pooled_alike_in_pieces_of_any_size(rng, monkeypatc
     subjects[1], tables = subjects[1][:24], [DESIGNS["runs"][:n] for n in (36, 24, 36)]
     options = {"factors": AB, "regions": regions, "permutations": 20, "classifier": classifier}
     expected = na.decode(subjects, tables, level="across-subjects", **options)
-    monkeypatch.setattr(stack, "_FEATURES", 7)
+    monkeypatch.setattr(pooling, "_FEATURES", 7)
     monkeypatch.setattr(accuracy, "MANY_REGIONS", 0)
     assert_same(na.decode(subjects, tables, level="across-subjects", **options), expected)
 
