@@ -20,7 +20,7 @@ import pandas as pd
 
 import neuroabstract as na
 from neuroabstract.inference.linear import Model
-from neuroabstract.inference.ratio_difference import Ratios
+from neuroabstract.inference.ratio import Ratios
 from neuroabstract.inference.second_level import SecondLevel
 
 SIZES, PER_CALL, FAMILY = (6, 14, 40), 250, 20

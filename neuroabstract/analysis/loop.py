@@ -131,8 +131,4 @@ def _apart(pooled: Scores) -> list[Scores]:
 def _histogram(null: Null, sites: Ints) -> Callable[[], tuple[Floats, ...]]:
     """It waits until it is drawn, unless that would keep a large null."""
     make = cache(partial(null.histogram, sites))
-    return (
-        make
-        if null.store.in_memory and len(sites) == null.store.n_regions
-        else partial(tuple, make())
-    )
+    return make if null.in_memory and len(sites) == null.n_regions else partial(tuple, make())

@@ -16,10 +16,10 @@ from neuroabstract.core.arrays import Bools, Floats, Ints
 from neuroabstract.core.axes import Axis
 from neuroabstract.core.design import Design
 from neuroabstract.core.errors import InputError, named
+from neuroabstract.geometry.cells import GroupMean
 from neuroabstract.geometry.features import Cleaning
 from neuroabstract.geometry.grams import Grams, SubjectGrams, from_patterns
 from neuroabstract.geometry.group import GroupGeometry
-from neuroabstract.geometry.group_mean import GroupMean
 from neuroabstract.geometry.subject import Held, grams_of, observations_of
 from neuroabstract.inference.engine import Job, Scores
 from neuroabstract.inference.shuffles import Draw

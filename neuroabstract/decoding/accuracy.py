@@ -142,7 +142,7 @@ class Decoder:
         return Labels(bundle, bounds, levels[np.unique(bundle, return_index=True)[1]], splits)
 
     def _shuffled(self, draw: Draw) -> Labels:
-        levels = np.empty((len(self.codes), draw.shuffles.size(draw.round)), dtype=np.int16)
+        levels = np.empty((len(self.codes), len(draw.numbers)), dtype=np.int16)
         for rows in filter(len, group_columns(self.subject, self.subject[-1] + 1)):
             moved = movable(self.codes[rows], self.partition[rows], draw.target, draw.null)
             sources = draw.shuffles.sources(int(self.subject[rows[0]]), draw.round)

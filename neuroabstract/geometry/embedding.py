@@ -11,16 +11,14 @@ _MOST_FOR_ALL_AXES = 512
 def leading_axes(squared: Floats) -> Floats:
     """From (n, n) squared distances, which it may overwrite, to (n, 3) coordinates."""
     n = len(squared)
+    for axis in (0, 1):
+        squared -= squared.mean(axis=axis, keepdims=True)
+    squared *= -1
     if n <= _MOST_FOR_ALL_AXES:
-        centring = np.eye(n) - 1 / n
-        values, vectors = np.linalg.eigh(-centring @ squared @ centring)
-        total = values.sum()
+        values, vectors = np.linalg.eigh(squared)
     else:
         from scipy.sparse.linalg import eigsh
 
-        for axis in (0, 1):
-            squared -= squared.mean(axis=axis, keepdims=True)
-        squared *= -1
         start = np.random.default_rng(0).standard_normal(n)
-        (values, vectors), total = eigsh(squared, 3, which="LA", v0=start), np.trace(squared)
-    return (vectors * np.sqrt(n * values.clip(0) / total))[:, :-4:-1]
+        values, vectors = eigsh(squared, 3, which="LA", v0=start)
+    return (vectors * np.sqrt(n * values.clip(0) / np.trace(squared)))[:, :-4:-1]

@@ -159,7 +159,7 @@ def from_patterns(
         crossed, noise = np.zeros((2, len(members), n_repeated, n_repeated))
         found = of_means, crossed, noise, (n_features := np.zeros(len(members), int))
         if compiled and max(map(len, members)) * len(data) <= _BLOCK_VALUES:
-            from neuroabstract.geometry.block_grams import fill
+            from neuroabstract.geometry.kernels import fill
 
             fill(data, members, cells, repeats, cleaning.remove_mean, found)
             return found

@@ -1,19 +1,26 @@
-"""What the compiled kernels share: reading a region, and small matrix products.
+"""The Gram matrices of a block of regions in one compiled call, and what other kernels share.
 
-A region's arrays are so small that calling NumPy costs more than the work. These functions can be
-called from inside a kernel, so that one call serves a whole block of regions.
+A region's arrays are so small that calling NumPy costs more than the work. The plain references are
+`gram_of_means`, and `Repeats.products` and `Repeats.condensed`. `tests/geometry/test_kernels.py`
+holds this to them.
 """
 
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
 
 from neuroabstract.core.arrays import Floats, Ints
-from neuroabstract.core.lanes import WIDTH, helper, load, splat, store
+from neuroabstract.core.lanes import WIDTH, compiled, helper, load, splat, store
+from neuroabstract.geometry.cells import Cells
+from neuroabstract.geometry.crossvalidated import Repeats
 from neuroabstract.geometry.parallelism import ZERO
 
 ROWS = 6
 """Rows that `multiply` takes at a time: as many sums as the 16 registers of AVX2 have room for."""
+
+_Averaging: TypeAlias = tuple[Ints, Floats]
+"""The mean that each row goes into, or -1. And for each mean, one over its number of rows."""
 
 
 def end_to_end(members: Sequence[Ints], n_columns: int) -> tuple[Ints, Ints]:
@@ -72,12 +79,9 @@ def inverse_length(tile: Floats, p: int, q: int) -> Floats:
 def pack(rows: Floats) -> Floats:
     """Lay (n, k) out as (n / WIDTH, k, WIDTH) for `multiply`, with zeros in the spare lanes."""
     panels = np.empty((-(-len(rows) // WIDTH), rows.shape[1], WIDTH))
-    for r in range(len(rows)):
+    for r in range(len(panels) * WIDTH):
         for k in range(rows.shape[1]):
-            panels[r // WIDTH, k, r % WIDTH] = rows[r, k]
-    for r in range(len(rows), len(panels) * WIDTH):
-        for k in range(rows.shape[1]):
-            panels[r // WIDTH, k, r % WIDTH] = 0
+            panels[r // WIDTH, k, r % WIDTH] = rows[r, k] if r < len(rows) else 0
     return panels
 
 
@@ -115,3 +119,100 @@ def add_gram(rows: Floats, panels: Floats, weight: float, out: Floats) -> None:
         for i in range(first, len(rows)):
             for j in range(np.uintp(first), np.uintp(min(first + WIDTH, i + 1))):
                 out[j, i] = out[i, j] = out[i, j] + weight * part[i - first, j % np.uintp(WIDTH)]
+
+
+def fill(
+    data: Floats,
+    members: Sequence[Ints],
+    cells: Cells,
+    repeats: Repeats | None,
+    remove_mean: bool,
+    matrices: tuple[Floats, Floats, Floats, Ints],
+) -> None:
+    """Write into `of_means`, `crossed`, `noise` and `n_features` of `Grams`, which hold zeros."""
+    each = (cells.of_row, (repeats.by_partition if repeats else cells).of_row)
+    by_cell, by_partition = ((of_row, 1 / np.bincount(of_row[of_row >= 0])) for of_row in each)
+    balanced = repeats is not None and _is_balanced(cells, repeats)
+    regions, scale = end_to_end(members, data.shape[1]), repeats.noise_scale if repeats else 0.0
+    _block(data, *regions, remove_mean, by_cell, by_partition, balanced, scale, matrices)
+
+
+def _is_balanced(cells: Cells, repeats: Repeats) -> bool:
+    """Whether each mean is a cell's, and is the plain mean of its partitions' means."""
+    weights = repeats.by_partition.weights.reshape(-1, repeats.n_partitions)
+    is_cell = np.array_equal(cells.of_row, repeats.repeated.cells.of_row)
+    return is_cell and bool((weights == weights[:, :1]).all())
+
+
+@compiled
+def _block(
+    data: Floats,
+    columns: Ints,
+    starts: Ints,
+    remove_mean: bool,
+    by_cell: _Averaging,
+    by_partition: _Averaging,
+    balanced: bool,
+    noise_scale: float,
+    matrices: tuple[Floats, Floats, Floats, Ints],
+) -> None:
+    grams, crossed, noise, n_features = matrices
+    for r in range(len(grams)):
+        values = region_values(data, columns[starts[r] : starts[r + 1]], remove_mean)
+        n_features[r] = values.shape[1]
+        if n_features[r] and crossed.size:
+            plain = grams[r] if balanced else np.zeros(crossed.shape[1:])
+            _cross(_means(values, *by_partition), noise_scale, plain, crossed[r], noise[r])
+        if n_features[r] and not balanced:
+            means = _means(values, *by_cell)
+            add_gram(means, pack(means), 1.0, grams[r])
+
+
+@helper
+def _means(values: Floats, of_row: Ints, shares: Floats) -> Floats:
+    """The means, less the first pattern."""
+    means = np.zeros((len(shares), values.shape[1]))
+    for row in range(len(values)):
+        if of_row[row] >= 0:
+            mean, share = means[of_row[row]], shares[of_row[row]]
+            for f in range(len(mean)):
+                mean[f] += share * (values[row, f] - values[0, f])
+    return means
+
+
+@helper
+def _cross(means: Floats, noise_scale: float, gram: Floats, crossed: Floats, noise: Floats) -> None:
+    """From the means of each cell in each partition, with the partition changing fastest.
+
+    A cell's n deviations sum to zero. Their n - 1 Helmert contrasts have the same sum of outer
+    products, so they stand in for them, which halves the work where there are two partitions.
+    On the way, `gram` gets the Gram matrix of the cells' means over the partitions.
+    """
+    n_cells, n_features = len(crossed), means.shape[1]
+    n = len(means) // n_cells
+    centres = np.zeros((n, n_features))
+    for u in range(len(means)):
+        for f in range(n_features):
+            centres[u % n, f] += means[u, f] * (1 / n_cells)
+    common, contrasts = np.zeros((n_cells, n_features)), np.empty((n_cells * (n - 1), n_features))
+    for c in range(n_cells):
+        mean = common[c]
+        for f in range(n_features):
+            mean[f] = means[c * n, f] - centres[0, f]
+        for k in range(1, n):
+            cell, centre, contrast = means[c * n + k], centres[k], contrasts[c * (n - 1) + k - 1]
+            scale, share = np.sqrt(k / (k + 1)), 1 / (k + 1)
+            for f in range(n_features):
+                contrast[f] = scale * (cell[f] - centre[f] - mean[f])
+            for f in range(n_features):
+                mean[f] += contrast[f] * (share / scale)
+    add_gram(common, pack(common), 1.0, gram)
+    for c in range(n_cells):
+        for d in range(n_cells):
+            crossed[c, d] = gram[c, d]
+    flat, panels = contrasts.reshape(n_cells, -1), pack(contrasts)
+    add_gram(flat, panels if n == 2 else pack(flat), -1 / (n * (n - 1)), crossed)
+    spread = np.empty((n_cells, len(panels) * WIDTH))
+    for p in range(len(panels)):
+        multiply(common, panels[p], spread, p)
+    add_gram(spread, pack(spread), noise_scale, noise)

@@ -14,8 +14,7 @@ from neuroabstract.core.arrays import Bools, Floats, Ints
 from neuroabstract.core.lanes import WIDTH, compiled, helper, load, splat, store, tiled, zeros
 from neuroabstract.geometry.cells import Cells
 from neuroabstract.geometry.kernels import inverse_length
-from neuroabstract.geometry.parallelism import ZERO
-from neuroabstract.geometry.reordered import level_pairs
+from neuroabstract.geometry.parallelism import ZERO, level_pairs
 
 MOST_MEANS = 512
 """With more, a tile of Gram matrices is far past any cache, and only takes memory."""

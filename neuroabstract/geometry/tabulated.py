@@ -1,6 +1,6 @@
 """Distances, and PS with the levels reordered, in many regions, as compiled kernels.
 
-They work on tiles of `WIDTH` regions. The plain reference is the table of `reordered.py`, and
+They work on tiles of `WIDTH` regions. The plain reference is `score_table`, and
 `tests/geometry/test_kernels.py` holds this to it.
 """
 
@@ -9,7 +9,7 @@ import numpy as np
 from neuroabstract.core.arrays import Floats, Ints
 from neuroabstract.core.lanes import WIDTH, compiled, helper, load, splat, store, zeros
 from neuroabstract.geometry.kernels import inverse_length
-from neuroabstract.geometry.reordered import GROUP, level_pairs, orders_of
+from neuroabstract.geometry.parallelism import GROUP, level_pairs, orders_of
 
 
 def tiled_distances(tiles: Floats) -> Floats:

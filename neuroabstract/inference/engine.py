@@ -87,7 +87,7 @@ def carry_out(
 ) -> Scores:
     """Score every site of a job, add its shuffled scores to the nulls, and return the observed."""
     headway, n, n_jobs = headway or Headway(), job.n_sites, effective_n_jobs(n_jobs)
-    n_rounds = max([1, *(null.shuffles.n_rounds for null in nulls)])
+    n_rounds = max([1, *(len(null.shuffles.rounds) for null in nulls)])
 
     def work(rounds: Sequence[tuple[Null, Floats, Draw]], first: int) -> Scores:
         span = slice(first, min(n, first + job.width))
@@ -100,12 +100,11 @@ def carry_out(
     if headway.n_done < n * n_rounds:
         report("Regions", 0, n * n_rounds)
     for number in range(headway.n_done // n, n_rounds):
-        growing = [null for null in nulls if number < null.shuffles.n_rounds]
-        draws = [Draw(null.shuffles, number, job.subject or 0) for null in growing]
+        growing = (null for null in nulls if number < len(null.shuffles.rounds))
+        draws = {null: Draw(null.shuffles, number, job.subject or 0) for null in growing}
         for step in _steps(range(headway.n_done % n, n, job.width), n_jobs):
             # A null on disk is mapped anew for each step, so that what is done leaves memory.
-            rows = [null.store.round(number) for null in growing]
-            rounds = list(zip(growing, rows, draws, strict=True))
+            rounds = [(null, null.rows(draw.numbers), draw) for null, draw in draws.items()]
             parts = in_threads(partial(work, rounds), step, n_jobs)
             headway.parts += [] if number else parts
             headway.n_done = number * n + min(n, step[-1] + job.width)

@@ -46,9 +46,8 @@ class Fit:
         self.coefficient, self.correlation, self.statistic, self.df = found
         patterns, pattern = np.unique(~np.isnan(scores.T), axis=0, return_inverse=True)
         self._parts: list[tuple[Bools, Ints, Floats, Floats]] = []
-        for has, regions in zip(
-            patterns, group_columns(pattern.ravel(), len(patterns)), strict=True
-        ):
+        sharing = group_columns(pattern.ravel(), len(patterns))
+        for has, regions in zip(patterns, sharing, strict=True):
             if has.sum() > model.design.shape[1] and has_full_rank(model.design[has]):
                 self._fit(has, regions, scores[has][:, regions])
 
@@ -97,7 +96,5 @@ class Fit:
 
 def has_full_rank(design: Floats) -> bool:
     """Whether no column follows from the others, whatever their units."""
-    lengths = np.linalg.norm(design, axis=0)
-    if not lengths.all():
-        return False
+    lengths = np.maximum(np.linalg.norm(design, axis=0), 1e-300)
     return bool(np.linalg.matrix_rank(design / lengths, 1e-8) == design.shape[1])

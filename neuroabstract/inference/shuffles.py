@@ -4,7 +4,7 @@ A null divides a subject's means or trials into *blocks*, and a shuffle permutes
 Labels stay where they are and the patterns move between them, so a missing cell stays missing.
 """
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import permutations
@@ -35,12 +35,15 @@ class Blocks:
         Whether all patterns are one block. Otherwise a block agrees in every key but the factor.
     renames
         Whether labellings that only rename levels or contexts must give the same score.
+    complete
+        Whether every subject whom they serve has all the patterns.
     """
 
     keys: Ints
     factor: int
     free: bool = False
     renames: bool = True
+    complete: bool = True
 
     @cached_property
     def of_pattern(self) -> Ints:
@@ -70,22 +73,21 @@ class Blocks:
         levels_in_context = np.bincount(number_rows(np.column_stack([context, levels]))[0][:, 0])
         return _n_swaps(present[:, np.unique(place[levels_in_context[context] > 1])])
 
-    @cached_property
-    def n_labellings(self) -> int:
-        """How many labellings there are, equivalent ones included."""
-        return prod(factorial(len(block)) for block in self.movable)
-
     @property
     def n_distinct(self) -> int:
         """How many labellings can differ in their score."""
-        n_twins = prod(map(factorial, np.bincount(number_rows(self.keys)[1]).tolist()))
-        return self.n_labellings // (n_twins * self.n_equivalent)
+        n_twins = _n_orders(np.bincount(number_rows(self.keys)[1]))
+        return _n_orders(map(len, self.movable)) // (n_twins * self.n_equivalent)
 
-    @property
-    def can_hold_first(self) -> bool:
-        """Whether fixing the first block leaves just one of each set of equivalent labellings."""
+    @cached_property
+    def enumerated(self) -> list[Ints]:
+        """The blocks that an exact test permutes.
+
+        The first is held, if that leaves just one of each set of equivalent labellings.
+        """
         sizes = {factorial(len(block)) for block in self.movable}
-        return not self.free and sizes == {self.n_equivalent}
+        hold = self.complete and not self.free and sizes == {self.n_equivalent}
+        return self.movable[1:] if hold else self.movable
 
     def draw(self, n_shuffles: int, rng: np.random.Generator) -> Ints:
         """Draw (n_shuffles, n_patterns): the pattern that takes each one's label."""
@@ -93,10 +95,10 @@ class Blocks:
         moved = np.argsort(self.of_pattern[home] + rng.random((n_shuffles, len(home))), axis=1)
         return home.take(moved).take(np.argsort(home), axis=1)
 
-    def labellings(self, numbers: Ints, *, hold_first: bool) -> Ints:
+    def labellings(self, numbers: Ints) -> Ints:
         """Build the labellings with these numbers, like `draw`. Number 0 is the observed one."""
         sources = np.tile(np.arange(len(self.keys)), (len(numbers), 1))
-        for block in self.movable[hold_first:]:
+        for block in self.enumerated:
             orders = np.array(list(permutations(block)))
             numbers, digit = np.divmod(numbers, len(orders))
             sources[:, block] = orders[digit]
@@ -122,6 +124,8 @@ class Shuffles:
     ----------
     exact
         Whether the labellings are enumerated.
+    rounds
+        The numbers of the shuffles in each round.
     smallest_p
         The lowest p that the design and the number of shuffles allow.
     """
@@ -139,46 +143,38 @@ class Shuffles:
         pooled: bool = False,
     ) -> None:
         self.target, self.null, self._seed, self._shared = factor, null, seed, shared
-        alike = True
+        complete = True
         if shared:
-            keys, numbers = number_rows(np.concatenate(subjects))
-            self._places = np.split(numbers, np.cumsum(list(map(len, subjects)))[:-1])
-            alike, subjects = all(len(own) == len(keys) for own in subjects), [keys]
+            keys, places = number_rows(np.concatenate(subjects))
+            self._places = np.split(places, np.cumsum(list(map(len, subjects)))[:-1])
+            complete, subjects = all(len(own) == len(keys) for own in subjects), [keys]
         self._blocks = [
-            Blocks(keys, factor, free, renames=not (pooled and number))
+            Blocks(keys, factor, free, renames=not (pooled and number), complete=complete)
             for number, keys in enumerate(subjects)
         ]
-        self._hold = [alike and blocks.can_hold_first for blocks in self._blocks]
-        self._counts = [
-            blocks.n_labellings // (blocks.n_equivalent if hold else 1)
-            for blocks, hold in zip(self._blocks, self._hold, strict=True)
-        ]
+        self._counts = [_n_orders(map(len, blocks.enumerated)) for blocks in self._blocks]
         self.exact = prod(self._counts) - 1 <= permutations
         self.n_shuffles = prod(self._counts) - 1 if self.exact else permutations
         n_distinct = prod(blocks.n_distinct for blocks in self._blocks)
         self.smallest_p = 1 / max(1, min(n_distinct, self.n_shuffles + 1))
-        self.n_rounds = -(-self.n_shuffles // ROUND)
-
-    def size(self, round_: int) -> int:
-        """The number of shuffles in a round. It is 0 past the last one."""
-        return max(0, min(ROUND, self.n_shuffles - round_ * ROUND))
+        numbers = range(self.n_shuffles)
+        self.rounds = [numbers[start : start + ROUND] for start in numbers[::ROUND]]
 
     def sources(self, subject: int, round_: int) -> Ints:
         """One subject's shuffles in one round, as `Blocks.draw` gives them."""
         stream = 0 if self._shared else subject
-        blocks, size = self._blocks[stream], self.size(round_)
+        blocks, numbers = self._blocks[stream], self.rounds[round_]
         if self.exact:
-            numbers = (1 + round_ * ROUND + np.arange(size)) // prod(self._counts[:stream])
-            sources = blocks.labellings(numbers, hold_first=self._hold[stream])
+            sources = blocks.labellings((1 + np.array(numbers)) // prod(self._counts[:stream]))
         else:
             rng = np.random.default_rng([self._seed, self.target, stream, round_])
-            sources = blocks.draw(size, rng)
+            sources = blocks.draw(len(numbers), rng)
         return _restrict(sources, self._places[subject]) if self._shared else sources
 
     def among(self, keys: Ints, subject: int, round_: int) -> Ints:
         """As many shuffles again, of other patterns of the subject. They are drawn at random."""
         rng = np.random.default_rng([self._seed, self.target, subject, round_, 1])
-        return Blocks(keys, self.target).draw(self.size(round_), rng)
+        return Blocks(keys, self.target).draw(len(self.rounds[round_]), rng)
 
 
 class Draw:
@@ -187,6 +183,7 @@ class Draw:
     def __init__(self, shuffles: Shuffles, round_: int, subject: int) -> None:
         self.shuffles, self.round, self.subject = shuffles, round_, subject
         self.target, self.null = shuffles.target, shuffles.null
+        self.numbers = shuffles.rounds[round_]
         self._made: dict[Hashable, Any] = {}
         self._lock = RLock()
 
@@ -203,10 +200,14 @@ class Draw:
             return self._made[key]
 
 
+def _n_orders(sizes: Iterable[int]) -> int:
+    """Count the ways to permute sets of these sizes, each on its own."""
+    return prod(map(factorial, sizes))
+
+
 def _n_swaps(present: Ints) -> int:
     """Count the ways to permute identical rows among themselves, empty rows aside."""
-    rows = present[present.any(axis=1)]
-    return prod(map(factorial, np.bincount(number_rows(rows)[1]))) if len(rows) else 1
+    return _n_orders(np.bincount(number_rows(present[present.any(axis=1)])[1]))
 
 
 def _restrict(sources: Ints, places: Ints) -> Ints:

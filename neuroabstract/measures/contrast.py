@@ -27,8 +27,7 @@ from neuroabstract.geometry.features import usable_features
 from neuroabstract.geometry.grams import SubjectGrams
 from neuroabstract.geometry.subject import Held, grams_of, observations_of
 from neuroabstract.inference.engine import Job, Scores, carry_out
-from neuroabstract.inference.ratio import halves
-from neuroabstract.inference.ratio_difference import Ratios
+from neuroabstract.inference.ratio import Ratios, halves
 from neuroabstract.inference.second_level import SecondLevel
 from neuroabstract.measures.parallelism import PS
 from neuroabstract.measures.shattering import ShatterOptions

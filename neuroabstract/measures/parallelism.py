@@ -16,8 +16,13 @@ from neuroabstract.core.arrays import Bools, Floats, mean_of_scores
 from neuroabstract.core.axes import FACTOR, crossed
 from neuroabstract.core.options import CORRECTIONS
 from neuroabstract.geometry.grams import Grams
-from neuroabstract.geometry.parallelism import pair_scores
-from neuroabstract.geometry.reordered import can_tabulate, grouped_rows, score_table, table_rows
+from neuroabstract.geometry.parallelism import (
+    can_tabulate,
+    grouped_rows,
+    pair_scores,
+    score_table,
+    table_rows,
+)
 from neuroabstract.inference.engine import Scores
 from neuroabstract.inference.ratio import halves, ratio
 from neuroabstract.inference.shuffles import Draw

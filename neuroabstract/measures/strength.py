@@ -12,7 +12,7 @@ from neuroabstract.core.arrays import Bools, Floats
 from neuroabstract.core.errors import named
 from neuroabstract.core.measure import Description
 from neuroabstract.inference.correction import ALPHA
-from neuroabstract.inference.ratio_difference import Question, Ratios
+from neuroabstract.inference.ratio import Question, Ratios
 from neuroabstract.inference.second_level import SecondLevel
 
 SHAPE, STRENGTH, NUMERATOR = "ps_cv", "signal", "parallel_signal"

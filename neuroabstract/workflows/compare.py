@@ -19,7 +19,7 @@ from neuroabstract.core.errors import InputError, errors_in, listed, named, warn
 from neuroabstract.core.options import CorrectionOptions
 from neuroabstract.core.options.inputs import path_of
 from neuroabstract.core.record import Compared, Naming, RegionRecord
-from neuroabstract.inference.ratio_difference import Ratios
+from neuroabstract.inference.ratio import Ratios
 from neuroabstract.io.names import bare_subject
 from neuroabstract.io.record import paths_among
 from neuroabstract.measures.strength import COMPARED, NUMERATOR, SHAPE, STRENGTH, WORDS, Comparison

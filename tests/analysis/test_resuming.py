@@ -13,7 +13,7 @@ import pytest
 from neuroabstract.analysis import checkpoint
 from neuroabstract.cli import console, main
 from neuroabstract.core import progress
-from neuroabstract.inference import engine, null_store, shuffles
+from neuroabstract.inference import engine, null, shuffles
 from neuroabstract.results.region_result import RegionResult
 
 pytestmark = pytest.mark.filterwarnings("ignore::neuroabstract.AnalysisWarning")
@@ -89,8 +89,7 @@ def test_a_stopped_run_does_only_the_rest_and_gives_the_same_bits(
     words, found, monkeypatch, capsys, tmp_path
 ):
     monkeypatch.setattr(shuffles, "ROUND", 20)
-    monkeypatch.setattr(null_store, "ROUND", 20)
-    monkeypatch.setattr(null_store, "IN_MEMORY", 0 if "ps" in words else 1 << 20)
+    monkeypatch.setattr(null, "IN_MEMORY", 0 if "ps" in words else 1 << 20)
     if "pseudo-population" in words:  # Its features are those of all five sessions.
         write_regions(np.tile(np.arange(5 * N_REGIONS // 2), 6))
     n_steps = steps(words)

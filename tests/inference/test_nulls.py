@@ -12,7 +12,7 @@ from scipy.stats import chisquare
 
 import neuroabstract as na
 from neuroabstract.geometry.cells import Cells
-from neuroabstract.inference import null_store
+from neuroabstract.inference import null as nulls
 from neuroabstract.inference.shuffles import Shuffles
 
 pytestmark = pytest.mark.filterwarnings(
@@ -141,7 +141,7 @@ def test_null_values_kept_on_disk_give_the_same_result(rng, monkeypatch):
     conditions, subjects = factorial(4, 4), list(rng.normal(size=(2, 16, 18)))
     options = {"factors": AB, "regions": LABELS, "permutations": 6_000}
     in_memory = na.parallelism(subjects, conditions, **options).table
-    monkeypatch.setattr(null_store, "IN_MEMORY", 0)
+    monkeypatch.setattr(nulls, "IN_MEMORY", 0)
     pd.testing.assert_frame_equal(na.parallelism(subjects, conditions, **options).table, in_memory)
 
 
