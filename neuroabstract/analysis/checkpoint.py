@@ -19,7 +19,8 @@ from zipfile import BadZipFile, ZipFile
 import numpy as np
 
 from neuroabstract.analysis.options import Options
-from neuroabstract.analysis.sources import Source
+from neuroabstract.analysis.sample import Sample
+from neuroabstract.analysis.sources import Loaded
 from neuroabstract.core.arrays import Floats
 from neuroabstract.core.version import VERSION
 from neuroabstract.geometry.block import Block
@@ -50,19 +51,15 @@ def forget(folder: Path, measure: str) -> None:
 
 
 class Checkpoint:
-    """Carries out the jobs of one analysis, in the same order each time.
+    """Carries out the jobs of one analysis in a fixed order, and with a folder saves them."""
 
-    With no folder, it saves nothing.
-    """
-
-    def __init__(self, measure: str, source: Source, options: Options, folder: Path | None) -> None:
+    def __init__(self, measure: str, sample: Sample, options: Options, folder: Path | None) -> None:
         self._measure, self._folder, self._n_jobs = measure, folder, options.n_jobs
         self._marks: list[int] = []
         self._finished: list[Scores] = []
         self._due = time.monotonic() + SECONDS
         self._saved: Any = None
         if folder:
-            sample, source.notice = source.sample, self._notice
             names = [subject.name for subject in sample.subjects]
             words = [FORMAT_VERSION, VERSION, options.settings(), sample.design.factors, names]
             designs = (part for design in sample.designs for part in (design.codes, design.runs))
@@ -70,6 +67,13 @@ class Checkpoint:
             mark = _mark([json.dumps(words, default=str), *tables, *designs])
             self._path = folder / f".{measure}.unfinished-{mark:08x}.npz"
             self._saved = np.load(self._path) if _is_whole(self._path) else None
+
+    def checked(self, subjects: Iterable[Loaded]) -> Iterator[Loaded]:
+        """Pass the subjects on, and raise `ChangedError` at one who is not as they were saved."""
+        for subject in subjects:
+            if self._folder:
+                self._check(subject.held)
+            yield subject
 
     def carry_out(self, job: Job, nulls: Sequence[Null]) -> Scores:
         """As the engine does, but what an earlier run has done is not done again."""
@@ -85,8 +89,7 @@ class Checkpoint:
         self._finished.append(scores)
         return scores
 
-    def _notice(self, held: Held) -> None:
-        """Take note of a subject who has been read, and check them against what was saved."""
+    def _check(self, held: Held) -> None:
         if isinstance(held, Block):
             data = held.data.T if held.data.flags.f_contiguous else held.data
             values = [str((data.dtype, held.data.strides)), data, np.concatenate(held.members)]
@@ -108,14 +111,11 @@ class Checkpoint:
         self._saved, self._due = None, time.monotonic() + SECONDS
 
     def _read(self, name: str) -> Scores:
-        def part(start: str) -> dict[str, Floats]:
-            return {
-                k.removeprefix(start): self._saved[k] for k in self._saved if k.startswith(start)
-            }
-
-        return Scores(
-            self._saved[f"{name}/values"], part(f"{name}/columns/"), part(f"{name}/details/")
+        columns, details = (
+            {k.removeprefix(start): self._saved[k] for k in self._saved if k.startswith(start)}
+            for start in (f"{name}/columns/", f"{name}/details/")
         )
+        return Scores(self._saved[f"{name}/values"], columns, details)
 
     def _save_if_due(self, headway: Headway, nulls: Sequence[Null]) -> None:
         if not self._folder or time.monotonic() < self._due:

@@ -1,22 +1,36 @@
-"""The declaration of a measure, from which its command, tables, figures and report follow."""
+"""The three stages of a measure: its declaration, its plan for a sample, and its analysis.
 
-from collections.abc import Callable, Mapping, Sequence
+A measure's file holds a `Measure`, from which its command, tables, figures and report follow. That
+gives a `Plan`, which the loop carries out. The loop's numbers are an `Analysis`.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, cast
+from functools import cached_property
+from typing import Any, cast
+
+import numpy as np
+import pandas as pd
 
 from neuroabstract.analysis.options import Options, TestOptions
-from neuroabstract.analysis.plan import Plan, check_crossed
 from neuroabstract.analysis.sample import Sample
+from neuroabstract.analysis.sources import Loaded, Source
 from neuroabstract.core import catalogue
-from neuroabstract.core.arrays import Floats
+from neuroabstract.core.arrays import Floats, Ints, mean_of_scores
+from neuroabstract.core.axes import FACTOR, UNNAMED, Axis
 from neuroabstract.core.declared import Option, P, R, T, declarations, takes
-from neuroabstract.core.errors import InputError, check_choice, named
+from neuroabstract.core.design import Design
+from neuroabstract.core.errors import InputError, check_choice, errors_in, listed, named
+from neuroabstract.core.limits import MAX_DETAILED_REGIONS
 from neuroabstract.core.measure import Description, described
 from neuroabstract.core.options import OVER_NEIGHBOURS, CorrectionOptions
-from neuroabstract.inference.engine import Scores
-
-if TYPE_CHECKING:
-    from neuroabstract.analysis.loop import Analysis
+from neuroabstract.core.regions import Places
+from neuroabstract.geometry.grams import SubjectGrams
+from neuroabstract.geometry.group import GroupGeometry
+from neuroabstract.geometry.parallelism import has_pair
+from neuroabstract.inference.engine import Job, Scores
+from neuroabstract.inference.second_level import SecondLevel
+from neuroabstract.inference.shuffles import Shuffles
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -26,7 +40,7 @@ class Measure(Description):
     Attributes
     ----------
     plan
-        Sets it up for one sample: `on_geometry(function)`, or `on_folds()` for a classifier.
+        Sets it up for one sample: `on_geometry(function)`, or `on_folds` for a classifier.
     pooled
         From some subjects' scores to the columns that are not plain means of theirs.
     conclude
@@ -41,7 +55,7 @@ class Measure(Description):
         Options that it has no use for, with the reason.
     """
 
-    plan: Callable[["Measure", Sample, Any], Plan]
+    plan: Callable[["Measure", Sample, Any], "Plan"]
     pooled: Callable[[Sequence[Scores]], dict[str, Floats]] = lambda each: {}
     conclude: Callable[["Analysis"], None] = lambda analysis: None
     shows_geometry: bool = False
@@ -58,7 +72,7 @@ class Measure(Description):
         """Give its public function the keywords. Naming their class again shows them to mypy."""
         return takes(options, self.name, self.offered)
 
-    def planned(self, sample: Sample, options: Options) -> Plan:
+    def planned(self, sample: Sample, options: Options) -> "Plan":
         """Check that the design and the options suit it, and set it up."""
         if options.test == "random-effects" and self.chance is None:
             raise InputError(
@@ -75,15 +89,14 @@ class Measure(Description):
         """The null that was asked for, or else the default at that level."""
         nulls = self.nulls_across_subjects if options.level == "across-subjects" else self.nulls
         if not nulls:
-            return "sign flips" if self.tests else "none"
+            return "sign flips" if self.is_tested else "none"
         check_choice("null", null := options.null or nulls[0], nulls)
         return null
 
     @property
-    def tests(self) -> tuple[str, ...]:
-        """The tests that it allows, the default first. Each needs a null or a chance level."""
-        over_subjects = () if self.chance is None else ("random-effects",)
-        return ("permutation", *over_subjects, "prevalence") if self.nulls else over_subjects
+    def is_tested(self) -> bool:
+        """Whether it has a null for a permutation test, or a chance level for a t-test."""
+        return bool(self.nulls) or self.chance is not None
 
     @property
     def offered(self) -> dict[str, Option]:
@@ -97,8 +110,9 @@ class Measure(Description):
             reason = f"{self.name} has no null: no labels are shuffled."
             refuses |= dict.fromkeys(["null", "shuffle", "test"], reason)
             declared["correction"] = declarations(CorrectionOptions)["correction"]
-            declared["test"] = replace(declared["test"], default=[*self.tests, "permutation"][0])
-        if not self.tests:
+            only = "random-effects" if self.is_tested else "permutation"
+            declared["test"] = replace(declared["test"], default=only)
+        if not self.is_tested:
             reason = f"{self.name} has no chance level and no null, so there is nothing to test."
             refuses |= dict.fromkeys({"test", *declarations(CorrectionOptions)} - {"seed"}, reason)
             declared["permutations"] = replace(declared["permutations"], default=0)
@@ -111,6 +125,115 @@ class Measure(Description):
         return {key: replace(item, refusal=refuses.get(key, "")) for key, item in declared.items()}
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Plan:
+    """A measure, set up for the design of one sample before any data is read.
+
+    Attributes
+    ----------
+    jobs
+        From the subjects as they are loaded to a job for each, and then to one for any pool.
+    places
+        From the input's regions and times to those of the result.
+    null, movable
+        The null. And from a target and a null to the (n_patterns, n_factors + 1) levels and runs of
+        the patterns that it moves, in each subject or pool that is tested.
+    moves_cells
+        Whether the null `free` lets any mean trade places with any other.
+    qualify
+        Adjusts one target's columns of the permutation test, where a finding depends on others.
+    over_subjects
+        Gives each target's columns, where the test over subjects is no t-test against chance.
+    group, grams
+        The group's geometry, which fills as the jobs are done. And the means to read that again.
+    warnings, record
+        What the design gives reason to say.
+    """
+
+    targets: Axis
+    jobs: Callable[[Iterable[Loaded]], Iterator[Job]]
+    places: Callable[[Places], Places] = lambda places: places
+    null: str
+    movable: Callable[[int, str], list[Ints]] = lambda target, null: []
+    moves_cells: bool = False
+    qualify: Callable[[dict[str, Floats], Places], dict[str, Floats]] = lambda columns, _: columns
+    over_subjects: Callable[[SecondLevel, list[Scores]], list[dict[str, Floats]]] | None = None
+    group: GroupGeometry | None = None
+    grams: Callable[[Iterable[Loaded]], Iterable[SubjectGrams]] = lambda subjects: ()
+    warnings: list[str] = field(default_factory=list)
+    record: dict[str, object] = field(default_factory=dict)
+
+
+@dataclass(eq=False)
+class Analysis:
+    """The numbers of an analysis. A measure's `conclude` may add to the last five.
+
+    Attributes
+    ----------
+    each, tested
+        The scores of every subject. And those whose mean is tested: the same, or one pool's.
+    histograms
+        For each target that was shuffled, what gives the histograms of the `detailed` sites' nulls.
+    test
+        The (n_targets, n_sites) columns of the test. Empty for a measure that has none.
+    tables, record, warnings, not_computed
+        Further tables by the endings of their names, and what else the record should say.
+    """
+
+    measure: Measure
+    options: Options
+    source: Source
+    plan: Plan
+    places: Places
+    each: list[Scores]
+    tested: list[Scores]
+    shuffles: Sequence[Shuffles]
+    histograms: list[Callable[[], tuple[Floats, ...]]] = field(default_factory=list)
+    test: dict[str, Floats] = field(default_factory=dict)
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    record: dict[str, object] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    not_computed: list[dict[str, object]] = field(default_factory=list)
+
+    @cached_property
+    def values(self) -> Floats:
+        """(n_targets, n_sites): the mean of the tested scores."""
+        return mean_of_scores(np.array([scores.values for scores in self.tested]))
+
+    @cached_property
+    def detailed(self) -> Ints:
+        """The sites that have figures of their own: all, or the highest of each target in turn."""
+        size = np.abs(self.values) if self.measure.two_sided else self.values
+        by_rank = np.argsort(-np.nan_to_num(size, nan=-np.inf), axis=1, kind="stable").T.ravel()
+        return np.sort(pd.unique(by_rank)[:MAX_DETAILED_REGIONS])
+
+
 def measure_named(name: str) -> Measure:
     """The declaration behind a command."""
     return cast(Measure, described(name))
+
+
+def each_factor(design: Design) -> Axis:
+    """The targets of a measure that has a value for each factor."""
+    return Axis.of(FACTOR, design.factors)
+
+
+def all_cells(design: Design) -> Axis:
+    """The one target of a measure of all cells together."""
+    return UNNAMED
+
+
+def check_crossed(sample: Sample, measure: str) -> None:
+    """Refuse a design in which no factor can be compared across contexts."""
+    factors = sample.design.factors
+    if len(factors) == 1:
+        raise InputError(
+            f"{measure} compares a factor across the levels of others, and only '{factors[0]}' is "
+            "named. Give at least two factors."
+        )
+    if not any(has_pair(grid) for cells in sample.cells for grid in cells.grids):
+        with errors_in(sample.subjects[0].table_origin):
+            raise InputError(
+                f"The factors {listed(factors)} are not crossed: no two levels of one occur "
+                "together with two combinations of the others. Choose factors that are."
+            )

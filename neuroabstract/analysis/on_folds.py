@@ -12,11 +12,11 @@ from typing import Any, TypeAlias, cast
 import numpy as np
 
 from neuroabstract.analysis import design_remarks
-from neuroabstract.analysis.beside import MOST_CELLS, watched, with_signal
-from neuroabstract.analysis.measure import Measure
+from neuroabstract.analysis.measure import Measure, Plan, all_cells, each_factor
+from neuroabstract.analysis.on_geometry import MOST_CELLS, watched, with_signal
 from neuroabstract.analysis.options import Options
-from neuroabstract.analysis.plan import Plan, all_cells, each_factor
 from neuroabstract.analysis.sample import Sample
+from neuroabstract.analysis.sources import Loaded
 from neuroabstract.core.arrays import Floats, Ints, number_rows
 from neuroabstract.core.declared import option, revised
 from neuroabstract.core.design import Design
@@ -32,7 +32,7 @@ from neuroabstract.geometry.features import Cleaning
 from neuroabstract.geometry.grams import Grams
 from neuroabstract.geometry.group import GroupGeometry
 from neuroabstract.geometry.partitions import partitions
-from neuroabstract.geometry.subject import Held, grams_of, observations_of
+from neuroabstract.geometry.subject import grams_of, observations_of
 from neuroabstract.inference.engine import Job, Scores
 from neuroabstract.io.files import check_space
 
@@ -129,19 +129,19 @@ def on_folds(
     def decoder(keys: Ints, subject: Ints | int) -> Decoder:
         return Decoder(keys[:, :-1], keys[:, -1], np.full(len(keys), subject), *settings)
 
-    def blocks(subjects: Iterable[Held]) -> Iterator[Block]:
-        for some, held in zip(cells, subjects, strict=True):
+    def blocks(subjects: Iterable[Loaded]) -> Iterator[Block]:
+        for number, held, _ in subjects:
             block = observations_of(held, measure.name)
-            yield replace(block, data=some.means(block.data)) if options.average else block
+            yield replace(block, data=cells[number].means(block.data)) if options.average else block
 
     def job(decode: Decoder, block: Block, subject: int | None, read: _Read | None = None) -> Job:
         def score(regions: Ints) -> Scores:
             scores = decode(block[regions])
             return with_signal(scores, read(regions), targets) if read else scores
 
-        return Job(score, len(block.members), decode.width, subject, subject is None or not pools)
+        return Job(score, len(block.members), decode.width, subject)
 
-    def each_subject(subjects: Iterable[Held]) -> Iterator[Job]:
+    def each_subject(subjects: Iterable[Loaded]) -> Iterator[Job]:
         mean = GroupMean(means)
         for number, block in enumerate(blocks(subjects)):
             if pools:
@@ -153,7 +153,7 @@ def on_folds(
         if pools:
             yield job(decoder(tested[0], 0), replace(block, data=mean.data), None)
 
-    def all_subjects(subjects: Iterable[Held]) -> Iterator[Job]:
+    def all_subjects(subjects: Iterable[Loaded]) -> Iterator[Job]:
         subject = np.repeat(np.arange(len(keys)), list(map(len, keys)))
         everyone = np.vstack(keys)
         everyone[:, -1] = subject * min(len(keys), SUBJECT_FOLDS) // len(keys)

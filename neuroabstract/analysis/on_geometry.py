@@ -1,28 +1,37 @@
-"""The plan of a measure that is a function of each region's geometry."""
+"""The plan of a measure that is a function of each region's geometry.
+
+Beside any measure, a classifier too, the cell means also give the signal and the group's geometry.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from math import comb
 
 import numpy as np
 
-from neuroabstract.analysis import design_remarks
-from neuroabstract.analysis.beside import MOST_CELLS, watched, with_signal
-from neuroabstract.analysis.measure import Measure
+from neuroabstract.analysis.design_remarks import repeats_without_runs
+from neuroabstract.analysis.measure import Measure, Plan, each_factor
 from neuroabstract.analysis.options import Options
-from neuroabstract.analysis.plan import Plan, each_factor
 from neuroabstract.analysis.sample import Sample
-from neuroabstract.core.arrays import Bools, Floats, Ints
-from neuroabstract.core.axes import Axis
+from neuroabstract.analysis.sources import Loaded
+from neuroabstract.core.arrays import Bools, Floats, Ints, mean_of_scores
+from neuroabstract.core.axes import FACTOR, Axis
 from neuroabstract.core.design import Design
 from neuroabstract.core.errors import InputError, named
 from neuroabstract.geometry.cells import GroupMean
 from neuroabstract.geometry.features import Cleaning
 from neuroabstract.geometry.grams import Grams, SubjectGrams, from_patterns
 from neuroabstract.geometry.group import GroupGeometry
-from neuroabstract.geometry.subject import Held, grams_of, observations_of
+from neuroabstract.geometry.parallelism import has_pair
+from neuroabstract.geometry.subject import grams_of, observations_of
 from neuroabstract.inference.engine import Job, Scores
+from neuroabstract.inference.ratio import halves
 from neuroabstract.inference.shuffles import Draw
+
+MOST_CELLS = 128
+"""With more, the pairs of cells would cost more than a measure that does not need them."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +43,8 @@ class on_geometry:
     function
         From a block of regions to their (n_targets, n_regions) values, or to `Scores`. Unless those
         have a quicker way, it is called again for each shuffle.
+    targets
+        From the design to what is scored at each site.
     crossed
         Whether it needs the cross-validated products.
     """
@@ -46,35 +57,32 @@ class on_geometry:
         null, targets = measure.null(options), self.targets(sample.design)
         by_run, pools = null == "within-run", options.level == "group-mean"
         cells = sample.cells_by_run() if by_run else sample.cells
-        tested = [GroupMean(cells).cells] if pools else cells
-        check_normalisable(sample, options.cleaning, pools=pools)
+        tested, cleaning = [GroupMean(cells).cells] if pools else cells, options.cleaning
+        check_normalisable(sample, cleaning, pools=pools)
         if options.correction == "ito2022" and null != "free":
             raise InputError("The correction ito2022 goes with the null `free`. Try `max` instead.")
         seed = options.seed if options.correction == "ito2022" else None
         group = GroupGeometry(tested) if measure.about_abstraction and measure.beside else None
         crossed = measure.beside and (self.crossed or max(map(len, sample.cells)) <= MOST_CELLS)
 
-        def geometries(subjects: Iterable[Held]) -> Iterator[tuple[int | None, SubjectGrams]]:
+        def geometries(subjects: Iterable[Loaded]) -> Iterator[tuple[int | None, SubjectGrams]]:
+            """Each subject's, under their number. Then, under None, that of any group mean."""
             mean = GroupMean(cells)
-            for number, held in enumerate(subjects):
+            for number, held, _ in subjects:
                 if pools:
                     block = observations_of(held, named("level", "group-mean"))
                     mean.add(number, block.data)
                 design = sample.designs[number]
-                yield (
-                    number,
-                    grams_of(held, design, options.cleaning, by_run=by_run, crossed=crossed),
-                )
+                yield number, grams_of(held, design, cleaning, by_run=by_run, crossed=crossed)
             if pools:
                 block = replace(block, data=mean.data)
-                yield None, from_patterns(block, mean.cells, None, options.cleaning)
+                yield None, from_patterns(block, mean.cells, None, cleaning)
 
-        def jobs(subjects: Iterable[Held]) -> Iterator[Job]:
+        def jobs(subjects: Iterable[Loaded]) -> Iterator[Job]:
             for subject, grams in geometries(subjects):
-                is_tested = subject is None or not pools
-                with watched(grams, group if is_tested else None) as read:
+                with watched(grams, group if subject is None or not pools else None) as read:
                     score = partial(self._scores, read, targets, seed)
-                    yield Job(score, len(grams), grams.width, subject, is_tested)
+                    yield Job(score, len(grams), grams.width, subject)
 
         return Plan(
             targets=targets,
@@ -84,9 +92,7 @@ class on_geometry:
             moves_cells=True,
             group=group,
             grams=lambda subjects: (g for s, g in geometries(subjects) if s is None or not pools),
-            warnings=design_remarks.repeats_without_runs(sample)
-            if self.crossed and crossed
-            else [],
+            warnings=repeats_without_runs(sample) if self.crossed and crossed else [],
         )
 
     def _scores(
@@ -126,10 +132,46 @@ def check_normalisable(sample: Sample, cleaning: Cleaning, *, pools: bool = Fals
         )
 
 
+def with_signal(scores: Scores, grams: Grams, targets: Axis) -> Scores:
+    """Add the denominator of the cross-validated PS and, for factors in contexts, its numerator."""
+    if grams.moments is None or grams.repeated is None:
+        return scores
+    top, bottom = halves(grams.moments)
+    columns = {"signal": bottom}
+    if list(targets.keys) != [FACTOR]:
+        columns = {"signal": np.tile(mean_of_scores(bottom), (len(targets), 1))}
+    elif any(map(has_pair, grams.repeated.cells.grids)):
+        columns["parallel_signal"] = top
+    return replace(scores, columns=scores.columns | columns)
+
+
+@contextmanager
+def watched(grams: SubjectGrams, group: GroupGeometry | None) -> Iterator[Callable[[Ints], Grams]]:
+    """Give what reads blocks of a subject's geometry. At the end their distances join the group."""
+    if group is None or not group.has_room_for(len(grams)):
+        yield grams.__getitem__
+        return
+    distances = np.empty((comb(len(grams.cells.levels), 2), len(grams)))
+    unseen = np.ones(len(grams), bool)
+
+    def read(regions: Ints) -> Grams:
+        block, span = grams[regions], slice(regions[0], regions[-1] + 1)
+        distances[:, span], unseen[span] = block.distances, False
+        return block
+
+    yield read
+    if unseen.any():  # They were scored by an earlier run.
+        distances[:, unseen] = distances_in(grams, np.flatnonzero(unseen))
+    group.add(grams.cells, distances)
+
+
+def distances_in(grams: SubjectGrams, regions: Ints) -> Floats:
+    """(n_pairs, n_regions): `Grams.distances` in any number of regions."""
+    return np.hstack(grams.in_blocks(lambda block: grams[block].distances, regions, 1))
+
+
 def _scrambled(grams: Grams, seeds: list[list[int]]) -> Grams:
     """So that regions no longer share their shuffles."""
     orders = (np.random.default_rng(seed).permutation(len(grams.cells)) for seed in seeds)
-    moved = [
-        gram[order[:, None], order] for gram, order in zip(grams.of_means, orders, strict=True)
-    ]
+    moved = [gram[np.ix_(order, order)] for gram, order in zip(grams.of_means, orders, strict=True)]
     return replace(grams, of_means=np.array(moved), repeated=None)

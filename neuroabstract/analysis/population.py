@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import compress
+from math import comb
 
 import numpy as np
 import pandas as pd
 
 from neuroabstract.analysis.options import Options
 from neuroabstract.analysis.sample import Sample
-from neuroabstract.analysis.sources import Source
+from neuroabstract.analysis.sources import Loaded, Source
 from neuroabstract.core.arrays import Ints, number_rows
 from neuroabstract.core.axes import REGION, Axis
 from neuroabstract.core.design import RUN
@@ -19,6 +21,7 @@ from neuroabstract.core.seeds import named_rng
 from neuroabstract.core.times import check_same_times
 from neuroabstract.decoding.pooling import pseudo_trials
 from neuroabstract.geometry.block import Block, Coverage
+from neuroabstract.geometry.cells import Cells
 from neuroabstract.geometry.features import Cleaning
 from neuroabstract.geometry.subject import Held, SubjectGeometry, grams_of, observations_of
 
@@ -33,8 +36,8 @@ class Population(Source):
 
     Attributes
     ----------
-    subjects
-        The sessions that it is made from.
+    given, sessions_used
+        The source of the sessions, and those that it is made from.
     n_trials
         The pseudo-trials of each cell, or 0 if the geometries are added.
     n_sessions : (n_sites,)
@@ -47,10 +50,10 @@ class Population(Source):
         whole, least = sessions.sample, options.pseudo_trials
         cells = number_rows(np.vstack([some.levels for some in whole.cells]))[0]
         fewest = np.array([c.weights.min() * (len(c) == len(cells)) for c in whole.cells], int)
-        self._source, self._used, self._averages = sessions, fewest >= (least or 1), averages
+        self.given, self._used, self._averages = sessions, fewest >= (least or 1), averages
         self._seed, self._n_jobs = options.seed, options.n_jobs
-        self.subjects = [s for s, used in zip(whole.subjects, self._used, strict=True) if used]
-        if not self.subjects:
+        self.sessions_used = list(compress(whole.subjects, self._used))
+        if not self.sessions_used:
             raise InputError(
                 f"No session has {counted(least or 1, 'trial')} in each of the {len(cells):,} "
                 f"cells. Keep the levels that they share with {named('select')}."
@@ -67,11 +70,11 @@ class Population(Source):
         self.settings = sessions.settings
         self._remark(fewest, least)
 
-    def read(self) -> Iterator[Held]:
+    def __iter__(self) -> Iterator[Loaded]:
         parts: list[Held] = []
         found: list[Places] = []
-        for number, held, places in self._source.sessions(self._used):
-            session, cells = self._source.sample.subjects[number], self._source.sample.cells[number]
+        for number, held, places in self.given.sessions(self._used):
+            session, cells = self.given.sample.subjects[number], self.given.sample.cells[number]
             with errors_in(session.origin or f"Session {session.name}"):
                 check_same_times(places.times, (found or [places])[0].times, "session")
             if self.n_trials:
@@ -80,15 +83,14 @@ class Population(Source):
                 data = pseudo_trials(block.data, cells, self.n_trials, rng, average=self._averages)
                 parts.append(replace(block, data=data[self.sample.rows[0]]))
             else:
-                grams = grams_of(held, self._source.sample.designs[number], Cleaning())
+                grams = grams_of(held, self.given.sample.designs[number], Cleaning())
                 parts.append(SubjectGeometry.gather(grams, self._n_jobs))
             found.append(places)
         names = pd.Index(dict.fromkeys(name for one in found for name in one.regions.names))
         lines = tuple(dict.fromkeys(line for one in found for line in one.warnings))
-        self._places = Places(
-            Axis.of(REGION, names), found[0].times, found[-1].about, warnings=lines
-        )
-        all_sites = np.arange(len(self._places.sites)).reshape(len(names), -1)
+        regions = Axis.of(REGION, names)
+        self.places = Places(regions, found[0].times, found[-1].about, warnings=lines)
+        all_sites = np.arange(len(self.places.sites)).reshape(len(names), -1)
         sites = [all_sites[names.get_indexer(pd.Index(one.regions.names))].ravel() for one in found]
         self.n_sessions, n_expected = np.zeros((2, all_sites.size), int)
         for part, at in zip(parts, sites, strict=True):
@@ -96,17 +98,14 @@ class Population(Source):
             n_expected[at] += part.coverage.n_expected
         # No size to fall short of: neurons may be silent at any one time.
         coverage = Coverage(n_expected, 0 * n_expected)
-        blocks = [part for part in parts if isinstance(part, Block)]
-        geometries = [part for part in parts if isinstance(part, SubjectGeometry)]
-        of_row = self.sample.cells[0].of_row
-        yield (
-            _side_by_side(blocks, sites, coverage)
-            if blocks
-            else _added(geometries, sites, coverage, of_row)
-        )
+        if blocks := [part for part in parts if isinstance(part, Block)]:
+            yield Loaded(0, _side_by_side(blocks, sites, coverage), self.places)
+        else:
+            geometries = [part for part in parts if isinstance(part, SubjectGeometry)]
+            yield Loaded(0, _added(geometries, sites, coverage, self.sample.cells[0]), self.places)
 
     def _remark(self, fewest: Ints, least: int | None) -> None:
-        names = np.array([subject.name for subject in self._source.sample.subjects])
+        names = np.array([subject.name for subject in self.given.sample.subjects])
         if lacking := names[~self._used].tolist():
             reason = f"a cell has fewer than {least} trials" if least else "a cell has no trial"
             self.sample.left_out += [{"subject": name, "reason": reason} for name in lacking]
@@ -140,22 +139,16 @@ def _side_by_side(sessions: Sequence[Block], sites: Sequence[Ints], coverage: Co
 
 
 def _added(
-    sessions: Sequence[SubjectGeometry], sites: Sequence[Ints], coverage: Coverage, of_row: Ints
+    sessions: Sequence[SubjectGeometry], sites: Sequence[Ints], coverage: Coverage, cells: Cells
 ) -> SubjectGeometry:
     """A matrix is kept if every session has it for all cells."""
-    n_cells = of_row.max() + 1
-    names = [
-        name
-        for name in sessions[0].matrices
-        if all(name in s.of_row and s.of_row[name].min() >= 0 for s in sessions)
-    ]
-    matrices = {
-        name: np.zeros((len(coverage.sizes), n_cells * (n_cells + 1) // 2)) for name in names
-    }
-    n_features = np.zeros(len(coverage.sizes), int)
+    whole = [{name for name, rows in s.of_row.items() if rows.min() >= 0} for s in sessions]
+    names, n_sites = sorted(set.intersection(*whole)), len(coverage.sizes)
+    matrices = {name: np.zeros((n_sites, comb(len(cells) + 1, 2))) for name in names}
+    n_features = np.zeros(n_sites, int)
     for session, at in zip(sessions, sites, strict=True):
         n_features[at] += session.n_features
         for name in names:
             matrices[name][at] += session.matrices[name]
-    n_free = min(session.n_free for session in sessions)
-    return SubjectGeometry(matrices, dict.fromkeys(names, of_row), n_features, coverage, n_free)
+    of_row, n_free = dict.fromkeys(names, cells.of_row), min(s.n_free for s in sessions)
+    return SubjectGeometry(matrices, of_row, n_features, coverage, n_free)

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from neuroabstract.core.patterns import Patterns, Subject
 from neuroabstract.core.progress import track
 from neuroabstract.core.regions import Places
 from neuroabstract.geometry.block import Block
-from neuroabstract.geometry.subject import Held, SubjectGeometry
+from neuroabstract.geometry.subject import Held
 from neuroabstract.glm.stores import stale_stores
 from neuroabstract.io.subjects import as_subjects
 from neuroabstract.regions.joining import Joining, SessionRegions
@@ -30,55 +30,41 @@ _OPEN = ("patterns", "factors", "min_coverage", "n_jobs")
 """The options of reading that a geometry leaves open."""
 
 
+class Loaded(NamedTuple):
+    """One subject in memory: their number, their observations or geometry, and their regions."""
+
+    number: int
+    held: Held
+    places: Places
+
+
 class Source(ABC):
-    """Iterating reads the subjects of `sample` in turn.
+    """The subjects of `sample`, who are loaded one at a time.
 
     Attributes
     ----------
+    places
+        The regions and times of the result, which are known once a subject has been loaded.
     settings
         The options that were fixed when the input was made.
     baselines
-        For each subject who has been read, their `baseline_ratio`.
-    notice
-        Called with each subject as they are read.
+        For each subject who has been loaded, their `baseline_ratio`.
     """
 
-    _places: Places
+    places: Places
 
     def __init__(self, sample: Sample) -> None:
         self.sample = sample
         self.settings: dict[str, object] = {}
         self.baselines: dict[str, float] = {}
-        self.notice: Callable[[Held], None] = lambda held: None
-
-    def __iter__(self) -> Iterator[Held]:
-        for held in self.read():
-            self.notice(held)
-            yield held
 
     @abstractmethod
-    def read(self) -> Iterator[Held]:
-        """The used observations of each subject, or their geometry."""
+    def __iter__(self) -> Iterator[Loaded]:
+        """Each subject in turn, with only the observations that are used."""
 
-    @property
-    def places(self) -> Places:
-        """The regions and times, which are known once a subject has been read."""
-        return self._places
-
-    def sessions(self, used: Bools) -> Iterator[tuple[int, Held, Places]]:
-        """Read some subjects as the sessions of a population, each with its number and regions."""
-        return ((n, held, self.places) for n, held in enumerate(self.read()) if used[n])
-
-
-class Alone(Source):
-    """One subject who has been read already."""
-
-    def __init__(self, sample: Sample, held: Held, places: Places) -> None:
-        super().__init__(sample)
-        self._held, self._places = held, places
-
-    def read(self) -> Iterator[Held]:
-        yield self._held
+    def sessions(self, used: Bools) -> Iterator[Loaded]:
+        """Some subjects as the sessions of a population, whose regions may differ."""
+        return (session for session in self if used[session.number])
 
 
 class _MissingObservationsError(Exception):
@@ -104,21 +90,19 @@ class PatternSource(Source):
                 f"{named('centre_runs')} needs a `run` column. Add one, or leave it out."
             )
 
-    def read(self) -> Iterator[Block]:
-        for subject, patterns in self._patterns():
+    def __iter__(self) -> Iterator[Loaded]:
+        for number, subject, patterns in self._patterns():
             data, regions = self._joining.join(subject, patterns)
-            yield Block.of(data, regions.members, regions.sizes, self._options.min_coverage)
+            block = Block.of(data, regions.members, regions.sizes, self._options.min_coverage)
+            self.places = self._joining.places
+            yield Loaded(number, block, self.places)
 
-    @property
-    def places(self) -> Places:
-        return self._joining.places
-
-    def sessions(self, used: Bools) -> Iterator[tuple[int, Held, Places]]:
+    def sessions(self, used: Bools) -> Iterator[Loaded]:
         finder = SessionRegions(self._options, self.sample.subjects, used)
-        for number, (session, patterns) in enumerate(self._patterns()):
+        for number, session, patterns in self._patterns():
             if used[number]:
                 regions, places = finder.find(session, patterns)
-                yield number, Block.of(patterns.data, regions.members, None), places
+                yield Loaded(number, Block.of(patterns.data, regions.members, None), places)
 
     def missing(self) -> dict[str, Ints]:
         """Read everyone, and find the rows that hold no measurement."""
@@ -131,9 +115,10 @@ class PatternSource(Source):
     def _joining(self) -> Joining:
         return Joining(self._options, self.sample.subjects, aligned=self._aligned)
 
-    def _patterns(self) -> Iterator[tuple[Subject, Patterns]]:
-        each = zip(self.sample.subjects, self.sample.rows, self.sample.designs, strict=True)
-        for subject, rows, design in track(each, len(self.sample.subjects), "Subjects"):
+    def _patterns(self) -> Iterator[tuple[int, Subject, Patterns]]:
+        sample = self.sample
+        for number, subject in track(enumerate(sample.subjects), len(sample.subjects), "Subjects"):
+            rows, design = sample.rows[number], sample.designs[number]
             patterns = subject.load()
             is_whole = np.array_equal(rows, np.arange(len(patterns.data)))
             data = patterns.data if is_whole else patterns.data[rows]
@@ -148,18 +133,15 @@ class PatternSource(Source):
                 self.baselines[subject.name] = observations.baseline_ratio(data, design.runs)
             if data is not patterns.data:
                 patterns = replace(patterns, data=data, conditions=patterns.conditions.iloc[rows])
-            yield subject, patterns
+            yield number, subject, patterns
 
 
 class GeometrySource(Source):
     """The options of reading are those that the geometry was read with."""
 
     def __init__(self, geometry: Geometry, options: GeometryOptions) -> None:
-        self.entries, self._places, self._coverage = (
-            geometry._entries,
-            geometry._places,
-            options.min_coverage,
-        )
+        self.entries, self.places = geometry._entries, geometry._places
+        self._coverage = options.min_coverage
         super().__init__(Sample([entry.subject for entry in self.entries], geometry.factors, {}))
         self.settings = {k: v for k, v in self.entries[0].settings.items() if k not in _OPEN}
         self.baselines = {entry.subject.name: entry.baseline for entry in self.entries}
@@ -168,23 +150,24 @@ class GeometrySource(Source):
                 f"The geometry is of the factors {listed(geometry.factors)}. Leave out "
                 f"{named('factors')}, or read the geometry again with those."
             )
-        kept = self.settings | {"regions": self._places.about["name"]}
+        kept = self.settings | {"regions": self.places.about["name"]}
         for name, declared in declarations(GeometryOptions).items():
+            # In words, so that a list of one name is the same as that name.
             given = getattr(options, name)
-            is_set = name not in _OPEN and not _alike(given, declared.default)
-            if is_set and not _alike(options.settings().get(name, given), kept.get(name)):
+            if name in _OPEN or in_words(given) == in_words(declared.default):
+                continue
+            if in_words(options.settings().get(name, given)) != in_words(kept.get(name)):
                 raise InputError(
                     f"{named(name)} was settled when the geometry was read. Leave it out, or give "
                     "it when you read the geometry from the patterns."
                 )
 
-    def read(self) -> Iterator[SubjectGeometry]:
-        each = zip(self.entries, self.sample.rows, strict=True)
-        for entry, rows in track(each, len(self.entries), "Subjects"):
-            geometry = entry.geometry
+    def __iter__(self) -> Iterator[Loaded]:
+        for number, entry in track(enumerate(self.entries), len(self.entries), "Subjects"):
+            geometry, rows = entry.geometry, self.sample.rows[number]
             of_row = {name: places[rows] for name, places in geometry.of_row.items()}
             coverage = replace(geometry.coverage, least_share=self._coverage)
-            yield replace(geometry, of_row=of_row, coverage=coverage)
+            yield Loaded(number, replace(geometry, of_row=of_row, coverage=coverage), self.places)
 
 
 def with_source(
@@ -199,8 +182,3 @@ def with_source(
         return work(source)
     except _MissingObservationsError:  # Rare, so the data are not read beforehand to look for them.
         return work(PatternSource(subjects, options, aligned=aligned, missing=source.missing()))
-
-
-def _alike(first: object, second: object) -> bool:
-    """Whether two settings read the same, as a list of one name and that name do."""
-    return in_words(first) == in_words(second)

@@ -1,61 +1,78 @@
 """The tidy tables of an analysis. Rows go site by site, and target by target."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from math import comb
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from neuroabstract.analysis.geometry_tables import geometry_tables
-from neuroabstract.analysis.loop import Analysis
-from neuroabstract.analysis.measure import Measure
+from neuroabstract.analysis.measure import Analysis, Measure
+from neuroabstract.analysis.on_geometry import distances_in
+from neuroabstract.analysis.population import Population
 from neuroabstract.core.arrays import Floats, mean_of_scores
-from neuroabstract.core.axes import TIME, Axis, crossed
-from neuroabstract.core.design import SUBJECT
+from neuroabstract.core.axes import FACTOR, TIME, Axis, crossed
+from neuroabstract.core.design import SUBJECT, Design
+from neuroabstract.core.limits import MAX_DETAILED_REGIONS
+from neuroabstract.geometry.cells import Cells
 from neuroabstract.glm.record import run_table
 from neuroabstract.inference.engine import Scores
+
+MOST_ROWS = 200_000
+"""A longer table would take longer to write and to read back than the analysis takes."""
 
 
 def of_analysis(analysis: Analysis) -> dict[str, pd.DataFrame]:
     """The tables by the names of their files, the main one first."""
     measure, sites, targets = analysis.measure, analysis.places.sites, analysis.plan.targets
-    own = [_columns(measure, [scores]) for scores in analysis.each]
-    counts = np.rint(np.mean([s.details["n_features"] for s in analysis.tested], axis=0))
     columns = _columns(measure, analysis.each)
     if analysis.tested != analysis.each:
         columns |= _columns(measure, analysis.tested)
+    n_features = np.rint(np.mean([s.details["n_features"] for s in analysis.tested], axis=0))
     n_subjects = np.sum([~np.isnan(scores.values) for scores in analysis.each], axis=0)
-    counted = {"n_features": counts.astype(int), "n_subjects": n_subjects}
-    main = tidy(sites, targets, columns | analysis.test | counted)
-
-    absent = np.full(analysis.values.shape, np.nan)
-    keys = dict.fromkeys(key for found in own for key in found)
-    each = {key: np.array([found.get(key, absent) for found in own]) for key in keys}
-    each["n_features"] = np.array([s.details["n_features"][None] for s in analysis.each], int)
-    names = [subject.name for subject in analysis.source.sample.subjects]
-    others = {"subjects": tidy(sites, targets, each, names), **analysis.tables}
+    if isinstance(source := analysis.source, Population):  # No session has a score of its own.
+        n_sessions = source.n_sessions.reshape(len(analysis.places.outer), -1).max(axis=1)
+        n_subjects, others = n_subjects * n_sessions.repeat(len(analysis.places.inner)), {}
+    else:
+        others = {"subjects": _of_subjects(analysis)}
+    counts = {"n_features": n_features.astype(int), "n_subjects": n_subjects}
+    main = tidy(sites, targets, columns | analysis.test | counts)
     if "cluster" in main:
-        others = {
-            "clusters": cluster_table(main, measure.column, targets, two_sided=measure.two_sided)
-        } | others
+        clusters = cluster_table(main, measure.column, targets, two_sided=measure.two_sided)
+        others = {"clusters": clusters} | others
+    others |= analysis.tables
     return {measure.name: main} | {f"{measure.name}_{end}": t for end, t in others.items()}
 
 
 def for_figures(analysis: Analysis) -> dict[str, pd.DataFrame]:
     """The tables that only figures and the report need, for the detailed sites."""
     sites = analysis.places.sites.take(analysis.detailed)
-    found = geometry_tables(analysis, sites) if analysis.measure.shows_geometry else {}
+    found = _of_geometry(analysis, sites) if analysis.measure.shows_geometry else {}
     if analysis.histograms:
         edges, counts = map(np.array, zip(*(make() for make in analysis.histograms), strict=True))
         edges = edges.round(6)
         bins = {"low": edges[..., :-1], "high": edges[..., 1:], "count": counts.astype(int)}
-        table = crossed(
-            sites.keys, analysis.plan.targets.keys, pd.DataFrame(index=range(counts.shape[-1]))
-        )
+        each_bin = pd.DataFrame(index=range(counts.shape[-1]))
+        table = crossed(sites.keys, analysis.plan.targets.keys, each_bin)
         table = table.assign(**{key: values.swapaxes(0, 1).ravel() for key, values in bins.items()})
         found["null"] = table[table["count"] > 0].dropna().reset_index(drop=True)
     found["runs"] = run_table((s.name, s.provenance) for s in analysis.source.sample.subjects)
     return {f"{analysis.measure.name}_{end}": table for end, table in found.items() if len(table)}
+
+
+def cut_short(analysis: Analysis) -> Iterator[dict[str, object]]:
+    """Entries of a record's `not_computed`, for what the tables of the group's geometry lack."""
+    group, n_kept = analysis.plan.group, len(analysis.detailed)
+    if not (group and analysis.measure.shows_geometry):
+        return
+    for name, n_rows in _n_rows(group.cells, n_kept).items():
+        if n_rows > MOST_ROWS:
+            reason = f"{n_rows:,} rows are over the limit of {MOST_ROWS:,}; analyse fewer regions"
+        elif n_kept < len(analysis.places.sites):
+            reason = f"it holds only the {MAX_DETAILED_REGIONS:,} regions with the highest PS"
+        else:
+            continue
+        yield {"table": f"{analysis.measure.name}_{name}", "reason": reason}
 
 
 def tidy(
@@ -87,6 +104,16 @@ def cluster_table(
     return ranked.groupby(groups).agg(**columns).reset_index()
 
 
+def _of_subjects(analysis: Analysis) -> pd.DataFrame:
+    own = [_columns(analysis.measure, [scores]) for scores in analysis.each]
+    absent = np.full(analysis.values.shape, np.nan)
+    keys = dict.fromkeys(key for found in own for key in found)
+    each = {key: np.array([found.get(key, absent) for found in own]) for key in keys}
+    each["n_features"] = np.array([s.details["n_features"][None] for s in analysis.each], int)
+    names = [subject.name for subject in analysis.source.sample.subjects]
+    return tidy(analysis.places.sites, analysis.plan.targets, each, names)
+
+
 def _columns(measure: Measure, each: Sequence[Scores]) -> dict[str, Floats]:
     """The (n_targets, n_sites) columns that describe these subjects together."""
     found = {measure.column: mean_of_scores(np.array([scores.values for scores in each]))}
@@ -96,3 +123,52 @@ def _columns(measure: Measure, each: Sequence[Scores]) -> dict[str, Floats]:
     for key in dict.fromkeys(key for scores in each for key in scores.columns):
         found[key] = mean_of_scores(np.array([s.columns[key] for s in each if key in s.columns]))
     return found
+
+
+def _of_geometry(analysis: Analysis, sites: Axis) -> dict[str, pd.DataFrame]:
+    """The group's `geometry` as points, with its `cells`, and any `cosines` and `distances`."""
+    group, design, tables = analysis.plan.group, analysis.source.sample.design, {}
+    if not (group and group.has_room_for(len(sites))):
+        return {}
+    if not group.n_subjects:  # Of too many sites nothing was kept, so the strongest are read again.
+        for grams in analysis.plan.grams(analysis.source):
+            group.add(grams.cells, distances_in(grams, analysis.detailed))
+    levels, n_rows = group.cells.levels, _n_rows(group.cells, len(sites))
+    if len(common := levels[group.common].tolist()) > 2:
+        points = crossed(sites.keys, pd.DataFrame({"cell": range(1, len(common) + 1)}))
+        points[[*"xyz"]] = group.points().reshape(-1, 3).round(4)  # They replace any in the brain.
+        rows = [
+            (number, factor, design.levels[f][cell[f]])
+            for number, cell in enumerate(common, start=1)
+            for f, factor in enumerate(design.factors)
+        ]
+        tables["geometry"] = points
+        tables["cells"] = pd.DataFrame(rows, columns=["cell", FACTOR, "level"])
+    if n_rows["cosines"] <= MOST_ROWS:
+        pairs = [_context_pairs(group.cells, design, f) for f in range(len(design.factors))]
+        cosines = np.vstack([group.cosines(f) for f in range(len(design.factors))])
+        tables["cosines"] = crossed(sites.keys, pd.concat(pairs)).assign(cosine=cosines.T.ravel())
+    if n_rows["distances"] <= MOST_ROWS:
+        ends = {
+            f"{factor}_{end}": np.array(design.levels[f], dtype=object)[levels[cells, f]]
+            for end, cells in zip("ab", np.triu_indices(len(levels), 1), strict=True)
+            for f, factor in enumerate(design.factors)
+        }
+        table = crossed(sites.keys, pd.DataFrame(ends).infer_objects())
+        tables["distances"] = table.assign(distance=group.distances().clip(0).T.ravel())
+    return tables
+
+
+def _n_rows(cells: Cells, n_sites: int) -> dict[str, int]:
+    n_cosines = sum(comb(len(grid), 2) for grid in cells.grids)
+    return {"cosines": n_sites * n_cosines, "distances": n_sites * comb(len(cells), 2)}
+
+
+def _context_pairs(cells: Cells, design: Design, factor: int) -> pd.DataFrame:
+    """A context is named by its levels of the other factors, in their order."""
+    names = [
+        ", ".join(str(design.levels[f][level]) for f, level in enumerate(cell) if f != factor)
+        for cell in cells.levels[cells.grids[factor].max(axis=1)].tolist()
+    ]
+    a, b = np.array(names, dtype=object)[np.array(np.triu_indices(len(names), 1))]
+    return pd.DataFrame({FACTOR: design.factors[factor], "context_a": a, "context_b": b})

@@ -1,16 +1,14 @@
 """From the options of a test to its shuffles, its nulls and its corrected columns."""
 
-from collections.abc import Callable, Sequence
-from functools import cache
+from collections.abc import Sequence
 from pathlib import Path
 from tempfile import gettempdir
-from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
 
+from neuroabstract.analysis.measure import Plan
 from neuroabstract.analysis.options import TestOptions
-from neuroabstract.analysis.plan import Plan
 from neuroabstract.core.arrays import Floats
 from neuroabstract.core.axes import Axis
 from neuroabstract.core.errors import InputError, counted, named
@@ -23,9 +21,6 @@ from neuroabstract.inference.null import MinimumNull, Null
 from neuroabstract.inference.second_level import LEAST_SUBJECTS, SecondLevel
 from neuroabstract.inference.shuffles import Shuffles
 from neuroabstract.io.files import check_space
-
-Nulls: TypeAlias = Callable[[int], list[Null]]
-"""Gives the nulls for a number of sites, which is known only once a subject has been read."""
 
 _CHECK_SHUFFLES = 199
 
@@ -69,24 +64,19 @@ def _shuffles(plan: Plan, options: TestOptions, null: str, shared: bool, n: int)
     ]
 
 
-def open_nulls(each: Sequence[Shuffles], minimum: Floats | None = None) -> Nulls:
-    """A null for each target: of the mean score or, given the observed one, of the lowest."""
-
-    @cache
-    def nulls(n_sites: int) -> list[Null]:
-        size = n_sites * sum(of_target.n_shuffles for of_target in each)
-        if size > MAX_NULL_VALUES:
-            raise InputError(
-                f"Shuffles × regions × factors is {size:,} and the limit is {MAX_NULL_VALUES:,}. "
-                "Ask for fewer permutations."
-            )
-        fix = "Set TMPDIR to a larger disk, or ask for fewer permutations"
-        check_space(Path(gettempdir()), 8 * size, fix)
-        if minimum is None:
-            return [Null(of_target, n_sites) for of_target in each]
-        return list(map(MinimumNull, each, minimum))
-
-    return nulls
+def open_nulls(each: Sequence[Shuffles], n_sites: int, minimum: Floats | None = None) -> list[Null]:
+    """An empty null for each target: of the mean score or, given the observed one, the lowest."""
+    size = n_sites * sum(of_target.n_shuffles for of_target in each)
+    if size > MAX_NULL_VALUES:
+        raise InputError(
+            f"Shuffles × regions × factors is {size:,} and the limit is {MAX_NULL_VALUES:,}. "
+            "Ask for fewer permutations."
+        )
+    fix = "Set TMPDIR to a larger disk, or ask for fewer permutations"
+    check_space(Path(gettempdir()), 8 * size, fix)
+    if minimum is None:
+        return [Null(of_target, n_sites) for of_target in each]
+    return list(map(MinimumNull, each, minimum))
 
 
 def permutation_test(

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from neuroabstract.analysis.checkpoint import forget
+from neuroabstract.analysis.loop import run
 from neuroabstract.analysis.measure import measure_named
 from neuroabstract.analysis.options import GeometryOptions
-from neuroabstract.analysis.run import run
 from neuroabstract.cli.options import Parser, save
 from neuroabstract.core.declared import takes
 from neuroabstract.io.files import check_folder

@@ -66,10 +66,6 @@ class GroupGeometry:
         keys, rows = np.column_stack([levels, 0 * levels[:, 0]]), np.arange(len(levels))
         self.cells = Cells(keys, np.ones(len(levels)), rows, each[0].n_levels)
         self.common = np.bincount(numbers) == len(each)
-        self.clear()
-
-    def clear(self) -> None:
-        """Forget the subjects who were added."""
         self.n_subjects = 0
         self._waiting: list[tuple[Cells, Floats]] = []
         self._distances, self._shares = _Sum(), _Sum()

@@ -52,15 +52,12 @@ class Job:
         From the numbers of some sites to their scores.
     subject
         The subject's number, or None for a pool.
-    tested
-        Whether the test is of these scores. Those of a subject who is also pooled are not.
     """
 
     score: Callable[[Ints], Scores]
     n_sites: int
     width: int
     subject: int | None
-    tested: bool = True
 
 
 @dataclass(eq=False)

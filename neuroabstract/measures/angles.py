@@ -6,11 +6,10 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from neuroabstract.analysis.loop import Analysis
-from neuroabstract.analysis.measure import Measure
+from neuroabstract.analysis.loop import run
+from neuroabstract.analysis.measure import Analysis, Measure
 from neuroabstract.analysis.on_geometry import on_geometry
 from neuroabstract.analysis.options import Options
-from neuroabstract.analysis.run import run
 from neuroabstract.core.arrays import Floats, mean_of_scores
 from neuroabstract.core.axes import FACTOR, Axis
 from neuroabstract.core.design import Design

@@ -1,6 +1,6 @@
 """A paired contrast of a measure, between two subsets of each subject's trials or two regions."""
 
-from collections.abc import Iterator, Sequence, Sized
+from collections.abc import Iterable, Iterator, Sequence, Sized
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeAlias
@@ -8,14 +8,12 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from neuroabstract.analysis import design_remarks
-from neuroabstract.analysis.loop import Analysis
-from neuroabstract.analysis.measure import Measure, measure_named
+from neuroabstract.analysis.loop import run
+from neuroabstract.analysis.measure import Analysis, Measure, Plan, check_crossed, measure_named
 from neuroabstract.analysis.on_folds import ClassifierOptions
 from neuroabstract.analysis.options import Options
-from neuroabstract.analysis.plan import Plan, check_crossed
-from neuroabstract.analysis.run import run
 from neuroabstract.analysis.sample import Sample
-from neuroabstract.analysis.sources import Alone, Source
+from neuroabstract.analysis.sources import Loaded
 from neuroabstract.core.arrays import Bools, Floats, Ints, mean_of_scores
 from neuroabstract.core.axes import FACTOR, Axis
 from neuroabstract.core.declared import declarations, option, revised
@@ -142,7 +140,7 @@ def _plan(measure: Measure, sample: Sample, options: ContrastOptions) -> Plan:
 
         def score(held: Held, side: _Side) -> Floats:
             rows, plan = side
-            job = next(plan.jobs(Alone(sample, _among(held, rows), places=places)))
+            job = next(plan.jobs([Loaded(0, _among(held, rows), places)]))
             return carry_out(job, [], options.n_jobs).values
 
         drawn = [list(map(score, both, pair)) for pair in draws[number]]
@@ -156,14 +154,14 @@ def _plan(measure: Measure, sample: Sample, options: ContrastOptions) -> Plan:
         details["n_expected"] = np.sum([held.coverage.n_expected for held in each], 0, float)
         return Scores(first - second, _of_sides(options, sides, parts), details)
 
-    def jobs(source: Source) -> Iterator[Job]:
-        for number, held in enumerate(source):
+    def jobs(subjects: Iterable[Loaded]) -> Iterator[Job]:
+        for number, held, places in subjects:
             if options.between:
-                each = [held[sites] for sites in two_regions(source.places, names)[0]]
+                each = [held[sites] for sites in two_regions(places, names)[0]]
             else:
                 each = [observations_of(held, f"A contrast {words}")]
             n_sites = len(each[0].coverage.sizes)
-            yield Job(partial(scores, number, each, source.places), n_sites, n_sites, number)
+            yield Job(partial(scores, number, each, places), n_sites, n_sites, number)
 
     name = _NAMES[options.measure]
     title = f"{name[0].upper()}{name[1:]} {words} ({' less '.join(names)})"

@@ -1,8 +1,8 @@
 """Decoding: the accuracy with which a factor's levels are classified in held-out data."""
 
+from neuroabstract.analysis.loop import run
 from neuroabstract.analysis.measure import Measure
 from neuroabstract.analysis.on_folds import SUBJECT_FOLDS, ClassifierOptions, on_folds
-from neuroabstract.analysis.run import run
 from neuroabstract.core.record import RegionRecord
 from neuroabstract.results.region_result import RegionResult
 

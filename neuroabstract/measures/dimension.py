@@ -1,10 +1,9 @@
 """The participation ratio: how many dimensions a region's cell means fill."""
 
-from neuroabstract.analysis.measure import Measure
+from neuroabstract.analysis.loop import run
+from neuroabstract.analysis.measure import Measure, all_cells
 from neuroabstract.analysis.on_geometry import on_geometry
 from neuroabstract.analysis.options import Options
-from neuroabstract.analysis.plan import all_cells
-from neuroabstract.analysis.run import run
 from neuroabstract.core.arrays import Floats
 from neuroabstract.geometry.grams import Grams
 from neuroabstract.results.region_result import RegionResult

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
+from neuroabstract.analysis.loop import run
 from neuroabstract.analysis.on_folds import ClassifierOptions
-from neuroabstract.analysis.run import run
 from neuroabstract.core.record import RegionRecord
 from neuroabstract.measures.decoding import DECODE, classifier_in_words, held_out
 from neuroabstract.results.region_result import RegionResult

@@ -11,11 +11,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from neuroabstract.analysis.measure import Measure
+from neuroabstract.analysis.loop import run
+from neuroabstract.analysis.measure import Measure, Plan, all_cells, each_factor
 from neuroabstract.analysis.on_geometry import on_geometry
 from neuroabstract.analysis.options import Options
-from neuroabstract.analysis.plan import Plan, all_cells, each_factor
-from neuroabstract.analysis.run import run
 from neuroabstract.analysis.sample import Sample
 from neuroabstract.core.arrays import Floats, Ints
 from neuroabstract.core.declared import REQUIRED, Declared, option

@@ -6,10 +6,9 @@ from math import comb
 
 import numpy as np
 
-from neuroabstract.analysis.measure import Measure
+from neuroabstract.analysis.loop import run
+from neuroabstract.analysis.measure import Measure, Plan
 from neuroabstract.analysis.on_folds import ClassifierOptions, on_folds
-from neuroabstract.analysis.plan import Plan
-from neuroabstract.analysis.run import run
 from neuroabstract.analysis.sample import Sample
 from neuroabstract.core.arrays import Ints, number_rows
 from neuroabstract.core.declared import option, revised

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from neuroabstract.analysis.remarks import in_places
+from neuroabstract.analysis.record import in_places
 from neuroabstract.core.arrays import Bools, Floats
 from neuroabstract.core.errors import named
 from neuroabstract.core.measure import Description

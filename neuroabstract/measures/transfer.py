@@ -1,6 +1,6 @@
 """Transfer: train in one context or at one moment, and test in every other."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from math import factorial, isqrt
@@ -8,13 +8,11 @@ from math import factorial, isqrt
 import numpy as np
 
 from neuroabstract.analysis import design_remarks
-from neuroabstract.analysis.loop import Analysis
-from neuroabstract.analysis.measure import Measure
+from neuroabstract.analysis.loop import run
+from neuroabstract.analysis.measure import Analysis, Measure, Plan
 from neuroabstract.analysis.on_folds import ClassifierOptions, runs_in_sets
-from neuroabstract.analysis.plan import Plan
-from neuroabstract.analysis.run import run
 from neuroabstract.analysis.sample import Sample
-from neuroabstract.analysis.sources import Source
+from neuroabstract.analysis.sources import Loaded
 from neuroabstract.core.arrays import Floats
 from neuroabstract.core.axes import FACTOR, TEST, TIME, TRAIN, Axis
 from neuroabstract.core.declared import REQUIRED, option
@@ -90,10 +88,10 @@ def _plan(measure: Measure, sample: Sample, options: TransferOptions) -> Plan:
         train, test = (Axis.of(key, slices, in_sequence=across is None) for key in (TRAIN, TEST))
         return replace(outer, inner=train * test)
 
-    def jobs(source: Source) -> Iterator[Job]:
+    def jobs(subjects: Iterable[Loaded]) -> Iterator[Job]:
         scored = None
-        for number, held in enumerate(source):
-            scored = scored or places(source.places)
+        for number, held, given in subjects:
+            scored = scored or places(given)
             transfer = replace(each[number], n_slices=isqrt(len(scored.inner)))
             score = partial(transfer, observations_of(held, measure.name))
             yield Job(score, len(scored.outer) * len(scored.inner), transfer.width, number)

@@ -74,7 +74,7 @@ def _entries(source: Source, options: GeometryOptions) -> Iterator[Entry]:
     sample, design = source.sample, source.sample.design
     check_normalisable(sample, options.cleaning)
     levels = dict(zip(design.factors, map(list, design.levels), strict=True))
-    for number, held in enumerate(source):
+    for number, held, places in source:
         subject = sample.subjects[number]
         provenance = {key: subject.provenance[key] for key in _CARRIED if key in subject.provenance}
         provenance["warnings"] = [*stale_stores([subject]), *subject.provenance.get("warnings", ())]
@@ -90,7 +90,7 @@ def _entries(source: Source, options: GeometryOptions) -> Iterator[Entry]:
             provenance=provenance,
             baseline=source.baselines.get(subject.name, 0),
             geometry=_gathered(held, sample.designs[number], options),
-            places=source.places,
+            places=places,
             identity=new_identity(),
         )
 

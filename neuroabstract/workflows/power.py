@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from neuroabstract.analysis.measure import check_crossed
 from neuroabstract.analysis.options import Options
-from neuroabstract.analysis.plan import check_crossed
 from neuroabstract.analysis.planned import DesignOptions, planned_sample
 from neuroabstract.analysis.sources import PatternSource
 from neuroabstract.analysis.testing import open_nulls, shuffles
@@ -90,11 +90,11 @@ def power(options: PowerOptions) -> Result:
     test = Options(None, factors=factors, regions=labels, seed=options.seed)
     source = PatternSource(subjects, test)
     plan = replace(PS, beside=False).planned(source.sample, test)
-    nulls = open_nulls(shuffles(plan, test, len(subjects)))
+    nulls = open_nulls(shuffles(plan, test, len(subjects)), n_regions)
     for job in plan.jobs(source):
-        scores.append(carry_out(job, nulls(n_regions), options.n_jobs).values)
+        scores.append(carry_out(job, nulls, options.n_jobs).values)
         observed = mean_of_scores(np.array(scores))
-        for factor, null, ps in zip(factors, nulls(n_regions), observed, strict=True):
+        for factor, null, ps in zip(factors, nulls, observed, strict=True):
             rate = _rejected(ps, null, n_coded)
             error = np.sqrt(rate * (1 - rate) / n_coded)
             rows.append((len(scores), factor, rate, error, ps[:n_coded].mean()))

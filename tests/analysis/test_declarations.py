@@ -53,7 +53,7 @@ def declare(monkeypatch):
     def register(**changes):
         monkeypatch.setattr(catalogue, "trial", replace(measure, **changes), raising=False)
         monkeypatch.setitem(catalogue.MEASURES, "explained", ("core.catalogue:trial", "try it"))
-        from neuroabstract.analysis.run import run
+        from neuroabstract.analysis.loop import run
 
         return catalogue.trial.public(measure.options)(lambda given: run(catalogue.trial, given))
 

@@ -1,30 +1,76 @@
-"""What a reader of an analysis must know: what was tested, left out or doubtful."""
+"""The record of an analysis: what was tested, what was left out, and what is doubtful."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from neuroabstract.analysis import design_remarks, geometry_tables
-from neuroabstract.analysis.loop import Analysis
+from neuroabstract.analysis import design_remarks, tables
+from neuroabstract.analysis.measure import Analysis
+from neuroabstract.analysis.population import Population
+from neuroabstract.analysis.sources import Source
 from neuroabstract.core.arrays import Bools, Floats
+from neuroabstract.core.axes import SITE_KEYS
 from neuroabstract.core.errors import counted, joined, listed, named
-from neuroabstract.core.record import Shuffling
+from neuroabstract.core.record import RegionRecord, Shuffling
 from neuroabstract.geometry.parallelism import has_pair
+from neuroabstract.glm.record import first_level
 from neuroabstract.inference.correction import ALPHA
 
 _LARGE_BASELINE = 1
 
 
-def method(analysis: Analysis) -> str:
+def record_of(analysis: Analysis) -> RegionRecord:
+    """The record of a finished analysis. That of a pseudo-population describes its sessions."""
+    source, options, plan = analysis.source, analysis.options, analysis.plan
+    sample = source.given.sample if isinstance(source, Population) else source.sample
+    used = {"null": plan.null, "shuffle": "shared" if options.shared else "independent"}
+    family = [key for key in analysis.places.sites.keys if key in SITE_KEYS]
+    tests = {
+        plan.targets.names[shuffles.target]: Shuffling(
+            shuffles=shuffles.n_shuffles,
+            exact=shuffles.exact,
+            smallest_p=shuffles.smallest_p,
+            regions_in_family=int((~np.isnan(values)).sum()),
+        )
+        for shuffles, values in zip(analysis.shuffles, analysis.values, strict=False)
+    }
+    record = RegionRecord(
+        simulated=sample.simulated,
+        measure=analysis.measure.naming,
+        axes={"family": family, "targets": list(plan.targets.keys.columns)},
+        inputs=list(dict.fromkeys(s.origin for s in sample.subjects if s.origin)),
+        subjects=_scored_subjects(analysis),
+        repeats=sample.repeats,
+        factors=dict(zip(sample.design.factors, map(list, sample.design.levels), strict=True)),
+        region_set=_region_set(analysis),
+        settings=options.settings() | source.settings | used,
+        method=_method(analysis),
+        tests=tests,
+        left_out=_left_out(analysis),
+        warnings=_cautions(analysis),
+    )
+    if entries := _not_computed(analysis):
+        record["not_computed"] = entries
+    record.update(plan.record | analysis.record)  # type: ignore[typeddict-item]
+    if isinstance(source, Population):
+        record["subjects"] = [session.name for session in source.sessions_used]
+        record["pseudo_trials"] = source.n_trials
+    if features := sample.subjects[0].provenance.get("features"):
+        record["features"] = features
+    if fitted := {s.name: s.provenance for s in sample.subjects if "runs" in s.provenance}:
+        record["first_level"] = first_level(fitted)
+    return record
+
+
+def _method(analysis: Analysis) -> str:
     """One line on the test."""
     options = analysis.options
     correction = f"Correction: {'FDR' if options.fdr else options.correction}."
-    if options.test == "random-effects" and (options.fdr or not options.permutations):
-        return (
-            f"Random-effects t-test over subjects. {correction if options.fdr else 'Uncorrected.'}"
-        )
     if options.test == "random-effects":
+        if options.fdr or not options.permutations:
+            rule = correction if options.fdr else "Uncorrected."
+            return f"Random-effects t-test over subjects. {rule}"
         rule = options.correction if options.clusters else "step-down"
         return f"Random-effects t-test over subjects, seed {options.seed}. Correction: {rule}."
     if not analysis.shuffles:
@@ -34,35 +80,19 @@ def method(analysis: Analysis) -> str:
     return f"{of}Null: {analysis.plan.null}, {kind} shuffles, seed {options.seed}. {correction}"
 
 
-def tests(analysis: Analysis) -> dict[str, Shuffling]:
-    """For each target that was shuffled, its shuffles and the size of its family."""
-    return {
-        analysis.plan.targets.names[shuffles.target]: {
-            "shuffles": shuffles.n_shuffles,
-            "exact": shuffles.exact,
-            "smallest_p": shuffles.smallest_p,
-            "regions_in_family": int((~np.isnan(analysis.values[shuffles.target])).sum()),
-        }
-        for shuffles in analysis.shuffles
-    }
-
-
-def scored_subjects(analysis: Analysis) -> list[str]:
+def _scored_subjects(analysis: Analysis) -> list[str]:
     """Those who have a score anywhere, or everyone if nobody has."""
     names = [subject.name for subject in analysis.source.sample.subjects]
     pairs = zip(names, analysis.each, strict=True)
     return [name for name, scores in pairs if not np.isnan(scores.values).all()] or names
 
 
-def region_set(analysis: Analysis) -> dict[str, str]:
+def _region_set(analysis: Analysis) -> dict[str, str]:
     """What the record says of the regions, with their sentences for the methods."""
     places, options = analysis.places, analysis.options
     sentences = [places.about.get("methods"), places.neighbours_in_words * options.clusters]
-    if (
-        options.min_coverage
-        and places.about["name"] != "all"
-        and options.level != "pseudo-population"
-    ):
+    has_sizes = places.about["name"] != "all" and options.level != "pseudo-population"
+    if options.min_coverage and has_sizes:
         sentences.append(
             f"A region had no score in a subject where less than {100 * options.min_coverage:g}% "
             "of its features were usable."
@@ -71,7 +101,7 @@ def region_set(analysis: Analysis) -> dict[str, str]:
     return dict(places.about) | ({"methods": methods} if methods else {})
 
 
-def left_out(analysis: Analysis) -> list[dict[str, Any]]:
+def _left_out(analysis: Analysis) -> list[dict[str, Any]]:
     """Observations, features and regions that did not count, by subject and with reasons."""
     sample, outer = analysis.source.sample, analysis.places.outer
     entries = list(sample.left_out)
@@ -79,9 +109,8 @@ def left_out(analysis: Analysis) -> list[dict[str, Any]]:
     what = "features" if len(outer.keys.columns) == 1 else "features_in_regions"
     step = len(analysis.places.inner)
     for subject, scores in zip(sample.subjects, analysis.each, strict=True):
-        n_features, n_expected = (
-            scores.details[key][::step] for key in ("n_features", "n_expected")
-        )
+        n_features = scores.details["n_features"][::step]
+        n_expected = scores.details["n_expected"][::step]
         if n_lost := int((n_expected - n_features).sum()):
             reason = "absent, not finite, or zero in every observation"
             entries.append({"subject": subject.name, what: n_lost, "reason": reason})
@@ -98,7 +127,7 @@ def left_out(analysis: Analysis) -> list[dict[str, Any]]:
     return entries
 
 
-def not_computed(analysis: Analysis) -> list[dict[str, Any]]:
+def _not_computed(analysis: Analysis) -> list[dict[str, Any]]:
     """The values and tables that are absent, with reasons."""
     reason = f"the design has too few labellings for it to reach {ALPHA}"
     shared = zip(analysis.plan.targets.names, analysis.test.get("p_shared", ()), strict=False)
@@ -107,11 +136,10 @@ def not_computed(analysis: Analysis) -> list[dict[str, Any]]:
         for target, p in shared
         if np.isnan(p).all()
     ]
-    tables = geometry_tables.left_out(analysis) if analysis.measure.shows_geometry else ()
-    return [*entries, *analysis.not_computed, *tables]
+    return [*entries, *analysis.not_computed, *tables.cut_short(analysis)]
 
 
-def cautions(analysis: Analysis) -> list[str]:
+def _cautions(analysis: Analysis) -> list[str]:
     """The warnings, one line each."""
     sample, places, measure = analysis.source.sample, analysis.places, analysis.measure
     lines = [*sample.warnings, *design_remarks.stray_levels(sample), *analysis.plan.warnings]
@@ -119,7 +147,19 @@ def cautions(analysis: Analysis) -> list[str]:
     for f, factor in enumerate(sample.design.factors if measure.about_abstraction else ()):
         if not any(has_pair(cells.grids[f]) for cells in sample.cells):
             lines.append(f"No two levels of {factor} share two contexts, so it has no score.")
-    lines += _about_subjects(analysis) + _about_baselines(analysis) + analysis.warnings
+    scored = _scored_subjects(analysis)
+    if lacking := [subject.name for subject in sample.subjects if subject.name not in scored]:
+        lines.append(
+            f"The result comes from {len(scored)} of {counted(len(sample.subjects), 'subject')}: "
+            f"subject {listed(lacking, 5)} has no score in any region. The record's left_out says "
+            "why."
+        )
+    if affected := _with_large_baselines(analysis.source, averages=measure.averages_runs):
+        lines.append(
+            f"The runs' baselines vary more than the observations inside a run (subject "
+            f"{listed(affected, 3)}), which can hide a code. Use {named('centre_runs', True)}."
+        )
+    lines += analysis.warnings
     if (unscored := _unscored(analysis.values, len(places.outer))).any():
         lines.append(
             f"No score in {counted(int(unscored.sum()), 'region')} "
@@ -157,42 +197,20 @@ def in_places(which: Bools, sites: Sequence[str], targets: Sequence[str]) -> str
     )
 
 
-def _about_subjects(analysis: Analysis) -> list[str]:
-    scored, subjects = scored_subjects(analysis), analysis.source.sample.subjects
-    if not (lacking := [subject.name for subject in subjects if subject.name not in scored]):
-        return []
-    return [
-        f"The result comes from {len(scored)} of {counted(len(subjects), 'subject')}: subject "
-        f"{listed(lacking, 5)} has no score in any region. The record's left_out says why."
-    ]
-
-
-def _about_baselines(analysis: Analysis) -> list[str]:
+def _with_large_baselines(source: Source, *, averages: bool) -> list[str]:
     """A baseline cancels in cell means only if every cell draws alike on every run."""
-    sample = analysis.source.sample
-    affected = [
-        subject.name
-        for subject, design, cells in zip(
-            sample.subjects, sample.designs, sample.cells, strict=True
-        )
-        if analysis.source.baselines.get(subject.name, 0) > _LARGE_BASELINE
-        and not (analysis.measure.averages_runs and design_remarks.runs_are_alike(design, cells))
-    ]
-    if not affected:
-        return []
+    each = zip(source.sample.subjects, source.sample.designs, source.sample.cells, strict=True)
     return [
-        f"The runs' baselines vary more than the observations inside a run (subject "
-        f"{listed(affected, 3)}), which can hide a code. Use {named('centre_runs', True)}."
+        subject.name
+        for subject, design, cells in each
+        if source.baselines.get(subject.name, 0) > _LARGE_BASELINE
+        and not (averages and design_remarks.runs_are_alike(design, cells))
     ]
 
 
 def _about_the_test(analysis: Analysis) -> list[str]:
-    test, lines = analysis.test, []
-    if (
-        analysis.measure.about_abstraction
-        and analysis.plan.null == "within-run"
-        and analysis.shuffles
-    ):
+    test, plan, lines = analysis.test, analysis.plan, []
+    if analysis.measure.about_abstraction and plan.null == "within-run" and analysis.shuffles:
         lines.append(
             "The null within-run is that of no code at all. A conjunctive code can be significant "
             "under it too, so use `within` where the design has enough labellings."
@@ -204,14 +222,12 @@ def _about_the_test(analysis: Analysis) -> list[str]:
         )
     if "p_shared" in test:
         significant = test.get("p_fdr", test["p_fwe"]) <= ALPHA
-        p_shared, group = np.where(significant, test["p_shared"], 0), analysis.plan.group
-        doubtful = group.could_be_shared(p_shared) if group else p_shared > ALPHA
-        for numbers, passed, flags in zip(
-            test.get("cluster", ()), ~doubtful, doubtful, strict=False
-        ):
-            flags &= ~np.isin(numbers, numbers[passed])  # A cluster is one finding, rim and all.
+        p_shared, clusters = np.where(significant, test["p_shared"], 0), test.get("cluster", ())
+        doubtful = plan.group.could_be_shared(p_shared) if plan.group else p_shared > ALPHA
+        for numbers, flags in zip(clusters, doubtful, strict=False):
+            flags &= ~np.isin(numbers, numbers[~flags])  # A cluster is one finding, rim and all.
         if doubtful.any():
-            where = in_places(doubtful, analysis.places.sites.names, analysis.plan.targets.names)
+            where = in_places(doubtful, analysis.places.sites.names, plan.targets.names)
             fix = f"To test against that, use {named('shuffle', 'shared')}."
             if np.isnan(test["p_shared"][doubtful]).any():
                 fix += " Where p_shared is n/a, that needs more contexts or levels."
@@ -228,7 +244,7 @@ def _unreachable(analysis: Analysis) -> list[str]:
     floors = {analysis.plan.targets.names[s.target] or "p_fwe": s.smallest_p for s in shuffles}
     fix = "The design has too few labellings; it needs more subjects, runs or contexts."
     if options.test == "random-effects" and options.permutations and not options.fdr:
-        n_flips = 2 ** min(60, len(scored_subjects(analysis)) - analysis.measure.two_sided)
+        n_flips = 2 ** min(60, len(_scored_subjects(analysis)) - analysis.measure.two_sided)
         floors = {"p_fwe": 1 / min(n_flips, options.permutations + 1)}
         fix = "It needs more subjects or permutations."
     elif any(s.n_shuffles + 1 < multiple / ALPHA and not s.exact for s in shuffles):
