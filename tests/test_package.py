@@ -57,3 +57,9 @@ def test_every_subpackage_reaches_the_wheel():
     setup.read(ROOT / "setup.cfg")
     folders = (path.parent.relative_to(ROOT) for path in ROOT.glob("neuroabstract/**/__init__.py"))
     assert {".".join(f.parts) for f in folders} <= set(setup["options"]["packages"].split())
+
+
+@pytest.mark.parametrize("command", ["ps", "transfer", "geometry"])
+def test_the_help_starts_with_the_main_flags(cli, command):
+    flags = re.findall(r"^  (--[\w-]+)", cli(command, "--help").out, re.MULTILINE)
+    assert flags[:4] == ["--conditions", "--factors", "--select", "--region-set"]

@@ -19,24 +19,24 @@ from neuroabstract.core.version import VERSION
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 _COMMANDS = {
-    "demo": ("simulate:demo", "simulate a study, fit it, and look for the planted parcels"),
-    "simulate": ("simulate:simulate", "write a simulated BIDS study with codes in known parcels"),
-    "fetch": ("raw:fetch", "download a dataset from OpenNeuro, resuming and verifying"),
-    "link-fieldmaps": ("raw:link", "copy a raw dataset so that fMRIPrep finds its field maps"),
-    "check": ("planning:check", "name a design's empty cells and confounds, and its smallest p"),
-    "power": ("planning:power", "simulate the power of ps against the number of subjects"),
-    "run-glm": ("glm:run_glm", "estimate a pattern for every event of a preprocessed study"),
-    "geometry": ("measures:geometry", "read patterns once, and keep each subject's geometry"),
-    **{name: ("measures:measure", use) for name, (_, use) in catalogue.MEASURES.items() if use},
-    "compare": ("measures:compare", "relate subjects' scores to their group, or to a number"),
-    "codes": ("measures:codes", "list the regions that are abstract, decodable only, or neither"),
-    "behavior": ("studies:behavior", "score C-PRO behaviour by practice, overlap and exposure"),
-    "hierarchy": ("studies:hierarchy", "follow PS along the cortex, beside a network's layers"),
-    "ann": ("studies:ann", "train networks on C-PRO and its pretraining tasks (the extra [ann])"),
-    "gdln": ("studies:gdln", "train ReLU and gated linear networks on items in contexts"),
-    "plot": ("show:plot", "draw a saved result as PNG, SVG or PDF"),
-    "report": ("show:report", "gather a folder of results into one offline HTML page"),
-    "export": ("glm:export", "write the betas of run-glm as a table or as dscalar files"),
+    "demo": "simulate a study, fit it, and look for the planted parcels",
+    "simulate": "write a simulated BIDS study with codes in known parcels",
+    "fetch": "download a dataset from OpenNeuro, resuming and verifying",
+    "link-fieldmaps": "copy a raw dataset so that fMRIPrep finds its field maps",
+    "check": "name a design's empty cells and confounds, and its smallest p",
+    "power": "simulate the power of ps against the number of subjects",
+    "run-glm": "estimate a pattern for every event of a preprocessed study",
+    "geometry": "read patterns once, and keep each subject's geometry",
+    **{name: use for name, (_, use) in catalogue.MEASURES.items() if use},
+    "compare": "relate subjects' scores to their group, or to a number",
+    "codes": "list the regions that are abstract, decodable only, or neither",
+    "behavior": "score C-PRO behaviour by practice, overlap and exposure",
+    "hierarchy": "follow PS along the cortex, beside a network's layers",
+    "ann": "train networks on C-PRO and its pretraining tasks (the extra [ann])",
+    "gdln": "train ReLU and gated linear networks on items in contexts",
+    "plot": "draw a saved result as PNG, SVG or PDF",
+    "report": "gather a folder of results into one offline HTML page",
+    "export": "write the betas of run-glm as a table or as dscalar files",
 }
 
 
@@ -49,11 +49,13 @@ def parser(wanted: Collection[str] = _COMMANDS) -> Parser:
     )
     parser.add_argument("--version", action="version", version=f"neuroabstract {VERSION}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name, (place, purpose) in _COMMANDS.items():
+    for name, purpose in _COMMANDS.items():
         description = f"{purpose[0].upper()}{purpose[1:]}."
         command = commands.add_parser(name, help=purpose, description=description)
         if name in wanted:
-            catalogue.load(f"cli.{place}")(command)
+            module = "measures" if name in (*catalogue.MEASURES, "geometry") else "commands"
+            function = "measure" if name in catalogue.MEASURES else name.replace("-", "_")
+            catalogue.load(f"cli.{module}:{function}")(command)
     return parser
 
 

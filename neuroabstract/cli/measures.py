@@ -1,4 +1,4 @@
-"""The command of each measure, `geometry` before them, and `compare` and `codes` after."""
+"""The command of each measure, and `geometry`, which reads the same inputs."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,18 +12,16 @@ from neuroabstract.cli.options import Parser, save
 from neuroabstract.core.declared import takes
 from neuroabstract.io.files import check_folder
 from neuroabstract.io.readers.stores import beside_stores
-from neuroabstract.workflows.compare import CompareOptions
 from neuroabstract.workflows.geometry import OFFERED, geometry_of
 
 
 def measure(parser: Parser) -> None:
-    declared = measure_named(parser.prog.split()[-1])
+    declared = measure_named(parser.command)
 
-    def command(patterns: Sequence[str] = (), out: Path | None = None, **options: Any) -> str:
-        patterns = list(patterns or ["."])
+    def command(patterns: Sequence[str] = (".",), out: Path | None = None, **options: Any) -> str:
         out = out or beside_stores(Path(patterns[0]), declared.name)
         function = declared.public(declared.options)(lambda given: run(declared, given, out))
-        said = save(function, patterns, out=out, **options)
+        said = save(out, lambda: function(list(patterns), **options))
         forget(out, declared.name)
         return said
 
@@ -33,35 +31,12 @@ def measure(parser: Parser) -> None:
 
 
 def geometry(parser: Parser) -> None:
-    def command(patterns: Sequence[str] = (), out: Path | None = None, **options: Any) -> str:
-        patterns = list(patterns or ["."])
+    def command(patterns: Sequence[str] = (".",), out: Path | None = None, **options: Any) -> str:
         check_folder(folder := out or beside_stores(Path(patterns[0]), "geometry"))
         read = takes(GeometryOptions, offered=OFFERED)(lambda given: geometry_of(given, folder))
-        return f"{read(patterns, **options)}\nWrote a file for each subject in {folder}."
+        return f"{read(list(patterns), **options)}\nWrote a file for each subject in {folder}."
 
     parser.add_options(OFFERED)
     parser.add_out("geometry, beside a run-glm folder or here")
     example = "sub-*.npy --conditions conditions.tsv --factors a,b"
     parser.runs(command, "--region-set glasser", example)
-
-
-def compare(parser: Parser) -> None:
-    def command(result: str, out: Path | None = None, **options: Any) -> str:
-        return save("compare", result, out=out or _folder(result), **options)
-
-    parser.add_options(CompareOptions)
-    parser.add_out("the result's folder")
-    parser.runs(command, "ps participants.tsv --groups sex", "ps behaviour.tsv --score accuracy")
-
-
-def codes(parser: Parser) -> None:
-    def command(results: Sequence[str], out: Path | None = None) -> str:
-        return save("codes", *results, out=out or _folder(results[0]))
-
-    parser.add_argument("results", nargs="+", metavar="RESULT", help="Of decode, and ps or ccgp.")
-    parser.add_out("the first result's folder")
-    parser.runs(command, "ps decode", "derivatives/neuroabstract")
-
-
-def _folder(result: str) -> Path:
-    return Path(result) if Path(result).is_dir() else Path(result).parent

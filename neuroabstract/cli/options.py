@@ -6,11 +6,14 @@ A flag that is not given is left out of the call, so that each default stands on
 import argparse
 import re
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
-import neuroabstract
 from neuroabstract.core.declared import REQUIRED, Option, declarations, in_words
+
+_MAIN = "conditions", "factors", "select", "regions"
+"""The options that a command's help starts with, whatever their sections."""
 
 
 class Parser(argparse.ArgumentParser):
@@ -26,6 +29,11 @@ class Parser(argparse.ArgumentParser):
         self._negative_number_matcher = re.compile(r"-\.?\d")  # As in `--times -500:50`.
         self.register("action", None, _Once)
 
+    @property
+    def command(self) -> str:
+        """Its name."""
+        return self.prog.split()[-1]
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"error: {message}. See `{self.prog} --help`.\n")
 
@@ -36,14 +44,21 @@ class Parser(argparse.ArgumentParser):
         flags = {a.dest: a.option_strings[-1] for a in self._actions if a.option_strings}
         self.set_defaults(run=run, flags=flags)
 
-    def add_options(self, declared: type | Mapping[str, Option]) -> None:
-        """Add a flag or an argument for each option."""
+    def saves(self, function: Callable[..., Any], *examples: str) -> None:
+        """Run a public function with its options as flags, and save its result in `--out`."""
+        self.add_options(function)
+        self.add_out(self.command)
+        default = Path(self.command)
+        self.runs(lambda out=default, **given: save(out, partial(function, **given)), *examples)
+
+    def add_options(self, of: Callable[..., object] | Mapping[str, Option], *only: str) -> None:
+        """Add a flag or an argument for each option of a class or a public function, or some."""
         sections: dict[str, Any] = {"": self}
-        declared = declared if isinstance(declared, Mapping) else declarations(declared)
-        for name, item in declared.items():
-            if item.form == "python":
+        declared = of if isinstance(of, Mapping) else declarations(of)
+        for name in only or dict.fromkeys([*filter(declared.__contains__, _MAIN), *declared]):
+            if (item := declared[name]).form == "python":
                 continue
-            section = "" if item.refusal else item.section
+            section = "" if item.refusal or name in _MAIN else item.section
             sections[section] = sections.get(section) or self.add_argument_group(section)
             details = _parsing(item) | {"help": _help(item)}
             if item.positional and not item.flag:
@@ -127,13 +142,11 @@ class _Sides(_Once):
         _Once([], "values")(parser, namespace, _comma_list(values) or None, option)
 
 
-def save(function: str | Callable[..., Any], *arguments: Any, out: Path, **keywords: Any) -> str:
-    """Check the output folder, run a function or a public name, save its result, and say so."""
+def save(out: Path, analyse: Callable[[], Any]) -> str:
+    """Check the output folder, make a `Result`, save it there, and say so."""
     from neuroabstract.io.files import check_folder
 
     check_folder(out)
-    function = getattr(neuroabstract, function) if isinstance(function, str) else function
-    result = function(*arguments, **keywords)
+    result = analyse()
     result.save(out)
-    table = out / f"{next(iter(result.tables))}.tsv"
-    return f"{result}\nWrote {table}, with the other files beside it."
+    return f"{result}\nWrote {out / next(iter(result.tables))}.tsv, with the other files beside it."

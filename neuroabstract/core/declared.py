@@ -94,8 +94,10 @@ def revised(options: type, name: str, **changes: Any) -> Any:
     return option(**vars(declarations(options)[name]) | changes)
 
 
-def declarations(options: type) -> dict[str, Option]:
-    """The options of a class, by keyword."""
+def declarations(options: Any) -> dict[str, Option]:
+    """The options of a class, or of a function that `takes` them, by keyword."""
+    if inspect.isfunction(options):
+        return dict(vars(options).get("declared", {}))
     return {
         f.name: replace(f.metadata["option"], annotation=f.type, positional=not f.kw_only)
         for f in fields(options)
@@ -147,7 +149,7 @@ def takes(
     A keyword that is None counts as not given. `command` picks the rules of a preset, and `offered`
     narrows the declarations.
     """
-    declared = offered or declarations(options)  # type: ignore[arg-type]
+    declared = offered or declarations(options)
     presets = [rule for preset in PRESETS.values() for rule in preset.get(command, ())]
     left_to_presets = {name for _, values in presets for name in values}
     parameters = [
@@ -170,6 +172,7 @@ def takes(
 
         returns = inspect.signature(function).return_annotation
         vars(public)["__signature__"] = inspect.Signature(shown, return_annotation=returns)
+        vars(public)["declared"] = declared
         public.__doc__ = _documented(function, {p.name: declared[p.name] for p in shown})
         return public
 
