@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 
 import numpy as np
+import pandas as pd
 
 from neuroabstract.analysis.sample import Sample
 from neuroabstract.core.arrays import Floats, Ints, number_rows
@@ -30,10 +31,7 @@ def unequal_repeats(sample: Sample) -> list[str]:
 
 def runs_are_alike(design: Design, cells: Cells) -> bool:
     """Whether every run holds the cells in the same proportions."""
-    assert design.runs is not None
-    counts = np.zeros((len(cells), design.runs.max() + 1))
-    np.add.at(counts, (cells.of_row, design.runs), 1)
-    return bool(np.linalg.matrix_rank(counts) == 1)
+    return bool(np.linalg.matrix_rank(pd.crosstab(cells.of_row, np.asarray(design.runs))) == 1)
 
 
 def stray_levels(sample: Sample) -> list[str]:
@@ -41,10 +39,9 @@ def stray_levels(sample: Sample) -> list[str]:
     lines, design = [], sample.design
     for factor, levels, codes in zip(design.factors, design.levels, design.codes.T, strict=True):
         counts = np.bincount(codes[design.complete])
-        if counts.max() > 2 and (once := [repr(levels[i]) for i in np.flatnonzero(counts == 1)]):
-            lines.append(
-                f"Level {listed(once, 3)} of {factor} occurs only once. Check its spelling."
-            )
+        once = listed((repr(levels[i]) for i in np.flatnonzero(counts == 1)), 3)
+        if counts.max() > 2 and 1 in counts:
+            lines.append(f"Level {once} of {factor} occurs only once. Check its spelling.")
     return lines
 
 

@@ -10,8 +10,7 @@ from neuroabstract.analysis.sample import Sample
 from neuroabstract.core.declared import option
 from neuroabstract.core.design import RUN, SUBJECT, in_natural_order
 from neuroabstract.core.errors import InputError, errors_in
-from neuroabstract.core.options import EventOptions
-from neuroabstract.core.options.inputs import path_of
+from neuroabstract.core.options.inputs import EventOptions, path_of
 from neuroabstract.core.patterns import Subject
 from neuroabstract.glm.events import COLUMN_OPTIONS, event_rule, names_runs, read_events
 from neuroabstract.io import bids

@@ -86,10 +86,7 @@ class Sample:
     def cells_by_run(self) -> list[Cells]:
         """Each subject's cells, apart in each run."""
         if self.design.runs is None:
-            raise InputError(
-                "The null within-run needs the run of every observation. "
-                "Add a `run` column, or choose another null."
-            )
+            raise InputError("The null within-run needs the run of each row. Add a `run` column.")
         pairs = zip(self.subjects, self.designs, strict=True)
         return [_cells(subject, design, by_run=True) for subject, design in pairs]
 
@@ -132,10 +129,8 @@ def _design(table: pd.DataFrame, factors: Sequence[str], chosen: Bools) -> Desig
     """The design in which only chosen rows are complete. A level that no such row has is none."""
     used = chosen & table[list(factors)].notna().all(axis=1).to_numpy()
     if not used.any():
-        raise InputError(
-            "No observation is selected and has a value for every factor. "
-            f"Check {named('factors')} and {named('select')}."
-        )
+        fix = f"Check {named('factors')} and {named('select')}"
+        raise InputError(f"No observation is selected and has a value for every factor. {fix}.")
     levels = {} if used.all() else {f: table[f].astype("category").where(used) for f in factors}
     design = Design.from_table(table.assign(**levels), factors)
     if design.runs is not None and design.runs[used].min() < 0:
@@ -144,8 +139,7 @@ def _design(table: pd.DataFrame, factors: Sequence[str], chosen: Bools) -> Desig
 
 
 def _cells(subject: Subject, design: Design, *, by_run: bool) -> Cells:
-    cells = Cells.from_design(design, by_run=by_run)
-    if len(cells) > MAX_CELLS:
+    if len(cells := Cells.from_design(design, by_run=by_run)) > MAX_CELLS:
         raise InputError(
             f"Subject {subject.name} has {len(cells):,} cells and the limit is "
             f"{MAX_CELLS:,}{', counted by run' if by_run else ''}. Use fewer factors or levels."
@@ -183,9 +177,7 @@ def _remarks_on_inputs(subjects: Sequence[Subject]) -> list[str]:
     for subject in subjects:
         used = subject.provenance.get("settings", {})
         if differing := [key for key in first | used if first.get(key) != used.get(key)]:
-            remarks.append(
-                f"Subjects {subjects[0].name} and {subject.name} were fitted with different "
-                f"settings ({listed(differing)}). Run run-glm again for everyone."
-            )
-            break
+            names = f"Subjects {subjects[0].name} and {subject.name}"
+            cause = f"{names} were fitted with different settings ({listed(differing)})."
+            return [*remarks, f"{cause} Run run-glm again for everyone."]
     return remarks

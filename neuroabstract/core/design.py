@@ -49,18 +49,16 @@ class Design:
         """
         factors = tuple(factors)
         check_factors(conditions, factors)
-        codes, levels = [], []
-        for factor in factors:
-            code, values = pd.factorize(conditions[factor], sort=True)
+        codes, levels = zip(*(pd.factorize(conditions[f], sort=True) for f in factors), strict=True)
+        for factor, values in zip(factors, levels, strict=True):
             if not 2 <= len(values) <= MAX_LEVELS:
                 found = f"one level ({values[0]})" if len(values) == 1 else f"{len(values)} levels"
                 raise InputError(
                     f"Factor '{factor}' has {found}, and needs from 2 to {MAX_LEVELS}. "
                     "Name a column of categories, or add the other conditions."
                 )
-            codes.append(code)
-            levels.append(tuple(values.tolist()))
-        return cls(factors, tuple(levels), np.column_stack(codes), _runs(conditions, factors))
+        levels = tuple(tuple(values.tolist()) for values in levels)
+        return cls(factors, levels, np.column_stack(codes), _runs(conditions, factors))
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -81,11 +79,8 @@ class Design:
 
     def to_table(self) -> pd.DataFrame:
         """A row per observation, with the factors and the run number."""
-        columns = {
-            factor: pd.Categorical.from_codes(self.codes[:, f], pd.Index(self.levels[f]))
-            for f, factor in enumerate(self.factors)
-        }
-        table = pd.DataFrame(columns)
+        each = zip(self.factors, self.codes.T, self.levels, strict=True)
+        table = pd.DataFrame({f: pd.Categorical.from_codes(c, pd.Index(own)) for f, c, own in each})
         if self.runs is not None:
             table[RUN] = pd.Series(self.runs).where(self.runs >= 0)
         return table

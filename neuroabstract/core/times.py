@@ -53,7 +53,5 @@ def check_same_times(times: Floats | None, first: Floats | None, unit: str) -> N
     """Refuse times that differ from those of the first subject or session."""
     if not np.array_equal(np.array(times), np.array(first)):
         ours, theirs = ("none" if axis is None else described(axis) for axis in (times, first))
-        raise InputError(
-            f"The times are not the first {unit}'s: it has {ours}, and the first has {theirs}. "
-            "Give all the same."
-        )
+        cause = f"The times are not the first {unit}'s: it has {ours}, and the first has {theirs}"
+        raise InputError(f"{cause}. Give all the same.")

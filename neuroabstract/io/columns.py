@@ -65,8 +65,9 @@ def add_columns(
                 _split(added, packing)
                 packings.remove(packing)
         for key, name in keys.items():
-            if name and (lookup is None or find_column(added.table, name)):
-                added.table[key] = key_labels(_column(added.table, name, f"{key}_column"), key)
+            needed_by = f"{key}_column" if lookup is None else ""
+            if name and (found := find_column(added.table, name, needed_by)) is not None:
+                added.table[key] = key_labels(added.table[found], key)
         if lookup is not None:
             _look_up(added, lookup, subject, options.factors)
     return added
@@ -94,11 +95,13 @@ def matches(table: pd.DataFrame, filters: Mapping[str, Sequence[str]]) -> Bools:
     return np.array(found, dtype=bool).reshape(len(filters), len(table))
 
 
-def find_column(table: pd.DataFrame, name: str) -> Any:
-    """The column with this name, or with another spelling of it, or None."""
-    if name in table.columns:
-        return name
-    return next((column for column in table.columns if loose(column) == loose(name)), None)
+def find_column(table: pd.DataFrame, name: str, needed_by: str = "") -> Any:
+    """The column with this name or another spelling of it, or None if no option needs it."""
+    alike = (column for column in table.columns if loose(column) == loose(name))
+    if (found := name if name in table.columns else next(alike, None)) is None and needed_by:
+        choice = listed(table.columns, 20)
+        raise InputError(f"There is no column '{name}' for {named(needed_by)}, only {choice}.")
+    return found
 
 
 def lookup_columns(options: ConditionOptions) -> list[str]:
@@ -127,17 +130,8 @@ def check_spelling(values: Iterable[object], column: str) -> None:
             )
 
 
-def _column(table: pd.DataFrame, name: str, keyword: str) -> "pd.Series[Any]":
-    if (found := find_column(table, name)) is None:
-        raise InputError(
-            f"There is no column '{name}' for {named(keyword)}. "
-            f"Choose from {listed(table.columns, 20)}."
-        )
-    return table[found]
-
-
 def _split(added: Added, packing: Packing) -> None:
-    packed = _column(added.table, packing.column, "split")
+    packed = added.table[find_column(added.table, packing.column, "split")]
     texts = relabelled(packed, lambda value: as_label(str(value).strip()))
     step = f"the split {packing.column}={packing.form}"
     if doubtful := sorted(filter(packing.is_ambiguous, texts.dropna().unique())):

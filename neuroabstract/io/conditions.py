@@ -42,11 +42,9 @@ def as_table(conditions: Any) -> pd.DataFrame:
     """Take a DataFrame, a dict of columns or a `Design`."""
     if isinstance(conditions, Design):
         return conditions.to_table()
-    if isinstance(conditions, Mapping):
-        return pd.DataFrame(conditions)
-    if not isinstance(conditions, pd.DataFrame):
+    if not isinstance(conditions, pd.DataFrame | Mapping):
         raise InputError("Give `conditions` as a DataFrame with a row per observation.")
-    return conditions
+    return pd.DataFrame(conditions)
 
 
 def open_conditions(given: Any, options: ConditionOptions) -> pd.DataFrame:
@@ -106,10 +104,8 @@ def is_table(given: object) -> bool:
 
 def _in_turn(names: Sequence[str], tables: list[pd.DataFrame]) -> Tables:
     if len(tables) != len(names):
-        raise InputError(
-            f"There are patterns for {len(names)} subjects and conditions for {len(tables)}. "
-            "Give both for each."
-        )
+        cause = f"There are patterns for {len(names)} subjects and conditions for {len(tables)}"
+        raise InputError(f"{cause}. Give both for each.")
     return list(zip(names, tables, strict=True))
 
 

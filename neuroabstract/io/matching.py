@@ -162,14 +162,17 @@ def _out_of_order(table: pd.DataFrame, options: TableOptions) -> str | None:
 def _is_sorted(table: pd.DataFrame, factors: Sequence[str]) -> bool:
     """Whether the levels of a factor, or of a column that could be one, come in blocks."""
     names = [*table.filter([*factors])] or candidate_factors(table)
-    keys = (table.filter([*within, name]) for name in names for within in ([], [RUN]))
-    return any(_rises(pd.factorize(pd.MultiIndex.from_frame(key))[0]) for key in keys if key.size)
+    runs = pd.factorize(table[RUN])[0] if RUN in table else 0
+    levels = (pd.factorize(table[name])[0] for name in names)
+    keys = (pd.factorize(key)[0] for own in levels for key in (own, own + runs * len(table)))
+    return any(_rises(key) and len(set(key)) < len(key) for key in keys)
 
 
 def _order_within(conditions: pd.DataFrame, scope: Iterable[str], numbers: Floats) -> Ints | None:
     """The rows by their `numbers` within the `scope`'s columns, if that tells them all apart."""
     keys = [numbers, *(ranks(conditions[name]) for name in scope if name in conditions)]
-    return np.lexsort(keys) if len(np.unique(keys, axis=1).T) == len(conditions) else None
+    order = np.lexsort(keys)
+    return order if np.diff(np.array(keys)[:, order]).any(axis=0).all() else None
 
 
 def _order_in_time(conditions: pd.DataFrame) -> Ints | None:

@@ -87,11 +87,9 @@ def file_names(files: Sequence[Path]) -> list[str]:
 
 def folder_names(files: Sequence[Path]) -> list[str]:
     """A subject for each file's folder: its BIDS label, or else the last part that differs."""
-    bids = [bids_subject(file.absolute()) or "" for file in files]
-    if all(bids):
+    if all(bids := [bids_subject(file.absolute()) or "" for file in files]):
         return bids
     folders = [file.parent.resolve() for file in files]
-    for names in zip(*(folder.parts[::-1] for folder in folders), strict=False):
-        if len(set(names)) == len(set(folders)):
-            return list(names)
-    return list(map(str, folders))
+    parts = zip(*(folder.parts[::-1] for folder in folders), strict=False)
+    telling = (names for names in parts if len(set(names)) == len(set(folders)))
+    return list(next(telling, map(str, folders)))

@@ -116,9 +116,11 @@ def numbering(table: pd.DataFrame, *patterns: str) -> "pd.Series[float] | None":
     for pattern, (place, name) in product(patterns, enumerate(table.columns)):
         if re.fullmatch(pattern, re.sub(r"[\W_]", "", str(name).casefold())):
             with suppress(InputError):
-                found = numbers(table.iloc[:, [place]].astype(str).astype(object), Path())[:, 0]
-                if np.isfinite(found).all():
-                    return pd.Series(found, name=name)
+                if (column := table.iloc[:, place]).dtype.kind not in "iuf":
+                    text = column.astype(str).astype(object).to_frame()
+                    column = pd.Series(numbers(text, Path())[:, 0], name=name)
+                if np.isfinite(column.to_numpy(float, na_value=np.nan)).all():
+                    return column.astype(float)
     return None
 
 

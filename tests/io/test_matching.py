@@ -147,6 +147,11 @@ def test_gaps_repeats_and_a_table_sorted_into_time_raise_no_doubt(noise):
     assert na.dimension(noise, timed, factors=["a", "b"]).record["warnings"] == []
 
 
+def test_numbered_stimuli_in_a_random_order_raise_no_doubt(noise, rng):
+    cells = CONDITIONS.assign(cell=CONDITIONS["a"] * 3 + CONDITIONS["b"], image=rng.permutation(24))
+    assert len(na.read_patterns(noise, cells, factors=["cell"])) == 1
+
+
 def test_onsets_that_start_again_and_sessions_in_any_order_raise_no_doubt(noise, rng):
     onsets = np.tile(10.0 * np.arange(6), 4) + rng.random(24)
     blocks = CONDITIONS.assign(onset=onsets).rename(columns={"run": "block"})

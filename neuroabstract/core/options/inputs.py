@@ -113,10 +113,8 @@ class ReaderOptions(ConditionOptions):
     def names_for(self, found: Sequence[str]) -> Sequence[str]:
         """The subjects' names as they were given, or else as they were found."""
         if self.subject_names and len(self.subject_names) != len(found):
-            raise InputError(
-                f"The inputs hold the subjects {listed(found)}. Give {named('subject_names')} one "
-                "name for each."
-            )
+            fix = f"Give {named('subject_names')} one name for each"
+            raise InputError(f"The inputs hold the subjects {listed(found)}. {fix}.")
         return self.subject_names or found
 
 
