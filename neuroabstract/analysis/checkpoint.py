@@ -158,9 +158,8 @@ def _is_whole(path: Path) -> bool:
 def _of_nulls(nulls: Sequence[Null]) -> Iterator[tuple[str, Floats]]:
     """All that the nulls hold, as views under names."""
     for number, null in enumerate(nulls):
-        for name, array in chain(
-            vars(null).items(), enumerate([] if null.in_memory else null.sums())
-        ):
+        on_disk = [] if null.in_memory else null.sums()
+        for name, array in chain(vars(null).items(), enumerate(on_disk)):
             if isinstance(array, np.ndarray):
                 yield f"nulls/{number}/{name}", array
 

@@ -88,7 +88,9 @@ def _test(analysis: Analysis, nulls: Sequence[Null]) -> dict[str, Floats]:
         rows = plan.over_subjects(testing.second_level(places.sites, options), each)
     else:
         tests = testing.second_level(places.sites, options)
-        excess = [s.values - np.asarray(s.columns.get("chance", measure.chance)) for s in each]
+        pairs = ((s.values, np.asarray(s.columns.get("chance", measure.chance))) for s in each)
+        # Tied classes score chance but for rounding, which must not count as everyone's effect.
+        excess = [np.where(np.isclose(x, chance, 1e-12, 0), 0, x - chance) for x, chance in pairs]
         rows = [tests.one_sample(x, two_sided=measure.two_sided) for x in np.stack(excess, axis=1)]
     return testing.finished(rows, options)
 

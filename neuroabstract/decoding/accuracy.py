@@ -123,9 +123,11 @@ class Decoder:
                 classes = by_level.take(levels[bundle, part], axis=0).reshape(len(bundle), -1)
                 labellings = Labellings(classes, n_classes, folds)
                 weights = labellings.recall_weights(tested)
+                whole = np.maximum(tested @ weights, 1)
                 for m, model in enumerate(models):
                     evidence = model(labellings).reshape(len(bundle), n_classes, -1)
-                    recall = tested @ (correctness(evidence.swapaxes(0, 1), classes) * weights)
+                    correct = correctness(evidence.swapaxes(0, 1), classes)
+                    recall = tested @ (correct * weights) / whole
                     found[:, part, m] = recall.reshape(len(found), -1, len(splits)).sum(axis=2)
             return found / len(splits)
 

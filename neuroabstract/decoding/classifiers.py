@@ -49,13 +49,14 @@ class Labellings:
         return _membership([fold.train for fold in self.folds], len(self.classes)) @ self.one_hot
 
     def recall_weights(self, groups: Floats | sparse.csr_array) -> Floats:
-        """Weigh `classes`, so that the correct ones in each group sum to its mean recall.
+        """Weigh `classes`, so that a group's weighted share of correct ones is its mean recall.
 
-        `groups` is (n_groups, n_observations), with 1 for a member.
+        `groups` is (n_groups, n_observations), with 1 for a member. Classes of equal size get the
+        weight 1, so that their sums are exact.
         """
         shape = -1, self.n_classes, self.classes.shape[1]
         counts = (groups @ self.one_hot).reshape(shape)
-        shares = 1 / np.maximum(counts * (counts > 0).sum(axis=1, keepdims=True), 1)
+        shares = counts.max(axis=1, keepdims=True) / np.maximum(counts, 1)
         of_group = groups.T @ shares.reshape(len(shares), -1)
         return np.einsum("ncq,ncq->nq", self.one_hot.reshape(shape), of_group.reshape(shape))
 

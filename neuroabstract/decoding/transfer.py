@@ -165,7 +165,8 @@ class Transfer:
                         total[part, t] += (credit[:, None] @ correct)[:, 0]
                     else:
                         total[part, t] += credit * correct[..., 0] @ member[:, tested].T
-        return total.reshape(len(total), -1)
+        whole = np.maximum(member @ np.hstack(weights), 1)
+        return (total / whole.T[:, None]).reshape(len(total), -1)
 
 
 def _trained(

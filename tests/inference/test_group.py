@@ -48,8 +48,16 @@ def test_random_effects_and_fdr(rng):
 def test_accuracy_is_tested_against_chance_even_at_ceiling(rng):
     result = na.decode(group(6 * [9], rng), CONDITIONS, test="random-effects", **OPTIONS)
     excess = by_subject(result, "accuracy") - result.table["chance"].to_numpy()
-    np.testing.assert_allclose(result.table["t"][1:], stats.ttest_1samp(excess[:, 1:], 0).statistic)
+    np.testing.assert_allclose(result.table["t"][2:], stats.ttest_1samp(excess[:, 2:], 0).statistic)
+    assert not excess[:, 1].any() and result.table["t"][1] == 0
     assert result.table["accuracy"][0] == 1 and result.table["p"][0] == 1 / 64
+
+
+@pytest.mark.parametrize(("n_levels", "runs"), list(product([3, 5, 7], [2, 3, 5])))
+def test_rounding_does_not_lift_a_flat_region_above_chance(n_levels, runs):
+    conditions = factorial(n_levels, 2, runs=runs)
+    flat = 6 * [np.ones((len(conditions), 3))]
+    assert na.decode(flat, conditions, factors=["a"], test="random-effects").table["p"][0] == 0.5
 
 
 @pytest.mark.filterwarnings("ignore:p cannot reach")
