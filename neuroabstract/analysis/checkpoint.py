@@ -20,7 +20,7 @@ import numpy as np
 
 from neuroabstract.analysis.options import Options
 from neuroabstract.analysis.sample import Sample
-from neuroabstract.analysis.sources import Loaded
+from neuroabstract.analysis.sources import Loaded, RestartError
 from neuroabstract.core.arrays import Floats
 from neuroabstract.core.version import VERSION
 from neuroabstract.geometry.block import Block
@@ -38,10 +38,6 @@ SECONDS = 15.0
 
 WORK_PER_SAVE = 30
 """If saving is slow, it is put off until the work has taken this many times as long."""
-
-
-class ChangedError(Exception):
-    """What was saved does not fit the input any more. It is gone, and the analysis must restart."""
 
 
 def forget(folder: Path, measure: str) -> None:
@@ -69,7 +65,7 @@ class Checkpoint:
             self._saved = np.load(self._path) if _is_whole(self._path) else None
 
     def checked(self, subjects: Iterable[Loaded]) -> Iterator[Loaded]:
-        """Pass the subjects on, and raise `ChangedError` at one who is not as they were saved."""
+        """Pass the subjects on, and raise `RestartError` at one who is not as they were saved."""
         for subject in subjects:
             if self._folder:
                 self._check(subject.held)
@@ -100,7 +96,7 @@ class Checkpoint:
             logger.info("The input has changed since an unfinished run, so this one starts afresh.")
             self._saved.close()
             self._path.unlink(missing_ok=True)
-            raise ChangedError
+            raise RestartError
 
     def _restore(self, headway: Headway, nulls: Sequence[Null]) -> None:
         logger.info("Going on from where an unfinished run stopped.")

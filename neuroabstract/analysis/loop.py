@@ -1,13 +1,13 @@
 """The one loop: score each subject in turn, while the nulls grow, and then test and tabulate."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 
 from neuroabstract.analysis import tables, testing
-from neuroabstract.analysis.checkpoint import ChangedError, Checkpoint
+from neuroabstract.analysis.checkpoint import Checkpoint
 from neuroabstract.analysis.measure import Analysis, Measure
 from neuroabstract.analysis.options import Options
 from neuroabstract.analysis.population import Population
@@ -34,10 +34,7 @@ def run(measure: Measure, options: Options, folder: Path | None = None) -> Regio
     def analysed(source: Source) -> Analysis:
         if options.level == "pseudo-population":
             source = Population(source, options, averages=measure.averages_runs)
-        try:
-            return analyse(measure, source, options, folder)
-        except ChangedError:
-            return analyse(measure, source, options, folder)
+        return analyse(measure, source, options, folder)
 
     analysis = with_source(options, analysed, aligned=options.level != "subject")
     record, details = record_of(analysis), partial(tables.for_figures, analysis)
@@ -70,29 +67,11 @@ def analyse(measure: Measure, source: Source, options: Options, folder: Path | N
     if minimum is None:
         analysis.histograms = [_histogram(null, analysis.detailed) for null in nulls]
     if measure.is_tested:
-        analysis.test = _test(analysis, nulls) | testing.shared_test(checks, analysis.values)
+        rows = (measure.test or testing.usual_test)(analysis, nulls)
+        beside = testing.shared_test(checks, analysis.values)
+        analysis.test = testing.finished(rows, options) | beside
     measure.conclude(analysis)
     return analysis
-
-
-def _test(analysis: Analysis, nulls: Sequence[Null]) -> dict[str, Floats]:
-    """The (n_targets, n_sites) columns of the test that was asked for."""
-    measure, options, plan = analysis.measure, analysis.options, analysis.plan
-    places, each = analysis.places, analysis.each
-    if nulls:
-        rows = testing.permutation_test(nulls, analysis.values, places.sites, options)
-        rows = [plan.qualify(columns, places) for columns in rows]
-    elif options.test != "random-effects":
-        rows = [{"p": row * np.nan, "p_fwe": row * np.nan} for row in analysis.values]
-    elif plan.over_subjects:
-        rows = plan.over_subjects(testing.second_level(places.sites, options), each)
-    else:
-        tests = testing.second_level(places.sites, options)
-        pairs = ((s.values, np.asarray(s.columns.get("chance", measure.chance))) for s in each)
-        # Tied classes score chance but for rounding, which must not count as everyone's effect.
-        excess = [np.where(np.isclose(x, chance, 1e-12, 0), 0, x - chance) for x, chance in pairs]
-        rows = [tests.one_sample(x, two_sided=measure.two_sided) for x in np.stack(excess, axis=1)]
-    return testing.finished(rows, options)
 
 
 def _apart(pooled: Scores) -> list[Scores]:

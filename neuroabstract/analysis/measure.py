@@ -29,7 +29,7 @@ from neuroabstract.geometry.grams import SubjectGrams
 from neuroabstract.geometry.group import GroupGeometry
 from neuroabstract.geometry.parallelism import has_pair
 from neuroabstract.inference.engine import Job, Scores
-from neuroabstract.inference.second_level import SecondLevel
+from neuroabstract.inference.null import Null
 from neuroabstract.inference.shuffles import Shuffles
 
 
@@ -43,12 +43,14 @@ class Measure(Description):
         Sets it up for one sample: `on_geometry(function)`, or `on_folds` for a classifier.
     pooled
         From some subjects' scores to the columns that are not plain means of theirs.
+    test
+        From an analysis and its nulls to each target's columns, where `usual_test` does not serve.
     conclude
         Adds to a finished analysis what is particular to this measure.
     shows_geometry
         Whether its result has the group's geometry, as tables and figures.
     beside
-        Whether the signal and the group's geometry are gathered beside it.
+        Whether cross-validated products and the group's geometry are gathered beside its values.
     nulls, nulls_across_subjects
         How its labels can be shuffled, the default first.
     refuses
@@ -57,6 +59,7 @@ class Measure(Description):
 
     plan: Callable[["Measure", Sample, Any], "Plan"]
     pooled: Callable[[Sequence[Scores]], dict[str, Floats]] = lambda each: {}
+    test: Callable[["Analysis", Sequence[Null]], list[dict[str, Floats]]] | None = None
     conclude: Callable[["Analysis"], None] = lambda analysis: None
     shows_geometry: bool = False
     beside: bool = True
@@ -140,10 +143,6 @@ class Plan:
         the patterns that it moves, in each subject or pool that is tested.
     moves_cells
         Whether the null `free` lets any mean trade places with any other.
-    qualify
-        Adjusts one target's columns of the permutation test, where a finding depends on others.
-    over_subjects
-        Gives each target's columns, where the test over subjects is no t-test against chance.
     group, grams
         The group's geometry, which fills as the jobs are done. And the means to read that again.
     warnings, record
@@ -156,8 +155,6 @@ class Plan:
     null: str
     movable: Callable[[int, str], list[Ints]] = lambda target, null: []
     moves_cells: bool = False
-    qualify: Callable[[dict[str, Floats], Places], dict[str, Floats]] = lambda columns, _: columns
-    over_subjects: Callable[[SecondLevel, list[Scores]], list[dict[str, Floats]]] | None = None
     group: GroupGeometry | None = None
     grams: Callable[[Iterable[Loaded]], Iterable[SubjectGrams]] = lambda subjects: ()
     warnings: list[str] = field(default_factory=list)

@@ -99,6 +99,11 @@ def on_folds(
 
     With (n_splits, n_cells) `splits`, it is the mean over those ways to group the cells, and not
     that of each factor.
+
+    Returns
+    -------
+    Plan
+        It has a job for each subject and any group mean, or across subjects one for everyone.
     """
     across, pools = options.level == "across-subjects", options.level == "group-mean"
     generalises, of_factors = measure.about_abstraction, splits is None
@@ -111,8 +116,8 @@ def on_folds(
     deals = needs_runs and _deals_items(sample, options, of_factors=of_factors)
     null = "free" if deals else measure.null(options)
     divide = partial(_dealt, seed=options.seed) if deals else partitions
-    designs = sample.designs if of_factors else _of_cells(sample)
-    designs = [replace(design, runs=None if across else divide(design)) for design in designs]
+    whole = sample.designs if of_factors else _of_cells(sample)
+    designs = [replace(design, runs=None if across else divide(design)) for design in whole]
     cells = [Cells.from_design(design, by_run=True) for design in designs]
     # For each subject, the levels and last the partition of what is classified.
     keys = [some.keys if options.average else some.keys[some.of_row] for some in cells]
@@ -164,23 +169,19 @@ def on_folds(
         targets=targets,
         jobs=all_subjects if across else each_subject,
         null=null,
-        movable=lambda factor, null: [
-            movable(own[:, :-1], own[:, -1], factor, null).keys for own in tested
-        ],
+        movable=lambda f, null: [movable(own[:, :-1], own[:, -1], f, null).keys for own in tested],
         group=group,
         warnings=_cautions(sample, held_out, generalises=generalises, of_factors=of_factors),
         record=runs_in_sets(sample.designs, held_out),
     )
 
 
-def _of_cells(sample: Sample) -> list[Design]:
+def _of_cells(sample: Sample) -> Iterator[Design]:
     """The designs with a single factor, whose levels are the cells."""
     cells, cell = number_rows(np.vstack([design.codes for design in sample.designs]))
-    of_each = np.split(cell, np.cumsum(list(map(len, sample.designs)))[:-1])
-    return [
-        Design(("cell",), (tuple(range(len(cells))),), codes[:, None], design.runs)
-        for codes, design in zip(of_each, sample.designs, strict=True)
-    ]
+    for design in sample.designs:
+        codes, cell = np.split(cell, [len(design)])
+        yield Design(("cell",), (tuple(range(len(cells))),), codes[:, None], design.runs)
 
 
 def _deals_items(sample: Sample, options: Options, *, of_factors: bool) -> bool:
@@ -229,9 +230,8 @@ def _cautions(
             "codes can move accuracy away from chance. Only the permutation test allows for it."
         )
     lines += design_remarks.repeats_without_runs(sample) if held_out else []
-    single = [
-        s.name for s, parts in zip(sample.subjects, held_out, strict=False) if not parts.any()
-    ]
+    each = zip(sample.subjects, held_out, strict=False)
+    single = [subject.name for subject, partition in each if not partition.any()]
     if single and sample.design.runs is not None:
         outcome = "training and testing share its noise" if generalises else "no score"
         lines.append(f"Subject {listed(single, 3)} has a single run, so {outcome}.")
@@ -284,8 +284,6 @@ def _is_balanced(cells: Cells) -> bool:
 
 def runs_in_sets(designs: Sequence[Design], partitions: Sequence[Ints]) -> dict[str, object]:
     """What a record gains if a fold held out several runs at once."""
-    in_sets = any(
-        design.runs is not None and len(np.unique(design.runs)) > len(np.unique(partition))
-        for design, partition in zip(designs, partitions, strict=False)
-    )
+    pairs = zip(designs, partitions, strict=False)
+    in_sets = any(d.runs is not None and len(set(d.runs)) > len(set(parts)) for d, parts in pairs)
     return {"runs_in_sets": True} if in_sets else {}

@@ -102,14 +102,12 @@ class TestOptions(CoresOption, CorrectionOptions):
             raise InputError(
                 f"{named('pseudo_trials')} needs {named('level', 'pseudo-population')}."
             )
-        if self.test == "prevalence" and self.clusters:
+        is_apart = self.level == "subject" and self.permutations and not self.shared
+        if self.test == "prevalence" and (self.clusters or not is_apart):
             raise InputError(
-                "Prevalence bounds each region alone, so it has no cluster correction."
+                "Prevalence needs the subject level and independent shuffles. It bounds each "
+                "region alone, so it has no cluster correction."
             )
-        if self.test == "prevalence" and not (
-            (self.level, self.shuffle) == ("subject", "independent") and self.permutations
-        ):
-            raise InputError("Prevalence needs the subject level, and independent shuffles.")
 
     @property
     def shared(self) -> bool:

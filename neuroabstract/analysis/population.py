@@ -83,7 +83,10 @@ class Population(Source):
                 data = pseudo_trials(block.data, cells, self.n_trials, rng, average=self._averages)
                 parts.append(replace(block, data=data[self.sample.rows[0]]))
             else:
-                grams = grams_of(held, self.given.sample.designs[number], Cleaning())
+                grams = grams_of(held, design := self.given.sample.designs[number], Cleaning())
+                if not grams.repeated or len(grams.repeated.cells) < len(cells):
+                    # Its runs do not repeat every cell, so its trials are the repeats.
+                    grams = grams_of(held, replace(design, runs=None), Cleaning())
                 parts.append(SubjectGeometry.gather(grams, self._n_jobs))
             found.append(places)
         names = pd.Index(dict.fromkeys(name for one in found for name in one.regions.names))

@@ -2,13 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from neuroabstract.analysis import observations
+from neuroabstract.analysis.observations import missing_rows
 from neuroabstract.analysis.options import GeometryOptions
 from neuroabstract.analysis.sample import Sample
 from neuroabstract.core.arrays import Bools, Ints
@@ -67,30 +68,28 @@ class Source(ABC):
         return (session for session in self if used[session.number])
 
 
-class _MissingObservationsError(Exception):
-    """Raised while reading, so that the work can start again without them."""
+class RestartError(Exception):
+    """The input is not as the work took it to be. That is put right, and the work must restart."""
 
 
 class PatternSource(Source):
     """With `aligned`, all subjects get the first one's columns."""
 
+    _joining: Joining | None
+
     def __init__(
-        self,
-        subjects: Sequence[Subject],
-        options: GeometryOptions,
-        *,
-        aligned: bool = False,
-        missing: Mapping[str, Ints] | None = None,
+        self, subjects: Sequence[Subject], options: GeometryOptions, *, aligned: bool = False
     ) -> None:
-        super().__init__(Sample(subjects, options.factors, options.select, missing))
-        self._options, self._aligned, self._knows_missing = options, aligned, missing is not None
-        self.sample.warnings[:0] = stale_stores(self.sample.subjects)
+        self._subjects, self._options, self._aligned = subjects, options, aligned
+        self._start(missing=None)
         if options.centre_runs and self.sample.design.runs is None:
             raise InputError(
                 f"{named('centre_runs')} needs a `run` column. Add one, or leave it out."
             )
 
     def __iter__(self) -> Iterator[Loaded]:
+        if self._joining is None:
+            self._joining = Joining(self._options, self.sample.subjects, aligned=self._aligned)
         for number, subject, patterns in self._patterns():
             data, regions = self._joining.join(subject, patterns)
             block = Block.of(data, regions.members, regions.sizes, self._options.min_coverage)
@@ -104,16 +103,12 @@ class PatternSource(Source):
                 regions, places = finder.find(session, patterns)
                 yield Loaded(number, Block.of(patterns.data, regions.members, None), places)
 
-    def missing(self) -> dict[str, Ints]:
-        """Read everyone, and find the rows that hold no measurement."""
-        return {
-            subject.name: np.sort(rows[observations.missing_rows(subject.load().data[rows])])
-            for subject, rows in zip(self.sample.subjects, self.sample.rows, strict=True)
-        }
-
-    @cached_property
-    def _joining(self) -> Joining:
-        return Joining(self._options, self.sample.subjects, aligned=self._aligned)
+    def _start(self, missing: Mapping[str, Ints] | None) -> None:
+        """`missing` has each subject's rows that hold no measurement, once those are known."""
+        options, self._knows_missing = self._options, missing is not None
+        super().__init__(Sample(self._subjects, options.factors, options.select, missing))
+        self.sample.warnings[:0] = stale_stores(self.sample.subjects)
+        self._joining = None
 
     def _patterns(self) -> Iterator[tuple[int, Subject, Patterns]]:
         sample = self.sample
@@ -122,8 +117,11 @@ class PatternSource(Source):
             patterns = subject.load()
             is_whole = np.array_equal(rows, np.arange(len(patterns.data)))
             data = patterns.data if is_whole else patterns.data[rows]
-            if not self._knows_missing and observations.missing_rows(data).any():
-                raise _MissingObservationsError
+            if not self._knows_missing and missing_rows(data).any():
+                # That is rare, so only now is everyone read to find such rows.
+                each = zip(sample.subjects, sample.rows, strict=True)
+                self._start({s.name: np.sort(r[missing_rows(s.load().data[r])]) for s, r in each})
+                raise RestartError
             if patterns.times is not None:
                 with errors_in(subject.origin or f"Subject {subject.name}"):
                     observations.check_whole_trials(data)
@@ -152,8 +150,7 @@ class GeometrySource(Source):
             )
         kept = self.settings | {"regions": self.places.about["name"]}
         for name, declared in declarations(GeometryOptions).items():
-            # In words, so that a list of one name is the same as that name.
-            given = getattr(options, name)
+            given = getattr(options, name)  # In words, a list of one name is that name.
             if name in _OPEN or in_words(given) == in_words(declared.default):
                 continue
             if in_words(options.settings().get(name, given)) != in_words(kept.get(name)):
@@ -173,12 +170,12 @@ class GeometrySource(Source):
 def with_source(
     options: GeometryOptions, work: Callable[[Source], T], *, aligned: bool = False
 ) -> T:
-    """Open the input, and do some work on it."""
+    """Open the input, as a geometry or else as patterns, and return what `work` makes of it."""
+    source: Source
     if geometry := as_geometry(options.patterns, with_conditions=options.conditions is not None):
-        return work(GeometrySource(geometry, options))
-    subjects = as_subjects(options)
-    source = PatternSource(subjects, options, aligned=aligned)
-    try:
-        return work(source)
-    except _MissingObservationsError:  # Rare, so the data are not read beforehand to look for them.
-        return work(PatternSource(subjects, options, aligned=aligned, missing=source.missing()))
+        source = GeometrySource(geometry, options)
+    else:
+        source = PatternSource(as_subjects(options), options, aligned=aligned)
+    while True:
+        with suppress(RestartError):
+            return work(source)

@@ -1,6 +1,7 @@
 """The tidy tables of an analysis. Rows go site by site, and target by target."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from math import comb
 
 import numpy as np
@@ -10,9 +11,9 @@ from numpy.typing import ArrayLike
 from neuroabstract.analysis.measure import Analysis, Measure
 from neuroabstract.analysis.on_geometry import distances_in
 from neuroabstract.analysis.population import Population
-from neuroabstract.core.arrays import Floats, mean_of_scores
+from neuroabstract.core.arrays import Floats, Ints, mean_of_scores
 from neuroabstract.core.axes import FACTOR, TIME, Axis, crossed
-from neuroabstract.core.design import SUBJECT, Design
+from neuroabstract.core.design import SUBJECT
 from neuroabstract.core.limits import MAX_DETAILED_REGIONS
 from neuroabstract.geometry.cells import Cells
 from neuroabstract.glm.record import run_table
@@ -133,28 +134,20 @@ def _of_geometry(analysis: Analysis, sites: Axis) -> dict[str, pd.DataFrame]:
     if not group.n_subjects:  # Of too many sites nothing was kept, so the strongest are read again.
         for grams in analysis.plan.grams(analysis.source):
             group.add(grams.cells, distances_in(grams, analysis.detailed))
-    levels, n_rows = group.cells.levels, _n_rows(group.cells, len(sites))
-    if len(common := levels[group.common].tolist()) > 2:
-        points = crossed(sites.keys, pd.DataFrame({"cell": range(1, len(common) + 1)}))
+    labels, n_rows = design.labels(group.cells.levels), _n_rows(group.cells, len(sites))
+    if (n_common := group.common.sum()) > 2:
+        numbered = pd.DataFrame({"cell": range(1, n_common + 1)})
+        tables["geometry"] = points = crossed(sites.keys, numbered)
         points[[*"xyz"]] = group.points().reshape(-1, 3).round(4)  # They replace any in the brain.
-        rows = [
-            (number, factor, design.levels[f][cell[f]])
-            for number, cell in enumerate(common, start=1)
-            for f, factor in enumerate(design.factors)
-        ]
-        tables["geometry"] = points
-        tables["cells"] = pd.DataFrame(rows, columns=["cell", FACTOR, "level"])
+        cells = crossed(numbered, pd.DataFrame({FACTOR: design.factors}))
+        tables["cells"] = cells.assign(level=labels[group.common].to_numpy(object).ravel().tolist())
     if n_rows["cosines"] <= MOST_ROWS:
-        pairs = [_context_pairs(group.cells, design, f) for f in range(len(design.factors))]
+        pairs = pd.concat(map(partial(_context_pairs, labels), design.factors, group.cells.grids))
         cosines = np.vstack([group.cosines(f) for f in range(len(design.factors))])
-        tables["cosines"] = crossed(sites.keys, pd.concat(pairs)).assign(cosine=cosines.T.ravel())
+        tables["cosines"] = crossed(sites.keys, pairs).assign(cosine=cosines.T.ravel())
     if n_rows["distances"] <= MOST_ROWS:
-        ends = {
-            f"{factor}_{end}": np.array(design.levels[f], dtype=object)[levels[cells, f]]
-            for end, cells in zip("ab", np.triu_indices(len(levels), 1), strict=True)
-            for f, factor in enumerate(design.factors)
-        }
-        table = crossed(sites.keys, pd.DataFrame(ends).infer_objects())
+        a, b = (labels.take(at).reset_index(drop=True) for at in np.triu_indices(len(labels), 1))
+        table = crossed(sites.keys, a.add_suffix("_a").join(b.add_suffix("_b")))
         tables["distances"] = table.assign(distance=group.distances().clip(0).T.ravel())
     return tables
 
@@ -164,11 +157,9 @@ def _n_rows(cells: Cells, n_sites: int) -> dict[str, int]:
     return {"cosines": n_sites * n_cosines, "distances": n_sites * comb(len(cells), 2)}
 
 
-def _context_pairs(cells: Cells, design: Design, factor: int) -> pd.DataFrame:
+def _context_pairs(labels: pd.DataFrame, factor: str, grid: Ints) -> pd.DataFrame:
     """A context is named by its levels of the other factors, in their order."""
-    names = [
-        ", ".join(str(design.levels[f][level]) for f, level in enumerate(cell) if f != factor)
-        for cell in cells.levels[cells.grids[factor].max(axis=1)].tolist()
-    ]
-    a, b = np.array(names, dtype=object)[np.array(np.triu_indices(len(names), 1))]
-    return pd.DataFrame({FACTOR: design.factors[factor], "context_a": a, "context_b": b})
+    contexts = labels.drop(columns=factor).to_numpy(object)[grid.max(axis=1)]
+    names = np.array([", ".join(map(str, levels)) for levels in contexts], dtype=object)
+    a, b = names[np.array(np.triu_indices(len(names), 1))]
+    return pd.DataFrame({FACTOR: factor, "context_a": a, "context_b": b})

@@ -1,13 +1,14 @@
 """From the options of a test to its shuffles, its nulls and its corrected columns."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from tempfile import gettempdir
 
 import numpy as np
 from scipy import sparse
 
-from neuroabstract.analysis.measure import Plan
+from neuroabstract.analysis.measure import Analysis, Plan
 from neuroabstract.analysis.options import TestOptions
 from neuroabstract.core.arrays import Floats
 from neuroabstract.core.axes import Axis
@@ -49,19 +50,10 @@ def shared_shuffles(plan: Plan, options: TestOptions, n_subjects: int) -> list[S
 
 
 def _shuffles(plan: Plan, options: TestOptions, null: str, shared: bool, n: int) -> list[Shuffles]:
-    return [
-        Shuffles(
-            plan.movable(target, null),
-            target,
-            null=null,
-            shared=shared,
-            permutations=n,
-            seed=options.seed,
-            free=null == "free" and plan.moves_cells,
-            pooled=options.level == "across-subjects",
-        )
-        for target in range(len(plan.targets))
-    ]
+    free, pooled = null == "free" and plan.moves_cells, options.level == "across-subjects"
+    draw = partial(Shuffles, null=null, shared=shared, permutations=n, seed=options.seed)
+    movable = (plan.movable(target, null) for target in range(len(plan.targets)))
+    return [draw(keys, target, free=free, pooled=pooled) for target, keys in enumerate(movable)]
 
 
 def open_nulls(each: Sequence[Shuffles], n_sites: int, minimum: Floats | None = None) -> list[Null]:
@@ -79,10 +71,24 @@ def open_nulls(each: Sequence[Shuffles], n_sites: int, minimum: Floats | None = 
     return list(map(MinimumNull, each, minimum))
 
 
-def permutation_test(
-    nulls: Sequence[Null], values: Floats, sites: Axis, options: TestOptions
-) -> list[dict[str, Floats]]:
-    """For each null, the columns of its test of the (n_targets, n_sites) values."""
+def usual_test(analysis: Analysis, nulls: Sequence[Null]) -> list[dict[str, Floats]]:
+    """Test against the nulls, or for random effects against chance over subjects.
+
+    Returns
+    -------
+    list of dict
+        For each target its (n_sites,) columns, with at least `p` and `p_fwe`.
+    """
+    measure, options, sites = analysis.measure, analysis.options, analysis.places.sites
+    values, each = analysis.values, analysis.each
+    if options.test == "random-effects":
+        tests = second_level(sites, options)
+        pairs = ((s.values, np.asarray(s.columns.get("chance", measure.chance))) for s in each)
+        # Tied classes score chance but for rounding, which must not count as everyone's effect.
+        excess = [np.where(np.isclose(x, chance, 1e-12, 0), 0, x - chance) for x, chance in pairs]
+        return [tests.one_sample(x, two_sided=measure.two_sided) for x in np.stack(excess, axis=1)]
+    if not nulls:
+        return [{"p": row * np.nan, "p_fwe": row * np.nan} for row in values]
     correct = clustering(sites, options)
 
     def columns(null: Null) -> dict[str, Floats]:

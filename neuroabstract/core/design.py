@@ -77,6 +77,11 @@ class Design:
         """Which observations have a value for every factor. Only those are analysed."""
         return self.codes.min(axis=1) >= 0
 
+    def labels(self, codes: Ints) -> pd.DataFrame:
+        """The levels that (n, n_factors) codes stand for, with a column for each factor."""
+        columns = zip(self.factors, self.levels, codes.T, strict=True)
+        return pd.DataFrame({factor: pd.Index(levels).take(at) for factor, levels, at in columns})
+
     def to_table(self) -> pd.DataFrame:
         """A row per observation, with the factors and the run number."""
         each = zip(self.factors, self.codes.T, self.levels, strict=True)

@@ -3,19 +3,25 @@
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
 from neuroabstract.analysis import design_remarks
 from neuroabstract.analysis.loop import run
-from neuroabstract.analysis.measure import Analysis, Measure, Plan, check_crossed, measure_named
+from neuroabstract.analysis.measure import (
+    Analysis,
+    Measure,
+    Plan,
+    check_crossed,
+    each_factor,
+    measure_named,
+)
 from neuroabstract.analysis.on_folds import ClassifierOptions
-from neuroabstract.analysis.options import Options
 from neuroabstract.analysis.sample import Sample
 from neuroabstract.analysis.sources import Loaded
+from neuroabstract.analysis.testing import second_level
 from neuroabstract.core.arrays import Bools, Floats, Ints, mean_of_scores
-from neuroabstract.core.axes import FACTOR, Axis
 from neuroabstract.core.declared import declarations, option, revised
 from neuroabstract.core.errors import InputError, counted, errors_in, listed, named
 from neuroabstract.core.record import RegionRecord
@@ -25,18 +31,12 @@ from neuroabstract.geometry.features import usable_features
 from neuroabstract.geometry.grams import SubjectGrams
 from neuroabstract.geometry.subject import Held, grams_of, observations_of
 from neuroabstract.inference.engine import Job, Scores, carry_out
+from neuroabstract.inference.null import Null
 from neuroabstract.inference.ratio import Ratios, halves
 from neuroabstract.inference.second_level import SecondLevel
+from neuroabstract.measures import sides
 from neuroabstract.measures.parallelism import PS
 from neuroabstract.measures.shattering import ShatterOptions
-from neuroabstract.measures.sides import (
-    EmptyCell,
-    empty_cells,
-    matched_repeats,
-    matched_subsets,
-    subsets,
-    two_regions,
-)
 from neuroabstract.measures.strength import COMPARED, SHAPE, STRENGTH, WORDS, Comparison
 from neuroabstract.results.region_result import RegionResult
 
@@ -52,7 +52,6 @@ _NAMES = {
     "shatter": "shattering accuracy",
     "dimension": "dimensionality",
 }
-_OF_MEASURES = [name for name in declarations(ShatterOptions) if name not in declarations(Options)]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -88,9 +87,9 @@ class ContrastOptions(ClassifierOptions):
             )
         if len(self.between) not in (0, 2):
             raise InputError(f"{named('between')} takes two regions, and has {len(self.between)}.")
-        taken, declared = declarations(_measure(self.measure).options), declarations(type(self))
-        for name in _OF_MEASURES:
-            if name not in taken and getattr(self, name) != declared[name].default:
+        taken = declarations(_measure(self.measure).options)
+        for name, declared in declarations(ShatterOptions).items():
+            if name not in taken and getattr(self, name) != declared.default:
                 raise InputError(f"{self.measure} has no use for {named(name)}. Leave it out.")
 
 
@@ -98,8 +97,8 @@ def _measure(name: str) -> Measure:
     return PS if name in WORDS else measure_named(name)
 
 
-def _paired(tests: SecondLevel, sides: Floats) -> dict[str, Floats]:
-    return tests.paired(sides[0] - sides[1])
+def _paired(tests: SecondLevel, scores: Floats) -> dict[str, Floats]:
+    return tests.paired(scores[0] - scores[1])
 
 
 def _comparison(options: ContrastOptions) -> Comparison:
@@ -117,18 +116,21 @@ def _plan(measure: Measure, sample: Sample, options: ContrastOptions) -> Plan:
     names, words, thins = tuple(options.between), "between regions", options.measure not in WORDS
     members: list[Bools] = [np.ones((2, len(design)), bool) for design in sample.designs]
     if options.by is not None:
-        (members, names), words = subsets(sample, options.by, options.values), f"by {options.by}"
-    repeats = list(map(matched_repeats, sample.designs, members))
+        members, names = sides.subsets(sample, options.by, options.values)
+        words = f"by {options.by}"
+    repeats = list(map(sides.matched_repeats, sample.designs, members))
     draws = _thinned(sample, members, names, options) if thins else [[] for _ in members]
     plans = [plan for pairs in draws for pair in pairs for _, plan in pair]
     lines = [*dict.fromkeys(line for plan in plans for line in plan.warnings)]
     lines += _check_subjects(sample, draws if thins else repeats, names, options)
-    empty = empty_cells(sample, members, names)
-    lines += [_about_cells(empty, len(sample.subjects), options)] if empty else []
-    targets = plans[0].targets if plans else Axis.of(FACTOR, sample.design.factors)
+    record: dict[str, object] = {"sides": list(names)}
+    if empty := sides.empty_cells(sample, members, names):
+        record["empty_cells"] = empty
+        lines.append(_about_cells(empty, len(sample.subjects), options))
+    targets = plans[0].targets if plans else each_factor(sample.design)
 
     def scores(number: int, each: Sequence[Held], places: Places, sites: Ints) -> Scores:
-        """One subject's difference, given `each` of the regions or else just all their sites.
+        """One subject's difference, given `each` of the two regions or else just all their sites.
 
         Its details are `sides` (2, n_targets, n_sites), the scores averaged over the draws, and
         `halves` (2, 2, n_targets, n_sites), the numerator and denominator of each side's `ps_cv`.
@@ -144,20 +146,20 @@ def _plan(measure: Measure, sample: Sample, options: ContrastOptions) -> Plan:
             return carry_out(job, [], options.n_jobs).values
 
         drawn = [list(map(score, both, pair)) for pair in draws[number]]
-        sides = np.reshape(drawn, (-1, *parts.shape[1:])) if thins else parts[1:]
+        values = np.reshape(drawn, (-1, *parts.shape[1:])) if thins else parts[1:]
         counts = [held.n_features for held in each]
         sparse = np.any([h.coverage.too_sparse(n) for h, n in zip(each, counts, strict=True)], 0)
         # A score needs its partner, on the second axis.
-        sides, parts = (np.where(sparse, np.nan, x + 0 * x[:, ::-1]) for x in (sides, parts))
-        first, second = sides = mean_of_scores(sides)
-        details = {"sides": sides, "halves": parts, "n_features": np.sum(counts, 0, float)}
+        values, parts = (np.where(sparse, np.nan, x + 0 * x[:, ::-1]) for x in (values, parts))
+        first, second = means = mean_of_scores(values)
+        details = {"sides": means, "halves": parts, "n_features": np.sum(counts, 0, float)}
         details["n_expected"] = np.sum([held.coverage.n_expected for held in each], 0, float)
-        return Scores(first - second, _of_sides(options, sides, parts), details)
+        return Scores(first - second, _of_sides(options, means, parts), details)
 
     def jobs(subjects: Iterable[Loaded]) -> Iterator[Job]:
         for number, held, places in subjects:
             if options.between:
-                each = [held[sites] for sites in two_regions(places, names)[0]]
+                each = [held[sites] for sites in sides.two_regions(places, names)[0]]
             else:
                 each = [observations_of(held, f"A contrast {words}")]
             n_sites = len(each[0].coverage.sizes)
@@ -165,16 +167,14 @@ def _plan(measure: Measure, sample: Sample, options: ContrastOptions) -> Plan:
 
     name = _NAMES[options.measure]
     title = f"{name[0].upper()}{name[1:]} {words} ({' less '.join(names)})"
-    naming = measure.naming | {"title": title, "label": f"Difference in {name}"}
+    record["measure"] = measure.naming | {"title": title, "label": f"Difference in {name}"}
     return Plan(
         targets=targets,
         jobs=jobs,
-        places=lambda places: two_regions(places, names)[1] if options.between else places,
+        places=lambda places: sides.two_regions(places, names)[1] if options.between else places,
         null=measure.null(options),
-        over_subjects=partial(_test, options),
         warnings=lines,
-        record={"measure": naming, "sides": list(names)}
-        | ({"empty_cells": empty} if empty else {}),
+        record=record,
     )
 
 
@@ -182,21 +182,20 @@ def _thinned(
     sample: Sample, members: Sequence[Bools], names: Sequence[str], options: ContrastOptions
 ) -> list[list[list[_Side]]]:
     """For each subject and draw, the two sides. A subject who cannot have a score has no draws."""
-    inner, errors, found = replace(_measure(options.measure), beside=False), [], []
-    taken = declarations(inner.options).keys() & {*_OF_MEASURES, "remove_mean", "seed"}
-    chosen = inner.options(options.patterns, **{key: getattr(options, key) for key in taken})
+    inner, errors = replace(_measure(options.measure), beside=False), []
+    chosen = replace(options, test="permutation")  # So that it need have no chance level.
+    found: list[list[list[_Side]]] = [[] for _ in members]
 
     def side(number: int, rows: Bools, name: str) -> _Side:
         with errors_in(f"Among the trials with {options.by} {name}" if options.by else ""):
             return rows, inner.planned(sample.part(number, rows), chosen)
 
-    for number, (cells, sides) in enumerate(zip(sample.cells, members, strict=True)):
-        pairs = matched_subsets(cells, sides, np.random.default_rng([options.seed, number]))
+    for number, (cells, both) in enumerate(zip(sample.cells, members, strict=True)):
+        pairs = sides.matched_subsets(cells, both, np.random.default_rng([options.seed, number]))
         try:
-            found.append([list(map(side, [number] * 2, pair, names)) for pair in pairs])
+            found[number] = [list(map(side, [number] * 2, pair, names)) for pair in pairs]
         except InputError as error:
             errors.append(error)
-            found.append([])
     if errors and not any(found) and options.measure != "ps":
         raise errors[0]
     return found
@@ -218,32 +217,29 @@ def _halves(grams: SubjectGrams, n_targets: int, n_jobs: int) -> Floats:
     return found if found.shape[1] == n_targets else mean_of_scores(found, 1)[:, None]
 
 
-def _of_sides(options: ContrastOptions, sides: Floats, halves: Floats) -> dict[str, Floats]:
+def _of_sides(options: ContrastOptions, scores: Floats, halves: Floats) -> dict[str, Floats]:
     name = options.measure if options.measure in WORDS else _measure(options.measure).column
     return {
         f"{quantity}_{end}": values[side]
-        for quantity, values in ((name, sides), (STRENGTH, halves[1]))
+        for quantity, values in ((name, scores), (STRENGTH, halves[1]))
         for side, end in enumerate(["first", "second"])
     }
 
 
-def _test(
-    options: ContrastOptions, tests: SecondLevel, each: list[Scores]
-) -> list[dict[str, Floats]]:
-    sides = np.stack([scores.details["sides"] for scores in each], axis=1)
+def _test(analysis: Analysis, nulls: Sequence[Null]) -> list[dict[str, Floats]]:
+    options, each = cast(ContrastOptions, analysis.options), analysis.each
+    means = np.stack([scores.details["sides"] for scores in each], axis=1)
     parts = np.stack([scores.details["halves"] for scores in each], axis=2)
     if options.measure == SHAPE:  # A subject's score is known only once everyone's signal is.
         for scores, own in zip(each, Ratios(*parts).contributions.swapaxes(0, 1), strict=True):
-            scores.columns.update(
-                _of_sides(options, own, scores.details["halves"]), difference=own[0] - own[1]
-            )
-    test = _comparison(options).test
-    return [test(tests, sides[:, :, t], parts[:, :, :, t]) for t in range(sides.shape[2])]
+            scores.columns.update(_of_sides(options, own, scores.details["halves"]))
+            scores.columns["difference"] = own[0] - own[1]
+    test, tests = _comparison(options).test, second_level(analysis.places.sites, options)
+    return [test(tests, means[:, :, t], parts[:, :, :, t]) for t in range(means.shape[2])]
 
 
 def _conclude(analysis: Analysis) -> None:
-    assert isinstance(analysis.options, ContrastOptions)
-    comparison = _comparison(analysis.options)
+    comparison = _comparison(cast(ContrastOptions, analysis.options))
     found = analysis.test, analysis.places.sites.names, analysis.plan.targets.names
     analysis.warnings += comparison.cautions(*found)
     analysis.not_computed += comparison.not_computed(*found)
@@ -276,7 +272,7 @@ def _check_subjects(
     return lines + ([] if thins else design_remarks.repeats_without_runs(sample))
 
 
-def _about_cells(empty: Sequence[EmptyCell], n_subjects: int, options: ContrastOptions) -> str:
+def _about_cells(empty: list[dict[str, Any]], n_subjects: int, options: ContrastOptions) -> str:
     """Warn of cells that one side lacks, or refuse if it does so in everyone."""
     worst = max(empty, key=lambda entry: len(entry["subjects"]))
     problem = f"No trial of {worst['cell']} has {options.by} {worst['side']}"
@@ -297,12 +293,12 @@ def _methods(record: RegionRecord) -> str:
     what = inner.methods(record) if callable(inner.methods) else inner.methods.format_map(settings)
     if settings["measure"] in WORDS:
         what = f"{what} {COMPARED[SHAPE]}" if settings["measure"] == SHAPE else COMPARED[STRENGTH]
-    sides = f" ({' less '.join(record['sides'])})" if "sides" in record else ""
+    which = f" ({' less '.join(record['sides'])})" if "sides" in record else ""
     if settings["between"]:
-        return f"{what} It was contrasted between two regions{sides}."
+        return f"{what} It was contrasted between two regions{which}."
     thinned = "thinned at random where their counts in a cell differed (the mean of ten draws)"
     return (
-        f"{what} It was contrasted between two subsets of trials by {settings['by']}{sides}, "
+        f"{what} It was contrasted between two subsets of trials by {settings['by']}{which}, "
         f"{'in the cells that both repeat' if settings['measure'] in WORDS else thinned}."
     )
 
@@ -313,6 +309,7 @@ CONTRAST = Measure(
     title="Contrast of PS",
     label="Difference in PS",
     plan=_plan,
+    test=_test,
     conclude=_conclude,
     options=ContrastOptions,
     chance=0,

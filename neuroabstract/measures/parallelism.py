@@ -31,26 +31,22 @@ from neuroabstract.results.region_result import RegionResult
 
 def _parallelism(grams: Grams) -> Scores:
     """Its details are the PS of each factor's `pairs` of levels in turn, and any `moments`."""
+    grids = grams.cells.grids
     if grams.compiled:
         from neuroabstract.geometry.relabelled import tiled_pair_scores
 
-        pairs = [
-            tiled_pair_scores(grams.tiles, grid)[:, : len(grams.plain)]
-            for grid in grams.cells.grids
-        ]
+        pairs = [tiled_pair_scores(grams.tiles, grid)[:, : len(grams.plain)] for grid in grids]
     else:
-        pairs = list(
-            map(partial(pair_scores, np.ascontiguousarray(grams.plain.T)), grams.cells.grids)
-        )
-    details = {"pairs": np.vstack(pairs)} | (
-        {} if grams.moments is None else {"moments": grams.moments}
-    )
-    return Scores(
-        np.array(list(map(mean_of_scores, pairs))), {}, details, partial(_shuffled, grams)
-    )
+        regions_last = np.ascontiguousarray(grams.plain.T)
+        pairs = [pair_scores(regions_last, grid) for grid in grids]
+    values, details = np.array(list(map(mean_of_scores, pairs))), {"pairs": np.vstack(pairs)}
+    if grams.moments is not None:
+        details["moments"] = grams.moments
+    return Scores(values, {}, details, partial(_shuffled, grams))
 
 
 def _shuffled(grams: Grams, draw: Draw, scored: Bools) -> Floats:
+    """(n_shuffles, n_regions): the PS of the draw's factor, from a table where one serves."""
     sources, grid = draw.sources, grams.cells.grids[draw.target]
     if draw.null != "within" or not can_tabulate(grid):
         values = np.full((len(sources), len(scored)), np.nan)
@@ -83,29 +79,21 @@ def _ps_cv(each: Sequence[Scores]) -> dict[str, Floats]:
 
 def _conclude(analysis: Analysis) -> None:
     """Add the table of pairs of levels, and say where there is no `ps_cv`."""
-    sample, sites = analysis.source.sample, analysis.places.sites
-    used = list(map(set, np.vstack([cells.levels for cells in sample.cells]).T.tolist()))
-    pairs = pd.DataFrame(
-        (sample.design.factors[f], levels[a], levels[b], {a, b} <= used[f])
-        for f, levels in enumerate(sample.design.levels)
-        for a, b in combinations(range(len(levels)), 2)
-    ).set_axis([FACTOR, "level_a", "level_b", "used"], axis=1)
-    kept = pairs.pop("used").to_numpy()
+    sample, sites, entries = analysis.source.sample, analysis.places.sites, analysis.not_computed
+    each = zip(sample.design.factors, sample.design.levels, strict=True)
+    rows = [(factor, *pair) for factor, levels in each for pair in combinations(levels, 2)]
+    pairs = pd.DataFrame(rows, columns=[FACTOR, "level_a", "level_b"])
     ps = mean_of_scores(np.array([scores.details["pairs"] for scores in analysis.tested]))
-    analysis.tables["pairs"] = crossed(sites.keys, pairs[kept]).assign(ps=ps[kept].T.ravel())
+    analysis.tables["pairs"] = crossed(sites.keys, pairs).assign(ps=ps.T.ravel())
 
-    entries = analysis.not_computed
     if not len(moments := _moments(analysis.each)):
-        entries.append(
-            {"column": SHAPE, "reason": "no condition comes in two partitions of the data"}
-        )
+        reason = "no condition comes in two partitions of the data"
+        entries.append({"column": SHAPE, "reason": reason})
         return
     known = ~np.isnan(halves(moments.swapaxes(0, 1))[0]).all(axis=0)
-    for which, reason in (
-        (np.isnan(ratio(moments)[0]) & known, TOO_WEAK),
-        (~known, "too few usable features, or too few contexts are repeated"),
-    ):
-        entries += lacking(SHAPE, which, sites.names, sample.design.factors, reason)
+    absent = partial(lacking, SHAPE, sites=sites.names, targets=sample.design.factors)
+    entries += absent(np.isnan(ratio(moments)[0]) & known, reason=TOO_WEAK)
+    entries += absent(~known, reason="too few usable features, or too few contexts are repeated")
     if len(sample.subjects) > 1:
         reason = "a subject's own is n/a where their signal is too weak or has no repeats"
         entries.append({"table": "ps_subjects", "column": SHAPE, "reason": reason})

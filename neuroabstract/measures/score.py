@@ -16,9 +16,8 @@ from neuroabstract.analysis.measure import Measure, Plan, all_cells, each_factor
 from neuroabstract.analysis.on_geometry import on_geometry
 from neuroabstract.analysis.options import Options
 from neuroabstract.analysis.sample import Sample
-from neuroabstract.core.arrays import Floats, Ints
+from neuroabstract.core.arrays import Floats
 from neuroabstract.core.declared import REQUIRED, Declared, option
-from neuroabstract.core.design import Design
 from neuroabstract.core.errors import InputError, listed, named
 from neuroabstract.geometry.grams import Grams, centred
 from neuroabstract.inference.engine import Scores
@@ -58,29 +57,26 @@ def _plan(measure: Measure, sample: Sample, options: ScoreOptions) -> Plan:
     """A first call, on the geometry of random patterns, tells what the statistic's targets are."""
     design, levels = sample.design, sample.cells[0].levels
     patterns = np.random.default_rng(0).standard_normal((len(levels), len(levels)))
-    first = _value(options, centred(patterns @ patterns.T), _table(design, levels))
+    first = _value(options, centred(patterns @ patterns.T), design.labels(levels))
     if not first.ndim and options.null not in (None, "free"):
         raise InputError(
             f"The null {options.null} shuffles one factor, and the statistic gives one number for "
             f"all. Return one for each factor, or use {named('null', 'free')}."
         )
-    table = lru_cache(4)(
-        lambda codes: _table(design, np.frombuffer(codes, int).reshape(-1, levels.shape[1]))
-    )
+
+    @lru_cache(4)  # Shuffles leave the levels as they are, and a table is slow to make.
+    def table(codes: bytes) -> pd.DataFrame:
+        return design.labels(np.frombuffer(codes, int).reshape(-1, levels.shape[1]))
 
     def function(grams: Grams) -> Scores:
-        values, cells = (
-            np.full((first.size, len(grams.plain)), np.nan),
-            table(grams.cells.levels.tobytes()),
-        )
+        cells = table(grams.cells.levels.tobytes())
+        values = np.full((first.size, len(grams.plain)), np.nan)
         for region, gram in enumerate(grams.centred):
             if gram.any():
                 values[:, region] = _value(options, gram, cells)
         values[np.isinf(values)] = np.nan
-        return Scores(
-            values,
-            {} if options.chance is None else {"chance": np.full_like(values, options.chance)},
-        )
+        chance = {} if options.chance is None else {"chance": np.full_like(values, options.chance)}
+        return Scores(values, chance)
 
     planner = on_geometry(function, each_factor if first.ndim else all_cells)
     plan = planner(measure if first.ndim else replace(measure, nulls=("free",)), sample, options)
@@ -88,13 +84,8 @@ def _plan(measure: Measure, sample: Sample, options: ScoreOptions) -> Plan:
     return replace(plan, record={"measure": naming})
 
 
-def _table(design: Design, levels: Ints) -> pd.DataFrame:
-    columns = zip(design.factors, design.levels, levels.T, strict=True)
-    return pd.DataFrame({factor: pd.Index(names).take(codes) for factor, names, codes in columns})
-
-
 def _value(options: ScoreOptions, gram: Floats, cells: pd.DataFrame) -> Floats:
-    """() or (n_factors,)."""
+    """The statistic of one region, as an array of shape () or (n_factors,)."""
     found, factors = options.statistic(gram, cells), cells.columns
     with suppress(TypeError, ValueError):
         by_name = isinstance(found, Mapping | pd.Series) and set(found.keys()) == set(factors)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, TypedDict
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,14 +22,6 @@ from neuroabstract.io.tables import as_label
 from neuroabstract.regions.atlas import parcel_key
 
 _DRAWS = 10
-
-
-class EmptyCell(TypedDict):
-    """A cell that one side lacks, and the subjects who have it on the other side."""
-
-    cell: str
-    side: str
-    subjects: list[str]
 
 
 def subsets(
@@ -54,8 +46,8 @@ def subsets(
     return [np.array(keys)[:, None] == [*map(comparable, own)] for own in columns], names
 
 
-def empty_cells(sample: Sample, sides: Sequence[Bools], names: Sequence[str]) -> list[EmptyCell]:
-    """The cells that some subjects have on one side alone."""
+def empty_cells(sample: Sample, sides: list[Bools], names: Sequence[str]) -> list[dict[str, Any]]:
+    """Each `cell` that a `side` lacks, with the `subjects` who have it on the other side."""
     found: dict[tuple[str, str], list[str]] = {}
     factors, levels = sample.design.factors, sample.design.levels
     for subject, cells, members in zip(sample.subjects, sample.cells, sides, strict=True):
@@ -64,7 +56,7 @@ def empty_cells(sample: Sample, sides: Sequence[Bools], names: Sequence[str]) ->
             codes = enumerate(cells.levels[cell])
             name = ", ".join(f"{factors[f]}={levels[f][code]}" for f, code in codes)
             found.setdefault((name, names[side]), []).append(subject.name)
-    return [EmptyCell(cell=cell, side=side, subjects=who) for (cell, side), who in found.items()]
+    return [{"cell": cell, "side": side, "subjects": who} for (cell, side), who in found.items()]
 
 
 def matched_subsets(cells: Cells, sides: Bools, rng: np.random.Generator) -> list[Bools]:

@@ -1,6 +1,6 @@
 """Transfer: train in one context or at one moment, and test in every other."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from math import factorial, isqrt
@@ -13,6 +13,7 @@ from neuroabstract.analysis.measure import Analysis, Measure, Plan
 from neuroabstract.analysis.on_folds import ClassifierOptions, runs_in_sets
 from neuroabstract.analysis.sample import Sample
 from neuroabstract.analysis.sources import Loaded
+from neuroabstract.analysis.testing import usual_test
 from neuroabstract.core.arrays import Floats
 from neuroabstract.core.axes import FACTOR, TEST, TIME, TRAIN, Axis
 from neuroabstract.core.declared import REQUIRED, option
@@ -24,6 +25,7 @@ from neuroabstract.decoding.transfer import Transfer
 from neuroabstract.geometry.partitions import partitions
 from neuroabstract.geometry.subject import observations_of
 from neuroabstract.inference.engine import Job
+from neuroabstract.inference.null import Null
 from neuroabstract.measures.decoding import classifier_in_words, held_out
 from neuroabstract.results.region_result import RegionResult
 
@@ -102,27 +104,27 @@ def _plan(measure: Measure, sample: Sample, options: TransferOptions) -> Plan:
         places=places,
         null=null,
         movable=lambda factor, null: [transfer.movable(factor, null).keys for transfer in each],
-        qualify=_with_both_ends if null == "within-run" else lambda columns, places: columns,
         warnings=design_remarks.repeats_without_runs(sample),
         record={"measure": measure.naming | {"title": f"Transfer across {options.across}"}}
         | runs_in_sets(sample.designs, held_out),
     )
 
 
-def _with_both_ends(columns: dict[str, Floats], places: Places) -> dict[str, Floats]:
-    """A pair counts only as far as each of its slices holds a code of its own.
+def _test(analysis: Analysis, nulls: Sequence[Null]) -> list[dict[str, Floats]]:
+    """Under the null within-run, a pair counts only as far as each of its slices holds a code.
 
     Moving single observations also takes the code out of the other slice. Where only one of the two
     has a code, accuracy strays further from chance than that null allows.
     """
-    n = isqrt(len(places.inner))
-    for name in columns.keys() - {"cluster"}:
-        pairs = columns[name].reshape(-1, n, n)
-        alone = pairs.diagonal(axis1=1, axis2=2)
-        weaker = np.minimum if name == "prevalence" else np.fmax
-        least = weaker(pairs, weaker(alone[:, :, None], alone[:, None]))
-        columns[name] = np.where(np.isnan(pairs), np.nan, least).ravel()
-    return columns
+    rows, n = usual_test(analysis, nulls), isqrt(len(analysis.places.inner))
+    for columns in rows if nulls and analysis.plan.null == "within-run" else ():
+        for name in columns.keys() - {"cluster"}:
+            pairs = columns[name].reshape(-1, n, n)
+            alone = pairs.diagonal(axis1=1, axis2=2)
+            weaker = np.minimum if name == "prevalence" else np.fmax
+            least = weaker(pairs, weaker(alone[:, :, None], alone[:, None]))
+            columns[name] = np.where(np.isnan(pairs), np.nan, least).ravel()
+    return rows
 
 
 def _conclude(analysis: Analysis) -> None:
@@ -151,6 +153,7 @@ TRANSFER = Measure(
     title="Transfer",
     label="Accuracy",
     plan=_plan,
+    test=_test,
     conclude=_conclude,
     options=TransferOptions,
     chance="chance",

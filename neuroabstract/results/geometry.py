@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -16,18 +17,11 @@ from neuroabstract.core.declared import in_words
 from neuroabstract.core.design import Design, in_natural_order
 from neuroabstract.core.errors import InputError, counted, listed
 from neuroabstract.core.options import PathLike
-from neuroabstract.core.regions import Places
 from neuroabstract.core.times import described
 from neuroabstract.geometry.grams import centred
+from neuroabstract.io import geometry_file
 from neuroabstract.io.files import staged
-from neuroabstract.io.geometry_file import (
-    SUFFIX,
-    Entry,
-    file_name,
-    is_geometry,
-    read_entry,
-    write_entry,
-)
+from neuroabstract.io.geometry_file import Entry, read_entry
 from neuroabstract.io.names import bare_subject
 from neuroabstract.io.readers import stores
 
@@ -57,12 +51,16 @@ class Geometry:
     """
 
     def __init__(self, entries: Iterable[Entry]) -> None:
-        self._entries = sorted(entries, key=lambda entry: in_natural_order(entry.name))
-        _check_distinct(self._entries)
-        _check_alike(self._entries)
-        first = self._entries[0]
-        self._entries = [_spelled_like(first, entry) for entry in self._entries]
-        self.subjects, self.factors = [entry.name for entry in self._entries], tuple(first.levels)
+        entries = sorted(entries, key=lambda entry: in_natural_order(entry.name))
+        _check_distinct(entries)
+        _check_alike(entries)
+        self._entries = [_spelled_like(entries[0], entry) for entry in entries]
+        self.subjects, self.factors = [entry.name for entry in entries], tuple(entries[0].levels)
+        # Maps are drawn on the columns of the subject who has the most.
+        each = [entry.places for entry in entries]
+        widest = max(each[::-1], key=lambda p: len(p.footprint.brain) if p.footprint else 0)
+        lines = dict.fromkeys(line for places in each for line in places.warnings)
+        self._places = replace(widest, warnings=tuple(lines))
 
     def __repr__(self) -> str:
         places, first = self._places, self._entries[0]
@@ -107,13 +105,6 @@ class Geometry:
         return [save_entry(entry, Path(out)) for entry in self._entries]
 
     @cached_property
-    def _places(self) -> Places:
-        """They are drawn on the columns of the subject who has the most."""
-        each = [entry.places for entry in self._entries]
-        widest = max(each[::-1], key=lambda p: len(p.footprint.brain) if p.footprint else 0)
-        return replace(widest, warnings=tuple(dict.fromkeys(w for p in each for w in p.warnings)))
-
-    @cached_property
     def _design(self) -> Design:
         tables = [entry.subject.conditions for entry in self._entries]
         return Design.from_table(pd.concat(tables, ignore_index=True), self.factors)
@@ -134,10 +125,10 @@ class Geometry:
 
 def save_entry(entry: Entry, folder: Path) -> Path:
     """Write one subject's file: whole, or not at all. Jobs for different subjects do not wait."""
-    path = folder / file_name(entry.name)
+    path = folder / geometry_file.file_name(entry.name)
     existed = path.exists()
     with staged(folder, path.stem) as scratch:
-        write_entry(scratch / path.name, entry)
+        geometry_file.write_entry(scratch / path.name, entry)
     if existed:
         logger.warning("Replaced the geometry of subject %s in %s.", entry.name, folder)
     return path
@@ -151,9 +142,7 @@ def as_geometry(given: object, *, with_conditions: bool = False) -> Geometry | N
     if isinstance(given, Geometry):
         return given
     items = list(given) if isinstance(given, list | tuple) else [given]
-    found = [
-        [item] if isinstance(item, Geometry) else _files(item, with_conditions) for item in items
-    ]
+    found = [_parts(item, with_conditions) for item in items]
     if not any(found):
         return None
     if not all(found):
@@ -161,21 +150,21 @@ def as_geometry(given: object, *, with_conditions: bool = False) -> Geometry | N
         name = other if isinstance(other, str | os.PathLike) else f"A {type(other).__name__}"
         raise InputError(f"{name} holds no geometry, and other inputs do. Give one kind.")
     entries: list[Entry] = []
-    for part in (part for parts in found for part in parts):
-        entries += (
-            part._entries if isinstance(part, Geometry) else [read_entry(part, *entries[-1:])]
-        )
+    for part in chain(*found):
+        last = entries[-1] if entries else None
+        entries += part._entries if isinstance(part, Geometry) else [read_entry(part, last)]
     return Geometry(entries)
 
 
-def _files(item: object, with_conditions: bool) -> list[Path]:
+def _parts(item: object, with_conditions: bool) -> Sequence[Geometry | Path]:
     if not isinstance(item, str | os.PathLike):
-        return []
+        return [item] if isinstance(item, Geometry) else []
     if not (path := Path(item)).is_dir():
-        return [path] if is_geometry(path) else []
+        return [path] if geometry_file.is_geometry(path) else []
     files = sorted(path.glob("[!.]*.h5"))
-    has = [any(file.name.endswith(suffix) for file in files) for suffix in (SUFFIX, stores.SUFFIX)]
-    return files if has == [True, False] and not with_conditions else []
+    suffixes = geometry_file.SUFFIX, stores.SUFFIX
+    has_geometry, has_store = (any(f.name.endswith(end) for f in files) for end in suffixes)
+    return files if has_geometry and not (has_store or with_conditions) else []
 
 
 def _check_distinct(entries: Sequence[Entry]) -> None:
@@ -207,29 +196,23 @@ def _check_alike(entries: Sequence[Entry]) -> None:
 
 
 def _aspects(entry: Entry) -> dict[str, tuple[str, ...]]:
-    times = entry.places.times
+    """What subjects must share, by the word that an error has for it."""
+    times, settings, factors = entry.places.times, entry.settings, sorted(entry.levels)
     return {
-        "cells": tuple(
-            f"{f}: {'/'.join(sorted(map(str, entry.levels[f])))}" for f in sorted(entry.levels)
-        ),
+        "cells": tuple(f"{f}: {'/'.join(sorted(map(str, entry.levels[f])))}" for f in factors),
         "regions": tuple(entry.places.regions.names),
         "times": () if times is None else (described(times), *map(str, times[1:-1])),
-        "options": tuple(
-            f"{key} {in_words(entry.settings[key])}" for key in _ALIKE if entry.settings.get(key)
-        ),
+        "options": tuple(f"{key} {in_words(settings[key])}" for key in _ALIKE if settings.get(key)),
     }
 
 
 def _spelled_like(first: Entry, entry: Entry) -> Entry:
     """Levels are text in files and may be numbers in Python, which sort otherwise."""
-    spelling = {
-        factor: dict(zip(map(str, levels), levels, strict=True))
-        for factor, levels in first.levels.items()
-    }
-    columns = {
-        f: [names[str(level)] for level in entry.observations[f]] for f, names in spelling.items()
-    }
-    return replace(entry, levels=first.levels, observations={**entry.observations, **columns})
+    observations = dict(entry.observations)
+    for factor, levels in first.levels.items():
+        spelling = {str(level): level for level in levels}
+        observations[factor] = [spelling[str(level)] for level in observations[factor]]
+    return replace(entry, levels=first.levels, observations=observations)
 
 
 def _whose(entry: Entry) -> str:

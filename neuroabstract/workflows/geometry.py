@@ -23,9 +23,7 @@ from neuroabstract.results.geometry import Geometry, save_entry
 _CARRIED = ("simulated", "independent", OVER_TIME, "features", "settings", "runs", "left_out")
 """What a geometry keeps of a subject's provenance, beside the warnings and what was left out."""
 
-OFFERED = {
-    name: item for name, item in declarations(GeometryOptions).items() if name != "min_coverage"
-}
+OFFERED = {k: item for k, item in declarations(GeometryOptions).items() if k != "min_coverage"}
 """A geometry counts each region's features, so a measure can ask for any coverage."""
 
 
@@ -58,11 +56,8 @@ def geometry_of(options: GeometryOptions, folder: Path | None = None) -> Geometr
     """With a folder, each subject is written there and leaves memory before the next is read."""
 
     def read(source: Source) -> Geometry:
-        entries = (
-            source.entries if isinstance(source, GeometrySource) else _entries(source, options)
-        )
         kept: list[Entry] = []
-        for entry in entries:
+        for entry in _entries(source, options):
             kept.append(read_entry(save_entry(entry, folder), *kept[-1:]) if folder else entry)
         warn([*source.sample.warnings, *source.places.warnings])
         return Geometry(kept)
@@ -71,6 +66,9 @@ def geometry_of(options: GeometryOptions, folder: Path | None = None) -> Geometr
 
 
 def _entries(source: Source, options: GeometryOptions) -> Iterator[Entry]:
+    if isinstance(source, GeometrySource):
+        yield from source.entries
+        return
     sample, design = source.sample, source.sample.design
     check_normalisable(sample, options.cleaning)
     levels = dict(zip(design.factors, map(list, design.levels), strict=True))
@@ -78,16 +76,14 @@ def _entries(source: Source, options: GeometryOptions) -> Iterator[Entry]:
         subject = sample.subjects[number]
         provenance = {key: subject.provenance[key] for key in _CARRIED if key in subject.provenance}
         provenance["warnings"] = [*stale_stores([subject]), *subject.provenance.get("warnings", ())]
-        provenance["left_out_of_input"] = [
-            e for e in sample.left_out if e["subject"] == subject.name
-        ]
+        lost = [entry for entry in sample.left_out if entry["subject"] == subject.name]
         yield Entry(
             name=subject.name,
             origin="",
             levels=levels,
             observations=_observations(sample, number),
             settings=options.settings(),
-            provenance=provenance,
+            provenance=provenance | {"left_out_of_input": lost},
             baseline=source.baselines.get(subject.name, 0),
             geometry=_gathered(held, sample.designs[number], options),
             places=places,
@@ -103,22 +99,16 @@ def _gathered(held: Held, design: Design, options: GeometryOptions) -> SubjectGe
         return found
     grams = grams_of(held, design, options.cleaning, by_run=True, crossed=False)
     by_run = SubjectGeometry.gather(grams, options.n_jobs)
-    return replace(
-        found,
-        matrices={**found.matrices, **by_run.matrices},
-        of_row={**found.of_row, **by_run.of_row},
-    )
+    matrices, of_row = {**found.matrices, **by_run.matrices}, {**found.of_row, **by_run.of_row}
+    return replace(found, matrices=matrices, of_row=of_row)
 
 
 def _observations(sample: Sample, subject: int) -> dict[str, list[object]]:
     """All that the design and its checks read of the conditions. No other column is kept."""
     design, onsets = sample.designs[subject], sample.onsets[subject]
-    table = design.to_table()[list(design.factors)]
-    keys = (
-        sample.subjects[subject]
-        .conditions.filter([key for key in (SESSION, RUN) if key not in design.factors])
-        .iloc[sample.rows[subject]]
-    )
+    conditions = sample.subjects[subject].conditions.iloc[sample.rows[subject]]
+    keys = conditions.filter([key for key in (SESSION, RUN) if key not in design.factors])
+    table = design.labels(design.codes)
     table = table if design.runs is None else table.join(keys.astype(str).reset_index(drop=True))
     table = table if onsets is None else table.assign(onset=onsets)
     return {str(name): column.tolist() for name, column in table.items()}

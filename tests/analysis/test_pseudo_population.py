@@ -190,3 +190,10 @@ def test_sessions_of_images_take_an_atlas_its_names_and_a_mask(rng):
     expected = by_area([own[inside].T for own in volumes], keys[inside])
     np.testing.assert_allclose(result.table["ps"], expected)
     assert result.table["region"].unique().tolist() == ["I", "V"]
+
+
+def test_a_session_of_a_single_run_still_has_repeats(rng):
+    given = sessions(rng, 0.3)
+    marked = [na.Patterns(s.data, s.conditions.assign(run=1), subject=s.subject) for s in given]
+    found, expected = (na.parallelism(x, **POOLED).table for x in (marked, given))
+    np.testing.assert_allclose(found[["ps", "ps_cv"]], expected[["ps", "ps_cv"]])
