@@ -5,7 +5,7 @@ import numpy as np
 from neuroabstract.core.arrays import Bools, Floats, Ints
 from neuroabstract.core.errors import InputError
 from neuroabstract.core.regions import group_columns
-from neuroabstract.geometry.features import usable_features
+from neuroabstract.geometry.block import usable_features
 
 _SAMPLED_FEATURES = 2_000
 

@@ -26,12 +26,10 @@ from neuroabstract.decoding.accuracy import Decoder
 from neuroabstract.decoding.classifiers import FAST, Classifier
 from neuroabstract.decoding.folds import movable
 from neuroabstract.decoding.pooling import Stack
-from neuroabstract.geometry.block import Block
-from neuroabstract.geometry.cells import Cells, GroupMean
-from neuroabstract.geometry.features import Cleaning
+from neuroabstract.geometry.block import Block, Cleaning
+from neuroabstract.geometry.cells import Cells, GroupMean, partitions
 from neuroabstract.geometry.grams import Grams
 from neuroabstract.geometry.group import GroupGeometry
-from neuroabstract.geometry.partitions import partitions
 from neuroabstract.geometry.subject import grams_of, observations_of
 from neuroabstract.inference.engine import Job, Scores
 from neuroabstract.io.files import check_space

@@ -20,8 +20,8 @@ from neuroabstract.core.arrays import Bools, Floats, Ints, mean_of_scores
 from neuroabstract.core.axes import FACTOR, Axis
 from neuroabstract.core.design import Design
 from neuroabstract.core.errors import InputError, named
+from neuroabstract.geometry.block import Cleaning
 from neuroabstract.geometry.cells import GroupMean
-from neuroabstract.geometry.features import Cleaning
 from neuroabstract.geometry.grams import Grams, SubjectGrams, from_patterns
 from neuroabstract.geometry.group import GroupGeometry
 from neuroabstract.geometry.parallelism import has_pair

@@ -13,7 +13,7 @@ from neuroabstract.core.options import (
     PresetOption,
 )
 from neuroabstract.core.options.regions import RegionOptions
-from neuroabstract.geometry.features import Cleaning
+from neuroabstract.geometry.block import Cleaning
 from neuroabstract.io.inputs import InputOptions
 
 

@@ -20,9 +20,8 @@ from neuroabstract.core.regions import Places
 from neuroabstract.core.seeds import named_rng
 from neuroabstract.core.times import check_same_times
 from neuroabstract.decoding.pooling import pseudo_trials
-from neuroabstract.geometry.block import Block, Coverage
+from neuroabstract.geometry.block import Block, Cleaning, Coverage
 from neuroabstract.geometry.cells import Cells
-from neuroabstract.geometry.features import Cleaning
 from neuroabstract.geometry.subject import Held, SubjectGeometry, grams_of, observations_of
 
 _MOST_AVERAGES, _MOST_FOLDS = 10, 20

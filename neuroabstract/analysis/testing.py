@@ -16,8 +16,7 @@ from neuroabstract.core.errors import InputError, counted, named
 from neuroabstract.core.limits import MAX_NULL_VALUES
 from neuroabstract.core.options import CorrectionOptions
 from neuroabstract.core.workers import in_threads
-from neuroabstract.inference.clusters import Clustering
-from neuroabstract.inference.correction import ALPHA, false_discovery_rate
+from neuroabstract.inference.correction import ALPHA, Correction, false_discovery_rate
 from neuroabstract.inference.null import MinimumNull, Null
 from neuroabstract.inference.second_level import LEAST_SUBJECTS, SecondLevel
 from neuroabstract.inference.shuffles import Shuffles
@@ -94,7 +93,7 @@ def usual_test(analysis: Analysis, nulls: Sequence[Null]) -> list[dict[str, Floa
     def columns(null: Null) -> dict[str, Floats]:
         observed = values[null.shuffles.target]
         found = null.columns(observed, step_down=options.correction == "step-down")
-        return found | (correct(*null.standardised(observed)) if correct else {})
+        return found | (correct(*null.standardised(observed), False) if correct else {})
 
     return in_threads(columns, nulls, options.n_jobs if correct or len(sites) > _MANY_SITES else 1)
 
@@ -121,7 +120,7 @@ def finished(rows: Sequence[dict[str, Floats]], options: CorrectionOptions) -> d
     return test
 
 
-def clustering(sites: Axis, options: CorrectionOptions) -> Clustering | None:
+def clustering(sites: Axis, options: CorrectionOptions) -> Correction | None:
     """The correction over neighbours, if one is asked for."""
     if not options.clusters:
         return None
@@ -130,6 +129,8 @@ def clustering(sites: Axis, options: CorrectionOptions) -> Clustering | None:
             f"{named('correction', options.correction)} joins neighbouring regions, and these have "
             "no neighbours. Use it with a searchlight or over time, or leave it out."
         )
+    from neuroabstract.inference.clusters import Clustering
+
     links = sparse.csr_array(sites.neighbours != 0)
     threshold = options.cluster_threshold if options.correction == "cluster" else None
     return Clustering(links + links.T, threshold)

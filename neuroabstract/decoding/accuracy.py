@@ -14,8 +14,7 @@ from neuroabstract.core.arrays import Bools, Floats, Ints, mean_of_scores, numbe
 from neuroabstract.core.regions import group_columns
 from neuroabstract.decoding.classifiers import Classifier, Labellings, correctness
 from neuroabstract.decoding.folds import Fold, Labels, Parts, folds, movable, parts
-from neuroabstract.geometry.block import Block
-from neuroabstract.geometry.features import Cleaning
+from neuroabstract.geometry.block import Block, Cleaning
 from neuroabstract.geometry.grams import MANY_REGIONS
 from neuroabstract.inference.engine import Scores
 from neuroabstract.inference.shuffles import Draw
@@ -30,7 +29,6 @@ _MANY_OBSERVATIONS = 1024
 
 _FEW_FEATURES = 512
 """With more, and with over four for each observation, Gram matrices are the quicker route."""
-
 
 _Accuracy: TypeAlias = Callable[[Labels], Floats]
 """Gives the mean recall of the classes, as (n_subjects, n_shuffles, n_regions)."""

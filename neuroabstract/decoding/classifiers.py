@@ -17,7 +17,7 @@ from scipy.linalg import cho_factor, cho_solve, lapack
 
 from neuroabstract.core.arrays import Floats, Ints
 from neuroabstract.decoding.folds import Fold
-from neuroabstract.geometry.features import whitener
+from neuroabstract.geometry.block import whitener
 
 FAST = ("nearest-mean", "correlation", "ridge")
 

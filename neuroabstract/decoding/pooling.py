@@ -11,8 +11,8 @@ import numpy as np
 
 from neuroabstract.core.arrays import Floats, Ints
 from neuroabstract.core.regions import group_columns
+from neuroabstract.geometry.block import usable_features
 from neuroabstract.geometry.cells import Cells
-from neuroabstract.geometry.features import usable_features
 
 _FEATURES = 512
 """Features that are transposed at a time."""
@@ -38,11 +38,8 @@ def even_averages(trials: Floats, n: int) -> Floats:
     share = np.arange(len(trials)) % n == np.arange(n)[:, None]
     counts = share.sum(axis=1)
     have, want = np.sqrt(counts / len(trials)), np.full(n, n**-0.5)
-    rotation = (
-        np.eye(n)
-        + 2 * np.outer(want, have)
-        - np.outer(have + want, have + want) / (1 + have @ want)
-    )
+    both = have + want
+    rotation = np.eye(n) + 2 * np.outer(want, have) - np.outer(both, both) / (1 + have @ want)
     weights = np.sqrt(n / len(trials)) * rotation @ (share / np.sqrt(counts)[:, None])
     return np.tensordot(weights, trials, axes=1)
 

@@ -14,8 +14,7 @@ from neuroabstract.core.arrays import Bools, Floats, Ints, mean_of_scores, numbe
 from neuroabstract.core.regions import group_columns
 from neuroabstract.decoding.classifiers import Classifier, Labellings, correctness
 from neuroabstract.decoding.folds import Movable, movable
-from neuroabstract.geometry.block import Block
-from neuroabstract.geometry.features import usable_features
+from neuroabstract.geometry.block import Block, usable_features
 from neuroabstract.inference.engine import Scores
 from neuroabstract.inference.shuffles import Draw
 

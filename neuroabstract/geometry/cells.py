@@ -1,4 +1,4 @@
-"""Observations averaged into cells, and the cells arranged by context and level.
+"""The cells of a design: their means, in a subject or a group, and their independent repeats.
 
 A *cell* is one combination of all factors, and a *context* of a factor is one combination of the
 others. A shuffle moves *means*: that of each cell, or that of each cell in each run.
@@ -11,9 +11,11 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from neuroabstract.core.arrays import Floats, Ints, number_rows
+from neuroabstract.core.arrays import Bools, Floats, Ints, number_rows
 from neuroabstract.core.design import Design
-from neuroabstract.geometry.features import usable_features
+from neuroabstract.geometry.block import usable_features
+
+_MOST_WITHOUT_RUNS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,9 +112,7 @@ class GroupMean:
         keys, numbers = number_rows(np.concatenate([cells.keys for cells in subjects]))
         shares = np.concatenate([cells.shares for cells in subjects])
         weights = np.bincount(numbers, shares).astype(float)
-        self.cells = Cells(
-            keys, weights, np.arange(len(keys)), subjects[0].n_levels, subjects[0].by_run
-        )
+        self.cells = replace(subjects[0], keys=keys, weights=weights).averaged()
         self._subjects = subjects
         self._places = np.split(numbers, np.cumsum([len(cells) for cells in subjects])[:-1])
         self.data: Floats = np.empty((len(keys), 0))
@@ -125,3 +125,48 @@ class GroupMean:
         means = cells.means(data) * (cells.shares / self.cells.weights[places])[:, None]
         means[:, ~usable_features(data)] = np.nan
         self.data[places] += means
+
+
+def partitions(design: Design) -> Ints:
+    """Divide the observations into partitions, numbered from 0. One partition means no repeats.
+
+    A partition is the fewest whole runs that hold every cell. If that gives only one, the runs are
+    cut in two where the halves have the most cells in common. Without runs, each cell's repeats are
+    dealt in order into at most ten partitions.
+    """
+    cell = number_rows(design.codes)[1]
+    if design.runs is None:
+        counts = np.bincount(cell)
+        n = min(_MOST_WITHOUT_RUNS, counts.max(), max(2, counts.min()))
+        return np.unique(repeat_numbers(cell) * n // counts[cell], return_inverse=True)[1]
+    run = np.unique(design.runs, return_inverse=True)[1]
+    holds = np.zeros((run.max() + 1, cell.max() + 1), dtype=bool)
+    holds[run, cell] = True
+    of_run = _covering(holds)
+    return (of_run if of_run.any() or len(holds) == 1 else _halves(holds))[run]
+
+
+def repeat_numbers(cell: Ints) -> Ints:
+    """Count from 0 how often each observation's cell has come before."""
+    order = np.argsort(cell, kind="stable")
+    numbers = np.empty_like(order)
+    numbers[order] = np.arange(len(cell)) - np.searchsorted(cell[order], cell[order])
+    return numbers
+
+
+def _covering(holds: Bools) -> Ints:
+    """Gather runs greedily until they hold every cell. Those left over join the last partition."""
+    of_run, number = np.full(len(holds), -1), 0
+    while holds[of_run < 0].any(axis=0).all():
+        while (lacking := ~holds[of_run == number].any(axis=0)).any():
+            of_run[(holds[:, lacking].sum(axis=1) * (of_run < 0)).argmax()] = number
+        number += 1
+    return np.where(of_run < 0, number - 1, of_run)
+
+
+def _halves(holds: Bools) -> Ints:
+    def merit(cut: int) -> tuple[int, int]:
+        common = holds[:cut].any(axis=0) & holds[cut:].any(axis=0)
+        return int(common.sum()), -abs(2 * cut - len(holds))
+
+    return (np.arange(len(holds)) >= max(range(1, len(holds)), key=merit)).astype(int)

@@ -14,10 +14,9 @@ import numpy as np
 
 from neuroabstract.core.arrays import Floats, Ints, number_rows
 from neuroabstract.core.design import Design
-from neuroabstract.geometry.cells import Cells
-from neuroabstract.geometry.features import whitener
+from neuroabstract.geometry.block import whitener
+from neuroabstract.geometry.cells import Cells, partitions
 from neuroabstract.geometry.parallelism import has_pair
-from neuroabstract.geometry.partitions import partitions
 
 
 @dataclass(frozen=True, eq=False)

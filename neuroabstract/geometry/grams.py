@@ -10,10 +10,9 @@ from scipy import sparse
 
 from neuroabstract.core.arrays import Floats, Ints
 from neuroabstract.core.workers import in_threads
-from neuroabstract.geometry.block import Block, Coverage
+from neuroabstract.geometry.block import Block, Cleaning, Coverage
 from neuroabstract.geometry.cells import Cells
 from neuroabstract.geometry.crossvalidated import Repeated, Repeats
-from neuroabstract.geometry.features import Cleaning
 
 T = TypeVar("T")
 

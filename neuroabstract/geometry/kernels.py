@@ -33,7 +33,7 @@ def end_to_end(members: Sequence[Ints], n_columns: int) -> tuple[Ints, Ints]:
 
 @helper
 def region_values(data: Floats, columns: Ints, remove_mean: bool) -> Floats:
-    """The same as `Cleaning.values`."""
+    """The same as `Cleaning.pieces`, in one piece."""
     values, size = np.empty((len(data), len(columns))), np.zeros(len(columns))
     for row in range(len(data)):
         for f in range(len(columns)):

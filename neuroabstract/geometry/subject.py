@@ -10,10 +10,9 @@ from numpy.typing import NDArray
 from neuroabstract.core.arrays import Floats, Ints
 from neuroabstract.core.design import Design
 from neuroabstract.core.errors import InputError
-from neuroabstract.geometry.block import Block, Coverage
+from neuroabstract.geometry.block import Block, Cleaning, Coverage
 from neuroabstract.geometry.cells import Cells
 from neuroabstract.geometry.crossvalidated import Repeated, Repeats
-from neuroabstract.geometry.features import Cleaning
 from neuroabstract.geometry.grams import SubjectGrams, from_patterns
 
 PLAIN, BY_RUN, CROSSED, NOISE = "plain", "by_run", "crossed", "noise"

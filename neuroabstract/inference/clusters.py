@@ -1,4 +1,7 @@
-"""Family-wise correction that pools the evidence of neighbouring regions."""
+"""Family-wise correction that pools the evidence of neighbouring regions.
+
+Importing numba takes a second, so callers import this module only when they need it.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,6 +12,7 @@ import pandas as pd
 from scipy import sparse
 
 from neuroabstract.core.arrays import Bools, Floats, Ints
+from neuroabstract.core.lanes import compiled
 from neuroabstract.inference.correction import ALPHA
 
 STEP = 0.1
@@ -56,12 +60,56 @@ class Clustering:
         n = np.maximum(np.ceil(values / STEP) - 1, 0)
         height = STEP**3 * n * (n + 1) * (2 * n + 1) / 6
         above = np.flatnonzero(height > 0)
-        return self._connect(height, above[np.argsort(-height[above])])[1]
+        order = above[np.argsort(-height[above])]
+        return _connect(height, order, self.neighbours.indptr, self.neighbours.indices)[1]
 
     def _labels(self, inside: Bools) -> Ints:
-        return self._connect(inside.astype(float), np.flatnonzero(inside))[0]
+        graph = self.neighbours.indptr, self.neighbours.indices
+        return _connect(inside.astype(float), np.flatnonzero(inside), *graph)[0]
 
-    def _connect(self, height: Floats, order: Ints) -> tuple[Ints, Floats]:
-        from neuroabstract.inference.components import connect
 
-        return connect(height, order, self.neighbours.indptr, self.neighbours.indices)
+@compiled
+def _root(node: int, parent: Ints) -> int:
+    while parent[node] != node:
+        node = parent[node]
+    return node
+
+
+@compiled
+def _connect(height: Floats, order: Ints, starts: Ints, targets: Ints) -> tuple[Ints, Floats]:
+    """Join the nodes in `order`: those whose height is above 0, the highest first.
+
+    Sets then only ever merge, so one pass serves all heights. A node's integral is the sum of
+    `gained` along its path to the root of its set.
+
+    Returns
+    -------
+    label, integral : (n_nodes,)
+        A number for each node's set, and the integral from 0 to the node's height of the square
+        root of its set's size. Both are 0 for the other nodes.
+    """
+    n = len(height)
+    parent, size, gained, since = np.full(n, -1), np.ones(n), np.zeros(n), height.copy()
+    for node in order:
+        parent[node] = large = node
+        for other in targets[starts[node] : starts[node + 1]]:
+            small = large if parent[other] < 0 else _root(other, parent)
+            if small == large:
+                continue
+            for root in (large, small):
+                gained[root] += np.sqrt(size[root]) * (since[root] - height[node])
+                since[root] = height[node]
+            if size[small] > size[large]:
+                large, small = small, large
+            parent[small] = large
+            gained[small] -= gained[large]
+            size[large] += size[small]
+    label, total = np.zeros(n, np.intp), np.zeros(n)
+    for node in order:
+        step = node
+        while parent[step] != step:
+            total[node] += gained[step]
+            step = parent[step]
+        total[node] += gained[step] + np.sqrt(size[step]) * since[step]
+        label[node] = step + 1
+    return label, total

@@ -1,6 +1,7 @@
 """Permutation p-values and their family-wise correction."""
 
 from collections.abc import Callable, Iterable
+from typing import TypeAlias
 
 import numpy as np
 
@@ -11,6 +12,9 @@ ALPHA = 0.05
 
 TIE = 1e-10
 """Scores closer than this are equal. Equivalent labellings differ by rounding alone."""
+
+Correction: TypeAlias = Callable[[Floats, Iterable[Floats], bool], dict[str, Floats]]
+"""Gives `p_fwe` and more, from a statistic, the pieces of its null, and whether it is two-sided."""
 
 
 def p_values(

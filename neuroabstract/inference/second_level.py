@@ -6,16 +6,14 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeAlias, TypeVar
+from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import fdtrc, ndtri, stdtr, stdtrit
 
-from neuroabstract.core.arrays import Floats, mean_of_scores
-from neuroabstract.inference.clusters import Clustering
-from neuroabstract.inference.correction import ALPHA, p_values
-from neuroabstract.inference.linear import Fit, Model
+from neuroabstract.core.arrays import Bools, Floats, Ints, mean_of_scores
+from neuroabstract.core.regions import group_columns
+from neuroabstract.inference.correction import ALPHA, Correction, p_values
 
 LEAST_SUBJECTS = 3
 
@@ -24,10 +22,26 @@ _PIECE = 1 << 18
 _NO_SPREAD = 1e6
 """A larger t only says that the scores do not vary, as when every subject is at ceiling."""
 
-_T = TypeVar("_T", bound=np.generic)
-_Scale: TypeAlias = Callable[[Floats], Floats]
-_Draw: TypeAlias = Callable[[range, np.random.Generator], Floats]
-"""From the numbers of some permutations to their (n, n_regions) statistics."""
+_Scale: TypeAlias = Callable[[Floats], Floats] | None
+_Null: TypeAlias = Callable[[], Iterator[Floats]]
+"""Gives the statistics of the permutations, in the same (n, n_regions) pieces at each call."""
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """What explains the scores.
+
+    Attributes
+    ----------
+    design : (n_subjects, n_columns)
+        The intercept and the covariates, and last the `n_tested` columns that are tested.
+    robust
+        Let the scores' variances differ, by the sandwich HC3 (MacKinnon and White 1985).
+    """
+
+    design: Floats
+    n_tested: int
+    robust: bool = False
 
 
 @dataclass(frozen=True)
@@ -39,25 +53,17 @@ class SecondLevel:
 
     permutations: int
     seed: int
-    correct: Clustering | None = None
+    correct: Correction | None = None
 
     def one_sample(self, scores: Floats, *, two_sided: bool) -> dict[str, Floats]:
         """Is the population's mean above 0, or other than 0? Signs are flipped."""
         values, n = np.nan_to_num(scores), (~np.isnan(scores)).sum(axis=0)
         length = np.sqrt(n * (values**2).sum(axis=0))
         values = values / np.where(length > 0, length, np.inf)
-        n_all = 2 ** len(scores) - 1
-
-        def signs(numbers: range, rng: np.random.Generator) -> Floats:
-            if n_all > self.permutations:
-                return rng.choice([-1.0, 1.0], (len(numbers), len(scores)))
-            return 1.0 - 2 * ((1 + np.array(numbers)[:, None]) >> np.arange(len(scores)) & 1)
-
         r, as_t = np.where(n >= LEAST_SUBJECTS, values.sum(axis=0), np.nan), partial(_t_of, n - 1)
         found = _t_test(as_t(r), n - 1, two_sided=two_sided)
-        return found | self._corrected(
-            r, found["p"], lambda *draw: signs(*draw) @ values, two_sided, as_t=as_t, n_all=n_all
-        )
+        null = partial(self._flips, values)
+        return found | self._corrected(r, found["p"], null, two_sided, as_t)
 
     def paired(self, differences: Floats) -> dict[str, Floats]:
         """Is the population's mean difference other than 0? With its 95% interval."""
@@ -84,7 +90,8 @@ class SecondLevel:
 
         error, t, df = welch(first)
         found = _with_interval(t * error * unit, error * unit, df) | _t_test(t, df)
-        return found | self._corrected(t, found["p"], lambda *d: welch(_permuted(first, *d))[1])
+        null = partial(self._permuted, lambda orders: welch(first[orders])[1], scores.shape)
+        return found | self._corrected(t, found["p"], null)
 
     def correlation(self, scores: Floats, other: Floats) -> dict[str, Floats]:
         """Pearson's r with another measure, two-sided. It takes half the time of `linear`."""
@@ -100,9 +107,8 @@ class SecondLevel:
 
         r, as_t = pearson(other), partial(_t_of, n - 2)
         found = _with_fishers_interval(r, n - 2) | _t_test(as_t(r), n - 2)
-        return found | self._corrected(
-            r, found["p"], lambda *draw: pearson(_permuted(other, *draw)), as_t=as_t
-        )
+        null = partial(self._permuted, lambda orders: pearson(other[orders]), scores.shape)
+        return found | self._corrected(r, found["p"], null, as_t=as_t)
 
     def linear(self, scores: Floats, model: Model) -> dict[str, Floats]:
         """Do the model's tested columns explain the scores, beyond its covariates?
@@ -111,11 +117,6 @@ class SecondLevel:
         and its partial correlation as `r`.
         """
         fit, single = Fit(model, scores), model.n_tested == 1
-
-        def draw(numbers: range, rng: np.random.Generator) -> Floats:
-            found = fit.permuted(_permuted(np.arange(len(scores)), numbers, rng))
-            return found if single else np.sqrt(found)
-
         if single:
             statistic, r = fit.statistic, fit.correlation
             error = fit.coefficient / np.where(statistic == 0, np.nan, statistic)
@@ -127,47 +128,46 @@ class SecondLevel:
             f = np.where(statistic > _NO_SPREAD, np.nan, fit.statistic)
             found = {"f": f, "p": fdtrc(model.n_tested, fit.df, f)}
         n_values = scores.size if model.robust else len(statistic) * model.design.shape[1]
-        size = 1 + (n_values + model.design.size) // 8
-        return found | self._corrected(statistic, found["p"], draw, single, size=size)
+        shape = len(scores), 1 + (n_values + model.design.size) // 8
+        null = partial(self._permuted, lambda x: fit.permuted(x) ** (1 if single else 0.5), shape)
+        return found | self._corrected(statistic, found["p"], null, single)
+
+    def _flips(self, values: Floats) -> Iterator[Floats]:
+        """The sums over subjects under random signs or, if there are no more, all the others."""
+        rng, n, n_all = np.random.default_rng(self.seed), len(values), 2 ** len(values) - 1
+        for numbers in _pieces(min(n_all, self.permutations), values.shape[1]):
+            if n_all > self.permutations:
+                yield rng.choice([-1.0, 1.0], (len(numbers), n)) @ values
+            else:
+                yield (1.0 - 2 * ((1 + numbers[:, None]) >> np.arange(n) & 1)) @ values
+
+    def _permuted(self, test: Callable[[Ints], Floats], shape: tuple[int, ...]) -> Iterator[Floats]:
+        """A statistic under random orders. `shape` is the subjects, and the values of one order."""
+        rng = np.random.default_rng(self.seed)
+        for numbers in _pieces(self.permutations, shape[1]):
+            orders = rng.permuted(np.tile(np.arange(shape[0]), (len(numbers), 1)), axis=1)
+            yield np.nan_to_num(test(orders))
 
     def _corrected(
-        self,
-        statistic: Floats,
-        p: Floats,
-        draw: _Draw,
-        two_sided: bool = True,
-        *,
-        as_t: _Scale | None = None,
-        n_all: int | None = None,
-        size: int = 0,
+        self, value: Floats, p: Floats, null: _Null, two_sided: bool = True, as_t: _Scale = None
     ) -> dict[str, Floats]:
         """Give `p_fwe`, and a `p` from the permutations where the scores have no spread.
 
-        `statistic` is on the scale of t, or it is a correlation that `as_t` brings there. There are
-        `n_all` permutations, and one takes `size` values of memory, or else one a region.
+        The statistic's `value` is on the scale of t, or is a correlation that `as_t` brings there.
         """
-        numbers = range(self.permutations if n_all is None else min(n_all, self.permutations))
-        step = max(1, _PIECE // (size or len(p)))
-
-        def null(scale: _Scale) -> Iterator[Floats]:  # Made again for each pass, never all held.
-            rng = np.random.default_rng(self.seed)
-            for start in numbers[::step]:
-                yield scale(np.nan_to_num(draw(numbers[start : start + step], rng)))
 
         def bounded(values: Floats) -> Floats:  # So that one permutation cannot swamp the SD.
             values = values if as_t else np.tanh(values / 8)
             return np.abs(values) if two_sided else values
 
-        no_spread = np.isnan(p) & ~np.isnan(statistic)
-        if no_spread.any() or (numbers and not self.correct):
-            permuted_p, p_fwe = p_values(bounded(statistic), partial(null, bounded), step_down=True)
-            p = np.where(no_spread, permuted_p, p)
-        if not numbers:
-            return {"p": p, "p_fwe": p * np.nan}
-        if not self.correct:
-            return {"p": p, "p_fwe": np.maximum(p, p_fwe)}
+        no_spread = np.isnan(p) & ~np.isnan(value)
+        if no_spread.any() or (self.permutations and not self.correct):
+            permuted, p_fwe = p_values(bounded(value), lambda: map(bounded, null()), step_down=True)
+            p = np.where(no_spread, permuted, p)
+        if not (self.permutations and self.correct):
+            return {"p": p, "p_fwe": np.maximum(p, p_fwe) if self.permutations else p * np.nan}
         scale = as_t or np.asarray
-        return {"p": p} | self.correct(scale(statistic), null(scale), two_sided)
+        return {"p": p} | self.correct(scale(value), map(scale, null()), two_sided)
 
 
 def _t_test(t: Floats, df: Floats, *, two_sided: bool = True) -> dict[str, Floats]:
@@ -179,13 +179,9 @@ def _t_of(df: Floats, correlation: Floats) -> Floats:
     return correlation * np.sqrt(np.maximum(df, 0) / np.maximum(1 - correlation**2, 1e-15))
 
 
-def _with_interval(difference: Floats, error: Floats, df: Floats) -> dict[str, Floats]:
+def _with_interval(mean: Floats, error: Floats, df: Floats) -> dict[str, Floats]:
     reach = stdtrit(df, 1 - ALPHA / 2) * error
-    return {
-        "difference": difference,
-        "difference_low": difference - reach,
-        "difference_high": difference + reach,
-    }
+    return {"difference": mean, "difference_low": mean - reach, "difference_high": mean + reach}
 
 
 def _with_fishers_interval(r: Floats, df: Floats) -> dict[str, Floats]:
@@ -200,5 +196,81 @@ def _centred(scores: Floats) -> tuple[Floats, Floats, Floats]:
     return np.isfinite(scores).astype(float), deviations, unit
 
 
-def _permuted(values: NDArray[_T], numbers: range, rng: np.random.Generator) -> NDArray[_T]:
-    return rng.permuted(np.tile(values, (len(numbers), 1)), axis=1)
+def _pieces(n: int, size: int) -> list[Ints]:
+    """The numbers up to n, a few at a time, where each takes `size` values of memory."""
+    step = max(1, _PIECE // size)
+    return [np.arange(start, min(n, start + step)) for start in range(0, n, step)]
+
+
+class Fit:
+    """A model fitted in every region, and permuted as Freedman and Lane do (Winkler et al. 2014).
+
+    The scores are freed of the covariates, and those residuals trade places. Regions that lack the
+    same subjects are fitted together. One whose subjects cannot support the model gets NaN.
+
+    Attributes
+    ----------
+    coefficient, correlation : (n_regions,)
+        Of the last column. The correlation is partial.
+    statistic, df : (n_regions,)
+        t for one tested column, and otherwise F, with the degrees of freedom of its error.
+    """
+
+    def __init__(self, model: Model, scores: Floats) -> None:
+        self._model = model
+        found = np.full((4, scores.shape[1]), np.nan)
+        self.coefficient, self.correlation, self.statistic, self.df = found
+        patterns, pattern = np.unique(~np.isnan(scores.T), axis=0, return_inverse=True)
+        self._parts: list[tuple[Bools, Ints, Floats, Floats]] = []
+        sharing = group_columns(pattern.ravel(), len(patterns))
+        for has, regions in zip(patterns, sharing, strict=True):
+            if has.sum() > model.design.shape[1] and has_full_rank(model.design[has]):
+                self._fit(has, regions, scores[has][:, regions])
+
+    def permuted(self, orders: Ints) -> Floats:
+        """(n_orders, n_regions): the statistic under these orders of all the subjects."""
+        found = np.full((len(orders), len(self.df)), np.nan)
+        for has, regions, basis, residuals in self._parts:
+            renumbered = (np.cumsum(has) - 1)[orders[has[orders]]].reshape(len(orders), -1)
+            found[:, regions] = self._statistic(basis, residuals, renumbered)
+        return found
+
+    def _fit(self, has: Bools, regions: Ints, scores: Floats) -> None:
+        basis, triangle = np.linalg.qr(self._model.design[has])
+        basis *= np.sign(triangle.diagonal())
+        covariates = basis[:, : -self._model.n_tested]
+        residuals = scores - covariates @ (covariates.T @ scores)
+        length = np.linalg.norm(residuals, axis=0)
+        varies = length > 1e-12 * np.linalg.norm(scores, axis=0)
+        self.coefficient[regions] = basis[:, -1] @ residuals / abs(triangle[-1, -1])
+        regions, residuals = regions[varies], residuals[:, varies] / length[varies]
+        self.correlation[regions] = basis[:, -1] @ residuals
+        self.statistic[regions] = self._statistic(basis, residuals, np.arange(len(basis))[None])[0]
+        self.df[regions] = len(basis) - basis.shape[1]
+        self._parts.append((has, regions, basis, residuals))
+
+    def _statistic(self, basis: Floats, residuals: Floats, orders: Ints) -> Floats:
+        """`basis` is orthonormal, and the `residuals` of each region have length 1."""
+        n_tested, df = self._model.n_tested, len(basis) - basis.shape[1]
+        moved = basis[orders]  # Moving the design's rows equals moving the residuals back.
+        fitted = moved.swapaxes(1, 2) @ residuals
+        effects = fitted[:, -n_tested:]
+        if self._model.robust:
+            left = np.maximum(1 - (moved**2).sum(axis=2, keepdims=True), 1e-6)
+            variances = ((residuals - moved @ fitted) / left) ** 2
+            tested = moved[..., -n_tested:]
+            products = (tested[..., None] * tested[..., None, :]).reshape(*orders.shape, -1)
+            errors = (variances.swapaxes(1, 2) @ products).reshape(-1, n_tested, n_tested)
+            stacked = effects.swapaxes(1, 2).reshape(-1, n_tested, 1)
+            solved = np.linalg.solve(errors + 1e-15 * np.eye(n_tested), stacked)
+            f = (stacked * solved).mean(axis=(1, 2)).reshape(len(orders), -1)
+        else:
+            error = np.maximum(1 - (fitted**2).sum(axis=1), 1e-15) / df
+            f = (effects**2).mean(axis=1) / error
+        return f if n_tested > 1 else np.sign(effects[:, 0]) * np.sqrt(f)
+
+
+def has_full_rank(design: Floats) -> bool:
+    """Whether no column follows from the others, whatever their units."""
+    lengths = np.maximum(np.linalg.norm(design, axis=0), 1e-300)
+    return bool(np.linalg.matrix_rank(design / lengths, 1e-8) == design.shape[1])

@@ -26,8 +26,7 @@ from neuroabstract.core.declared import declarations, option, revised
 from neuroabstract.core.errors import InputError, counted, errors_in, listed, named
 from neuroabstract.core.record import RegionRecord
 from neuroabstract.core.regions import Places
-from neuroabstract.geometry.block import Block
-from neuroabstract.geometry.features import usable_features
+from neuroabstract.geometry.block import Block, usable_features
 from neuroabstract.geometry.grams import SubjectGrams
 from neuroabstract.geometry.subject import Held, grams_of, observations_of
 from neuroabstract.inference.engine import Job, Scores, carry_out

@@ -14,9 +14,8 @@ from neuroabstract.core.declared import as_names
 from neuroabstract.core.design import Design
 from neuroabstract.core.errors import InputError, listed, named
 from neuroabstract.core.regions import Places
-from neuroabstract.geometry.cells import Cells
+from neuroabstract.geometry.cells import Cells, repeat_numbers
 from neuroabstract.geometry.crossvalidated import Repeats
-from neuroabstract.geometry.partitions import repeat_numbers
 from neuroabstract.io.columns import comparable
 from neuroabstract.io.tables import as_label
 from neuroabstract.regions.atlas import parcel_key

@@ -22,7 +22,7 @@ from neuroabstract.core.limits import MAX_TRANSFERS
 from neuroabstract.core.record import RegionRecord
 from neuroabstract.core.regions import Places
 from neuroabstract.decoding.transfer import Transfer
-from neuroabstract.geometry.partitions import partitions
+from neuroabstract.geometry.cells import partitions
 from neuroabstract.geometry.subject import observations_of
 from neuroabstract.inference.engine import Job
 from neuroabstract.inference.null import Null

@@ -16,8 +16,7 @@ from neuroabstract.core.errors import InputError, counted, joined, listed, named
 from neuroabstract.core.options import CorrectionOptions
 from neuroabstract.core.record import Naming
 from neuroabstract.inference.correction import ALPHA
-from neuroabstract.inference.linear import Model, has_full_rank
-from neuroabstract.inference.second_level import SecondLevel
+from neuroabstract.inference.second_level import Model, SecondLevel, has_full_rank
 from neuroabstract.io.columns import comparable
 from neuroabstract.io.conditions import read_conditions
 from neuroabstract.io.names import bare_subject

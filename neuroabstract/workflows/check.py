@@ -17,8 +17,8 @@ from neuroabstract.analysis.testing import shuffles
 from neuroabstract.core.declared import takes
 from neuroabstract.core.errors import InputError, counted, listed, named
 from neuroabstract.core.limits import MAX_PERMUTATIONS
+from neuroabstract.geometry.cells import partitions
 from neuroabstract.geometry.parallelism import has_pair
-from neuroabstract.geometry.partitions import partitions
 from neuroabstract.inference.correction import ALPHA
 from neuroabstract.measures.decoding import DECODE
 from neuroabstract.measures.parallelism import PS

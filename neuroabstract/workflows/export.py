@@ -14,7 +14,7 @@ from neuroabstract.core.options import PathLike
 from neuroabstract.core.options.regions import MIN_COVERAGE
 from neuroabstract.core.patterns import Subject
 from neuroabstract.core.progress import track
-from neuroabstract.geometry.features import usable_features
+from neuroabstract.geometry.block import usable_features
 from neuroabstract.io.inputs import InputOptions
 from neuroabstract.io.maps import write_image
 from neuroabstract.io.record import image_metadata, recorded

@@ -14,8 +14,8 @@ from scipy.linalg import helmert, sqrtm
 from sklearn.covariance import oas
 
 import neuroabstract as na
+from neuroabstract.geometry.cells import partitions
 from neuroabstract.geometry.crossvalidated import Repeats
-from neuroabstract.geometry.partitions import partitions
 
 pytestmark = pytest.mark.filterwarnings("ignore:Cells have unequal")
 

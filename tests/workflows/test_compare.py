@@ -12,7 +12,7 @@ from scipy import stats
 from statsmodels.formula.api import ols
 
 import neuroabstract as na
-from neuroabstract.inference.linear import Fit, Model
+from neuroabstract.inference.second_level import Fit, Model
 
 N = 18
 
