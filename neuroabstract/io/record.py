@@ -1,8 +1,9 @@
-"""The JSON record that every output folder carries."""
+"""The JSON record that every output folder carries, and which results have replaced which."""
 
+import logging
 import os
 import platform
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -10,9 +11,14 @@ from pathlib import Path
 from typing import Any
 
 from neuroabstract.core import catalogue
-from neuroabstract.core.errors import InputError
+from neuroabstract.core.declared import in_words
+from neuroabstract.core.errors import InputError, listed, warn
 from neuroabstract.core.version import VERSION
 from neuroabstract.io.files import read_json, staged, write_json
+
+logger = logging.getLogger(__name__)
+
+Saved = Mapping[str, Any]
 
 FORMAT_VERSION = 1
 FORMAT_OVER_TIME = 2
@@ -54,17 +60,62 @@ def recorded(
 
     If this run `replaces` an earlier one, files that the earlier record lists and this run does not
     make are removed, so that the folder never mixes two analyses. Nothing else in it is touched.
+    The log says what was replaced, and a warning names each result that was made from that.
     """
-    name = f"{command}.json"
+    path = folder / f"{command}.json"
     with staged(folder, command) as scratch:
-        earlier = earlier_record(folder, command).get("files", [])
+        earlier = earlier_record(folder, command)
         yield scratch
-        files = {path.name for path in scratch.iterdir()}
-        old = {path.name for path in folder.iterdir() if path.name in earlier} - files
-        listing = sorted(files if replaces else files | old)
-        write_json(scratch / name, stamp(command) | record | {"files": listing})
-    for stale in old if replaces else ():
+        files = {file.name for file in scratch.iterdir()}
+        old = {file.name for file in folder.iterdir() if file.name in earlier.get("files", ())}
+        record = stamp(command) | record | {"files": sorted(files if replaces else files | old)}
+        if replaces:
+            history = dict.fromkeys([*earlier.get("replaces", ()), identity(earlier)])
+            record["replaces"] = [was for was in history if was not in ("", identity(record))]
+        write_json(scratch / path.name, record)
+    for stale in old - files if replaces else ():
         (folder / stale).unlink(missing_ok=True)
+    if identity(earlier) in record.get("replaces", ()):
+        _announce(path, earlier, record)
+
+
+def identity(record: Saved) -> str:
+    """What tells a saved result from another of its kind. Older records have only their time."""
+    return record.get("fingerprint", record["created"]) if "created" in record else ""
+
+
+def _announce(path: Path, earlier: Saved, record: Saved) -> None:
+    before, now = (
+        {key: saved.get(key) for key in ("inputs", "subjects")}
+        | {"regions": saved.get("region_set", {}).get("name")}
+        | saved.get("settings", {})
+        for saved in (earlier, record)
+    )
+    words = {key: in_words(value) for key, value in before.items()}
+    changes = [f"{k} {was[:60] or None}" for k, was in words.items() if was != in_words(now.get(k))]
+    made_at, had = earlier["created"], f", which had {listed(changes, 4)}" if changes else ""
+    logger.warning("Replaced the %s of %s in %s%s.", path.stem, made_at, path.parent, had)
+    warn(line for made in _around(path) for line in outdated(*made, sources=[(path, record)]))
+
+
+def outdated(path: Path, record: Saved, sources: Sequence[tuple[Path, Saved]] = ()) -> list[str]:
+    """A line for each result that this one was made from, and that has since been replaced.
+
+    Those are sought among the `sources`, or else around it.
+    """
+    made_from = record.get("made_from", {})
+    return [
+        f"{path.with_suffix('.tsv')} is out of date: the {source.stem} that it was made from has "
+        f"been replaced. Run {path.stem} again."
+        for source, saved in sources or (_around(path) if made_from else ())
+        if set(made_from.get(source.stem, ())) & set(saved.get("replaces", ()))
+    ]
+
+
+def _around(path: Path) -> list[tuple[Path, Any]]:
+    """The records of its folder, and of the folders inside and beside that."""
+    folders = path.parent.absolute().parent, path.parent
+    return list({p.resolve(): (p, r) for folder in folders for p, r in _readable(folder)}.values())
 
 
 def check_version(path: Path, record: dict[str, Any]) -> None:
@@ -73,15 +124,12 @@ def check_version(path: Path, record: dict[str, Any]) -> None:
         raise InputError(f"{path} is from a later release. Upgrade neuroabstract.")
 
 
-def readable_records(folder: Path) -> list[tuple[Path, dict[str, Any]]]:
-    """The records in a folder and in the folders directly inside it."""
-    records = [(p, earlier_record(p.parent, p.stem)) for p in _candidates(folder, "json")]
-    return [(path, r) for path, r in records if r.get("format") == f"neuroabstract-{path.stem}"]
-
-
 def find_records(folder: Path, names: Collection[str] = ()) -> list[tuple[Path, dict[str, Any]]]:
-    """The same, but a result with one of the names, or any, is refused if its record is lost."""
-    records = readable_records(folder)
+    """The records in a folder and in the folders directly inside it.
+
+    A result with one of the names, or with any, is refused if its record is lost.
+    """
+    records = _readable(folder)
     names = names or {*catalogue.MEASURES, *catalogue.RESULTS, "compare", "run-glm"}
     expected = {p.with_suffix(".json") for s in ("tsv", "json") for p in _candidates(folder, s)}
     for path in sorted(p for p in expected - dict(records).keys() if p.stem in names):
@@ -91,6 +139,11 @@ def find_records(folder: Path, names: Collection[str] = ()) -> list[tuple[Path, 
         if path.exists() and not earlier_record(path.parent, path.stem):
             raise InputError(f"{path} is cut or damaged. Restore it, or run {path.stem} again.")
     return records
+
+
+def _readable(folder: Path) -> list[tuple[Path, dict[str, Any]]]:
+    records = [(p, earlier_record(p.parent, p.stem)) for p in _candidates(folder, "json")]
+    return [(path, r) for path, r in records if r.get("format") == f"neuroabstract-{path.stem}"]
 
 
 def _candidates(folder: Path, suffix: str) -> list[Path]:

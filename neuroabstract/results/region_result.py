@@ -19,7 +19,7 @@ from neuroabstract.core.regions import Footprint
 from neuroabstract.io.maps import write_maps
 from neuroabstract.io.record import image_metadata
 from neuroabstract.regions.footprints import read_footprint, write_footprint
-from neuroabstract.report.region_methods import region_sentences
+from neuroabstract.report.methods import region_sentences
 from neuroabstract.results.result import Result
 from neuroabstract.results.summary import summary
 from neuroabstract.viz.kinds import IN_WORDS, KINDS, kinds_of

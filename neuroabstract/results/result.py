@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from hashlib import sha256
 from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -13,9 +14,8 @@ from neuroabstract.core.errors import check_choice
 from neuroabstract.core.options import PathLike
 from neuroabstract.core.record import Record, simulated_prefix
 from neuroabstract.core.regions import TIME
-from neuroabstract.io.record import FORMAT_OVER_TIME, earlier_record, recorded
+from neuroabstract.io.record import FORMAT_OVER_TIME, identity, recorded
 from neuroabstract.io.result_tables import write_tables
-from neuroabstract.results import provenance
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -73,16 +73,15 @@ class Result(ABC):
         if TIME in self.table:
             record["format_version"] = FORMAT_OVER_TIME
         with recorded(Path(out), self._name, record) as folder:
-            earlier = earlier_record(Path(out), self._name)
-            record["replaces"] = provenance.replaced(earlier, self._fingerprint)
             record["tables"] = write_tables(self.tables, folder)
             record["rows"] = {name: len(table) for name, table in self.tables.items()}
             self._save_pictures(folder, record)
-        provenance.announce(Path(out, f"{self._name}.json"), earlier, record)
 
     @property
     def _fingerprint(self) -> str:
-        return provenance.fingerprint(self.record, self.table)
+        if saved := identity(self.record):
+            return saved
+        return sha256(pd.util.hash_pandas_object(self.table).to_numpy().tobytes()).hexdigest()[:16]
 
     def _repr_html_(self) -> str:
         return as_html(str(self), self.plot())

@@ -9,9 +9,8 @@ import pandas as pd
 from neuroabstract.core import catalogue
 from neuroabstract.core.errors import InputError, listed, warn
 from neuroabstract.core.options import PathLike
-from neuroabstract.io.record import check_version, find_records
+from neuroabstract.io.record import check_version, find_records, outdated
 from neuroabstract.io.result_tables import read_tables
-from neuroabstract.results import provenance
 from neuroabstract.results.region_result import RegionResult
 from neuroabstract.results.result import Result
 
@@ -72,7 +71,7 @@ def read_result(path: Path, record: dict[str, Any]) -> Result:
     check_version(path, record)
     tables = read_tables(record["tables"], path.parent)
     _check_whole(path, record, tables)
-    warn(stale := provenance.outdated(path, record))
+    warn(stale := outdated(path, record))
     record = record | {"warnings": [*record.get("warnings", ()), *stale]}
     kind = RegionResult if "measure" in record else catalogue.load(catalogue.RESULTS[path.stem])
     return kind._from_saved(tables, record, path.parent)

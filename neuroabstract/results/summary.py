@@ -7,7 +7,7 @@ import pandas as pd
 from neuroabstract.core.axes import REGION, TEST, TIME, TRAIN, as_label
 from neuroabstract.core.errors import counted, listed
 from neuroabstract.core.record import unit_of
-from neuroabstract.report.region_methods import shuffles_in_words
+from neuroabstract.report.methods import shuffles_in_words
 from neuroabstract.viz.view import View
 
 _SIGNAL = "signal"

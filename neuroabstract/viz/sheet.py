@@ -17,6 +17,9 @@ from neuroabstract.core.regions import Footprint
 from neuroabstract.viz.figure import Panel, blank, value_scale
 from neuroabstract.viz.selection import Selection
 
+FAINT = 0.35
+"""The opacity of what is not significant."""
+
 _NO_VALUE = 0.6, 0.6, 0.6, 1
 _WIDTH, _SCALE, _TITLE, _HEADING, _KEY = 10.5, 1.25, 0.5, 0.48, 0.45
 """In inches."""
@@ -81,6 +84,7 @@ class Maps:
         bar.set_label(self.label, parse_math=False)
         if names := [name.replace(" ", "\n") for name in self.categories]:
             bar.set_ticks(range(len(names)), labels=names)
+            place.invert_yaxis()
         return figure, boxes
 
 

@@ -13,10 +13,9 @@ from neuroabstract.core.arrays import Floats
 from neuroabstract.viz.matrix import outline
 from neuroabstract.viz.places import anatomy_behind, region_volume
 from neuroabstract.viz.selection import Selection
-from neuroabstract.viz.sheet import Maps, side_by_side
+from neuroabstract.viz.sheet import FAINT, Maps, side_by_side
 
 _AXIAL_CUTS = 6
-_FAINT = 0.35
 
 
 def plot_slices(chosen: Selection) -> Figure:
@@ -36,7 +35,7 @@ def draw_slices(maps: Maps) -> Figure:
     figure, boxes = maps.sheet(sum(heights) + 0.3, key)
     for (_, rows), box in zip(maps.panels, boxes, strict=True):
         colours, marked = maps.colours(rows), np.r_[rows["significant"], False]
-        colours[~marked, 3] = _FAINT if maps.threshold else 1
+        colours[~marked, 3] = FAINT if maps.threshold else 1
         colours[-1, 3] = 0
         lines = box.subgridspec(2, 1, height_ratios=heights, hspace=0.6 / sum(heights))
         for line, cuts in enumerate(_cuts(rows, image)):

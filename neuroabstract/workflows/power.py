@@ -131,7 +131,7 @@ class PowerResult(Result):
         return "\n".join(lines)
 
     def _plot(self, kind: str) -> "Figure":
-        from neuroabstract.viz.power import plot_power
+        from neuroabstract.viz.study import plot_power
 
         return plot_power(self.table, self._title(), _WANTED)
 

@@ -7,9 +7,8 @@ from neuroabstract.core.errors import InputError
 from neuroabstract.core.options import PathLike
 from neuroabstract.glm.record import first_level, first_level_sentences, run_table, title_of_fits
 from neuroabstract.io.files import staged
-from neuroabstract.io.record import check_version, find_records
+from neuroabstract.io.record import check_version, find_records, outdated
 from neuroabstract.report.page import Section, page
-from neuroabstract.results.provenance import outdated
 from neuroabstract.results.region_result import RegionResult
 from neuroabstract.results.result import Result
 from neuroabstract.results.saved import read_result
@@ -75,7 +74,7 @@ def _section(command: str, place: str, result: Result) -> Section:
 
 def _first_level(path: Path, place: str, record: Any) -> Section:
     from neuroabstract.viz.figure import inline
-    from neuroabstract.viz.runs import plot_runs
+    from neuroabstract.viz.study import plot_runs
 
     entries = record["subjects"]
     title, table = title_of_fits(record), run_table(entries.items())

@@ -53,7 +53,7 @@ class GlmResult:
 
     def plot(self) -> "Figure":
         """Draw each run's motion, lost frames and collinearity as a Matplotlib figure."""
-        from neuroabstract.viz.runs import plot_runs
+        from neuroabstract.viz.study import plot_runs
 
         if self.record.get("dry_run"):
             raise InputError("A dry run has nothing to draw. Fit the runs first.")

@@ -13,7 +13,7 @@ from bids_study import read_json, read_tsv
 from literal import additive, factorial
 
 import neuroabstract as na
-from neuroabstract.report.rows import listings
+from neuroabstract.report.page import listings
 from neuroabstract.studies.cpro.task import CONTEXTS, FACTORS
 
 pytestmark = [

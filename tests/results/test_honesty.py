@@ -16,7 +16,7 @@ import neuroabstract as na
 from neuroabstract.analysis.measure import measure_named
 from neuroabstract.cli import main
 from neuroabstract.core.catalogue import MEASURES
-from neuroabstract.report.references import cited_in
+from neuroabstract.report.methods import cited_in
 
 FACTORS = {"factors": ["a", "b"]}
 QUICK = FACTORS | {"permutations": 39}

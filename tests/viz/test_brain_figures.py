@@ -118,6 +118,7 @@ def test_any_mesh_is_drawn_from_both_sides_whichever_way_it_is_wound(winding):
     back, front_from_inside = (half.sum() for half in np.array_split(red[slice(*medial)], 2))
     assert front_from_inside < front / 4 and back == 0
     assert len(figure.axes[1].collections[-1].get_segments()) == 1
+    assert "Pale: not significant" in figure.get_supxlabel()
 
 
 @pytest.fixture(scope="module")

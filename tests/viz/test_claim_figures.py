@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from literal import additive, factorial
+from matplotlib.text import Text
 from scipy import stats
 
 import neuroabstract as na
@@ -31,7 +32,8 @@ def test_ps_cv_has_its_interval_and_its_subjects(result):
     axes, rows = result.plot("ps-cv", factor="a").axes[0], result.table.query("factor == 'a'")
     ends = np.array(axes.collections[0].get_segments())[..., 0]
     np.testing.assert_allclose(ends, rows[["ps_cv_low", "ps_cv_high"]])
-    estimates, subjects = [bar.get_width() for bar in axes.patches], axes.lines[1].get_xdata()
+    _, subjects, estimates, parallel = (line.get_xdata() for line in axes.lines)
+    assert parallel == [1, 1] and "parallel" in map(Text.get_text, axes.figure.legends[0].texts)
     np.testing.assert_allclose(estimates, rows["ps_cv"])
     np.testing.assert_allclose(subjects, result.subjects.query("factor == 'a'")["ps_cv"])
     assert np.isfinite(subjects).all()
