@@ -115,6 +115,7 @@ class Decoder:
             bundle, _, levels, splits = labels
             n_classes, by_level = int(splits.max()) + 1, splits.T.astype(np.int16)
             step = max(1, max(_LEAST_COLUMNS, _CHUNK // len(bundle)) // (n_classes * len(splits)))
+            shape = len(bundle), n_classes, -1
             found = np.empty((tested.shape[0], levels.shape[1], len(models)))
             for start in range(0, levels.shape[1], step):
                 part = slice(start, start + step)
@@ -123,8 +124,7 @@ class Decoder:
                 weights = labellings.recall_weights(tested)
                 whole = np.maximum(tested @ weights, 1)
                 for m, model in enumerate(models):
-                    evidence = model(labellings).reshape(len(bundle), n_classes, -1)
-                    correct = correctness(evidence.swapaxes(0, 1), classes)
+                    correct = correctness(model(labellings).reshape(shape).swapaxes(0, 1), classes)
                     recall = tested @ (correct * weights) / whole
                     found[:, part, m] = recall.reshape(len(found), -1, len(splits)).sum(axis=2)
             return found / len(splits)

@@ -161,12 +161,14 @@ class Classifier:
         return transform
 
     def _evidence(self, inner: Floats, squared: Floats, counts: Floats) -> Floats:
-        """From products with each class's sum of patterns, and that sum's squared length."""
+        """In place, from products with each class's sum of patterns, and its squared length."""
         absent = np.where(counts > 0, 0, -np.inf)
         if self.rule == "correlation":
-            return inner / np.sqrt(np.maximum(squared, 1e-300)) + absent
+            inner /= np.sqrt(np.maximum(squared, 1e-300))
+            return np.add(inner, absent, out=inner)
         counts = np.maximum(counts, 1)
-        return inner * (2 / counts) + (absent - squared / counts**2)
+        inner *= 2 / counts
+        return np.add(inner, absent - squared / counts**2, out=inner)
 
     def _means_from_gram(self, values: Floats, folds: Sequence[Fold]) -> Model:
         """Folds that hold out one partition share a product, and take their own context off it."""
@@ -187,9 +189,9 @@ class Classifier:
             y = labellings.one_hot
             evidence = np.zeros_like(y)
             for pool, gram, steps in pools:
-                pooled = y[pool]
+                pooled = y.take(pool, axis=0)
                 inner = gram @ pooled
-                squared = np.einsum("nq,nq->q", pooled, inner[pool])
+                squared = np.einsum("nq,nq->q", pooled, inner.take(pool, axis=0))
                 for f, test, unused, with_test, with_unused in steps:
                     with_class, length = inner[test], squared
                     if len(unused):
