@@ -105,21 +105,15 @@ def on_folds(
     """
     across, pools = options.level == "across-subjects", options.level == "group-mean"
     generalises, of_factors = measure.about_abstraction, splits is None
-    needs_runs = not (across or generalises)
-    if options.null == "within" and needs_runs:
-        raise InputError(
-            "The null `within` relabels all runs alike, which leaves a conjunctive code "
-            "decodable. Use within-run."
-        )
-    deals = needs_runs and _deals_items(sample, options, of_factors=of_factors)
-    null = "free" if deals else measure.null(options)
-    divide = partial(_dealt, seed=options.seed) if deals else partitions
-    whole = sample.designs if of_factors else _of_cells(sample)
-    designs = [replace(design, runs=None if across else divide(design)) for design in whole]
+    designs, null = _partitioned(measure, sample, options, of_factors=of_factors)
     cells = [Cells.from_design(design, by_run=True) for design in designs]
     # For each subject, the levels and last the partition of what is classified.
     keys = [some.keys if options.average else some.keys[some.of_row] for some in cells]
-    _check(sample, options, null, keys, needs_runs=needs_runs)
+    if (most := max(map(len, keys))) > MAX_OBSERVATIONS:
+        raise InputError(
+            f"A subject has {most:,} observations and the limit for classifying is "
+            f"{MAX_OBSERVATIONS:,}. Use {named('average', True)}."
+        )
     rows = [replace(designs[0], codes=own[:, :-1], runs=own[:, -1]) for own in keys]
     means = [some.averaged() for some in cells] if options.average else cells
     tested = [GroupMean(means).cells.keys] if pools else keys
@@ -129,38 +123,37 @@ def on_folds(
     watches = is_small and generalises and len(rows) > 1 and options.permutations > 0
     settings = options.chosen_classifier, options.cleaning, generalises, splits
 
-    def decoder(keys: Ints, subject: Ints | int) -> Decoder:
-        return Decoder(keys[:, :-1], keys[:, -1], np.full(len(keys), subject), *settings)
-
     def blocks(subjects: Iterable[Loaded]) -> Iterator[Block]:
         for number, held, _ in subjects:
             block = observations_of(held, measure.name)
             yield replace(block, data=cells[number].means(block.data)) if options.average else block
 
-    def job(decode: Decoder, block: Block, subject: int | None, read: _Read | None = None) -> Job:
+    def job(keys: Ints, whose: Ints | int, block: Block, read: _Read | None = None) -> Job:
+        """`whose` says which subject's shuffles apply to each row of the block."""
+        decode = Decoder(keys[:, :-1], keys[:, -1], np.full(len(keys), whose), *settings)
+
         def score(regions: Ints) -> Scores:
             scores = decode(block[regions])
             return with_signal(scores, read(regions), targets) if read else scores
 
-        return Job(score, len(block.members), decode.width, subject)
+        return Job(score, len(block.members), decode.width, None)
 
     def each_subject(subjects: Iterable[Loaded]) -> Iterator[Job]:
         mean = GroupMean(means)
         for number, block in enumerate(blocks(subjects)):
             if pools:
                 mean.add(number, block.data)
-            decode = decoder(keys[number], number)
             grams = grams_of(block, rows[number], Cleaning(options.remove_mean), crossed=is_small)
             with watched(grams, group if watches else None) as read:
-                yield job(decode, block, number, read if grams.repeated or watches else None)
+                own = job(keys[number], number, block, read if grams.repeated or watches else None)
+                yield replace(own, subject=number)
         if pools:
-            yield job(decoder(tested[0], 0), replace(block, data=mean.data), None)
+            yield job(tested[0], 0, replace(block, data=mean.data))
 
     def all_subjects(subjects: Iterable[Loaded]) -> Iterator[Job]:
-        subject = np.repeat(np.arange(len(keys)), list(map(len, keys)))
-        everyone = np.vstack(keys)
-        everyone[:, -1] = subject * min(len(keys), SUBJECT_FOLDS) // len(keys)
-        yield job(decoder(everyone, subject), _stacked(blocks(subjects), len(subject)), None)
+        whose, everyone = np.repeat(np.arange(len(keys)), list(map(len, keys))), np.vstack(keys)
+        everyone[:, -1] = whose * min(len(keys), SUBJECT_FOLDS) // len(keys)
+        yield job(everyone, whose, _stacked(blocks(subjects), len(whose)))
 
     held_out = [] if across else [own[:, -1] for own in keys]
     return Plan(
@@ -174,48 +167,52 @@ def on_folds(
     )
 
 
-def _of_cells(sample: Sample) -> Iterator[Design]:
-    """The designs with a single factor, whose levels are the cells."""
-    cells, cell = number_rows(np.vstack([design.codes for design in sample.designs]))
-    for design in sample.designs:
-        codes, cell = np.split(cell, [len(design)])
-        yield Design(("cell",), (tuple(range(len(cells))),), codes[:, None], design.runs)
+def _partitioned(
+    measure: Measure, sample: Sample, options: Options, *, of_factors: bool
+) -> tuple[list[Design], str]:
+    """Each subject's design, with what folds hold out in the place of runs. And the null for it.
 
-
-def _deals_items(sample: Sample, options: Options, *, of_factors: bool) -> bool:
-    """Whether a model's items, each a cell of its own, are to be dealt into partitions."""
-    if sample.repeats != "items" or any(cells.weights.max() > 1 for cells in sample.cells):
-        return False
-    if not of_factors:
+    Unless it is `of_factors`, a design has a single factor, whose levels are the cells.
+    """
+    across, designs = options.level == "across-subjects", list(sample.designs)
+    needs_runs = not (across or measure.about_abstraction)
+    # A model's items that are each a cell have no repeats, and are dealt into partitions.
+    deals = needs_runs and sample.repeats == "items"
+    deals = deals and all(cells.weights.max() == 1 for cells in sample.cells)
+    if needs_runs and options.null == "within":
+        raise InputError(
+            "The null `within` relabels all runs alike, which leaves a conjunctive code "
+            "decodable. Use within-run."
+        )
+    if deals and not of_factors:
         raise InputError(
             "Shattering tests each cell on items that it did not train on, and each cell has "
             "one. Name fewer factors, so that the other columns give each cell several items."
         )
-    if options.null == "within-run":
+    if deals and options.null == "within-run":
         raise InputError(
             "Each cell has one item, so the null within-run has next to nothing to move. "
             f"Use {named('null', 'free')}."
         )
-    return True
-
-
-def _check(
-    sample: Sample, options: Options, null: str, keys: list[Ints], *, needs_runs: bool
-) -> None:
+    null = "free" if deals else measure.null(options)
     if options.shuffle == "shared" and null != "within":
         raise InputError(f"The null {null} has no shared shuffles. Leave out {named('shuffle')}.")
-    if options.level == "across-subjects" and len(sample.subjects) < 2:
+    if across and len(designs) < 2:
         raise InputError("The level across-subjects needs at least two subjects.")
-    if (most := max(map(len, keys))) > MAX_OBSERVATIONS:
-        raise InputError(
-            f"A subject has {most:,} observations and the limit for classifying is "
-            f"{MAX_OBSERVATIONS:,}. Use {named('average', True)}."
-        )
-    if needs_runs and not any(of_row[:, -1].any() for of_row in keys):
+    if not of_factors:
+        cells, cell = number_rows(np.vstack([design.codes for design in designs]))
+        for number, design in enumerate(designs):
+            codes, cell = np.split(cell, [len(design)])
+            levels = (tuple(range(len(cells))),)
+            designs[number] = Design(("cell",), levels, codes[:, None], design.runs)
+    divide = partial(_dealt, seed=options.seed) if deals else partitions
+    designs = [replace(design, runs=None if across else divide(design)) for design in designs]
+    if needs_runs and not any(np.any(design.runs) for design in designs):
         raise InputError(
             "Decoding holds out runs, and no subject has two. Add a `run` column that marks "
             f"repeats, or use {named('level', 'across-subjects')}."
         )
+    return designs, null
 
 
 def _cautions(

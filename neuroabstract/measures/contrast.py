@@ -8,7 +8,7 @@ from typing import Any, TypeAlias, cast
 import numpy as np
 
 from neuroabstract.analysis import design_remarks
-from neuroabstract.analysis.loop import run
+from neuroabstract.analysis.loop import run, second_level
 from neuroabstract.analysis.measure import (
     Analysis,
     Measure,
@@ -20,7 +20,6 @@ from neuroabstract.analysis.measure import (
 from neuroabstract.analysis.on_folds import ClassifierOptions
 from neuroabstract.analysis.sample import Sample
 from neuroabstract.analysis.sources import Loaded
-from neuroabstract.analysis.testing import second_level
 from neuroabstract.core.arrays import Bools, Floats, Ints, mean_of_scores
 from neuroabstract.core.declared import declarations, option, revised
 from neuroabstract.core.errors import InputError, counted, errors_in, listed, named

@@ -8,12 +8,11 @@ from math import factorial, isqrt
 import numpy as np
 
 from neuroabstract.analysis import design_remarks
-from neuroabstract.analysis.loop import run
+from neuroabstract.analysis.loop import run, usual_test
 from neuroabstract.analysis.measure import Analysis, Measure, Plan
 from neuroabstract.analysis.on_folds import ClassifierOptions, runs_in_sets
 from neuroabstract.analysis.sample import Sample
 from neuroabstract.analysis.sources import Loaded
-from neuroabstract.analysis.testing import usual_test
 from neuroabstract.core.arrays import Floats
 from neuroabstract.core.axes import FACTOR, TEST, TIME, TRAIN, Axis
 from neuroabstract.core.declared import REQUIRED, option

@@ -10,10 +10,10 @@ from typing import Any
 import pandas as pd
 
 from neuroabstract.analysis import design_remarks
+from neuroabstract.analysis.loop import shuffles_of
 from neuroabstract.analysis.measure import Measure
 from neuroabstract.analysis.planned import DesignOptions, planned_sample
 from neuroabstract.analysis.sample import Sample
-from neuroabstract.analysis.testing import shuffles
 from neuroabstract.core.declared import takes
 from neuroabstract.core.errors import InputError, counted, listed, named
 from neuroabstract.core.limits import MAX_PERMUTATIONS
@@ -110,7 +110,7 @@ def _smallest_p(sample: Sample) -> Iterator[Finding]:
         options = measure.options(None, permutations=MAX_PERMUTATIONS, **given)
         try:
             plan = measure.planned(sample, options)
-            floors = [each.smallest_p for each in shuffles(plan, options, n_subjects)]
+            floors = [each.smallest_p for each in shuffles_of(plan, options, n_subjects)]
         except InputError as error:
             yield "smallest p", False, f"Not possible, {name}: {error}"
             continue

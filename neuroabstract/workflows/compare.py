@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from neuroabstract.analysis.loop import finished, second_level
 from neuroabstract.analysis.tables import cluster_table, tidy
-from neuroabstract.analysis.testing import finished, second_level
 from neuroabstract.core.arrays import Floats, mean_of_scores
 from neuroabstract.core.axes import Axis, crossed
 from neuroabstract.core.catalogue import MEASURES

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from neuroabstract.analysis.loop import open_nulls, shuffles_of
 from neuroabstract.analysis.measure import check_crossed
 from neuroabstract.analysis.options import Options
 from neuroabstract.analysis.planned import DesignOptions, planned_sample
 from neuroabstract.analysis.sources import PatternSource
-from neuroabstract.analysis.testing import open_nulls, shuffles
 from neuroabstract.core.arrays import Floats, mean_of_scores
 from neuroabstract.core.declared import option, takes
 from neuroabstract.core.errors import InputError, counted
@@ -90,7 +90,7 @@ def power(options: PowerOptions) -> Result:
     test = Options(None, factors=factors, regions=labels, seed=options.seed)
     source = PatternSource(subjects, test)
     plan = replace(PS, beside=False).planned(source.sample, test)
-    nulls = open_nulls(shuffles(plan, test, len(subjects)), n_regions)
+    nulls = open_nulls(shuffles_of(plan, test, len(subjects)), n_regions)
     for job in plan.jobs(source):
         scores.append(carry_out(job, nulls, options.n_jobs).values)
         observed = mean_of_scores(np.array(scores))
