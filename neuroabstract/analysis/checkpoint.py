@@ -75,15 +75,19 @@ class Checkpoint:
         """As the engine does, but what an earlier run has done is not done again."""
         number, headway = len(self._finished), Headway()
         if self._saved and number < self._saved["n_finished"]:
-            scores = self._read(str(number))
-        else:
-            if self._saved:
-                self._restore(headway, nulls)
-            headway.after_step = partial(self._save_if_due, headway, nulls)
-            scores = carry_out(job, nulls, self._n_jobs, headway)
-            headway.parts.clear()
-        self._finished.append(scores)
-        return scores
+            self._finished.append(self._read(str(number)))
+            return self._finished[-1]
+        if self._saved:
+            logger.info("Going on from where an unfinished run stopped.")
+            with self._saved as saved:
+                headway.n_done, headway.parts = int(saved["n_done"]), [self._read("current")]
+                for name, array in _of_nulls(nulls):
+                    array[...] = saved[name]
+            self._saved, self._due = None, time.monotonic() + SECONDS
+        headway.after_step = partial(self._save_if_due, headway, nulls)
+        self._finished.append(carry_out(job, nulls, self._n_jobs, headway))
+        headway.parts.clear()
+        return self._finished[-1]
 
     def _check(self, held: Held) -> None:
         if isinstance(held, Block):
@@ -97,14 +101,6 @@ class Checkpoint:
             self._saved.close()
             self._path.unlink(missing_ok=True)
             raise RestartError
-
-    def _restore(self, headway: Headway, nulls: Sequence[Null]) -> None:
-        logger.info("Going on from where an unfinished run stopped.")
-        with self._saved as saved:
-            headway.n_done, headway.parts = int(saved["n_done"]), [self._read("current")]
-            for name, array in _of_nulls(nulls):
-                array[...] = saved[name]
-        self._saved, self._due = None, time.monotonic() + SECONDS
 
     def _read(self, name: str) -> Scores:
         columns, details = (

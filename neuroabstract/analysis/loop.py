@@ -83,8 +83,7 @@ def analyse(measure: Measure, source: Source, options: Options, folder: Path | N
         analysis.histograms = [_histogram(null, analysis.detailed) for null in nulls]
     if measure.is_tested:
         rows = (measure.test or usual_test)(analysis, nulls)
-        beside = _shared_test(checks, analysis.values)
-        analysis.test = finished(rows, options) | beside
+        analysis.test = finished(rows, options) | _shared_test(checks, analysis.values)
     measure.conclude(analysis)
     return analysis
 

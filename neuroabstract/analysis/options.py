@@ -99,9 +99,8 @@ class TestOptions(CoresOption, CorrectionOptions):
         if self.test != "permutation" and self.level in ("group-mean", "pseudo-population"):
             raise InputError(f"The test {self.test} needs a score per subject. Use their level.")
         if self.pseudo_trials and self.level != "pseudo-population":
-            raise InputError(
-                f"{named('pseudo_trials')} needs {named('level', 'pseudo-population')}."
-            )
+            level = named("level", "pseudo-population")
+            raise InputError(f"{named('pseudo_trials')} needs {level}.")
         is_apart = self.level == "subject" and self.permutations and not self.shared
         if self.test == "prevalence" and (self.clusters or not is_apart):
             raise InputError(

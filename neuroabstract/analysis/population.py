@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import compress
-from math import comb
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from neuroabstract.analysis.options import Options
 from neuroabstract.analysis.sample import Sample
@@ -21,7 +23,6 @@ from neuroabstract.core.seeds import named_rng
 from neuroabstract.core.times import check_same_times
 from neuroabstract.decoding.pooling import pseudo_trials
 from neuroabstract.geometry.block import Block, Cleaning, Coverage
-from neuroabstract.geometry.cells import Cells
 from neuroabstract.geometry.subject import Held, SubjectGeometry, grams_of, observations_of
 
 _MOST_AVERAGES, _MOST_FOLDS = 10, 20
@@ -67,7 +68,18 @@ class Population(Source):
         self.n_trials = n if mixing or not averages else 0
         super().__init__(_one_subject(whole, cells.repeat(n, axis=0), n))
         self.settings = sessions.settings
-        self._remark(fewest, least)
+
+        names = np.array([subject.name for subject in whole.subjects])
+        if lacking := names[~self._used].tolist():
+            reason = f"a cell has fewer than {least} trials" if least else "a cell has no trial"
+            self.sample.left_out += [{"subject": name, "reason": reason} for name in lacking]
+            self.sample.warnings.append(f"Left out session {listed(lacking, 5)}, where {reason}.")
+        if not (averages or least) and 2 * self.n_trials < np.median(fewest[self._used]):
+            self.sample.warnings.append(
+                f"Session {names[fewest == self.n_trials][0]} limits every cell to "
+                f"{counted(self.n_trials, 'pseudo-trial')}. Ask for more with "
+                f"{named('pseudo_trials')}, which leaves such sessions out."
+            )
 
     def __iter__(self) -> Iterator[Loaded]:
         parts: list[Held] = []
@@ -94,35 +106,27 @@ class Population(Source):
         self.places = Places(regions, found[0].times, found[-1].about, warnings=lines)
         all_sites = np.arange(len(self.places.sites)).reshape(len(names), -1)
         sites = [all_sites[names.get_indexer(pd.Index(one.regions.names))].ravel() for one in found]
-        self.n_sessions, n_expected = np.zeros((2, all_sites.size), int)
-        for part, at in zip(parts, sites, strict=True):
-            self.n_sessions[at] += part.n_features > 0
-            n_expected[at] += part.coverage.n_expected
+        total = partial(_summed, sites=sites, n_sites=all_sites.size)
+        n_features = [part.n_features for part in parts]
+        self.n_sessions = total([np.sign(n) for n in n_features])
+        n_expected = total([part.coverage.n_expected for part in parts])
         # No size to fall short of: neurons may be silent at any one time.
         coverage = Coverage(n_expected, 0 * n_expected)
-        if blocks := [part for part in parts if isinstance(part, Block)]:
-            yield Loaded(0, _side_by_side(blocks, sites, coverage), self.places)
+        if each := [part for part in parts if isinstance(part, SubjectGeometry)]:
+            whole = [{key for key, rows in s.of_row.items() if rows.min() >= 0} for s in each]
+            kept = sorted(set.intersection(*whole))  # What every session has for all cells.
+            matrices = {key: total([s.matrices[key] for s in each]) for key in kept}
+            of_row = dict.fromkeys(kept, self.sample.cells[0].of_row)
+            counts = total(n_features), coverage, min(s.n_free for s in each)
+            yield Loaded(0, SubjectGeometry(matrices, of_row, *counts), self.places)
         else:
-            geometries = [part for part in parts if isinstance(part, SubjectGeometry)]
-            yield Loaded(0, _added(geometries, sites, coverage, self.sample.cells[0]), self.places)
-
-    def _remark(self, fewest: Ints, least: int | None) -> None:
-        names = np.array([subject.name for subject in self.given.sample.subjects])
-        if lacking := names[~self._used].tolist():
-            reason = f"a cell has fewer than {least} trials" if least else "a cell has no trial"
-            self.sample.left_out += [{"subject": name, "reason": reason} for name in lacking]
-            self.sample.warnings.append(f"Left out session {listed(lacking, 5)}, where {reason}.")
-        if not (self._averages or least) and 2 * self.n_trials < np.median(fewest[self._used]):
-            self.sample.warnings.append(
-                f"Session {names[fewest == self.n_trials][0]} limits every cell to "
-                f"{counted(self.n_trials, 'pseudo-trial')}. Ask for more with "
-                f"{named('pseudo_trials')}, which leaves such sessions out."
-            )
+            blocks = [part for part in parts if isinstance(part, Block)]
+            yield Loaded(0, _side_by_side(blocks, sites, coverage), self.places)
 
 
 def _one_subject(sessions: Sample, codes: Ints, n_trials: int) -> Sample:
     table = replace(sessions.design, codes=codes, runs=None).to_table()
-    if n_trials > 1:
+    if n_trials > 1 and RUN not in table:  # A factor may have that name.
         table[RUN] = table.index % n_trials % _MOST_FOLDS
     sample = Sample([Subject("pseudo-population", "", table)], sessions.design.factors, {})
     sample.left_out, sample.warnings = [*sessions.left_out], [*sessions.warnings]
@@ -140,17 +144,9 @@ def _side_by_side(sessions: Sequence[Block], sites: Sequence[Ints], coverage: Co
     return Block(data, list(map(np.concatenate, members)), coverage, len(members))
 
 
-def _added(
-    sessions: Sequence[SubjectGeometry], sites: Sequence[Ints], coverage: Coverage, cells: Cells
-) -> SubjectGeometry:
-    """A matrix is kept if every session has it for all cells."""
-    whole = [{name for name, rows in s.of_row.items() if rows.min() >= 0} for s in sessions]
-    names, n_sites = sorted(set.intersection(*whole)), len(coverage.sizes)
-    matrices = {name: np.zeros((n_sites, comb(len(cells) + 1, 2))) for name in names}
-    n_features = np.zeros(n_sites, int)
-    for session, at in zip(sessions, sites, strict=True):
-        n_features[at] += session.n_features
-        for name in names:
-            matrices[name][at] += session.matrices[name]
-    of_row, n_free = dict.fromkeys(names, cells.of_row), min(s.n_free for s in sessions)
-    return SubjectGeometry(matrices, of_row, n_features, coverage, n_free)
+def _summed(each: Sequence[NDArray[Any]], sites: Sequence[Ints], n_sites: int) -> NDArray[Any]:
+    """(n_sites, ...): the sum of the sessions' arrays, which have a row for each of their sites."""
+    total = np.zeros((n_sites, *each[0].shape[1:]), each[0].dtype)
+    for values, at in zip(each, sites, strict=True):
+        total[at] += values
+    return total

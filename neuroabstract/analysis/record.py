@@ -1,6 +1,5 @@
 """The record of an analysis: what was tested, what was left out, and what is doubtful."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from neuroabstract.analysis.measure import Analysis
 from neuroabstract.analysis.population import Population
 from neuroabstract.analysis.sources import Source
 from neuroabstract.core.arrays import Bools, Floats
-from neuroabstract.core.axes import SITE_KEYS
+from neuroabstract.core.axes import SITE_KEYS, Axis
 from neuroabstract.core.errors import counted, joined, listed, named
 from neuroabstract.core.record import RegionRecord, Shuffling
 from neuroabstract.geometry.parallelism import has_pair
@@ -50,7 +49,12 @@ def record_of(analysis: Analysis) -> RegionRecord:
         left_out=_left_out(analysis),
         warnings=_cautions(analysis),
     )
-    if entries := _not_computed(analysis):
+    reason = f"the design has too few labellings for it to reach {ALPHA}"
+    shared = zip(plan.targets.names, analysis.test.get("p_shared", ()), strict=False)
+    entries = [*analysis.not_computed, *tables.cut_short(analysis)]
+    unshared = [name for name, p in shared if np.isnan(p).all()]
+    entries[:0] = [{"column": "p_shared", "factor": name, "reason": reason} for name in unshared]
+    if entries:
         record["not_computed"] = entries
     record.update(plan.record | analysis.record)  # type: ignore[typeddict-item]
     if isinstance(source, Population):
@@ -127,18 +131,6 @@ def _left_out(analysis: Analysis) -> list[dict[str, Any]]:
     return entries
 
 
-def _not_computed(analysis: Analysis) -> list[dict[str, Any]]:
-    """The values and tables that are absent, with reasons."""
-    reason = f"the design has too few labellings for it to reach {ALPHA}"
-    shared = zip(analysis.plan.targets.names, analysis.test.get("p_shared", ()), strict=False)
-    entries = [
-        {"column": "p_shared", "factor": target, "reason": reason}
-        for target, p in shared
-        if np.isnan(p).all()
-    ]
-    return [*entries, *analysis.not_computed, *tables.cut_short(analysis)]
-
-
 def _cautions(analysis: Analysis) -> list[str]:
     """The warnings, one line each."""
     sample, places, measure = analysis.source.sample, analysis.places, analysis.measure
@@ -187,12 +179,12 @@ def _unscored(values: Floats, n_regions: int) -> Bools:
     return np.array(np.isnan(values).reshape(len(values), n_regions, -1).all(axis=(0, 2)))
 
 
-def in_places(which: Bools, sites: Sequence[str], targets: Sequence[str]) -> str:
+def in_places(which: Bools, sites: Axis, targets: Axis) -> str:
     """The marked (n_targets, n_sites), as `for colour in regions V1, V2 and for size in ...`."""
     return joined(
         f"{f'for {target} ' if target else ''}in region{'s' if row.sum() > 1 else ''} "
-        f"{listed(np.array(sites)[row], 5)}"
-        for target, row in zip(targets, which, strict=True)
+        f"{listed(np.array(sites.names)[row], 5)}"
+        for target, row in zip(targets.names, which, strict=True)
         if row.any()
     )
 
@@ -227,7 +219,7 @@ def _about_the_test(analysis: Analysis) -> list[str]:
         for numbers, flags in zip(clusters, doubtful, strict=False):
             flags &= ~np.isin(numbers, numbers[~flags])  # A cluster is one finding, rim and all.
         if doubtful.any():
-            where = in_places(doubtful, analysis.places.sites.names, plan.targets.names)
+            where = in_places(doubtful, analysis.places.sites, plan.targets)
             fix = f"To test against that, use {named('shuffle', 'shared')}."
             if np.isnan(test["p_shared"][doubtful]).any():
                 fix += " Where p_shared is n/a, that needs more contexts or levels."
@@ -253,8 +245,7 @@ def _unreachable(analysis: Analysis) -> list[str]:
         fix = "The design has too few labellings; the null within-run gives more."
     if multiple > 1 and max(floors.values(), default=1) <= ALPHA:
         fix = f"The correction over {multiple} factors multiplies it by {multiple}. {fix}"
-    limits = [
-        f"{min(1, p * multiple):.3g} for {f}" for f, p in floors.items() if p * multiple > ALPHA
-    ]
+    high = {name: min(1, p * multiple) for name, p in floors.items() if p * multiple > ALPHA}
+    limits = [f"{p:.3g} for {name}" for name, p in high.items()]
     line = f"p cannot reach {ALPHA}: it cannot fall below {listed(limits)}. {fix}"
     return [line] if limits else []

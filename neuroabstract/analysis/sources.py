@@ -83,9 +83,7 @@ class PatternSource(Source):
         self._subjects, self._options, self._aligned = subjects, options, aligned
         self._start(missing=None)
         if options.centre_runs and self.sample.design.runs is None:
-            raise InputError(
-                f"{named('centre_runs')} needs a `run` column. Add one, or leave it out."
-            )
+            raise InputError(f"{named('centre_runs')} needs a `run` column. Add one.")
 
     def __iter__(self) -> Iterator[Loaded]:
         if self._joining is None:

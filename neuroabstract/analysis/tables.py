@@ -64,9 +64,8 @@ def for_figures(analysis: Analysis) -> dict[str, pd.DataFrame]:
 def cut_short(analysis: Analysis) -> Iterator[dict[str, object]]:
     """Entries of a record's `not_computed`, for what the tables of the group's geometry lack."""
     group, n_kept = analysis.plan.group, len(analysis.detailed)
-    if not (group and analysis.measure.shows_geometry):
-        return
-    for name, n_rows in _n_rows(group.cells, n_kept).items():
+    sizes = _n_rows(group.cells, n_kept) if group and analysis.measure.shows_geometry else {}
+    for name, n_rows in sizes.items():
         if n_rows > MOST_ROWS:
             reason = f"{n_rows:,} rows are over the limit of {MOST_ROWS:,}; analyse fewer regions"
         elif n_kept < len(analysis.places.sites):

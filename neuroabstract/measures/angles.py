@@ -100,7 +100,7 @@ def _conclude(analysis: Analysis) -> None:
         ("overlap", absent & ~unscored, "a main effect is not reliably above zero"),
         ("cosine", np.isnan(found["cosine"]) & ~absent, "a factor has more than two levels"),
     ):
-        analysis.not_computed += lacking(column, which, sites.names, targets.names, reason)
+        analysis.not_computed += lacking(column, which, sites, targets, reason)
 
 
 ANGLES = Measure(

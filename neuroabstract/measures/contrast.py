@@ -95,12 +95,11 @@ def _measure(name: str) -> Measure:
     return PS if name in WORDS else measure_named(name)
 
 
-def _paired(tests: SecondLevel, scores: Floats) -> dict[str, Floats]:
-    return tests.paired(scores[0] - scores[1])
-
-
 def _comparison(options: ContrastOptions) -> Comparison:
-    return Comparison(_measure(options.measure), options.measure, "difference", _paired, _paired)
+    def paired(tests: SecondLevel, scores: Floats) -> dict[str, Floats]:
+        return tests.paired(scores[0] - scores[1])
+
+    return Comparison(_measure(options.measure), options.measure, "difference", paired, paired)
 
 
 def _plan(measure: Measure, sample: Sample, options: ContrastOptions) -> Plan:
@@ -120,8 +119,11 @@ def _plan(measure: Measure, sample: Sample, options: ContrastOptions) -> Plan:
     draws = _thinned(sample, members, names, options) if thins else [[] for _ in members]
     plans = [plan for pairs in draws for pair in pairs for _, plan in pair]
     lines = [*dict.fromkeys(line for plan in plans for line in plan.warnings)]
-    lines += _check_subjects(sample, draws if thins else repeats, names, options)
-    record: dict[str, object] = {"sides": list(names)}
+    lines += _check_subjects(sample, draws if thins else repeats, options)
+    name = _NAMES[options.measure]
+    title = f"{name[0].upper()}{name[1:]} {words} ({' less '.join(names)})"
+    naming = measure.naming | {"title": title, "label": f"Difference in {name}"}
+    record: dict[str, object] = {"measure": naming, "sides": list(names)}
     if empty := sides.empty_cells(sample, members, names):
         record["empty_cells"] = empty
         lines.append(_about_cells(empty, len(sample.subjects), options))
@@ -163,9 +165,6 @@ def _plan(measure: Measure, sample: Sample, options: ContrastOptions) -> Plan:
             n_sites = len(each[0].coverage.sizes)
             yield Job(partial(scores, number, each, places), n_sites, n_sites, number)
 
-    name = _NAMES[options.measure]
-    title = f"{name[0].upper()}{name[1:]} {words} ({' less '.join(names)})"
-    record["measure"] = measure.naming | {"title": title, "label": f"Difference in {name}"}
     return Plan(
         targets=targets,
         jobs=jobs,
@@ -217,11 +216,8 @@ def _halves(grams: SubjectGrams, n_targets: int, n_jobs: int) -> Floats:
 
 def _of_sides(options: ContrastOptions, scores: Floats, halves: Floats) -> dict[str, Floats]:
     name = options.measure if options.measure in WORDS else _measure(options.measure).column
-    return {
-        f"{quantity}_{end}": values[side]
-        for quantity, values in ((name, scores), (STRENGTH, halves[1]))
-        for side, end in enumerate(["first", "second"])
-    }
+    columns = [f"{quantity}_{end}" for quantity in (name, STRENGTH) for end in ("first", "second")]
+    return dict(zip(columns, [*scores, *halves[1]], strict=True))
 
 
 def _test(analysis: Analysis, nulls: Sequence[Null]) -> list[dict[str, Floats]]:
@@ -238,7 +234,7 @@ def _test(analysis: Analysis, nulls: Sequence[Null]) -> list[dict[str, Floats]]:
 
 def _conclude(analysis: Analysis) -> None:
     comparison = _comparison(cast(ContrastOptions, analysis.options))
-    found = analysis.test, analysis.places.sites.names, analysis.plan.targets.names
+    found = analysis.test, analysis.places.sites, analysis.plan.targets
     analysis.warnings += comparison.cautions(*found)
     analysis.not_computed += comparison.not_computed(*found)
     analysis.record["test_sentences"] = [
@@ -248,25 +244,15 @@ def _conclude(analysis: Analysis) -> None:
     ]
 
 
-def _check_subjects(
-    sample: Sample, pairs: Sequence[Sized], names: Sequence[str], options: ContrastOptions
-) -> list[str]:
+def _check_subjects(sample: Sample, pairs: Sequence[Sized], options: ContrastOptions) -> list[str]:
     """Warn of those who have no pair of sides, or refuse if nobody has."""
     lacking = [s.name for s, found in zip(sample.subjects, pairs, strict=True) if not found]
-    both, thins = f"both {options.by} {' and '.join(names)}", options.measure not in WORDS
-    if len(lacking) == len(pairs) and thins:
-        raise InputError(
-            f"Too few cells have trials with {both} to compute {_NAMES[options.measure]} at equal "
-            "counts. Choose subsets that occur in the same cells."
-        )
+    need, fix = "trials on both sides", "Choose subsets that occur in the same cells"
+    if not (thins := options.measure not in WORDS):
+        need, fix = "two runs on both sides", f"Give more runs, or use {named('measure', 'ps')}"
     if len(lacking) == len(pairs):
-        raise InputError(
-            f"{options.measure} multiplies patterns of different runs, and no cell comes in two"
-            f"{f' for {both}' if options.by else ''}. Give more runs, or use "
-            f"{named('measure', 'ps')}."
-        )
-    need = "with both kinds of trial" if thins else "in two runs on both sides"
-    lines = [f"Subject {listed(lacking, 3)} has too few cells {need}."] if lacking else []
+        raise InputError(f"Too few cells have {need} to compute {_NAMES[options.measure]}. {fix}.")
+    lines = [f"Subject {listed(lacking, 3)} has too few cells with {need}."] if lacking else []
     return lines + ([] if thins else design_remarks.repeats_without_runs(sample))
 
 

@@ -91,9 +91,9 @@ def _conclude(analysis: Analysis) -> None:
         entries.append({"column": SHAPE, "reason": reason})
         return
     known = ~np.isnan(halves(moments.swapaxes(0, 1))[0]).all(axis=0)
-    absent = partial(lacking, SHAPE, sites=sites.names, targets=sample.design.factors)
-    entries += absent(np.isnan(ratio(moments)[0]) & known, reason=TOO_WEAK)
-    entries += absent(~known, reason="too few usable features, or too few contexts are repeated")
+    absent = partial(lacking, SHAPE, sites=sites, targets=analysis.plan.targets)
+    entries += absent(np.isnan(ratio(moments)[0]) & known, why=TOO_WEAK)
+    entries += absent(~known, why="too few usable features, or too few contexts are repeated")
     if len(sample.subjects) > 1:
         reason = "a subject's own is n/a where their signal is too weak or has no repeats"
         entries.append({"table": "ps_subjects", "column": SHAPE, "reason": reason})

@@ -35,12 +35,10 @@ def _plan(measure: Measure, sample: Sample, options: ShatterOptions) -> Plan:
 def _balanced_splits(n_cells: int, most: int, rng: np.random.Generator) -> Ints:
     """(n_splits, n_cells) of 0 and 1: every split, or `most` distinct ones at random."""
     size, mirrored = n_cells // 2, n_cells % 2 == 0  # A split and its mirror image are one.
-    if comb(n_cells - mirrored, size) <= most:
-        chosen = set(combinations(range(n_cells - mirrored), size))
-    else:
-        chosen = set()
-        while len(chosen) < most:
-            chosen.add(tuple(sorted(rng.choice(n_cells - mirrored, size, replace=False).tolist())))
+    n_free = n_cells - mirrored
+    chosen = set(combinations(range(n_free), size)) if comb(n_free, size) <= most else set()
+    while len(chosen) < min(most, comb(n_free, size)):
+        chosen.add(tuple(sorted(rng.choice(n_free, size, replace=False).tolist())))
     return np.array([np.isin(np.arange(n_cells), cells) for cells in sorted(chosen)], dtype=int)
 
 

@@ -95,8 +95,16 @@ def matched_repeats(design: Design, sides: Bools) -> list[Design]:
 
 def two_regions(places: Places, names: Sequence[str]) -> tuple[list[Ints], Places]:
     """The sites of each of two regions, and the places of their difference, which has no map."""
-    regions = places.regions.names
-    first, second = (_region(name, regions) for name in names)
+    regions, found = places.regions.names, []
+    for name in names:
+        alike = [region for region in regions if parcel_key(region) == parcel_key(name)]
+        if name not in alike and len(alike) != 1:
+            raise InputError(
+                f"There is no region '{name}'. Choose {named('between')} from {listed(regions)}, "
+                f"or give other {named('regions')}."
+            )
+        found.append(name if name in alike else alike[0])
+    first, second = found
     if first == second:
         raise InputError(f"{named('between')} names '{first}' twice. Name two regions.")
     sites = np.arange(len(places.outer)).reshape(len(regions), -1)
@@ -120,13 +128,3 @@ def _halves(sample: Sample) -> "list[pd.Series[Any]]":
         side = np.sign(2 * rank + 1 - cells.weights[cells.of_row]).astype(int)
         labels.append(pd.Series(np.array([None, "late", "early"])[side]))
     return labels
-
-
-def _region(name: str, regions: Sequence[str]) -> str:
-    alike = [region for region in regions if parcel_key(region) == parcel_key(name)]
-    if name not in alike and len(alike) != 1:
-        raise InputError(
-            f"There is no region '{name}'. Choose {named('between')} from {listed(regions)}, or "
-            f"give other {named('regions')}."
-        )
-    return name if name in alike else alike[0]

@@ -1,19 +1,23 @@
 """Shape apart from strength: what every comparison of sides or subjects shares."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
 from neuroabstract.analysis.record import in_places
 from neuroabstract.core.arrays import Bools, Floats
+from neuroabstract.core.axes import Axis
 from neuroabstract.core.errors import named
 from neuroabstract.core.measure import Description
 from neuroabstract.inference.correction import ALPHA
 from neuroabstract.inference.ratio import Question, Ratios
 from neuroabstract.inference.second_level import SecondLevel
+
+_Columns: TypeAlias = Mapping[str, Floats]
+_Entry: TypeAlias = dict[str, object]
 
 SHAPE, STRENGTH, NUMERATOR = "ps_cv", "signal", "parallel_signal"
 
@@ -68,7 +72,7 @@ class Comparison:
     ratio_question: Question
 
     def test(self, tests: SecondLevel, scores: Floats, halves: Floats) -> dict[str, Floats]:
-        """For one target, from (n_sides, n_subjects, n_regions) scores and two such halves."""
+        """One target's columns, from (n_sides, n_subjects, n_sites) scores and two such halves."""
         if self.quantity == SHAPE:
             found = Ratios(*halves).test(self.ratio_question, tests)
         else:
@@ -78,14 +82,11 @@ class Comparison:
             beside[STRENGTH] = self.question(uncorrected, halves[1])
         if self.quantity not in WORDS and self.measure.about_abstraction:
             beside[SHAPE] = Ratios(*halves).ask(self.ratio_question, uncorrected)
-        keys = self.statistic, "p"
-        return found | {
-            f"{name}_{key}": columns[key] for name, columns in beside.items() for key in keys
-        }
+        for name, columns in beside.items():
+            found |= {f"{name}_{key}": columns[key] for key in (self.statistic, "p")}
+        return found
 
-    def cautions(
-        self, test: Mapping[str, Floats], sites: Sequence[str], targets: Sequence[str]
-    ) -> list[str]:
+    def cautions(self, test: _Columns, sites: Axis, targets: Axis) -> list[str]:
         """Given the (n_targets, n_sites) columns: where shape had no test, or may not differ."""
         places = partial(in_places, sites=sites, targets=targets)
         if self.quantity == SHAPE and (weak := self._too_weak(test, self.statistic)).any():
@@ -117,10 +118,8 @@ class Comparison:
             if (significant & which).any()
         ]
 
-    def not_computed(
-        self, test: Mapping[str, Floats], sites: Sequence[str], targets: Sequence[str]
-    ) -> list[dict[str, Any]]:
-        """For the record."""
+    def not_computed(self, test: _Columns, sites: Axis, targets: Axis) -> list[_Entry]:
+        """Given the (n_targets, n_sites) columns: why some are n/a, for the record."""
         if self.quantity == STRENGTH:
             return []
         if np.isnan(test[f"{STRENGTH}_p"]).all():
@@ -134,7 +133,7 @@ class Comparison:
                 entries += lacking(end, unbounded, sites, targets, "the interval has no such end")
         return entries
 
-    def sentences(self, test: Mapping[str, Floats]) -> list[str]:
+    def sentences(self, test: _Columns) -> list[str]:
         """What the methods add to the test's own sentence."""
         if self.quantity in WORDS:
             return [SHAPE_TEST] if self.quantity == SHAPE else []
@@ -145,22 +144,20 @@ class Comparison:
             lines.append("The cross-validated parallelism score was compared beside it.")
         return lines
 
-    def _too_weak(self, test: Mapping[str, Floats], column: str) -> Bools:
+    def _too_weak(self, test: _Columns, column: str) -> Bools:
         return np.isnan(test[column]) & ~np.isnan(test[f"{STRENGTH}_{self.statistic}"])
 
-    def _agrees(self, test: Mapping[str, Floats], name: str) -> Bools:
+    def _agrees(self, test: _Columns, name: str) -> Bools:
         """A measure with a chance level rises with the signal. Others may go either way."""
         same_way = np.sign(test[f"{name}_{self.statistic}"]) == np.sign(test[self.statistic])
         return (test[f"{name}_p"] <= ALPHA) & (same_way | (self.measure.chance is None))
 
 
-def lacking(
-    column: str, which: Bools, sites: Sequence[str], targets: Sequence[str], reason: str
-) -> list[dict[str, Any]]:
+def lacking(column: str, which: Bools, sites: Axis, targets: Axis, why: str) -> list[_Entry]:
     """Entries of a record's `not_computed`, for the marked (n_targets, n_sites)."""
-    names = np.array(sites)
+    names = np.array(sites.names)
     return [
-        {"column": column, "factor": target, "regions": names[row].tolist(), "reason": reason}
-        for target, row in zip(targets, which, strict=True)
+        {"column": column, "factor": target, "regions": names[row].tolist(), "reason": why}
+        for target, row in zip(targets.names, which, strict=True)
         if row.any()
     ]

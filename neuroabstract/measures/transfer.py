@@ -73,14 +73,11 @@ def _plan(measure: Measure, sample: Sample, options: TransferOptions) -> Plan:
         each.append(Transfer(design.codes[:, decoded], slice_of, partition, *settings))
 
     def places(given: Places) -> Places:
-        if across is not None:
-            outer, slices = given, list(levels[across])
-        elif given.times is not None:
-            outer, slices = replace(given, times=None), list(given.times)
-        else:
-            raise InputError(
-                f"The data have no time axis. Give {named('times')}, or cross a factor."
-            )
+        if across is None and given.times is None:
+            fix = f"Give {named('times')}, or cross a factor"
+            raise InputError(f"The data have no time axis. {fix}.")
+        outer = replace(given, times=None) if across is None else given
+        slices = list(np.asarray(given.times) if across is None else levels[across])
         if (size := len(outer.outer) * len(slices) ** 2) > MAX_TRANSFERS:
             raise InputError(
                 f"Regions × train × test is {size:,} and the limit is {MAX_TRANSFERS:,}. Use fewer "
@@ -90,9 +87,9 @@ def _plan(measure: Measure, sample: Sample, options: TransferOptions) -> Plan:
         return replace(outer, inner=train * test)
 
     def jobs(subjects: Iterable[Loaded]) -> Iterator[Job]:
-        scored = None
         for number, held, given in subjects:
-            scored = scored or places(given)
+            if not number:
+                scored = places(given)
             transfer = replace(each[number], n_slices=isqrt(len(scored.inner)))
             score = partial(transfer, observations_of(held, measure.name))
             yield Job(score, len(scored.outer) * len(scored.inner), transfer.width, number)

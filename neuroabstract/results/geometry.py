@@ -110,6 +110,7 @@ class Geometry:
         return Design.from_table(pd.concat(tables, ignore_index=True), self.factors)
 
     def _stacked(self, *, crossed: bool) -> Floats:
+        """(n_subjects, n_regions, n_cells, n_cells), with each subject's cells among everyone's."""
         design, cell, start = self._design, number_rows(self._design.codes)[1], 0
         n_regions, n_cells = len(self._places.outer), cell.max() + 1
         found = np.full((len(self._entries), n_regions, n_cells, n_cells), np.nan)

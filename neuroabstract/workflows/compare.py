@@ -116,7 +116,7 @@ def compare(options: CompareOptions) -> RegionResult:
     lines += [f"Subject {listed(unscored)} has no {quantity} in any region."] if unscored else []
     lines += test.unreachable(options)
     if source.record["settings"].get("measure") not in WORDS:  # As that of a contrast may be.
-        lines += comparison.cautions(found, sites.names, targets.names)
+        lines += comparison.cautions(found, sites, targets)
     words = [COMPARED[quantity]] if quantity in COMPARED else []
     record = RegionRecord(
         simulated=source.record["simulated"],
@@ -133,7 +133,7 @@ def compare(options: CompareOptions) -> RegionResult:
         tests={},
         test_sentences=[*words, *test.sentences(options), *comparison.sentences(found)],
         left_out=[{"subject": name, "reason": why} for name, why in (unscored | reasons).items()],
-        not_computed=comparison.not_computed(found, sites.names, targets.names),
+        not_computed=comparison.not_computed(found, sites, targets),
         warnings=lines,
     )
     warn(lines)

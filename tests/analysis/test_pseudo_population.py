@@ -197,3 +197,11 @@ def test_a_session_of_a_single_run_still_has_repeats(rng):
     marked = [na.Patterns(s.data, s.conditions.assign(run=1), subject=s.subject) for s in given]
     found, expected = (na.parallelism(x, **POOLED).table for x in (marked, given))
     np.testing.assert_allclose(found[["ps", "ps_cv"]], expected[["ps", "ps_cv"]])
+
+
+def test_a_factor_may_be_called_run(rng):
+    given = sessions(rng, 0.3)
+    renamed = [na.Patterns(s.data, s.conditions.rename(columns={"b": "run"})) for s in given]
+    with pytest.warns(na.AnalysisWarning, match="no `run` column"):
+        found = na.parallelism(renamed, **POOLED | {"factors": ["a", "run"]}).table
+    np.testing.assert_allclose(found["ps"], na.parallelism(given, **POOLED).table["ps"])

@@ -187,7 +187,7 @@ def test_sides_that_cannot_be_contrasted(rng):
     fails("No trial of a=0, b=0 has day 2", full, by="day", measure="ps_cv")
     with pytest.warns(na.AnalysisWarning, match="No trial of a=0, b=0 has day 2"):
         na.contrast(subjects[:, full], DAYS[full], factors=AB, by="day")
-    fails("no cell comes in two for both run 0 and 1", by="run", values=[0, 1], measure="signal")
+    fails("Too few cells have two runs on both sides", by="run", values=[0, 1], measure="signal")
     fails("with run 0: Decoding holds out runs", by="run", values=[0, 1], measure="decode")
     fails("'a' is a factor", by="a", measure="ps_cv")
     fails("Say what to contrast")
