@@ -148,7 +148,7 @@ def gdln(parser: Parser) -> None:
 
 def plot(parser: Parser) -> None:
     from neuroabstract.io.files import staged
-    from neuroabstract.viz.kinds import IN_WORDS, KINDS
+    from neuroabstract.viz.view import IN_WORDS, KINDS
 
     def command(result: Path, out: Path, dpi: int = 300, **choice: Any) -> str:
         if out.suffix.lower() not in _FORMATS:

@@ -14,10 +14,7 @@ Values: TypeAlias = Mapping[str, Any]
 class KnownTask(NamedTuple):
     """A task whose events can be read with no options. Its events last to the end of a run.
 
-    Attributes
-    ----------
-    events
-        The place of a function that draws one subject's tables of events.
+    `events` is the place of a function that draws one subject's tables of events.
     """
 
     factors: tuple[str, ...]

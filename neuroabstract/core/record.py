@@ -1,24 +1,6 @@
 """The record of what ran. It is a plain dict, with the keys of its JSON file."""
 
-from typing import Any, NotRequired, TypedDict
-
-
-class Stamp(TypedDict, total=False):
-    """What saving adds: `tables` has the type of each column, and `files` all that was written.
-
-    `replaces` holds the `fingerprint` of each result that stood in its place before.
-    """
-
-    format: str
-    format_version: int
-    created: str
-    versions: dict[str, str]
-    summary: str
-    tables: dict[str, dict[str, str]]
-    rows: dict[str, int]
-    files: list[str]
-    fingerprint: str
-    replaces: list[str]
+from typing import Any, NotRequired, Required, TypedDict
 
 
 class FirstLevel(TypedDict):
@@ -34,19 +16,31 @@ class FirstLevel(TypedDict):
     runs: NotRequired[dict[str, Any]]
 
 
-class Record(Stamp):
+class Record(TypedDict, total=False):
     """Of any result. `settings` holds its options, and `left_out` what was not used and why.
 
-    `made_from` has the fingerprints of the results that it was made from, by their names.
+    `made_from` has the fingerprints of the results that it was made from, by their names. Saving
+    adds the keys from `format` on: `tables` has the type of each column, `files` all that was
+    written, and `replaces` the `fingerprint` of each result that stood in its place before.
     """
 
-    simulated: bool
-    settings: dict[str, Any]
-    warnings: list[str]
-    inputs: NotRequired[list[str]]
-    made_from: NotRequired[dict[str, list[str]]]
-    left_out: NotRequired[list[dict[str, Any]]]
-    first_level: NotRequired[FirstLevel]
+    simulated: Required[bool]
+    settings: Required[dict[str, Any]]
+    warnings: Required[list[str]]
+    inputs: list[str]
+    made_from: dict[str, list[str]]
+    left_out: list[dict[str, Any]]
+    first_level: FirstLevel
+    format: str
+    format_version: int
+    created: str
+    versions: dict[str, str]
+    summary: str
+    tables: dict[str, dict[str, str]]
+    rows: dict[str, int]
+    files: list[str]
+    fingerprint: str
+    replaces: list[str]
 
 
 class Naming(TypedDict):

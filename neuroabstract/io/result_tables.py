@@ -2,32 +2,44 @@
 
 import io
 from collections.abc import Mapping
+from math import ceil
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from neuroabstract.core.errors import InputError
 from neuroabstract.io.tables import labels, numbers, read_table, require_columns, write_table
-
-Types = dict[str, dict[str, str]]
-"""For each table and column, one of `float`, `integer`, `boolean` and `text`."""
 
 _TYPES = {"f": "float", "i": "integer", "u": "integer", "b": "boolean"}
 
 
-def write_tables(tables: Mapping[str, pd.DataFrame], folder: Path) -> Types:
-    """Write each as `<name>.tsv`."""
+def write_tables(tables: Mapping[str, pd.DataFrame], folder: Path) -> dict[str, object]:
+    """Write each as `<name>.tsv`. Returns what a record holds of them: `tables` and `rows`."""
+    types = {}
     for name, table in tables.items():
         write_table(table, folder / f"{name}.tsv")
-    return {
-        name: {str(key): _TYPES.get(column.dtype.kind, "text") for key, column in table.items()}
-        for name, table in tables.items()
-    }
+        types[name] = {str(k): _TYPES.get(dtype.kind, "text") for k, dtype in table.dtypes.items()}
+    return {"tables": types, "rows": {name: len(table) for name, table in tables.items()}}
 
 
-def read_tables(types: Types, folder: Path) -> dict[str, pd.DataFrame]:
-    """Read them back, also after a spreadsheet has saved them again."""
-    return {name: _read(folder / f"{Path(name).name}.tsv", kinds) for name, kinds in types.items()}
+def read_tables(path: Path, record: Mapping[str, Any]) -> dict[str, pd.DataFrame]:
+    """Read back those of the record at a path, also after a spreadsheet has saved them again."""
+    files = {name: path.with_name(f"{Path(name).name}.tsv") for name in record["tables"]}
+    tables = {name: _read(files[name], types) for name, types in record["tables"].items()}
+    # Older records do not count rows, but each subject has one for each of the main table's.
+    expected, by_subject = record.get("rows", {}), f"{path.stem}_subjects"
+    if not expected and "measure" in record and by_subject in tables:
+        n_subjects = len(record["subjects"])
+        n_rows = max(len(tables[path.stem]), ceil(len(tables[by_subject]) / n_subjects))
+        expected = {path.stem: n_rows, by_subject: n_rows * n_subjects}
+    for name, n_rows in expected.items():
+        if len(tables[name]) != n_rows:
+            raise InputError(
+                f"{files[name]} has {len(tables[name]):,} rows, and was written with {n_rows:,}. "
+                "It was cut or edited. Restore it, or run the analysis again."
+            )
+    return tables
 
 
 def _read(path: Path, types: Mapping[str, str]) -> pd.DataFrame:

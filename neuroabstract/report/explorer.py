@@ -17,7 +17,6 @@ from neuroabstract.core.axes import TIME, as_label, target_noun
 from neuroabstract.core.regions import Footprint
 from neuroabstract.report.templates import packed, render
 from neuroabstract.viz.figure import SCALE, colours
-from neuroabstract.viz.kinds import kinds_of
 from neuroabstract.viz.places import Hemisphere, anatomy_behind, region_volume
 from neuroabstract.viz.site import coding
 from neuroabstract.viz.view import View
@@ -81,7 +80,7 @@ class Explorer:
                 for column, label in columns.items()
             ],
             "targets": [_target(view, target, [*columns]) for target in view.targets],
-            "geometry": _geometry(view) if "geometry" in kinds_of(view) else None,
+            "geometry": _geometry(view) if "geometry" in view.kinds else None,
         }
 
     def _side(self, hemisphere: Hemisphere) -> dict[str, Any]:
@@ -108,7 +107,7 @@ def _target(view: View, name: str, columns: list[str]) -> dict[str, Any]:
         bins = view.beside("null", rows)[["low", "high", "count"]]
         values, of_site = bins.to_numpy(float), bins.groupby(level=0).indices
         found["nulls"] = {str(site): _histogram(*values[at].T) for site, at in of_site.items()}
-    if "geometry" in kinds_of(view):
+    if "geometry" in view.kinds:
         levels, contexts, steps = coding(view, name)
         level, names = pd.factorize(levels)
         found |= {"level": level.tolist(), "levels": list(map(str, names))}

@@ -22,8 +22,7 @@ from neuroabstract.regions.footprints import read_footprint, write_footprint
 from neuroabstract.report.methods import region_sentences
 from neuroabstract.results.result import Result
 from neuroabstract.results.summary import summary
-from neuroabstract.viz.kinds import IN_WORDS, KINDS, kinds_of
-from neuroabstract.viz.view import View
+from neuroabstract.viz.view import IN_WORDS, KINDS, View
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -73,7 +72,7 @@ class RegionResult(Result):
 
     @property
     def kinds(self) -> tuple[str, ...]:
-        return kinds_of(self._view)
+        return self._view.kinds
 
     def __reduce__(self) -> tuple[type[Self], tuple[object, ...]]:
         """The tables of figures are made now, since what makes them holds on to the input."""

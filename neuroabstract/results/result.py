@@ -73,8 +73,7 @@ class Result(ABC):
         if TIME in self.table:
             record["format_version"] = FORMAT_OVER_TIME
         with recorded(Path(out), self._name, record) as folder:
-            record["tables"] = write_tables(self.tables, folder)
-            record["rows"] = {name: len(table) for name, table in self.tables.items()}
+            record |= write_tables(self.tables, folder)
             self._save_pictures(folder, record)
 
     @property

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from neuroabstract.core import catalogue
 from neuroabstract.core.errors import InputError, listed, warn
 from neuroabstract.core.options import PathLike
@@ -69,24 +67,8 @@ def saved_results(given: Any, names: Sequence[str] = ()) -> list[Result]:
 def read_result(path: Path, record: dict[str, Any]) -> Result:
     """Read the result that a record belongs to."""
     check_version(path, record)
-    tables = read_tables(record["tables"], path.parent)
-    _check_whole(path, record, tables)
+    tables = read_tables(path, record)
     warn(stale := outdated(path, record))
     record = record | {"warnings": [*record.get("warnings", ()), *stale]}
     kind = RegionResult if "measure" in record else catalogue.load(catalogue.RESULTS[path.stem])
     return kind._from_saved(tables, record, path.parent)
-
-
-def _check_whole(path: Path, record: dict[str, Any], tables: dict[str, pd.DataFrame]) -> None:
-    """Older records do not count rows, but each subject has one for each of the main table's."""
-    expected, name, by_subject = record.get("rows", {}), path.stem, f"{path.stem}_subjects"
-    if not expected and "measure" in record and by_subject in tables:
-        n_subjects = len(record["subjects"])
-        n_rows = max(len(tables[name]), -(-len(tables[by_subject]) // n_subjects))
-        expected = {name: n_rows, by_subject: n_rows * n_subjects}
-    for table, n_rows in expected.items():
-        if len(tables[table]) != n_rows:
-            raise InputError(
-                f"{path.with_name(table)}.tsv has {len(tables[table]):,} rows, and was written "
-                f"with {n_rows:,}. It was cut or edited. Restore it, or run the analysis again."
-            )

@@ -12,8 +12,7 @@ from matplotlib.patches import Patch
 from neuroabstract.core.axes import REGION, TIME
 from neuroabstract.core.regions import Footprint
 from neuroabstract.viz.cortex import draw_cortex
-from neuroabstract.viz.figure import COLOURS, Panel, laid_out, panels, short, with_key
-from neuroabstract.viz.matrix import MOST_LINES
+from neuroabstract.viz.figure import COLOURS, Panel, panels, short, with_key
 from neuroabstract.viz.places import hemispheres
 from neuroabstract.viz.sheet import Maps
 from neuroabstract.viz.time import draw_regions
@@ -61,10 +60,7 @@ def plot_code_times(table: pd.DataFrame, title: str) -> Figure:
     table, colours, scale = _numbered(table)
     table = table.assign(strength=-table["value"], significant=False)
     by_factor = table.sort_values(TIME, kind="stable").groupby("factor", sort=False)
-    size = 4.6, 1.1 + 0.2 * min(table[REGION].nunique(), MOST_LINES)
-    figure, drawn = laid_out([Panel(short(str(f)), rows) for f, rows in by_factor], size, title)
-    for axes, rows in drawn.items():
-        draw_regions(axes, rows, scale)
+    figure = draw_regions([Panel(short(str(f)), rows) for f, rows in by_factor], scale, title)
     return with_key(figure, {code: Patch(fc=colour) for code, colour in colours.items()})
 
 

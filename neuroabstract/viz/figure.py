@@ -64,16 +64,12 @@ def colours(n: int) -> list[str]:
     return [to_hex(colour) for colour in colormaps["viridis"](np.linspace(0, 0.95, n))]
 
 
-def centred_scale(values: "pd.Series[float]") -> ScalarMappable:
-    """`SCALE`, out to the largest of the values in size."""
+def value_scale(values: "pd.Series[float]", *, centred: bool = True) -> ScalarMappable:
+    """`SCALE`, out to the largest value in size. If 0 means nothing, viridis over their range."""
+    if not centred:
+        return ScalarMappable(Normalize(values.min(), values.max()), "viridis")
     reach = float(np.fmax(values.abs().max(), 1e-3))
     return ScalarMappable(Normalize(-reach, reach), SCALE)
-
-
-def value_scale(values: "pd.Series[float]", *, centred: bool) -> ScalarMappable:
-    """A measure's colours. Unless 0 means no effect, they run from the lowest to the highest."""
-    plain = ScalarMappable(Normalize(values.min(), values.max()), "viridis")
-    return centred_scale(values) if centred else plain
 
 
 def short(label: str, width: int = 32) -> str:

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from neuroabstract.core.arrays import Bools, Floats
 from neuroabstract.core.axes import TEST, TRAIN
-from neuroabstract.viz.figure import centred_scale, laid_out, short, subtitle
+from neuroabstract.viz.figure import laid_out, short, subtitle, value_scale
 from neuroabstract.viz.selection import Selection
 
 MOST_LINES = 40
@@ -28,7 +28,7 @@ def plot_transfer(chosen: Selection) -> Figure:
     figure, drawn = laid_out(chosen.matrices(), (4.9, 4.0), chosen.view.title, key)
     for axes, rows in drawn.items():
         chance = float(np.nan_to_num(rows["chance"].mean())) if "chance" in rows else 0
-        scale = centred_scale(rows["value"])
+        scale = value_scale(rows["value"])
         scale.set_clim(*(chance + end for end in scale.get_clim()))
         values = matrix_of(rows, TRAIN, TEST, chosen.column)
         draw_matrix(axes, values, scale, matrix_of(rows, TRAIN, TEST, "significant"))
@@ -64,7 +64,7 @@ def _plot_symmetric(
     chosen: Selection, table: str, of: str, column: str, label: str, key: str
 ) -> Figure:
     figure, drawn = laid_out(chosen.sites(table), (4.6, 4.4), chosen.view.title, key)
-    scale = centred_scale(pd.concat(drawn.values())[column])
+    scale = value_scale(pd.concat(drawn.values())[column])
     for axes, rows in drawn.items():
         if rows.empty:
             subtitle(axes, "no score")

@@ -138,6 +138,7 @@ def plot_shape(chosen: Selection) -> Figure:
     for axes, every in drawn.items():
         rows = every.dropna(subset=["ps_cv", "signal"])
         few = len(rows) <= 5 * _MOST_NAMED
+        subtitle(axes, "no score" if rows.empty else "")
         for marked, part in rows.groupby("significant"):
             colour, words = kinds[bool(marked)] if chosen.threshold else (COLOURS[0], f"one {dot}")
             size, points = 5 if few else 2 if len(rows) < 2_000 else 0.8, part[["signal", "ps_cv"]]

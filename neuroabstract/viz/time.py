@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from neuroabstract.core.arrays import Floats
 from neuroabstract.core.axes import REGION, TIME
-from neuroabstract.viz.figure import colours, laid_out, legend, short, subtitle, value_scale
+from neuroabstract.viz.figure import Panel, colours, laid_out, legend, short, subtitle, value_scale
 from neuroabstract.viz.matrix import MOST_LINES, cell_edges, draw_matrix, matrix_of
 from neuroabstract.viz.selection import BEST, Selection, in_leading_regions
 from neuroabstract.viz.view import View
@@ -103,21 +103,22 @@ def plot_regions_by_time(chosen: Selection) -> Figure:
     """Draw a line of cells for each of a target's best regions."""
     view = chosen.view
     scale = value_scale(view.table["value"], centred=view.has_chance)
-    n_lines = np.clip(len(view.regions), 6, MOST_LINES)
-    size = 4.6 if len(chosen.rows) > 1 else 6, 1.5 + 0.17 * n_lines
     key = f"Outlined: {chosen.threshold}." if chosen.threshold else ""
-    figure, drawn = laid_out(chosen.whole(), size, view.title, key)
-    for axes, rows in drawn.items():
-        draw_regions(axes, rows, scale)
-    figure.colorbar(scale, ax=[*drawn], pad=0.02).set_label(chosen.label, parse_math=False)
+    figure = draw_regions(list(chosen.whole()), scale, view.title, key)
+    figure.colorbar(scale, ax=figure.axes, pad=0.02).set_label(chosen.label, parse_math=False)
     return figure
 
 
-def draw_regions(axes: Axes, rows: pd.DataFrame, scale: ScalarMappable) -> None:
-    """Draw one target's `value` in its leading regions at each time. The times are in order."""
-    shown, n_regions = in_leading_regions(rows, MOST_LINES), rows[REGION].nunique()
-    values, marked = (matrix_of(shown, REGION, TIME, key) for key in ("value", "significant"))
-    draw_matrix(axes, values, scale, marked, numbered=False)
-    axes.set(xlabel="Time", ylabel="Region")
-    if len(values) < n_regions:
-        subtitle(axes, f"the best {len(values)} of {n_regions:,} regions")
+def draw_regions(panels: list[Panel], scale: ScalarMappable, title: str, key: str = "") -> Figure:
+    """Draw each panel's `value` in its leading regions at each time. The times are in order."""
+    n_regions = panels[0].rows[REGION].nunique()
+    size = 4.6 if panels[1:] else 6, 1.5 + 0.17 * np.clip(n_regions, 6, MOST_LINES)
+    figure, drawn = laid_out(panels, size, title, key)
+    for axes, rows in drawn.items():
+        shown = in_leading_regions(rows, MOST_LINES)
+        values, marked = (matrix_of(shown, REGION, TIME, of) for of in ("value", "significant"))
+        draw_matrix(axes, values, scale, marked, numbered=False)
+        axes.set(xlabel="Time", ylabel="Region")
+        if len(values) < n_regions:
+            subtitle(axes, f"the best {len(values)} of {n_regions:,} regions")
+    return figure

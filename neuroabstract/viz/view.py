@@ -1,22 +1,14 @@
 """An analysis of regions as its summary, maps, figures and explorer see it."""
 
 from collections.abc import Callable
-from functools import cached_property
-from typing import Any
+from functools import cached_property, reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from neuroabstract.core.axes import (
-    REGION,
-    SITE_KEYS,
-    TIME,
-    TRAIN,
-    crossed,
-    site_names,
-    target_names,
-)
+from neuroabstract.core.axes import FACTOR, REGION, SITE_KEYS, TIME, TRAIN, Axis, target_names
 from neuroabstract.core.errors import counted
 from neuroabstract.core.measure import described
 from neuroabstract.core.record import RegionRecord, simulated_prefix, unit_of
@@ -38,6 +30,56 @@ _WHOSE = {
     "across-subjects": "across",
     "pseudo-population": "in a pseudo-population of",
 }
+
+
+class Kind(NamedTuple):
+    """A figure. `plot_<name>` draws it from a `Selection`, and the help and the report list it.
+
+    Attributes
+    ----------
+    module
+        Where that function is. It is imported, with Matplotlib, only to draw.
+    shows
+        Its words in the help and the report.
+    takes
+        The axes on which a user may choose one position.
+    saved, reported
+        Whether `save` writes it even if it is not the main figure, and whether the report has it.
+    """
+
+    module: str
+    shows: str
+    takes: tuple[str, ...] = (TIME,)
+    saved: bool = False
+    reported: bool = True
+
+
+_SITE = REGION, TIME
+
+KINDS = {
+    "transfer": Kind("matrix", "training in one context and testing in another", _SITE),
+    "transfer-cosine": Kind("matrix", "the cosines between those contexts", _SITE, saved=True),
+    "time": Kind("time", "the course over time", (REGION,)),
+    "regions-by-time": Kind("time", "each region at each time", (), saved=True),
+    "cortex": Kind("cortex", "a map on the cortical surface", saved=True),
+    "flat": Kind("cortex", "the flattened cortex", reported=False),
+    "slices": Kind("volume", "cuts through the volume", saved=True),
+    "glass": Kind("volume", "the volume seen through the brain"),
+    "networks": Kind("regions", "parcels by network"),
+    "bars": Kind("regions", "the best regions"),
+    "subjects": Kind("site", "each subject in a contrast or a comparison", _SITE, saved=True),
+    "pairs": Kind("matrix", "PS for each pair of levels", _SITE),
+    "ps-cv": Kind("regions", "cross-validated PS with its interval"),
+    "shape": Kind("regions", "cross-validated PS against signal"),
+    "cosines": Kind("matrix", "the cosines between contexts", _SITE),
+    "null": Kind("site", "the shuffled scores beside the observed one", _SITE),
+    "geometry": Kind("site", "the cells with their coding vectors", _SITE),
+    "geometry-3d": Kind("site", "the cells in three dimensions", _SITE, reported=False),
+}
+"""By name. A result's main figure is the first that it has."""
+
+IN_WORDS = "; ".join(f"{name}: {kind.shows}" for name, kind in KINDS.items())
+"""Every kind with what it shows, for help."""
 
 
 class View:
@@ -108,11 +150,11 @@ class View:
         a finding, and `significant`.
         """
         main = self._main.assign(target=target_names(self._main[self.record["axes"]["targets"]]))
-        sites = crossed(*(pd.DataFrame({key: labels}) for key, labels in self.axes.items()))
-        grid = crossed(main[["target"]].drop_duplicates(), sites)
+        sites = reduce(Axis.__mul__, (Axis.of(key, labels) for key, labels in self.axes.items()))
+        grid = (Axis(main[["target"]].drop_duplicates()) * sites).keys
         table = centred(grid.merge(main, "left"), self.column)
         return table.assign(
-            site=np.resize(site_names(sites).to_numpy(), len(table)),
+            site=np.resize(np.array(sites.names, object), len(table)),
             strength=table["value"].abs() if self.two_sided else table["value"],
             significant=table.get(self.p, 1.0) <= ALPHA,
         )
@@ -146,6 +188,33 @@ class View:
     def knows(self, column: str) -> bool:
         """Whether the main table has any value in that column."""
         return column in self._main and bool(self._main[column].notna().any())
+
+    @cached_property
+    def kinds(self) -> tuple[str, ...]:
+        """The figures that follow from its axes, footprint, columns and tables."""
+        of_factors, several = self.record["axes"]["targets"] == [FACTOR], len(self.regions) > 1
+        compares = "compared" in self.record or "sides" in self.record
+        has = {
+            "transfer": self.transfers,
+            "transfer-cosine": self.transfers and self.knows("cosine"),
+            "time": self.timed and not self.transfers,
+            "regions-by-time": self.timed and not self.transfers and several,
+            "cortex": bool(self.hemispheres),
+            "flat": any(side.standard for side in self.hemispheres),
+            "slices": self.in_volume,
+            "glass": self.in_volume,
+            "networks": len(self.networks) > 12 and not self.transfers,
+            "bars": not self.transfers and (several or not self.timed),
+            "subjects": compares and self.has("subjects"),
+            "pairs": of_factors and self.has("pairs"),
+            "ps-cv": self.knows("ps_cv"),
+            "shape": self.knows("ps_cv") and self.knows("signal"),
+            "cosines": of_factors and self.has("cosines"),
+            "null": self.has("null"),
+            "geometry": of_factors and self.has("geometry"),
+            "geometry-3d": of_factors and self.has("geometry"),
+        }
+        return tuple(name for name in KINDS if has[name])
 
     @cached_property
     def columns(self) -> dict[str, str]:

@@ -12,7 +12,7 @@ from neuroabstract.report.page import Section, page
 from neuroabstract.results.region_result import RegionResult
 from neuroabstract.results.result import Result
 from neuroabstract.results.saved import read_result
-from neuroabstract.viz.kinds import KINDS, heading
+from neuroabstract.viz.view import KINDS
 
 _NAME = "report.html"
 _DPI = 144
@@ -65,7 +65,8 @@ def _section(command: str, place: str, result: Result) -> Section:
 
     names, works = {kind: kind for kind in result.kinds}, []
     if isinstance(result, RegionResult):
-        names = {kind: heading(kind) for kind in names if KINDS[kind].reported}
+        shown = {kind: KINDS[kind].shows for kind in names if KINDS[kind].reported}
+        names = {kind: f"{words[0].upper()}{words[1:]} ({kind})" for kind, words in shown.items()}
         works = [result.record["region_set"].get("citation", ""), *result._view.measure.references]
     pictures = {name: inline(result.plot(kind), _DPI) for kind, name in names.items()}
     title, methods = result._title(), [*result._methods()]

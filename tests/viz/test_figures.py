@@ -9,7 +9,7 @@ from literal import additive, factorial
 from scipy.spatial.distance import pdist
 
 import neuroabstract as na
-from neuroabstract.viz.kinds import KINDS
+from neuroabstract.viz.view import KINDS
 
 CELLS = factorial(3, 3, 2).assign(a=lambda table: table["a"].map({0: "$x^$", 1: "_y", 2: "z"}))
 OPTIONS = {"factors": [*"abc"], "permutations": 99}

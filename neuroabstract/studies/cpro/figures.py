@@ -19,12 +19,12 @@ from neuroabstract.viz.figure import (
     COLOURS,
     bands,
     blank,
-    centred_scale,
     colours,
     dots,
     legend,
     panels,
     short,
+    value_scale,
 )
 from neuroabstract.viz.matrix import draw_matrix, symmetric
 
@@ -112,7 +112,7 @@ def plot_pairs(pairs: pd.DataFrame, title: str) -> Figure:
     size = max(6, 1.6 + 2.1 * len(columns)), 1.7 + 2.3 * len(factors)
     figure, grid = panels(len(factors), len(columns), size, title)
     for source, own in pairs.groupby("source", sort=False):
-        scale, shown = centred_scale(own["ps"]), grid[:, columns["source"] == source]
+        scale, shown = value_scale(own["ps"]), grid[:, columns["source"] == source]
         for column, (stage, rows) in zip(shown.T, own.groupby("stage", sort=False), strict=True):
             column[0].title.set_text(short(str(stage), 24))
             for axes, factor in zip(column, factors, strict=True):

@@ -164,7 +164,7 @@ def plot_pathways(tables: Tables, title: str) -> Figure:
     down = -(-len(parts) // across)
     figure = viz.blank((12, 3.6 + 4 * down), f"{title}: the pathways' errors cancel", _NAMES)
     grid = figure.add_gridspec(down + 1, across, height_ratios=[*down * [4], 3])
-    scale = viz.centred_scale(tables["outputs"]["output"])
+    scale = viz.value_scale(tables["outputs"]["output"])
     limits = scale.get_clim()
     for number, (name, rows) in enumerate(parts.items()):
         panel = figure.add_subplot(grid[number])
