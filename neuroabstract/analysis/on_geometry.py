@@ -58,7 +58,9 @@ class on_geometry:
         by_run, pools = null == "within-run", options.level == "group-mean"
         cells = sample.cells_by_run() if by_run else sample.cells
         tested, cleaning = [GroupMean(cells).cells] if pools else cells, options.cleaning
-        check_normalisable(sample, cleaning, pools=pools)
+        if cleaning.normalize and pools:
+            raise InputError("Noise is normalised in each subject. Use the subject level.")
+        check_normalisable(sample, cleaning)
         if options.correction == "ito2022" and null != "free":
             raise InputError("The correction ito2022 goes with the null `free`. Try `max` instead.")
         seed = options.seed if options.correction == "ito2022" else None
@@ -122,14 +124,11 @@ class on_geometry:
         return found if isinstance(found, Scores) else Scores(np.atleast_2d(found))
 
 
-def check_normalisable(sample: Sample, cleaning: Cleaning, *, pools: bool = False) -> None:
+def check_normalisable(sample: Sample, cleaning: Cleaning) -> None:
     """Refuse to normalise by noise that cannot be estimated."""
-    if cleaning.normalize and pools:
-        raise InputError("Noise is normalised in each subject. Use the subject level.")
     if cleaning.normalize and any(cells.weights.max() < 2 for cells in sample.cells):
-        raise InputError(
-            f"Noise is estimated from repeats, and there are none. Leave out {named('normalize')}."
-        )
+        fix = f"Leave out {named('normalize')}"
+        raise InputError(f"Noise is estimated from repeats, and there are none. {fix}.")
 
 
 def with_signal(scores: Scores, grams: Grams, targets: Axis) -> Scores:

@@ -7,7 +7,6 @@ import numpy as np
 from neuroabstract.analysis import design_remarks, tables
 from neuroabstract.analysis.measure import Analysis
 from neuroabstract.analysis.population import Population
-from neuroabstract.analysis.sources import Source
 from neuroabstract.core.arrays import Bools, Floats
 from neuroabstract.core.axes import SITE_KEYS, Axis
 from neuroabstract.core.errors import counted, joined, listed, named
@@ -146,7 +145,14 @@ def _cautions(analysis: Analysis) -> list[str]:
             f"subject {listed(lacking, 5)} has no score in any region. The record's left_out says "
             "why."
         )
-    if affected := _with_large_baselines(analysis.source, averages=measure.averages_runs):
+    # A run's baseline cancels in cell means only if every cell draws alike on every run.
+    each = zip(sample.subjects, sample.designs, sample.cells, strict=True)
+    if affected := [
+        subject.name
+        for subject, design, cells in each
+        if analysis.source.baselines.get(subject.name, 0) > _LARGE_BASELINE
+        and not (measure.averages_runs and design_remarks.runs_are_alike(design, cells))
+    ]:
         lines.append(
             f"The runs' baselines vary more than the observations inside a run (subject "
             f"{listed(affected, 3)}), which can hide a code. Use {named('centre_runs', True)}."
@@ -187,17 +193,6 @@ def in_places(which: Bools, sites: Axis, targets: Axis) -> str:
         for target, row in zip(targets.names, which, strict=True)
         if row.any()
     )
-
-
-def _with_large_baselines(source: Source, *, averages: bool) -> list[str]:
-    """A baseline cancels in cell means only if every cell draws alike on every run."""
-    each = zip(source.sample.subjects, source.sample.designs, source.sample.cells, strict=True)
-    return [
-        subject.name
-        for subject, design, cells in each
-        if source.baselines.get(subject.name, 0) > _LARGE_BASELINE
-        and not (averages and design_remarks.runs_are_alike(design, cells))
-    ]
 
 
 def _about_the_test(analysis: Analysis) -> list[str]:
