@@ -43,7 +43,9 @@ def draw_slices(maps: Maps) -> Figure:
             drawn = side_by_side(lines[line], names, [x if axis else y for axis, _ in cuts])
             for axes, (axis, mm) in zip(drawn, cuts, strict=True):
                 if anatomy is not None:
-                    _show(axes, *_cut(anatomy, axis, mm), cmap="gray", vmin=-0.35, vmax=1.05)
+                    grey, *edges = _cut(anatomy, axis, mm)
+                    brain = np.where(grey > 0, grey, np.nan)
+                    _show(axes, brain, *edges, cmap="gray", vmin=-0.35, vmax=1.05)
                 region, across, up = _cut(image, axis, mm)
                 _show(axes, colours[region], across, up, interpolation="nearest")
                 outline(axes, marked[region], across, up, 0.6)

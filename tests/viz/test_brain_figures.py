@@ -69,6 +69,15 @@ def test_a_volume_is_drawn_in_mm_whatever_the_order_of_its_voxels(kind):
         assert {"x = 22", "x = 26"} & set(words(figure)) and "MNI152" in figure.get_supxlabel()
 
 
+def test_the_page_stays_white_beside_the_brain():
+    at_the_top = nib.affines.from_matvec(np.diag([-4.0, 4, 4]), [30, -40, 58])
+    figure = in_volume(at_the_top).plot(factor="a")
+    coronal = [axes for axes in figure.axes if axes.images][1]
+    image = pixels(figure)
+    x, y = coronal.transData.transform((-36, 78)).astype(int)
+    assert "MNI152" in figure.get_supxlabel() and image[y, x].min() == 1
+
+
 def test_data_outside_the_template_are_drawn_without_it():
     slanted = nib.affines.from_matvec(4 * nib.eulerangles.euler2mat(0.2, 0.1), [200, 0, 0])
     figure = in_volume(slanted).plot(factor="a")
