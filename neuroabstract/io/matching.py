@@ -1,7 +1,7 @@
 """Joining patterns to a table of conditions that comes apart from them.
 
 Rows are joined by a key if there is one: the patterns' names, or their numbers in a file. Else they
-are joined by position, unless the table's own numbers show another order. No value is looked at.
+are joined by position. The values never choose, but they can be a reason to refuse.
 """
 
 import re
@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import orth
 
 from neuroabstract.core.arrays import Floats, Ints
 from neuroabstract.core.design import (
@@ -23,7 +24,7 @@ from neuroabstract.core.design import (
 )
 from neuroabstract.core.errors import InputError, errors_in, named, refusal
 from neuroabstract.core.options.inputs import TableOptions, path_of
-from neuroabstract.core.patterns import Subject, rows_named
+from neuroabstract.core.patterns import Patterns, Subject, rows_named
 from neuroabstract.io.columns import find_column
 from neuroabstract.io.names import numbers_in
 from neuroabstract.io.tables import numbering
@@ -34,6 +35,10 @@ _KEYS = RUN, SESSION, SUBJECT
 _VOLUME = r"(volume|vol|map|beta|row|observation|subbrick)(index|idx|number|num|no|nr)?"
 _TRIAL_NUMBERS = r"trial(index|idx|number|num|no|nr|n)?"
 _SAVED_INDEX = r"unnamed\d+|index|idx|level0"
+
+_MOST_FEATURES, _N_ORDERS = 1_000, 50
+_PLAIN, _APART = 6.0, 4.0
+"""In SDs of the fit of random orders: how well an order must fit, and by how much more."""
 
 
 def matched(
@@ -59,17 +64,25 @@ def matched(
             return replace(subject, conditions=by_name)
         column, rows = _by_volume(table.drop(columns=[*options.factors], errors="ignore"))
         check(table.iloc[rows])
-    # An array in memory has no numbers of its own, and may have been sorted with its table.
-    if column and (subject.origin or _rises(rows)):
-        return replace(subject, conditions=table.iloc[rows])
-    if what := column or _out_of_order(label_columns(table), options):
+    what, rows = (column, rows) if column else _out_of_order(label_columns(table), options)
+    if _rises(rows):
+        return subject
+    refused = InputError(
+        f"The conditions are not in order of {what}. If the patterns are in the table's order, "
+        f"give {named('match_rows', POSITION)}. If not, sort the table back, or give "
+        f"{named('match_rows')} the index or the column that numbers the patterns."
+    )
+    if not column and _is_sorted(label_columns(table), options.factors):
         with errors_in(path_of(options.conditions)):
-            raise InputError(
-                f"The conditions are not in order of {what}. If the patterns are in the table's "
-                f"order, give {named('match_rows', POSITION)}. If not, sort the table back, or "
-                f"give {named('match_rows')} the index or the column that numbers the patterns."
-            )
-    return subject
+            raise refused
+    taken, other = (table.iloc[rows], table) if column else (table, table.iloc[rows])
+
+    def checked(patterns: Patterns) -> Patterns:
+        if _plainly_fits(patterns.data, other, taken, options.factors):
+            raise refused
+        return patterns
+
+    return replace(subject.then(checked), conditions=taken)
 
 
 def in_order_of_names(
@@ -129,8 +142,8 @@ def _as_asked(table: pd.DataFrame, how: str) -> pd.DataFrame:
     return table.iloc[np.argsort(numbers)]
 
 
-def _out_of_order(table: pd.DataFrame, options: TableOptions) -> str | None:
-    """Which of a table's own numbers show that its rows have moved, if any."""
+def _out_of_order(table: pd.DataFrame, options: TableOptions) -> tuple[str, Ints]:
+    """Which of a table's own numbers show that its rows have moved, and the rows in that order."""
     if options.run_column and (runs := find_column(table, options.run_column)) is not None:
         table = table.drop(columns=runs).assign(**{RUN: table[runs].to_numpy()})
     # Subjects, sessions and runs may come in any order.
@@ -138,10 +151,9 @@ def _out_of_order(table: pd.DataFrame, options: TableOptions) -> str | None:
     others = table.assign(**keys).drop(columns=[*options.factors], errors="ignore")
     is_sorted = _is_sorted(table, options.factors)
     if (in_time := _order_in_time(others)) is not None:
-        if _rises(in_time):
-            return None
-        if is_sorted or RUN in table or numbering(others, "onset") is None:  # Onsets may restart.
-            return "time"
+        may_restart = not is_sorted and RUN not in table and numbering(others, "onset") is not None
+        if _rises(in_time) or not may_restart:
+            return "time", in_time
     found = (numbering(others, name) for name in (_VOLUME, _SAVED_INDEX))
     counts = {f"column '{n.name}'": n.to_numpy() for n in found if n is not None and not any(n % 1)}
     if (numbers := numbers_in(table.index)) is not None:
@@ -154,18 +166,46 @@ def _out_of_order(table: pd.DataFrame, options: TableOptions) -> str | None:
             counts[f"column '{name}'"] = numbers
     for what, numbers in counts.items():
         orders = (_order_within(others, by, numbers) for by in ([], [SUBJECT], keys))
-        if not _rises(next((rows for rows in orders if rows is not None), [])):
-            return what
-    return None
+        rows = next((order for order in orders if order is not None), np.arange(len(table)))
+        if not _rises(rows):
+            return what, rows
+    return "", np.arange(len(table))
+
+
+def _factors_in(table: pd.DataFrame, factors: Sequence[str]) -> list[str]:
+    return [*table.filter([*factors])] or candidate_factors(table)
 
 
 def _is_sorted(table: pd.DataFrame, factors: Sequence[str]) -> bool:
     """Whether the levels of a factor, or of a column that could be one, come in blocks."""
-    names = [*table.filter([*factors])] or candidate_factors(table)
     runs = pd.factorize(table[RUN])[0] if RUN in table else 0
-    levels = (pd.factorize(table[name])[0] for name in names)
+    levels = (pd.factorize(table[name])[0] for name in _factors_in(table, factors))
     keys = (pd.factorize(key)[0] for own in levels for key in (own, own + runs * len(table)))
     return any(_rises(key) and len(set(key)) < len(key) for key in keys)
+
+
+def _plainly_fits(
+    data: Floats, table: pd.DataFrame, rival: pd.DataFrame, factors: Sequence[str]
+) -> bool:
+    """Whether a table explains plainly more of the patterns' variance than its rows as a `rival`.
+
+    Runs or subjects that both agree on are no evidence for either, so the random orders that set
+    the bar keep them too.
+    """
+    names = [*dict.fromkeys([*_factors_in(table, factors), *table.filter(_KEYS)])]
+    values = data.reshape(len(data), -1)[:, :: 1 + data[0].size // _MOST_FEATURES].astype(float)
+    if not names or len(values) != len(table):
+        return False
+    sample = pd.DataFrame(values).where(np.isfinite(values))
+    values = ((sample - sample.mean()) / sample.std()).fillna(0).to_numpy()
+    marks = pd.get_dummies(pd.concat([table, rival])[names].astype(str)).to_numpy(float)
+    own, theirs = np.split(orth(marks), 2)
+    agreed = [ranks(table[k]) for k in _KEYS if k in names and [*table[k]] == [*rival[k]]]
+    rng, places = np.random.default_rng(0), np.argsort(np.lexsort([range(len(own)), *agreed]))
+    chance = [own[np.lexsort([rng.random(len(own)), *agreed])[places]] for _ in range(_N_ORDERS)]
+    fits = np.array([np.square(axes.T @ values).sum() for axes in (own, theirs, *chance)])
+    fit, rivals = (fits[:2] - fits[2:].mean()) / (fits[2:].std() + 1e-6)
+    return fit > max(_PLAIN, rivals + _APART)
 
 
 def _order_within(conditions: pd.DataFrame, scope: Iterable[str], numbers: Floats) -> Ints | None:

@@ -56,8 +56,8 @@ def test_a_sorted_table_is_joined_to_a_file_by_its_numbers(noise, column, number
     write_tsv(table, "rows.tsv")
     assert ps("sub-01.npy", "rows.tsv") == right(noise)
     assert ps("sub-01.npy", table) == right(noise)
+    assert ps(noise, table) == right(noise) and ps(na.Patterns(noise, table)) == right(noise)
     assert ps(noise, table, match_rows=column) == right(noise)
-    assert ps(na.Patterns(noise, table), match_rows=column) == right(noise)
     assert ps(noise, table.sort_index().set_axis(table.index)) == right(noise)
 
 
@@ -104,13 +104,13 @@ def test_an_index_made_of_the_conditions_joins_them_or_stands_for_them(noise):
         ps(frame.droplevel("run"), CONDITIONS)
 
 
-def test_numbers_out_of_order_are_refused_for_arrays_and_where_they_restart(coded, noise, rng):
+def test_numbers_that_are_plainly_stale_or_that_restart_are_refused(coded, rng):
     order = rng.permutation(24)
     table = CONDITIONS.assign(volume=range(24)).iloc[order]
-    for values in (coded, coded[order], noise):
-        for own in (table, table.assign(run=0, onset=range(24))):
-            with pytest.raises(na.InputError, match=r"order of column 'volume'.*match_rows"):
-                ps(values, own)
+    np.save("sub-01.npy", coded[order])
+    for values in (coded[order], "sub-01.npy"):
+        with pytest.raises(na.InputError, match=r"order of column 'volume'.*match_rows"):
+            ps(values, table)
     assert ps(coded[order], table, match_rows="position") == right(coded)
     with pytest.raises(na.InputError, match="not in order of column 'volume'"):
         ps(coded, CONDITIONS.assign(volume=[*range(6)] * 4).sort_values("b"))
@@ -123,14 +123,23 @@ def test_a_saved_index_out_of_order_is_refused_with_the_flag_that_settles_it(noi
     assert ps("sub-01.npy", "rows.csv", match_rows="index") == right(noise)
 
 
-def test_an_index_out_of_order_is_refused_whatever_the_values(coded, noise, rng):
-    for order in (rng.permutation(24), CONDITIONS.sort_values(["run", "b"]).index):
-        table = CONDITIONS.iloc[order]
-        for values in (coded, noise):
-            with pytest.raises(na.InputError, match="not in order of their index"):
-                ps(values, table)
-        assert ps(noise, table, match_rows="index") == right(noise)
-        assert ps(noise[order], table, match_rows="position") == right(noise)
+@pytest.mark.parametrize("counted", [CONDITIONS, CONDITIONS.assign(trial=range(24))])
+def test_a_table_sorted_by_a_factor_is_refused_whatever_the_values(counted, coded, noise):
+    table = counted.sort_values(["run", "b"])
+    for values in (coded, noise, coded[table.index]):
+        with pytest.raises(na.InputError, match=r"not in order of (their index|time)"):
+            ps(values, table)
+    assert ps(noise, table, match_rows="index") == right(noise)
+    assert ps(noise[table.index], table, match_rows="position") == right(noise)
+
+
+@pytest.mark.parametrize("counted", [CONDITIONS, CONDITIONS.assign(trial=range(24))])
+def test_a_shuffled_table_goes_by_position_unless_that_is_plainly_wrong(counted, coded, noise, rng):
+    table = counted.iloc[order := rng.permutation(24)]
+    for values in (coded, noise):
+        assert ps(values[order], table) == right(values)
+    with pytest.raises(na.InputError, match=r"not in order of (their index|time)"):
+        ps(coded, table)
 
 
 def test_volumes_without_a_template_do_not_meet_flat_labels_in_silence(noise):
