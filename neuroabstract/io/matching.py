@@ -64,7 +64,8 @@ def matched(
             return replace(subject, conditions=by_name)
         column, rows = _by_volume(table.drop(columns=[*options.factors], errors="ignore"))
         check(table.iloc[rows])
-    what, rows = (column, rows) if column else _out_of_order(label_columns(table), options)
+    labels = label_columns(table)
+    what, rows = (column, rows) if column else _out_of_order(labels, options)
     if _rises(rows):
         return subject
     refused = InputError(
@@ -72,7 +73,8 @@ def matched(
         f"give {named('match_rows', POSITION)}. If not, sort the table back, or give "
         f"{named('match_rows')} the index or the column that numbers the patterns."
     )
-    if not column and _is_sorted(label_columns(table), options.factors):
+    is_sorted = _is_sorted(labels, options.factors) and not _lists_cells(labels, options.factors)
+    if is_sorted and not column:
         with errors_in(path_of(options.conditions)):
             raise refused
     taken, other = (table.iloc[rows], table) if column else (table, table.iloc[rows])
@@ -182,6 +184,15 @@ def _is_sorted(table: pd.DataFrame, factors: Sequence[str]) -> bool:
     levels = (pd.factorize(table[name])[0] for name in _factors_in(table, factors))
     keys = (pd.factorize(key)[0] for own in levels for key in (own, own + runs * len(table)))
     return any(_rises(key) and len(set(key)) < len(key) for key in keys)
+
+
+def _lists_cells(table: pd.DataFrame, factors: Sequence[str]) -> bool:
+    """Whether it has each run's cells in turn with their onsets, as a GLM's estimates do."""
+    if RUN not in table or numbering(table, "onset") is None:
+        return False
+    runs = table.filter(_KEYS)
+    cells = table[[*dict.fromkeys([*runs, *_factors_in(table, factors)])]]
+    return _rises(pd.factorize(pd.MultiIndex.from_frame(runs))[0]) and not cells.duplicated().any()
 
 
 def _plainly_fits(

@@ -142,6 +142,15 @@ def test_a_shuffled_table_goes_by_position_unless_that_is_plainly_wrong(counted,
         ps(coded, table)
 
 
+def test_the_cells_of_each_run_may_be_listed_with_their_onsets(noise, coded, rng):
+    table = CONDITIONS.assign(onset=rng.random(24))
+    assert ps(noise, table) == right(noise) and ps(coded, table) == right(coded)
+    with pytest.raises(na.InputError, match="not in order of time"):
+        ps(coded[table.sort_values(["run", "onset"]).index], table)
+    with pytest.raises(na.InputError, match="not in order of time"):
+        ps(noise, table.sort_values("b"))
+
+
 def test_volumes_without_a_template_do_not_meet_flat_labels_in_silence(noise):
     np.save("sub-01.npy", noise.reshape(24, 2, 4, 5))
     assert ps("sub-01.npy", CONDITIONS) == right(noise)

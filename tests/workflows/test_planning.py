@@ -59,7 +59,7 @@ def test_analyses_warn_of_the_same_flaws(rng):
     table = timed(rng, 1).assign(onset=np.tile(rng.random(12), 6))
     patterns = rng.normal(size=(72, 5))
     with pytest.warns(na.AnalysisWarning, match="order is much the same"):
-        na.decode(patterns, table, factors=AB, permutations=20, match_rows="position")
+        na.decode(patterns, table, factors=AB, permutations=20)
 
 
 def test_the_smallest_p_of_a_real_design(cli, data):
