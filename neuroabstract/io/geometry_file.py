@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -62,7 +63,7 @@ class Entry:
     places: Places
     identity: str
 
-    @property
+    @cached_property
     def subject(self) -> Subject:
         """The design, with no patterns."""
         table = pd.DataFrame(self.observations)
@@ -143,7 +144,10 @@ class _Matrices(Mapping[str, Floats]):
         with FORMAT.open(self.path) as file:
             if file.attrs["identity"] != self.identity:
                 raise InputError(f"{self.path} was replaced after it was opened. Open it again.")
-            return file["matrices"][name][()]
+            stored = file["matrices"][name]
+            if (start := stored.id.get_offset()) is None:  # Another program has compressed it.
+                return stored[()]
+            return np.asarray(np.memmap(self.path, stored.dtype, "r", start, stored.shape))
 
     def __contains__(self, name: object) -> bool:
         return name in self.names

@@ -194,6 +194,13 @@ class TestFiles:
         with pytest.raises(na.InputError, match=r"sub-02_geometry\.h5 was replaced"):
             na.parallelism(opened)
 
+    def test_a_file_that_was_compressed_gives_the_same(self):
+        expected = na.parallelism("kept", **TESTED)
+        with h5py.File("kept/sub-01_geometry.h5", "r+") as file:
+            values = file.pop("matrices/plain")[()]
+            file.create_dataset("matrices/plain", data=values, compression="gzip")
+        assert_same_tables(na.parallelism("kept", **TESTED), expected)
+
     def test_a_copy_does_not_count_twice(self, cli):
         shutil.copy("kept/sub-01_geometry.h5", "kept/sub-09_geometry.h5")
         assert "sub-09_geometry.h5 are copies" in cli.fails("ps", "kept")
