@@ -150,15 +150,16 @@ class GroupGeometry:
 
     def _catch_up(self) -> None:
         n = len(self.cells)
-        a, b = np.triu_indices(n, 1)
+        above, of_common = ~np.tri(n, dtype=bool), np.outer(self.common, self.common)
         for cells, values in self._waiting:
-            places = number_rows(np.vstack([self.cells.levels, cells.levels]))[1][n:]
-            first, second = places[np.array(np.triu_indices(len(places), 1))]
+            has = np.zeros(n + 1, bool)  # Cell -1 is missing, and its pairs get a row of NaN.
+            has[number_rows(np.vstack([self.cells.levels, cells.levels]))[1][n:]] = True
+            own = np.triu(np.outer(has, has), 1)
+            row = np.full(own.shape, len(values), np.int32)
+            row[own] = row.T[own] = np.arange(len(values))
             distances = np.vstack([values, np.full_like(values[:1], np.nan)])
-            row = np.full((n + 1, n + 1), len(values))  # Cell -1 is missing, and so has NaN.
-            row[first, second] = row[second, first] = np.arange(len(values))
-            self._distances.add(distances[row[a, b]])
-            shared = distances[row[a, b][self.common[a] & self.common[b]]]
+            self._distances.add(distances[row[:n, :n][above]])
+            shared = distances[row[:n, :n][above & of_common]]
             shared /= np.where(total := shared.sum(axis=0), total, np.inf)
             self._shares.add(shared)
             least = ZERO * np.fmax.reduce(distances)
@@ -182,7 +183,8 @@ def _context_cosines(distances: Floats, row: Ints, grid: Ints, least: Floats) ->
     i, j = np.triu_indices(len(grid), 1)
     # Twice the product of two vectors is the distances of their unlike ends less those of the like.
     ends = np.dstack([row[x[:, i], y[:, j]] for x, y in ((a, b), (b, a), (a, a), (b, b))]).ravel()
-    entries = np.resize([0.5, 0.5, -0.5, -0.5], len(ends)), ends, np.arange(0, len(ends) + 1, 4)
+    starts = np.arange(0, len(ends) + 1, 4, np.int32)
+    entries = np.tile([0.5, 0.5, -0.5, -0.5], len(ends) // 4), ends, starts
     products = sparse.csr_array(entries, (len(ends) // 4, len(distances))) @ distances
     cosines, lengths = products.reshape(len(a), len(i), len(least)), distances[row[a, b]]
     weights = 1 / np.sqrt(np.where(lengths > least, lengths, np.nan))
