@@ -21,6 +21,7 @@ from neuroabstract.core.regions import Places
 from neuroabstract.geometry.block import Block
 from neuroabstract.geometry.subject import Held
 from neuroabstract.glm.stores import stale_stores
+from neuroabstract.io.geometry_file import without_folders
 from neuroabstract.io.subjects import as_subjects
 from neuroabstract.regions.joining import Joining, SessionRegions
 from neuroabstract.results.geometry import Geometry, as_geometry
@@ -151,7 +152,8 @@ class GeometrySource(Source):
             given = getattr(options, name)  # In words, a list of one name is that name.
             if name in _OPEN or in_words(given) == in_words(declared.default):
                 continue
-            if in_words(options.settings().get(name, given)) != in_words(kept.get(name)):
+            setting = options.settings().get(name, given)
+            if in_words(without_folders(setting, [setting])) != in_words(kept.get(name)):
                 raise InputError(
                     f"{named(name)} was settled when the geometry was read. Leave it out, or give "
                     "it when you read the geometry from the patterns."

@@ -183,7 +183,7 @@ def _context_cosines(distances: Floats, row: Ints, grid: Ints, least: Floats) ->
     i, j = np.triu_indices(len(grid), 1)
     # Twice the product of two vectors is the distances of their unlike ends less those of the like.
     ends = np.dstack([row[x[:, i], y[:, j]] for x, y in ((a, b), (b, a), (a, a), (b, b))]).ravel()
-    starts = np.arange(0, len(ends) + 1, 4, np.int32)
+    starts = np.arange(0, len(ends) + 1, 4, dtype=np.int32)
     entries = np.tile([0.5, 0.5, -0.5, -0.5], len(ends) // 4), ends, starts
     products = sparse.csr_array(entries, (len(ends) // 4, len(distances))) @ distances
     cosines, lengths = products.reshape(len(a), len(i), len(least)), distances[row[a, b]]

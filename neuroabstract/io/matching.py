@@ -212,7 +212,8 @@ def _plainly_fits(
     marks = pd.get_dummies(pd.concat([table, rival])[names].astype(str)).to_numpy(float)
     own, theirs = np.split(orth(marks), 2)
     agreed = [ranks(table[k]) for k in _KEYS if k in names and [*table[k]] == [*rival[k]]]
-    rng, places = np.random.default_rng(0), np.argsort(np.lexsort([range(len(own)), *agreed]))
+    places = np.argsort(np.lexsort([np.arange(len(own)), *agreed]))
+    rng = np.random.default_rng(0)
     chance = [own[np.lexsort([rng.random(len(own)), *agreed])[places]] for _ in range(_N_ORDERS)]
     fits = np.array([np.square(axes.T @ values).sum() for axes in (own, theirs, *chance)])
     fit, rivals = (fits[:2] - fits[2:].mean()) / (fits[2:].std() + 1e-6)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from math import comb
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from neuroabstract.core.patterns import OVER_TIME
 from neuroabstract.geometry.cells import Cells
 from neuroabstract.geometry.subject import Held, SubjectGeometry, grams_of
 from neuroabstract.glm.stores import stale_stores
-from neuroabstract.io.geometry_file import Entry, new_identity, read_entry
+from neuroabstract.io.geometry_file import Entry, new_identity, read_entry, without_folders
 from neuroabstract.results.geometry import Geometry, save_entry
 
 _CARRIED = ("simulated", "independent", OVER_TIME, "features", "settings", "runs", "left_out")
@@ -77,16 +78,18 @@ def _entries(source: Source, options: GeometryOptions) -> Iterator[Entry]:
         provenance = {key: subject.provenance[key] for key in _CARRIED if key in subject.provenance}
         provenance["warnings"] = [*stale_stores([subject]), *subject.provenance.get("warnings", ())]
         lost = [entry for entry in sample.left_out if entry["subject"] == subject.name]
+        given = [subject.origin, subject.table_origin, *options.settings().values()]
+        bare = partial(without_folders, given=given)
         yield Entry(
             name=subject.name,
             origin="",
             levels=levels,
             observations=_observations(sample, number),
-            settings=options.settings(),
-            provenance=provenance | {"left_out_of_input": lost},
+            settings=bare(options.settings()),
+            provenance=bare(provenance | {"left_out_of_input": lost}),
             baseline=source.baselines.get(subject.name, 0),
             geometry=_gathered(held, sample.designs[number], options),
-            places=places,
+            places=replace(places, about=bare(places.about), warnings=(*bare(places.warnings),)),
             identity=new_identity(),
         )
 

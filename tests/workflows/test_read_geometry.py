@@ -220,8 +220,13 @@ class TestFiles:
     def test_what_a_geometry_cannot_give_is_refused(self, cli, words, cause):
         assert cause in cli.fails(words[0], "kept", *words[1:])
 
-    def test_a_file_holds_no_other_column_of_the_conditions(self, cli, conditions):
+    def test_a_file_holds_no_other_column_and_no_folder(self, cli, conditions):
         write_tsv(conditions.assign(diagnosis="confidential"), "conditions.tsv")
-        cli("geometry", Path("sub-01.npy").absolute(), *READ, "--out", "shared")
+        write_tsv(pd.DataFrame({"b": [0, 1], "size": ["small", "large"]}), "sizes.tsv")
+        words = ["sub-01.npy", *READ[:2], *READ[4:], "--lookup", "sizes.tsv"]
+        words = [Path(word).absolute() if "." in word else word for word in words]
+        cli("geometry", *words, "--factors", "a,size", "--out", "shared")
         content = Path("shared/sub-01_geometry.h5").read_bytes()
-        assert b"confidential" not in content and str(Path.cwd()).encode() not in content
+        assert b"sizes.tsv" in content and b"confidential" not in content
+        assert Path.cwd().name.encode() not in content
+        cli("dimension", "shared", *words[3:])
