@@ -18,7 +18,7 @@ from neuroabstract.geometry.cells import Cells, repeat_numbers
 from neuroabstract.geometry.crossvalidated import Repeats
 from neuroabstract.io.columns import comparable
 from neuroabstract.io.tables import as_label
-from neuroabstract.regions.atlas import parcel_key
+from neuroabstract.regions.atlas import region_named
 
 _DRAWS = 10
 
@@ -97,13 +97,12 @@ def two_regions(places: Places, names: Sequence[str]) -> tuple[list[Ints], Place
     """The sites of each of two regions, and the places of their difference, which has no map."""
     regions, found = places.regions.names, []
     for name in names:
-        alike = [region for region in regions if parcel_key(region) == parcel_key(name)]
-        if name not in alike and len(alike) != 1:
+        if (region := region_named(name, regions)) is None:
             raise InputError(
                 f"There is no region '{name}'. Choose {named('between')} from {listed(regions)}, "
                 f"or give other {named('regions')}."
             )
-        found.append(name if name in alike else alike[0])
+        found.append(region)
     first, second = found
     if first == second:
         raise InputError(f"{named('between')} names '{first}' twice. Name two regions.")

@@ -167,6 +167,14 @@ def parcel_key(name: str) -> str:
     return loose(name).removesuffix("_roi")
 
 
+def region_named(name: str, regions: Sequence[str]) -> str | None:
+    """The region of that name, or else the only one with another spelling of it, if any."""
+    if name in regions:
+        return name
+    alike = [region for region in regions if parcel_key(region) == parcel_key(name)]
+    return alike[0] if len(alike) == 1 else None
+
+
 def has_keys(given: object) -> bool:
     """Whether `atlases` takes it: an image or FreeSurfer's regions, a 3-D array, or an atlas."""
     if isinstance(given, str | os.PathLike):

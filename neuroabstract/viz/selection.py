@@ -10,7 +10,7 @@ import pandas as pd
 
 from neuroabstract.core.axes import REGION, TEST, TIME, TRAIN, site_names
 from neuroabstract.core.errors import InputError, check_choice, counted, listed, named
-from neuroabstract.regions.atlas import parcel_key
+from neuroabstract.regions.atlas import region_named
 from neuroabstract.viz.figure import Panel, short
 from neuroabstract.viz.view import View, centred
 
@@ -139,12 +139,9 @@ def _heading(target: str, site: str) -> str:
 
 def _region(view: View, name: str) -> str:
     """The region that a user means."""
-    if name in view.regions:
-        return name
-    alike = [region for region in view.regions if parcel_key(region) == parcel_key(name)]
-    if len(alike) != 1:
+    if (region := region_named(name, view.regions)) is None:
         raise InputError(f"There is no region '{name}'. Choose from {listed(view.regions, 5)}.")
-    return alike[0]
+    return region
 
 
 def _nearest(view: View, time: float) -> float:
