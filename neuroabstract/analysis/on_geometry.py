@@ -6,7 +6,7 @@ Beside any measure, a classifier too, the cell means also give the signal and th
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from math import comb
 
 import numpy as np
@@ -105,13 +105,17 @@ class on_geometry:
         scores = self._evaluated(grams)
         scores.values[:, grams.coverage.too_sparse(grams.n_features)] = np.nan
 
+        @cache  # It serves the draws of all targets.
+        def scrambled(seed: int) -> tuple[Grams, Scores]:
+            start = _scrambled(grams, [[seed, region] for region in regions.tolist()])
+            return start, self._evaluated(start)
+
         def shuffled(draw: Draw, scored: Bools) -> Floats:
-            start, quick = grams, scores.shuffled
+            start, at_start = grams, scores
             if seed is not None and not draw.shuffles.exact:
-                start = _scrambled(grams, [[seed, region] for region in regions.tolist()])
-                quick = self._evaluated(start).shuffled
-            if quick:
-                return quick(draw, scored)
+                start, at_start = scrambled(seed)
+            if at_start.shuffled:
+                return at_start.shuffled(draw, scored)
             each = (self._evaluated(start.relabelled(source)) for source in draw.sources)
             return np.nan_to_num([found.values[draw.target] for found in each])
 

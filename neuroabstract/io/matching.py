@@ -73,14 +73,14 @@ def matched(
         f"give {named('match_rows', POSITION)}. If not, sort the table back, or give "
         f"{named('match_rows')} the index or the column that numbers the patterns."
     )
-    is_sorted = _is_sorted(labels, options.factors) and not _lists_cells(labels, options.factors)
-    if is_sorted and not column:
+    factors = options.factors
+    if not column and _is_sorted(labels, factors) and not _lists_cells(labels, factors):
         with errors_in(path_of(options.conditions)):
             raise refused
     taken, other = (table.iloc[rows], table) if column else (table, table.iloc[rows])
 
     def checked(patterns: Patterns) -> Patterns:
-        if _plainly_fits(patterns.data, other, taken, options.factors):
+        if _plainly_fits(patterns.data, other, taken, factors):
             raise refused
         return patterns
 
@@ -151,11 +151,12 @@ def _out_of_order(table: pd.DataFrame, options: TableOptions) -> tuple[str, Ints
     # Subjects, sessions and runs may come in any order.
     keys = {key: pd.factorize(table[key])[0] for key in _KEYS if key in table}
     others = table.assign(**keys).drop(columns=[*options.factors], errors="ignore")
+    if (in_time := _order_in_time(others)) is not None and _rises(in_time):
+        return "time", in_time
     is_sorted = _is_sorted(table, options.factors)
-    if (in_time := _order_in_time(others)) is not None:
-        may_restart = not is_sorted and RUN not in table and numbering(others, "onset") is not None
-        if _rises(in_time) or not may_restart:
-            return "time", in_time
+    # Without a run, onsets may start again unseen.
+    if in_time is not None and (is_sorted or RUN in table or numbering(others, "onset") is None):
+        return "time", in_time
     found = (numbering(others, name) for name in (_VOLUME, _SAVED_INDEX))
     counts = {f"column '{n.name}'": n.to_numpy() for n in found if n is not None and not any(n % 1)}
     if (numbers := numbers_in(table.index)) is not None:

@@ -44,7 +44,8 @@ def _main_effects(cells: Cells) -> list[Floats]:
     model = np.hstack(columns).astype(float)
     ends = np.cumsum([some.shape[1] for some in columns])
     contrasts = [rows - rows.mean(axis=0) for rows in np.split(np.eye(ends[-1]), ends[:-1])]
-    weights = [contrast @ np.linalg.pinv(model, 1e-10) for contrast in contrasts]
+    inverse = np.linalg.pinv(model, 1e-10)
+    weights = [contrast @ inverse for contrast in contrasts]
     pairs = zip(weights, contrasts, strict=True)
     return [w if np.allclose(w @ model, contrast) else w * np.nan for w, contrast in pairs]
 

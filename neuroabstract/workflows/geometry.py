@@ -73,19 +73,20 @@ def _entries(source: Source, options: GeometryOptions) -> Iterator[Entry]:
     sample, design = source.sample, source.sample.design
     check_normalisable(sample, options.cleaning)
     levels = dict(zip(design.factors, map(list, design.levels), strict=True))
+    settings = options.settings()
     for number, held, places in source:
         subject = sample.subjects[number]
         provenance = {key: subject.provenance[key] for key in _CARRIED if key in subject.provenance}
         provenance["warnings"] = [*stale_stores([subject]), *subject.provenance.get("warnings", ())]
         lost = [entry for entry in sample.left_out if entry["subject"] == subject.name]
-        given = [subject.origin, subject.table_origin, *options.settings().values()]
+        given = [subject.origin, subject.table_origin, *settings.values()]
         bare = partial(without_folders, given=given)
         yield Entry(
             name=subject.name,
             origin="",
             levels=levels,
             observations=_observations(sample, number),
-            settings=bare(options.settings()),
+            settings=bare(settings),
             provenance=bare(provenance | {"left_out_of_input": lost}),
             baseline=source.baselines.get(subject.name, 0),
             geometry=_gathered(held, sample.designs[number], options),
