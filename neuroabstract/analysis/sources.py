@@ -20,7 +20,6 @@ from neuroabstract.core.progress import track
 from neuroabstract.core.regions import Places
 from neuroabstract.geometry.block import Block
 from neuroabstract.geometry.subject import Held
-from neuroabstract.glm.stores import stale_stores
 from neuroabstract.io.geometry_file import without_folders
 from neuroabstract.io.subjects import as_subjects
 from neuroabstract.regions.joining import Joining, SessionRegions
@@ -106,7 +105,6 @@ class PatternSource(Source):
         """`missing` has each subject's rows that hold no measurement, once those are known."""
         options, self._knows_missing = self._options, missing is not None
         super().__init__(Sample(self._subjects, options.factors, options.select, missing))
-        self.sample.warnings[:0] = stale_stores(self.sample.subjects)
         self._joining = None
 
     def _patterns(self) -> Iterator[tuple[int, Subject, Patterns]]:

@@ -1,20 +1,12 @@
-"""A folder of stores: bringing each up to date, and finding those that have gone stale.
+"""A folder of stores, and bringing each up to date."""
 
-A store knows its input files by their paths inside the study, and `run-glm.json` beside it says
-where the study is. So a study can be moved, and stores that are copied away are taken as they are.
-"""
-
-import hashlib
 import logging
 import os
-from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from neuroabstract.core.errors import InputError, listed
@@ -23,15 +15,13 @@ from neuroabstract.core.version import VERSION
 from neuroabstract.glm.record import run_table
 from neuroabstract.glm.settings import GlmSettings
 from neuroabstract.glm.subject import SubjectModel
-from neuroabstract.io import bids, images
+from neuroabstract.io import images
 from neuroabstract.io.files import staged, write_json
-from neuroabstract.io.readers.stores import GLM_FOLDER, SUFFIX, open_store, write_store
+from neuroabstract.io.readers.stores import SUFFIX, open_store, write_store
 from neuroabstract.io.record import earlier_record, stamp
+from neuroabstract.io.staleness import against_study, content, differing, digest, recorded_files
 from neuroabstract.io.study import Participant, Study
 from neuroabstract.io.tables import write_table
-
-_WHOLE, _SAMPLE = 1 << 20, 1 << 14
-_MOVE = "If they should not count, move their stores out of the folder"
 
 logger = logging.getLogger(__name__)
 
@@ -72,6 +62,9 @@ class Stores:
         ):
             if changed := [k for k in current | earlier if current.get(k) != earlier.get(k)]:
                 return f"{kind} changed ({listed(changed, 3)})"
+        # An image can change, and keep its size and its time.
+        if changed := differing(recorded_files(stored.get("sources", {}), self._roots)):
+            return f"inputs changed ({listed((path.name for path in changed), 3)})"
         made_by = stored["versions"]["neuroabstract"]
         return None if made_by == VERSION else f"the store is from release {made_by}"
 
@@ -123,7 +116,7 @@ class Stores:
         stored = self._readable()
         paths = set(map(self.path, self.study.participants) if self.study.is_subset else stored)
         paths -= set(map(self.path, reported))
-        return stale_stores(store for path, store in stored.items() if path in paths)
+        return [*filter(None, against_study(s for path, s in stored.items() if path in paths))]
 
     def _readable(self) -> dict[Path, Subject]:
         """All stores in the folder that open. A damaged one is made again in its subject's turn."""
@@ -144,68 +137,14 @@ class Stores:
             if role in self._roots:
                 files[Path(lookup)] = role
             else:
-                inputs[role] = _digest(pd.DataFrame(lookup).to_csv().encode())
+                inputs[role] = digest(pd.DataFrame(lookup).to_csv().encode())
         sources: dict[str, dict[str, str]] = {role: {} for role in self._roots}
         for path, role in files.items():
             name = path.name if path.name not in inputs else f"{path.parent.name}/{path.name}"
             inputs[name] = inputs.get(name, "") + _fingerprint(path)
             with suppress(OSError):
-                sources[role][path.relative_to(self._roots[role]).as_posix()] = _content(path)
+                sources[role][path.relative_to(self._roots[role]).as_posix()] = content(path)
         return {"inputs": inputs, "sources": sources}
-
-
-def stale_stores(subjects: Iterable[Subject]) -> list[str]:
-    """A warning for each kind of staleness among these subjects. Only stores can be stale."""
-    record_in = cache(lambda folder: earlier_record(folder, "run-glm"))
-    affected = defaultdict(list)
-    for subject in subjects:
-        if subject.provenance.get("format") == "neuroabstract-run-glm" and subject.origin:
-            folder = Path(subject.origin).parent
-            if finding := _staleness(subject, folder, record_in(folder)):
-                cause, detail, fix = finding
-                affected[cause, fix].append(f"sub-{subject.name}{detail}")
-    return [
-        f"Stale stores, which analyses still use: {cause} ({listed(names, 3)}). {fix}."
-        for (cause, fix), names in affected.items()
-    ]
-
-
-def _staleness(store: Subject, folder: Path, record: Any) -> tuple[str, str, str] | None:
-    """The cause, what it is about, and the fix.
-
-    Preprocessed files that are gone are no change: they are often deleted to free a disk.
-    """
-    fitted, entry = store.provenance, record.get("subjects", {}).get(store.name, {})
-    runs = {report["name"] for report in fitted["runs"]}
-    if entry.get("settings") == fitted["settings"]:
-        if "error" in entry:
-            return "the last fit failed", "", "Mend what run-glm.json names, and run run-glm again"
-        if runs <= set(left_out := entry.get("left_out", ())) or f"sub-{store.name}" in left_out:
-            return "run-glm last found no run to fit", "", _MOVE
-    in_study = folder.resolve().parts[-len(GLM_FOLDER.parts) :] == GLM_FOLDER.parts
-    places = entry.get("folders"), record.get("folders"), {"raw": "../../.."} if in_study else {}
-    for place in filter(None, places):
-        roots = {role: (folder / way).resolve() for role, way in place.items()}
-        if roots["raw"].is_dir() and (raw := bids.Tree(roots["raw"])).subjects():
-            break
-    else:
-        return None
-    events = raw.events(store.name, fitted["settings"]["task"])
-    # A store without `sources` knows its inputs by name alone.
-    by_name = {str(path): fitted["inputs"].get(path.name) for path in events}
-    sources = fitted.get("sources", {"raw": {path: was for path, was in by_name.items() if was}})
-    files = {
-        roots[role] / name: was for role in roots for name, was in sources.get(role, {}).items()
-    }
-    gone = [path for path in files if path.match("*events.tsv") and not os.path.lexists(path)]
-    if store.name not in raw.subjects() and (gone or not files):
-        return "the subject is no longer in the study", "", _MOVE
-    changed = [path for path, was in files.items() if path.is_file() and _content(path) != was]
-    known = runs | set(fitted["left_out"])
-    new = [p for p in events if p not in files and bids.run_name(bids.entities(p)) not in known]
-    if paths := changed + gone + new:
-        return "inputs changed since the fit", f": {paths[0].name}", "Run run-glm again"
-    return None
 
 
 def _entry(store: Subject) -> dict[str, Any]:
@@ -223,18 +162,6 @@ def _fingerprint(path: Path) -> str:
     try:
         if images.is_image(path):
             return f"{path.stat().st_size} bytes at {int(path.stat().st_mtime * 1000)}"
-        return _digest(path.read_bytes())
+        return digest(path.read_bytes())
     except OSError:
         return "absent"
-
-
-def _content(path: Path) -> str:
-    """A fingerprint that copying keeps. A file over 1 MiB is sampled in five places."""
-    if (size := path.stat().st_size) <= _WHOLE:
-        return _digest(path.read_bytes())
-    samples = [np.fromfile(path, "u1", _SAMPLE, offset=(size - _SAMPLE) * n // 4) for n in range(5)]
-    return _digest(str(size).encode() + np.concatenate(samples).tobytes())
-
-
-def _digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:16]

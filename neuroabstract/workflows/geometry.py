@@ -17,7 +17,6 @@ from neuroabstract.core.limits import MAX_KEPT_BY_RUN
 from neuroabstract.core.patterns import OVER_TIME
 from neuroabstract.geometry.cells import Cells
 from neuroabstract.geometry.subject import Held, SubjectGeometry, grams_of
-from neuroabstract.glm.stores import stale_stores
 from neuroabstract.io.geometry_file import Entry, new_identity, read_entry, without_folders
 from neuroabstract.results.geometry import Geometry, save_entry
 
@@ -77,7 +76,7 @@ def _entries(source: Source, options: GeometryOptions) -> Iterator[Entry]:
     for number, held, places in source:
         subject = sample.subjects[number]
         provenance = {key: subject.provenance[key] for key in _CARRIED if key in subject.provenance}
-        provenance["warnings"] = [*stale_stores([subject]), *subject.provenance.get("warnings", ())]
+        provenance["warnings"] = subject.provenance.get("warnings", [])
         lost = [entry for entry in sample.left_out if entry["subject"] == subject.name]
         given = [subject.origin, subject.table_origin, *settings.values()]
         bare = partial(without_folders, given=given)

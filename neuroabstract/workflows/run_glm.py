@@ -18,7 +18,7 @@ from neuroabstract.glm.record import run_table, run_warnings, title_of_fits
 from neuroabstract.glm.settings import GlmSettings
 from neuroabstract.glm.stores import Stores
 from neuroabstract.io.files import check_folder
-from neuroabstract.io.readers.stores import GLM_FOLDER
+from neuroabstract.io.staleness import GLM_FOLDER
 from neuroabstract.io.study import Study, StudyOptions
 from neuroabstract.results.result import as_html
 
@@ -139,7 +139,7 @@ def run_glm(options: GlmOptions) -> GlmResult:
     stored = [one for one in study.participants if stores.path(one).exists()]
     record = stores.write_record() if stored else {}
     kept = [f"sub-{one.label}" for one in stored if one.error]
-    remain = f" Stale stores of an earlier fit remain: {listed(kept, 3)}." if kept else ""
+    remain = f" Stores of an earlier fit remain: {listed(kept, 3)}." if kept else ""
     if not due:
         raise InputError(
             f"No run has both a series and events ({': '.join(min(left_out.items()))}). "

@@ -27,8 +27,8 @@ from neuroabstract.io import bids
 from neuroabstract.io.cifti import write_cifti
 from neuroabstract.io.columns import check_matched
 from neuroabstract.io.files import check_empty, check_space, staged, write_json
-from neuroabstract.io.readers.stores import GLM_FOLDER
 from neuroabstract.io.record import earlier_record, image_metadata, stamp
+from neuroabstract.io.staleness import GLM_FOLDER
 from neuroabstract.io.tables import numbers, read_table, write_table
 from neuroabstract.measures.parallelism import parallelism
 from neuroabstract.results.region_result import RegionResult

@@ -9,8 +9,8 @@ from bids_study import ols, write_json, write_tsv
 
 import neuroabstract as na
 from neuroabstract.glm.record import first_level, first_level_sentences
-from neuroabstract.glm.stores import stale_stores
 from neuroabstract.io.readers.stores import open_store
+from neuroabstract.io.staleness import against_study
 from neuroabstract.workflows.simulate import SimulateOptions, Simulation
 
 SPLIT = "trial_type={a}_{b}"
@@ -63,8 +63,8 @@ def test_a_changed_lookup_refits_and_a_moved_one_does_not(study, packed, tmp_pat
     assert fitted() == []
     table["a"] = 1 - table["a"]
     write_tsv(table, path)
-    stale = stale_stores(map(open_store, study.out.glob("*.h5")))
-    assert ("stimuli.tsv" in "".join(stale)) != in_memory
+    stale = against_study(map(open_store, study.out.glob("*.h5")))[0]
+    assert ("stimuli.tsv" in stale) != in_memory
     assert fitted() == ["01"]
     expected = [str(1 - int(level)) for level in packed[1]["a"]]
     assert na.read_patterns(study.out)[0].conditions["a"].tolist() == expected

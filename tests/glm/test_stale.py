@@ -1,6 +1,7 @@
-"""Stores that no longer match their study are named, and all others are not."""
+"""Stores that no longer match their study are refused, and all others are read."""
 
 import json
+import os
 import shutil
 
 import h5py
@@ -10,8 +11,7 @@ import pytest
 from bids_study import read_json, write_json, write_tsv
 
 import neuroabstract as na
-from neuroabstract.glm.stores import stale_stores
-from neuroabstract.io.readers.stores import open_store
+from neuroabstract.io.staleness import content, differing
 
 
 @pytest.fixture
@@ -22,7 +22,16 @@ def runs(study):
 
 
 def stale(folder):
-    return " ".join(stale_stores(map(open_store, sorted(folder.glob("*.h5")))))
+    """Why the stores are refused, or nothing if they are read."""
+    try:
+        na.read_patterns(folder)
+    except na.InputError as error:
+        return str(error)
+    return ""
+
+
+def analysed(folder):
+    return na.parallelism(folder, permutations=0, n_jobs=1).record
 
 
 def as_released(folder):
@@ -39,7 +48,7 @@ def as_released(folder):
 
 
 def edit_events(run):
-    write_tsv(run.events.assign(a=run.events["a"][::-1].to_numpy()), run.events_path)
+    write_tsv(run.events.assign(onset=run.events["onset"] + 1), run.events_path)
 
 
 @pytest.mark.parametrize("released", [False, True])
@@ -62,12 +71,13 @@ def test_a_removed_subject_is_named_and_their_store_kept(study, runs, released):
         as_released(study.out)
     for root in (study.root, study.root / "derivatives/fmriprep"):
         shutil.rmtree(root / "sub-02")
-    said = r"no longer in the study \(sub-02\)"
+    said = "no longer has the runs of sub-02"
     for dry_run in (True, False):
         with pytest.warns(na.AnalysisWarning, match=said):
             result = study.fit(dry_run=dry_run)
     assert "of 2 subjects" in str(result) and len(list(study.out.glob("*.h5"))) == 3
-    assert "no longer in the study (sub-02)" in stale(study.out)
+    with pytest.warns(na.AnalysisWarning, match=said):
+        assert len(analysed(study.out)["subjects"]) == 3
     study.fit(participant_label="01")
 
 
@@ -75,19 +85,20 @@ def test_a_subject_without_series_is_named_once_run_glm_has_left_them_out(study,
     shutil.rmtree(study.root / "derivatives/fmriprep/sub-02")
     with pytest.warns(na.AnalysisWarning) as caught:
         study.fit()
-    assert stale(study.out) == str(caught[-1].message) and "no run to fit (sub-02)" in stale(
-        study.out
-    )
+    assert "no longer has the runs of sub-02" in str(caught[-1].message)
+    assert stale(study.out) == ""
+    edit_events(runs[1])
+    assert runs[1].events_path.name in stale(study.out)
 
 
 @pytest.mark.parametrize("asked", [(), "02"])
 def test_a_failed_refit_is_named_until_it_is_mended(study, runs, asked):
     before = (study.out / "sub-02_task-toy_patterns.h5").read_bytes()
     write_tsv(runs[1].confounds[:5], runs[1].confounds_path)
-    with pytest.raises(na.InputError, match="Stale stores of an earlier fit remain: sub-02"):
+    with pytest.raises(na.InputError, match="Stores of an earlier fit remain: sub-02"):
         study.fit(participant_label=asked)
     assert (study.out / "sub-02_task-toy_patterns.h5").read_bytes() == before
-    assert "the last fit failed (sub-02)" in stale(study.out)
+    assert runs[1].confounds_path.name in stale(study.out)
     runs[1].write()
     study.fit()
     assert stale(study.out) == ""
@@ -96,18 +107,50 @@ def test_a_failed_refit_is_named_until_it_is_mended(study, runs, asked):
 @pytest.mark.parametrize(
     "changed", ["events", "confounds", "sidecar", "series", "added", "removed"]
 )
-def test_a_changed_input_is_named_wherever_the_stores_are(study, tmp_path, changed):
+def test_a_changed_input_is_refused_until_it_is_fitted_again(study, tmp_path, changed):
     brain = nib.cifti2.BrainModelAxis.from_surface(np.arange(3000), 3000, "CortexLeft")
     run = study.run(n=3000).write(brain)
+    if changed == "removed":
+        study.run(run="2", n=3000).write(brain)
     out = study.fit(out=tmp_path / "elsewhere").folder
     path = getattr(run, f"{changed}_path", run.events_path)
     if changed == "series":
+        before = path.stat()
         run.series = run.series[::-1]
         run.write(brain)
+        os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
     elif changed == "added":
-        path = study.run(run="2").write().events_path
+        path = study.run(run="2", n=3000).write(brain).events_path
     elif changed == "removed":
         path.unlink()
+        run.series_path.unlink()
     else:
         path.write_text(path.read_text().replace("2", "3"))
-    assert f"inputs changed since the fit (sub-01: {path.name})" in stale(out)
+    assert f"changed since the fit (sub-01: {path.name})" in stale(out)
+    if changed in ("series", "added", "removed"):
+        assert study.fit(out=out).record["fitted"] == ["01"] and stale(out) == ""
+
+
+def test_no_command_takes_a_stale_store(study, runs, cli):
+    edit_events(runs[0])
+    for command in ("ps", "decode", "geometry", "export"):
+        assert "Run run-glm again" in cli.fails(command, study.out, "--out", "out")
+    assert study.fit().record["fitted"] == ["01"]
+    assert stale(study.out) == ""
+
+
+def test_events_that_have_no_series_yet_do_not_bar_a_store_for_good(study, runs):
+    study.run(run="2").write().series_path.unlink()
+    with pytest.warns(na.AnalysisWarning, match="events but no series"):
+        assert study.fit().record["fitted"] == []
+    assert stale(study.out) == ""
+
+
+def test_a_large_series_is_told_from_another_with_the_same_background(tmp_path):
+    frames, path = np.zeros((8, 200_000), "u1"), tmp_path / "bold.nii"
+    frames.tofile(path)
+    before = content(path)
+    assert differing({path: before}) == differing({path: before[:16]}) == []
+    frames[:, 50_000:150_000] = 1
+    frames.tofile(path)
+    assert differing({path: before}) == [path]

@@ -11,14 +11,14 @@ import pandas as pd
 
 from neuroabstract.core.arrays import Floats
 from neuroabstract.core.brain import BrainAxis
+from neuroabstract.core.errors import InputError
 from neuroabstract.core.patterns import Patterns, Subject
 from neuroabstract.io.hdf5 import Format, read_brain, write_brain
 from neuroabstract.io.readers import Reader
+from neuroabstract.io.staleness import GLM_FOLDER, against_study
 
 FORMAT = Format("neuroabstract-patterns", 1, "a pattern store", "run-glm")
 SUFFIX = "_patterns.h5"
-GLM_FOLDER = Path("derivatives", "neuroabstract", "glm")
-"""Where `run-glm` writes, inside the BIDS folder, unless told otherwise."""
 
 
 def write_store(
@@ -74,9 +74,16 @@ def beside_stores(first_input: Path, name: str) -> Path:
     return first_input.with_name(name) if in_study else Path(name)
 
 
+def _read(files: Sequence[Path], _: object) -> list[Subject]:
+    stale, orphaned = against_study(stores := list(map(open_store, files)))
+    if stale:
+        raise InputError(stale)
+    return [store.noting(filter(None, [orphaned])) for store in stores]
+
+
 def _find(folder: Path) -> list[Path]:
     name = f"[!.]*{SUFFIX}"
     return sorted(folder.glob(name)) or sorted((folder / GLM_FOLDER).glob(name))
 
 
-READER = Reader("stores", (".h5",), lambda files, _: list(map(open_store, files)), find=_find)
+READER = Reader("stores", (".h5",), _read, find=_find)
