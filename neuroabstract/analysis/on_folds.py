@@ -114,7 +114,7 @@ def on_folds(
             f"A subject has {most:,} observations and the limit for classifying is "
             f"{MAX_OBSERVATIONS:,}. Use {named('average', True)}."
         )
-    rows = [replace(designs[0], codes=own[:, :-1], runs=own[:, -1]) for own in keys]
+    rows = [replace(designs[0], codes=own[:, :-1], runs=own[:, -1], sharing=None) for own in keys]
     means = [some.averaged() for some in cells] if options.average else cells
     tested = [GroupMean(means).cells.keys] if pools else keys
     targets = (each_factor if of_factors else all_cells)(sample.design)
@@ -204,7 +204,9 @@ def _partitioned(
         for number, design in enumerate(designs):
             codes, cell = np.split(cell, [len(design)])
             levels = (tuple(range(len(cells))),)
-            designs[number] = Design(("cell",), levels, codes[:, None], design.runs)
+            designs[number] = replace(
+                design, factors=("cell",), levels=levels, codes=codes[:, None]
+            )
     divide = partial(_dealt, seed=options.seed) if deals else partitions
     designs = [replace(design, runs=None if across else divide(design)) for design in designs]
     if needs_runs and not any(np.any(design.runs) for design in designs):

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from neuroabstract.core.declared import option, revised
 from neuroabstract.core.errors import InputError, named
+from neuroabstract.core.groups import GroupOptions
 from neuroabstract.core.options import (
     CORRECTIONS,
     SHUFFLES,
@@ -18,7 +19,7 @@ from neuroabstract.io.inputs import InputOptions
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class GeometryOptions(CoresOption, RegionOptions, InputOptions):
+class GeometryOptions(CoresOption, RegionOptions, GroupOptions, InputOptions):
     """Which patterns are read, in which regions, and what is done to them before any measure."""
 
     centre_runs: bool = option(

@@ -10,6 +10,7 @@ from neuroabstract.analysis.sample import Sample
 from neuroabstract.core.declared import option
 from neuroabstract.core.design import RUN, SUBJECT, in_natural_order
 from neuroabstract.core.errors import InputError, errors_in
+from neuroabstract.core.groups import GroupOptions
 from neuroabstract.core.options.inputs import EventOptions, path_of
 from neuroabstract.core.patterns import Subject
 from neuroabstract.glm.events import COLUMN_OPTIONS, event_rule, names_runs, read_events
@@ -21,7 +22,7 @@ from neuroabstract.io.subjects import as_subjects
 
 
 @dataclass(frozen=True, eq=False)
-class DesignOptions(EventOptions):
+class DesignOptions(GroupOptions, EventOptions):
     """For what needs only a design."""
 
     design: Any = option(
@@ -39,10 +40,12 @@ def planned_sample(options: DesignOptions) -> Sample:
     if tree and (tasks := tree.event_tasks(tree.subjects())):
         task = bids.choose_task(tasks, options.task, tree.root)
         rule = event_rule(task, options)
-        return Sample(_from_events(tree, task, rule), rule.factors, {})
+        return Sample(_from_events(tree, task, rule), rule.factors, {}, options)
     if origin and holds_subjects(Path(origin)):
         given = {name: getattr(options, name) for name in ("factors", "select", *COLUMN_OPTIONS)}
-        return Sample(as_subjects(InputOptions(design, **given)), options.factors, options.select)
+        return Sample(
+            as_subjects(InputOptions(design, **given)), options.factors, options.select, options
+        )
     if tree:
         raise InputError(f"{tree.root} has no events. Give a BIDS folder, or a table.")
     table = open_conditions(design, options)
@@ -50,7 +53,8 @@ def planned_sample(options: DesignOptions) -> Sample:
         rows = rows_by_subject(table if SUBJECT in table else table.assign(**{SUBJECT: "01"}))
         each = [Subject(n, origin, table.iloc[rows[n]], table_origin=origin) for n in sorted(rows)]
         subjects = completed(each, options)
-    return Sample(subjects, options.factors or getattr(design, "factors", ()), options.select)
+    factors = options.factors or getattr(design, "factors", ())
+    return Sample(subjects, factors, options.select, options)
 
 
 def _from_events(tree: bids.Tree, task: str, rule: EventOptions) -> list[Subject]:

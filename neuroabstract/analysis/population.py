@@ -97,7 +97,7 @@ class Population(Source):
                 grams = grams_of(held, design := self.given.sample.designs[number], Cleaning())
                 if not grams.repeated or len(grams.repeated.cells) < len(cells):
                     # Its runs do not repeat every cell, so its trials are the repeats.
-                    grams = grams_of(held, replace(design, runs=None), Cleaning())
+                    grams = grams_of(held, replace(design, runs=None, sharing=None), Cleaning())
                 parts.append(SubjectGeometry.gather(grams, self._n_jobs))
             found.append(places)
         names = pd.Index(dict.fromkeys(name for one in found for name in one.regions.names))

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from copy import copy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,13 @@ import pandas as pd
 
 from neuroabstract.core.arrays import Bools, Floats, Ints
 from neuroabstract.core.catalogue import TASKS
-from neuroabstract.core.design import RUN, SESSION, Design, check_factors
+from neuroabstract.core.design import RUN, SESSION, Design, check_factors, label_columns
 from neuroabstract.core.errors import InputError, counted, errors_in, listed, named
+from neuroabstract.core.groups import GroupOptions, Sharing, sharing_of
 from neuroabstract.core.limits import MAX_CELLS
 from neuroabstract.core.patterns import Subject
 from neuroabstract.geometry.cells import Cells
-from neuroabstract.io.columns import check_spelling, comparable, matches
+from neuroabstract.io.columns import check_spelling, comparable, find_column, matches
 from neuroabstract.io.matching import usual_order
 from neuroabstract.io.tables import labels, numbering, require_columns, respelled
 
@@ -40,8 +42,10 @@ class Sample:
         subjects: Sequence[Subject],
         factors: Sequence[str],
         select: Mapping[str, Sequence[str]],
+        grouping: GroupOptions | None = None,
         missing: Mapping[str, Ints] | None = None,
     ) -> None:
+        self._grouping = grouping or GroupOptions()
         self.left_out: list[dict[str, Any]] = [
             {"subject": subject.name} | entry
             for subject in subjects
@@ -117,12 +121,27 @@ class Sample:
             self.warnings.append(f"Subject {subject.name} has no usable observations.")
             return
         rows = rows[usual_order(design[rows], subject.conditions.iloc[rows])]
-        onsets = numbering(subject.conditions.iloc[rows], "onset")
+        times = numbering(subject.conditions.iloc[rows], "onset")
+        design, onsets = design[rows], None if times is None else times.to_numpy()
+        with errors_in(subject.table_origin):
+            design = replace(design, sharing=self._sharing(subject, rows, design, onsets))
         self.subjects.append(subject)
         self.rows.append(rows)
-        self.designs.append(design[rows])
-        self.cells.append(_cells(subject, design[rows], by_run=False))
-        self.onsets.append(None if onsets is None else onsets.to_numpy())
+        self.designs.append(design)
+        self.cells.append(_cells(subject, design, by_run=False))
+        self.onsets.append(onsets)
+
+    def _sharing(
+        self, subject: Subject, rows: Ints, design: Design, onsets: Floats | None
+    ) -> Sharing:
+        table = label_columns(subject.conditions.iloc[rows])
+        if subject.origin:
+            table = respelled(table, design.factors)
+        block, items = self._grouping.block_column, self._grouping.items
+        block = block and find_column(table, block, "block_column")
+        items = items if items in (None, "none") else find_column(table, str(items), "items")
+        levels = dict(zip(design.factors, design.codes.T, strict=True))
+        return sharing_of(table, levels, design.runs, onsets, block, items)
 
 
 def _design(table: pd.DataFrame, factors: Sequence[str], chosen: Bools) -> Design:

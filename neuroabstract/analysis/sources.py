@@ -104,7 +104,7 @@ class PatternSource(Source):
     def _start(self, missing: Mapping[str, Ints] | None) -> None:
         """`missing` has each subject's rows that hold no measurement, once those are known."""
         options, self._knows_missing = self._options, missing is not None
-        super().__init__(Sample(self._subjects, options.factors, options.select, missing))
+        super().__init__(Sample(self._subjects, options.factors, options.select, options, missing))
         self._joining = None
 
     def _patterns(self) -> Iterator[tuple[int, Subject, Patterns]]:

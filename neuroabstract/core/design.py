@@ -10,6 +10,7 @@ import pandas as pd
 
 from neuroabstract.core.arrays import Bools, Ints
 from neuroabstract.core.errors import InputError, listed, named
+from neuroabstract.core.groups import OBSERVATION, Sharing
 from neuroabstract.core.limits import MAX_LEVELS
 from neuroabstract.core.packing import split_hint
 
@@ -34,12 +35,15 @@ class Design:
         Positions in `levels`, and -1 where an observation has no value.
     runs : (n_observations,) or None
         Run numbers from 0, and -1 where an observation has none. None without a `run` column.
+    sharing
+        The groups and items, once they have been looked for in the table.
     """
 
     factors: tuple[str, ...]
     levels: tuple[tuple[Hashable, ...], ...]
     codes: Ints
     runs: Ints | None = None
+    sharing: Sharing | None = None
 
     @classmethod
     def from_table(cls, conditions: pd.DataFrame, factors: Sequence[str]) -> "Design":
@@ -66,7 +70,16 @@ class Design:
     def __getitem__(self, rows: slice | Ints) -> "Design":
         """The design of some of the observations, with the levels of all of them."""
         runs = None if self.runs is None else self.runs[rows]
-        return Design(self.factors, self.levels, self.codes[rows], runs)
+        sharing = self.sharing and self.sharing[rows]
+        return Design(self.factors, self.levels, self.codes[rows], runs, sharing)
+
+    @property
+    def shared(self) -> Sharing:
+        """The groups and items. Unless they have been looked for, the groups are any runs."""
+        each = np.arange(len(self))
+        if self.sharing is None and self.runs is not None and np.ptp(self.runs):
+            return Sharing(RUN, self.runs, each)
+        return self.sharing or Sharing(OBSERVATION, each, each)
 
     def only(self, kept: Bools) -> "Design":
         """The design in which the other observations are incomplete, and so left out."""

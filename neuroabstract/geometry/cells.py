@@ -12,10 +12,10 @@ import numpy as np
 from scipy import sparse
 
 from neuroabstract.core.arrays import Bools, Floats, Ints, number_rows
-from neuroabstract.core.design import Design
+from neuroabstract.core.design import RUN, Design
 from neuroabstract.geometry.block import usable_features
 
-_MOST_WITHOUT_RUNS = 10
+_MOST_PARTITIONS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,22 +128,33 @@ class GroupMean:
 
 
 def partitions(design: Design) -> Ints:
-    """Divide the observations into partitions, numbered from 0. One partition means no repeats.
+    """Gather whole groups into partitions, numbered from 0. One partition means no repeats.
 
-    A partition is the fewest whole runs that hold every cell. If that gives only one, the runs are
-    cut in two where the halves have the most cells in common. Without runs, each cell's repeats are
-    dealt in order into at most ten partitions.
+    A partition is the fewest groups that hold every cell, but for cells that are rare. If that
+    gives only one, the groups are cut in two where the halves have the most cells in common. Unless
+    the groups are runs, there are at most ten.
     """
-    cell = number_rows(design.codes)[1]
-    if design.runs is None:
-        counts = np.bincount(cell)
-        n = min(_MOST_WITHOUT_RUNS, counts.max(), max(2, counts.min()))
-        return np.unique(repeat_numbers(cell) * n // counts[cell], return_inverse=True)[1]
-    run = np.unique(design.runs, return_inverse=True)[1]
-    holds = np.zeros((run.max() + 1, cell.max() + 1), dtype=bool)
-    holds[run, cell] = True
-    of_run = _covering(holds)
-    return (of_run if of_run.any() or len(holds) == 1 else _halves(holds))[run]
+    sharing = design.shared
+    most = len(design) if sharing.unit == RUN else _MOST_PARTITIONS
+    return _gathered(number_rows(design.codes)[1], sharing.groups, most)
+
+
+def _gathered(cell: Ints, groups: Ints, most: int) -> Ints:
+    group = np.unique(groups, return_inverse=True)[1]
+    pairs = number_rows(np.column_stack([group, cell]))[0]
+    counts = np.bincount(pairs[:, 1])
+    usual = 2 * counts >= np.median(counts[counts > 0])
+    of_group: Ints
+    if len(pairs) == group.max() + 1:  # Each group is of one cell, whose groups are dealt in order.
+        n = min(most, counts.max(), max(2, counts[usual].min()))
+        of_group = repeat_numbers(pairs[:, 1]) * n // counts[pairs[:, 1]]
+    else:
+        holds = np.zeros((group.max() + 1, len(counts)), dtype=bool)
+        holds[tuple(pairs.T)] = True
+        of_group = _covering(holds[:, usual])
+        of_group = of_group if of_group.any() or len(holds) == 1 else _halves(holds)
+        of_group = of_group * min(most, n := of_group.max() + 1) // n
+    return np.unique(of_group, return_inverse=True)[1][group]
 
 
 def repeat_numbers(cell: Ints) -> Ints:

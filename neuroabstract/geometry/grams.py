@@ -12,7 +12,8 @@ from neuroabstract.core.arrays import Floats, Ints
 from neuroabstract.core.workers import in_threads
 from neuroabstract.geometry.block import Block, Cleaning, Coverage
 from neuroabstract.geometry.cells import Cells
-from neuroabstract.geometry.crossvalidated import Repeated, Repeats
+from neuroabstract.geometry.crossvalidated import Repeated
+from neuroabstract.geometry.repeats import Repeats
 
 T = TypeVar("T")
 

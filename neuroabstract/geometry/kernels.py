@@ -13,8 +13,8 @@ import numpy as np
 from neuroabstract.core.arrays import Floats, Ints
 from neuroabstract.core.lanes import WIDTH, compiled, helper, load, splat, store
 from neuroabstract.geometry.cells import Cells
-from neuroabstract.geometry.crossvalidated import Repeats
 from neuroabstract.geometry.parallelism import ZERO
+from neuroabstract.geometry.repeats import Repeats
 
 ROWS = 6
 """Rows that `multiply` takes at a time: as many sums as the 16 registers of AVX2 have room for."""

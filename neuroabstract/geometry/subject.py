@@ -12,8 +12,9 @@ from neuroabstract.core.design import Design
 from neuroabstract.core.errors import InputError
 from neuroabstract.geometry.block import Block, Cleaning, Coverage
 from neuroabstract.geometry.cells import Cells
-from neuroabstract.geometry.crossvalidated import Repeated, Repeats
+from neuroabstract.geometry.crossvalidated import Repeated
 from neuroabstract.geometry.grams import SubjectGrams, from_patterns
+from neuroabstract.geometry.repeats import Repeats
 
 PLAIN, BY_RUN, CROSSED, NOISE = "plain", "by_run", "crossed", "noise"
 

@@ -15,7 +15,7 @@ from neuroabstract.core.design import Design
 from neuroabstract.core.errors import InputError, listed, named
 from neuroabstract.core.regions import Places
 from neuroabstract.geometry.cells import Cells, repeat_numbers
-from neuroabstract.geometry.crossvalidated import Repeats
+from neuroabstract.geometry.repeats import Repeats
 from neuroabstract.io.columns import comparable
 from neuroabstract.io.tables import as_label
 from neuroabstract.regions.atlas import region_named

@@ -15,7 +15,7 @@ from sklearn.covariance import oas
 
 import neuroabstract as na
 from neuroabstract.geometry.cells import partitions
-from neuroabstract.geometry.crossvalidated import Repeats
+from neuroabstract.geometry.repeats import Repeats
 
 pytestmark = pytest.mark.filterwarnings("ignore:Cells have unequal")
 
