@@ -8,7 +8,7 @@ from .io.exchange import from_nilearn as from_nilearn
 from .io.exchange import from_rsatoolbox as from_rsatoolbox
 from .io.exchange import to_nilearn as to_nilearn
 from .io.exchange import to_rsatoolbox as to_rsatoolbox
-from .io.readers.epochs import from_mne as from_mne
+from .io.meeg import from_mne as from_mne
 from .io.subjects import read_patterns as read_patterns
 from .measures.angles import angles as angles
 from .measures.contrast import contrast as contrast

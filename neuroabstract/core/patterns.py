@@ -27,6 +27,12 @@ UNPLACED = "unplaced"
 OVER_TIME = "over_time"
 """The key of a provenance which says that each row was recorded over time, and so is no beta."""
 
+SAMPLED = "sampled"
+"""The key of a provenance's `sampling`, for times that are known to be in seconds."""
+
+SENSORS = "sensors"
+"""The key of a provenance's channels: by name, where each is `at` in mm, and its `features`."""
+
 
 @dataclass(frozen=True, eq=False)
 class Patterns:

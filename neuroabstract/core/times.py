@@ -1,5 +1,6 @@
 """The time axis of patterns."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -54,4 +55,32 @@ def check_same_times(times: Floats | None, first: Floats | None, unit: str) -> N
     if not np.array_equal(np.array(times), np.array(first)):
         ours, theirs = ("none" if axis is None else described(axis) for axis in (times, first))
         cause = f"The times are not the first {unit}'s: it has {ours}, and the first has {theirs}"
-        raise InputError(f"{cause}. Give all the same.")
+        fix = f"Give all the same, or average a {named('window')} that all cover"
+        raise InputError(f"{cause}. {fix}.")
+
+
+def sampling(times: Floats) -> tuple[float, float, int]:
+    """The first, the last and the number of evenly spaced times."""
+    return float(times[0]), float(times[-1]), len(times)
+
+
+def shared_times(samplings: Sequence[tuple[float, float, int]]) -> Floats:
+    """The times of the slowest recording, within the span that all have."""
+    slowest = max(samplings, key=lambda s: (round((s[1] - s[0]) / max(s[2] - 1, 1), 9), s))
+    times, (firsts, lasts, _) = np.linspace(*slowest), zip(*samplings, strict=True)
+    times = times[(times > max(firsts) - 1e-9) & (times < min(lasts) + 1e-9)]
+    if not len(times):
+        raise InputError(
+            f"One recording ends at {min(lasts):g} s, and another starts at {max(firsts):g} s. "
+            "Cut all epochs around the same event."
+        )
+    return as_times(times, len(times))
+
+
+def at_times(data: Floats, own: Floats, times: Floats) -> Floats:
+    """Interpolate along the last axis, in a straight line between its `own` times."""
+    places = np.interp(times, own, np.arange(len(own))).round(6)
+    if np.array_equal(places, np.arange(len(own))):
+        return data
+    before, after, share = np.floor(places).astype(int), np.ceil(places).astype(int), places % 1
+    return (1 - share) * data[..., before] + share * data[..., after]

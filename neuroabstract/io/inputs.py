@@ -95,7 +95,7 @@ def holds_subjects(path: Path) -> bool:
     if path.is_dir():
         return any(reader.find(path) for reader in READERS)
     reader = _reader_of(path)
-    return bool(reader and not reader.takes_conditions and reader is not tables.READER)
+    return bool(reader and not reader.needs_conditions and reader is not tables.READER)
 
 
 def _each_subject(patterns: Any, n_axes: int) -> list[Any]:
@@ -154,7 +154,7 @@ def _files_in(path: Path, has_table: bool) -> list[Path]:
 def _bare(path: Path) -> list[Path]:
     """The files that need a table of conditions."""
     for pattern in ("[!.]*", "sub*/[!.]*"):
-        files = sorted(f for f in path.glob(pattern) if (r := _reader_of(f)) and r.takes_conditions)
+        files = sorted(f for f in path.glob(pattern) if (r := _reader_of(f)) and r.needs_conditions)
         files = [file for file in files if not re.search(_NOT_PATTERNS, file.name)]
         if any(file.name.startswith("beta_") for file in files):
             files = [file for file in files if not re.match(_NOT_BETAS, file.name)]

@@ -15,7 +15,7 @@ from neuroabstract.core.declared import declarations, takes
 from neuroabstract.core.design import SUBJECT, Design, in_natural_order
 from neuroabstract.core.errors import InputError, errors_in, named
 from neuroabstract.core.options.inputs import ConditionOptions, path_of
-from neuroabstract.core.patterns import MATCHED, OVER_TIME, Patterns, Subject
+from neuroabstract.core.patterns import MATCHED, OVER_TIME, SENSORS, Patterns, Subject
 from neuroabstract.io import distances
 from neuroabstract.io.conditions import completed, rows_by_subject
 from neuroabstract.io.features import with_features
@@ -28,7 +28,14 @@ _LIKE_SUBJECTS = (
     r"[ps]?id|pp[nt]?|(animal|monkey|mouse|rat|patient|person|volunteer)(_?(id|name|code|label))?"
     r"|(sub|subj|subject|participant)_?(name|code|label|idx|index)"
 )
-_CARRIED = ("warnings", "left_out_of_input", "features", OVER_TIME, distances.FROM_DISTANCES)
+_CARRIED = (
+    "warnings",
+    "left_out_of_input",
+    "features",
+    OVER_TIME,
+    SENSORS,
+    distances.FROM_DISTANCES,
+)
 _TO_READ = {
     "inputs" if name == "patterns" else name: declared
     for name, declared in declarations(InputOptions).items()

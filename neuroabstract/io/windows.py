@@ -9,8 +9,15 @@ import numpy as np
 from neuroabstract.core.arrays import Floats
 from neuroabstract.core.declared import Declared, option
 from neuroabstract.core.errors import InputError, named, refusal
-from neuroabstract.core.patterns import Patterns, Subject
-from neuroabstract.core.times import as_pair, check_same_times, described, rounded
+from neuroabstract.core.patterns import SAMPLED, Patterns, Subject
+from neuroabstract.core.times import (
+    as_pair,
+    at_times,
+    check_same_times,
+    described,
+    rounded,
+    shared_times,
+)
 
 _SLACK = 1e-5
 """The share of a step by which rounding may have moved a time."""
@@ -62,10 +69,17 @@ class WindowOptions(Declared):
 
 
 def in_windows(subjects: list[Subject], options: WindowOptions) -> list[Subject]:
-    """Apply `window` and `sliding`. One subject is read now, so that a mistake shows at once."""
+    """Apply `window` and `sliding`. One subject is read now, so that a mistake shows at once.
+
+    A window averages each subject's own samples. Without one, subjects whose times are known to be
+    in seconds are brought to those that they share.
+    """
+    samplings = [s.provenance[SAMPLED] for s in subjects if SAMPLED in s.provenance]
+    differ = len(samplings) == len(subjects) and len(set(samplings)) > 1
+    shared = shared_times(samplings) if differ else None
     if not (options.window or options.sliding):
-        return subjects
-    times = _times(subjects[0].load())
+        return subjects if shared is None else [_at(shared, subject) for subject in subjects]
+    times = _times(subjects[0].load()) if shared is None else shared
     first, last = times[0], 2 * times[-1] - times[-2:][0]  # The last time lasts for a step.
     start, end = as_pair("window", options.window) if options.window else (first, last)
     used, cautions = times[_within(times, start, end)], []
@@ -82,13 +96,26 @@ def in_windows(subjects: list[Subject], options: WindowOptions) -> list[Subject]
 
     def averaged(patterns: Patterns) -> Patterns:
         own = _times(patterns)
-        check_same_times(own[_within(own, start, end)], used, "subject")
+        inside, step = own[_within(own, start, end)], max(map(_shortest_step, (own, times)))
+        if np.abs(inside[[0, -1]] - used[[0, -1]]).max() >= (1 - _SLACK) * step:
+            check_same_times(inside, used, "subject")
         means = np.empty((*patterns.data.shape[:2], len(edges)), patterns.data.dtype)
         for number, edge in enumerate(edges):
             means[..., number] = _mean(patterns.data[..., _within(own, *edge)])
         return replace(patterns, data=means[..., 0] if starts is None else means, times=starts)
 
     return [subject.then(averaged).noting(cautions) for subject in subjects]
+
+
+def _at(times: Floats, subject: Subject) -> Subject:
+    def moved(patterns: Patterns) -> Patterns:
+        return replace(patterns, data=at_times(patterns.data, _times(patterns), times), times=times)
+
+    line = (
+        "The subjects differ in their times, so all were interpolated at those of the slowest "
+        f"recording that all cover: {described(times)}."
+    )
+    return subject.then(moved).noting([line])
 
 
 def _times(patterns: Patterns) -> Floats:

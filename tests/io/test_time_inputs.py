@@ -9,7 +9,7 @@ from bids_study import read_json, read_tsv, write_tsv
 from literal import factorial
 
 import neuroabstract as na
-from neuroabstract.io.readers.epochs import from_mne
+from neuroabstract.io.meeg import from_mne
 
 CONDITIONS = factorial(2, 3, runs=2)
 PLAIN = {"factors": ["a", "b"], "permutations": 0}
@@ -99,9 +99,11 @@ def test_times_must_exist_and_agree_and_a_window_must_be_whole(values, rng):
     with pytest.raises(na.InputError, match="no time axis"):
         of_a(values[..., 0], CONDITIONS, window="0:1")
     pair = [na.Patterns(rng.normal(size=values.shape), CONDITIONS, times=t) for t in ("0:1", "0:2")]
-    for options in ({}, {"window": "0:4"}):
+    for options in ({}, {"window": "0:12"}):
         with pytest.raises(na.InputError, match=r"Subject 02: The times .*are not"):
             of_a(pair, **options)
+    means = [ps(p.data[..., :n].mean(axis=2)) for p, n in zip(pair, (4, 2), strict=True)]
+    assert of_a(pair, window="0:4")["ps"].item() == pytest.approx(np.mean(means))
     with pytest.raises(na.InputError, match="`times` does not apply to `Patterns`"):
         of_a(pair[0], times="5:1")
     with pytest.warns(na.AnalysisWarning, match="reaches past"):

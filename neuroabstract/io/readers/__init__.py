@@ -21,6 +21,8 @@ class Reader:
         The class that declares the options it takes. Those of other formats are refused.
     find
         The files that a folder holds, for a format whose files have their own conditions.
+    labelled
+        Whether its files have conditions of their own, though it takes a table too.
     """
 
     name: str
@@ -28,11 +30,17 @@ class Reader:
     read: Callable[[Sequence[Path], Any], list[Subject]]
     options: type[ReaderOptions] = ReaderOptions
     find: Callable[[Path], list[Path]] = lambda _: []
+    labelled: bool = False
 
     @property
     def takes_conditions(self) -> bool:
         """Whether a table of conditions comes beside its files."""
         return issubclass(self.options, TableOptions)
+
+    @property
+    def needs_conditions(self) -> bool:
+        """Whether its files cannot be read without such a table."""
+        return self.takes_conditions and not self.labelled
 
 
 def below(folder: Path, names: Sequence[str]) -> list[Path]:
