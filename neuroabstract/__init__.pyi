@@ -9,6 +9,7 @@ from .io.exchange import from_rsatoolbox as from_rsatoolbox
 from .io.exchange import to_nilearn as to_nilearn
 from .io.exchange import to_rsatoolbox as to_rsatoolbox
 from .io.meeg import from_mne as from_mne
+from .io.spikes import from_spikes as from_spikes
 from .io.subjects import read_patterns as read_patterns
 from .measures.angles import angles as angles
 from .measures.contrast import contrast as contrast

@@ -47,6 +47,7 @@ def run(measure: Measure, options: Options, folder: Path | None = None) -> Regio
     """
 
     def analysed(source: Source) -> Analysis:
+        source.averages = measure.averages_runs
         if options.level == "pseudo-population":
             source = Population(source, options, averages=measure.averages_runs)
         return analyse(measure, source, options, folder)

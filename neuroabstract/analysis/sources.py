@@ -8,14 +8,14 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from neuroabstract.analysis import observations
+from neuroabstract.analysis import gaps, observations
 from neuroabstract.analysis.observations import missing_rows
 from neuroabstract.analysis.options import GeometryOptions
 from neuroabstract.analysis.sample import Sample
 from neuroabstract.core.arrays import Bools, Ints
 from neuroabstract.core.declared import declarations, in_words
 from neuroabstract.core.errors import InputError, errors_in, listed, named
-from neuroabstract.core.patterns import Patterns, Subject
+from neuroabstract.core.patterns import GAPS, Patterns, Subject
 from neuroabstract.core.progress import track
 from neuroabstract.core.regions import Places
 from neuroabstract.geometry.block import Block
@@ -50,9 +50,12 @@ class Source(ABC):
         The options that were fixed when the input was made.
     baselines
         For each subject who has been loaded, their `baseline_ratio`.
+    averages
+        Whether the measure takes the means of cells, and not single observations.
     """
 
     places: Places
+    averages = True
 
     def __init__(self, sample: Sample) -> None:
         self.sample = sample
@@ -119,7 +122,10 @@ class PatternSource(Source):
                 each = zip(sample.subjects, sample.rows, strict=True)
                 self._start({s.name: np.sort(r[missing_rows(s.load().data[r])]) for s, r in each})
                 raise RestartError
-            if patterns.times is not None:
+            if GAPS in subject.provenance:
+                runs = design.runs if self._options.centre_runs else None
+                data = gaps.closed(data, sample.cells[number].of_row, runs, averages=self.averages)
+            elif patterns.times is not None:
                 with errors_in(subject.origin or f"Subject {subject.name}"):
                     observations.check_whole_trials(data)
             if design.runs is not None and self._options.centre_runs:

@@ -12,6 +12,9 @@ MAX_FEATURES = 20_000_000
 MAX_OBSERVATIONS = 20_000
 """Observations of one subject that are classified."""
 
+MAX_BINS = 100_000
+"""Bins of one trial in which spikes are counted."""
+
 MAX_SPLITS = 10_000
 """Splits of the cells in shattering."""
 

@@ -20,13 +20,13 @@ from neuroabstract.io.features import check_activity
 from neuroabstract.io.files import check_file
 from neuroabstract.io.matching import INDEX, matched
 from neuroabstract.io.names import bids_subject, stem
-from neuroabstract.io.readers import Reader, epochs, glmsingle, maps, npy, spm, stores, tables
+from neuroabstract.io.readers import Reader, epochs, glmsingle, maps, npy, nwb, spm, stores, tables
 from neuroabstract.io.record import earlier_record
 from neuroabstract.io.windows import WindowOptions
 
 T = TypeVar("T", bound=ReaderOptions)
 
-READERS = [module.READER for module in (stores, tables, maps, npy, spm, epochs, glmsingle)]
+READERS = [module.READER for module in (stores, tables, maps, npy, spm, epochs, nwb, glmsingle)]
 """A file is read by the first whose suffix it has."""
 
 _NOT_BETAS = r"(ResMS|RPV|(con|ess|spmT|spmF|Res)_\d+)\."
@@ -41,9 +41,9 @@ _CONVERTERS = {"rsatoolbox": "rsatoolbox", "nibabel": "nilearn", "nilearn": "nil
 class _OfEveryFormat(WindowOptions, ReaderOptions):
     patterns: Any = option(
         REQUIRED,
-        "A run-glm folder, pattern files or folders, SPM's folders, MNE epochs, or a table of "
-        "activations or of files, read one subject at a time. In Python also observations × "
-        "features or `Patterns`, or a list or dict with one per subject.",
+        "A run-glm folder, pattern files or folders, SPM's folders, MNE epochs, NWB files, or a "
+        "table of activations or of files, read one subject at a time. In Python also "
+        "observations × features or `Patterns`, or a list or dict with one per subject.",
         metavar="INPUT",
         form="words",
         recorded=False,
@@ -51,7 +51,7 @@ class _OfEveryFormat(WindowOptions, ReaderOptions):
 
 
 @dataclass(frozen=True, eq=False)
-class InputOptions(npy.TemplateOptions, tables.ActivationOptions, _OfEveryFormat):
+class InputOptions(nwb.SpikeOptions, npy.TemplateOptions, tables.ActivationOptions, _OfEveryFormat):
     """Where the patterns come from."""
 
     def for_reader(self, own: type[T], inputs: str) -> T:
@@ -116,7 +116,7 @@ def _of_paths(paths: Sequence[Path], options: InputOptions) -> list[Subject]:
     if not reader.takes_conditions:
         names = options.names_for([subject.name for subject in subjects])
         subjects = [_with_keys(s, name, options) for s, name in zip(subjects, names, strict=True)]
-    if not (options.subject_names or options.subject_column):
+    if not (options.subject_names or options.subject_column or reader is nwb.READER):
         _check_not_parts(subjects)
     # Exported tables and images cannot say for themselves that they are simulated.
     record = earlier_record(files[0].parent, "export")

@@ -15,7 +15,15 @@ from neuroabstract.core.declared import declarations, takes
 from neuroabstract.core.design import SUBJECT, Design, in_natural_order
 from neuroabstract.core.errors import InputError, errors_in, named
 from neuroabstract.core.options.inputs import ConditionOptions, path_of
-from neuroabstract.core.patterns import MATCHED, OVER_TIME, SENSORS, Patterns, Subject
+from neuroabstract.core.patterns import (
+    GAPS,
+    MATCHED,
+    OVER_TIME,
+    SENSORS,
+    TIME_UNIT,
+    Patterns,
+    Subject,
+)
 from neuroabstract.io import distances
 from neuroabstract.io.conditions import completed, rows_by_subject
 from neuroabstract.io.features import with_features
@@ -34,6 +42,8 @@ _CARRIED = (
     "features",
     OVER_TIME,
     SENSORS,
+    TIME_UNIT,
+    GAPS,
     distances.FROM_DISTANCES,
 )
 _TO_READ = {

@@ -9,7 +9,7 @@ import numpy as np
 from neuroabstract.core.arrays import Floats
 from neuroabstract.core.declared import Declared, option
 from neuroabstract.core.errors import InputError, named, refusal
-from neuroabstract.core.patterns import SAMPLED, Patterns, Subject
+from neuroabstract.core.patterns import GAPS, SAMPLED, Patterns, Subject
 from neuroabstract.core.times import (
     as_pair,
     at_times,
@@ -95,13 +95,13 @@ def in_windows(subjects: list[Subject], options: WindowOptions) -> list[Subject]
         edges = [(time, time + width) for time in starts]
 
     def averaged(patterns: Patterns) -> Patterns:
-        own = _times(patterns)
+        own, has_gaps = _times(patterns), GAPS in patterns.provenance
         inside, step = own[_within(own, start, end)], max(map(_shortest_step, (own, times)))
         if np.abs(inside[[0, -1]] - used[[0, -1]]).max() >= (1 - _SLACK) * step:
             check_same_times(inside, used, "subject")
         means = np.empty((*patterns.data.shape[:2], len(edges)), patterns.data.dtype)
         for number, edge in enumerate(edges):
-            means[..., number] = _mean(patterns.data[..., _within(own, *edge)])
+            means[..., number] = _mean(patterns.data[..., _within(own, *edge)], has_gaps)
         return replace(patterns, data=means[..., 0] if starts is None else means, times=starts)
 
     return [subject.then(averaged).noting(cautions) for subject in subjects]
@@ -153,10 +153,10 @@ def _shortest_step(times: Floats) -> float:
     return min(np.diff(times), default=0.0)
 
 
-def _mean(data: Floats) -> Floats:
-    """A gap would otherwise cost its feature in every trial, without a word."""
+def _mean(data: Floats, has_gaps: bool) -> Floats:
+    """A gap that is not declared would cost its feature in every trial, without a word."""
     means = data.mean(axis=2, dtype=np.float64)
-    if np.isnan(means).any():
+    if not has_gaps and np.isnan(means).any():
         rows = np.flatnonzero(~np.isnan(data).all(axis=(1, 2)))
         lost = np.isnan(means[rows])
         if (partly := (lost & ~lost.all(axis=0)).any(axis=1)).any():

@@ -14,13 +14,14 @@ from neuroabstract.core.declared import declarations, takes
 from neuroabstract.core.design import RUN, SESSION, Design
 from neuroabstract.core.errors import warn
 from neuroabstract.core.limits import MAX_KEPT_BY_RUN
-from neuroabstract.core.patterns import OVER_TIME
+from neuroabstract.core.patterns import OVER_TIME, TIME_UNIT
 from neuroabstract.geometry.cells import Cells
 from neuroabstract.geometry.subject import Held, SubjectGeometry, grams_of
 from neuroabstract.io.geometry_file import Entry, new_identity, read_entry, without_folders
 from neuroabstract.results.geometry import Geometry, save_entry
 
-_CARRIED = ("simulated", "independent", OVER_TIME, "features", "settings", "runs", "left_out")
+_OF_TIME = (OVER_TIME, TIME_UNIT)
+_CARRIED = ("simulated", "independent", *_OF_TIME, "features", "settings", "runs", "left_out")
 """What a geometry keeps of a subject's provenance, beside the warnings and what was left out."""
 
 OFFERED = {k: item for k, item in declarations(GeometryOptions).items() if k != "min_coverage"}
