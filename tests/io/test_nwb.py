@@ -39,13 +39,13 @@ def untidy(tmp_path_factory):
         "quality": ["good", "good", "mua", "good", "Good", "good"],
         "snr": [3.0, 2.0, 5.0, 1.0, 4.0, 2.5],
         "electrodes": [[0], [0, 1], [0], [2], [2], [1, 2]],
-        "obs_intervals": [[[0.0, 20.0], [20.0, 46.0]], *4 * [[[0.0, 46.0]]], [[0.0, 30.0]]],
+        "obs_intervals": [[[0.0, 20.0], [20.0, 46.0]], *4 * [[[0.0, 46.0]]], [[0.0, 40.0]]],
     }
     path = tmp_path_factory.mktemp("nwb") / "untidy.nwb"
     write(path, trains, trials, units, ["V1", "V1", "CA1"], [(cue[3] + 0.3, cue[3] + 0.35)])
     trials = trials.drop(index=[1, 2, 3, 23])
     counts = counts_of(trains, trials["cue"])
-    counts[trials["cue"] > 30, 5] = np.nan
+    counts[trials["cue"] > 40, 5] = np.nan
     return path, counts, trials
 
 
