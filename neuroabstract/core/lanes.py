@@ -10,16 +10,19 @@ In a kernel, a vector does what a NumPy array would under `+`, `-`, `*`, `/`, `=
 
 import logging
 import operator
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
 from math import prod
+from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any, TypeVar
 
 import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import event
+from numba.core.caching import FunctionCache
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, lower_cast, models, register_model, type_callable
 
@@ -56,12 +59,24 @@ class _FirstUse(event.Listener):
 event.register("numba:compile", _FirstUse())
 
 
+class _Cache(FunctionCache):
+    """Kernels on disk. One that cannot be written or read there is just compiled each time."""
+
+    @contextmanager
+    def _guard_against_spurious_io_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, EOFError, UnpicklingError):
+            # The index is written first, so it may now lead to the kernel of an older release.
+            with suppress(OSError):
+                Path(self._cache_file._index_path).unlink()
+
+
 def compiled(function: F) -> F:
     """Compile a kernel on first use, and keep it on disk where that is possible."""
     kernel = _jit(function, nogil=True)
-    # No folder can be written, as in some containers, or NUMBA_DISABLE_JIT left it as it was.
-    with suppress(RuntimeError, AttributeError):
-        kernel.enable_caching()
+    with suppress(RuntimeError):  # There is no folder to write to, as in some containers.
+        kernel._cache = _Cache(function)
     return kernel
 
 
