@@ -11,9 +11,14 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from neuroabstract.core.declared import REQUIRED, Option, declarations, in_words
+from neuroabstract.core.errors import listed
+from neuroabstract.core.wildcards import expanded, matches
 
 _MAIN = "conditions", "factors", "select", "regions"
 """The options that a command's help starts with, whatever their sections."""
+
+_PATHS = re.compile("FILE|TABLE|IMAGE|SURFACE|DIR|RESULT")
+"""How the help shows a flag that takes a path."""
 
 
 class Parser(argparse.ArgumentParser):
@@ -33,6 +38,21 @@ class Parser(argparse.ArgumentParser):
     def command(self) -> str:
         """Its name."""
         return self.prog.split()[-1]
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        """Also expand any wildcard that the shell left in a path."""
+        parsed, rest = super().parse_known_args(args, namespace)
+        for action in self._actions:
+            is_path = not action.option_strings or _PATHS.search(str(action.metavar))
+            if not (is_path and action.dest in parsed) or action.dest == "out":
+                continue
+            if isinstance(given := vars(parsed)[action.dest], list):
+                vars(parsed)[action.dest] = expanded(given)
+            elif len(paths := matches(given)) > 1:
+                self.error(f"{given} matches {listed(paths, 3)}. Name one")
+            elif paths:
+                vars(parsed)[action.dest] = type(given)(paths[0])
+        return parsed, rest
 
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"error: {message}. See `{self.prog} --help`.\n")

@@ -14,6 +14,7 @@ from neuroabstract.core.design import SUBJECT
 from neuroabstract.core.errors import InputError, errors_in, listed, named
 from neuroabstract.core.options.inputs import ArrayOptions, ReaderOptions, TableOptions, path_of
 from neuroabstract.core.patterns import MATCHED, OVER_TIME, Patterns, Subject
+from neuroabstract.core.wildcards import expanded
 from neuroabstract.io.conditions import is_table, open_conditions, own_tables
 from neuroabstract.io.distances import DISTANCES, is_distances
 from neuroabstract.io.features import check_activity
@@ -53,6 +54,10 @@ class _OfEveryFormat(WindowOptions, ReaderOptions):
 @dataclass(frozen=True, eq=False)
 class InputOptions(nwb.SpikeOptions, npy.TemplateOptions, tables.ActivationOptions, _OfEveryFormat):
     """Where the patterns come from."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        vars(self)["patterns"] = expanded(self.patterns)
 
     def for_reader(self, own: type[T], inputs: str) -> T:
         """The options that a reader declares as its `own`. Another reader's must not be set."""
