@@ -106,7 +106,7 @@ def _parts(source: object, names: object, whose: Whose = NOBODY) -> Sequence[Reg
             f"{source} is neither a file nor a built-in region set "
             f"({listed([*definitions(), 'all', searchlight.NAME])}). Check the name."
         )
-    if Path(source).suffix.lower() in (".lut", ".ctab") or Path(source).name.endswith("LUT.txt"):
+    if Path(source).suffix.lower() in (".lut", ".ctab", ".xml") or str(source).endswith("LUT.txt"):
         raise InputError(
             f"{source} holds only names. Give it as {named('region_names')}, and its atlas as "
             f"{named('regions')}."

@@ -8,18 +8,21 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import pandas as pd
 
 from neuroabstract.core.errors import InputError, counted, errors_in, listed, named
 from neuroabstract.core.options.regions import in_a_record
-from neuroabstract.io.files import read_text
+from neuroabstract.io.files import read_text, reading
 from neuroabstract.io.tables import loose, read_table
 
 _KEY_COLUMNS = ("index", "key", "id", "label_id", "roi_label", "value", "number", "label")
 _NAME_COLUMNS = ("name", "label_name", "roi_name", "region_name", "region", "roi", "label")
 _NUMBER = r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?"
 _FIX = "Give a .lut, FreeSurfer's colour table, or a table with the columns `index` and `name`"
+_FIRST_KEY = {"label": 0, "probabilistic": 1, "probabalistic": 1, "statistic": 1}
+"""By the type of an FSL atlas, the key of its index 0. Some of FSL's own files are misspelt."""
 _NO_REGION = re.compile(
     r"0|([lr]h?[._-]|ctx-[lr]h-)?"
     r"(|\?\?\?|unknown|unlabell?ed|none|clear label|background(\+.*)?|.*medial[ ._-]?wall)",
@@ -98,7 +101,20 @@ def dseg_table(atlas: Path) -> Path | None:
     return None
 
 
+def _from_xml(path: Path) -> dict[int, str]:
+    """In FSL's atlases of probabilities, `index` counts volumes, and a key is one more."""
+    with reading(path, "an atlas's XML"):
+        root = ElementTree.fromstring(path.read_bytes().strip())
+    kind, labels = root.findtext("header/type", "").strip().lower(), root.findall("data/label")
+    if kind not in _FIRST_KEY or not all("index" in label.attrib for label in labels):
+        raise InputError(f"This is not the XML of a label or probabilistic atlas of FSL. {_FIX}.")
+    names = _by_key((label.get("index"), " ".join((label.text or "").split())) for label in labels)
+    return {index + _FIRST_KEY[kind]: name for index, name in names.items()}
+
+
 def _read(path: Path) -> dict[int, str]:
+    if path.suffix.lower() == ".xml":
+        return _from_xml(path)
     lines = [re.sub(r"^\s*#.*|\s#\s.*", "", line) for line in read_text(path).splitlines()]
     rows = [cells for cells in map(_cells, lines) if cells]
     is_colour = [len(cells) == _count_numbers(cells) == 5 for cells in rows]

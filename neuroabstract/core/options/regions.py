@@ -29,8 +29,9 @@ class RegionOptions(Declared):
     )
     region_names: Any = option(
         None,
-        "Names for an atlas's keys: a .lut, FreeSurfer's colour table, or a table with `index` and "
-        "`name`. Give one for all atlases or one for each. A BIDS dseg.tsv is found by itself.",
+        "Names for an atlas's keys: a .lut, FreeSurfer's colour table, FSL's XML, or a table with "
+        "`index` and `name`. Give one for all atlases or one for each. A BIDS dseg.tsv is found by "
+        "itself.",
         metavar="FILE",
         form="repeated",
         section=_REGIONS,
