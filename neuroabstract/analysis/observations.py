@@ -12,11 +12,15 @@ _SAMPLED_FEATURES = 2_000
 _FAR = 5
 """Zero is no measurement where it lies this many times further from the mean than trials do."""
 
+_RARE = 0.02
+"""In betas, even rounded ones, a smaller share of the values than this is exactly zero."""
 
-def missing_rows(data: Floats) -> Bools:
-    """Which observations hold no value, or only zeros among values that are far from zero.
 
-    Elsewhere zeros are data: a neuron can be silent, and so can a layer.
+def missing_rows(data: Floats, cells: Ints, *, are_images: bool) -> Bools:
+    """Which observations hold no value, or only zeros where those can be no measurement.
+
+    Zeros are what a GLM writes for a regressor with no event. Outside images they can be data
+    too: a neuron or a layer can be silent, and the patterns may be relative to one of the `cells`.
     """
     data = data.reshape(len(data), -1)
     missing, zero = np.zeros((2, len(data)), bool)
@@ -25,12 +29,16 @@ def missing_rows(data: Floats) -> Bools:
         finite = data[row][np.isfinite(data[row])]
         missing[row], zero[row] = len(finite) == 0, len(finite) > 0 and not finite.any()
     others = ~(missing | zero)
-    if zero.any() and others.sum() > max(2, zero.sum()):
-        values = data[others][:, usable_features(data[others])].astype(np.float64)
-        spread = values.var(axis=0).sum()
-        if (values.mean(axis=0) ** 2).sum() > _FAR**2 * spread > 0:
-            return missing | zero
-    return missing
+    if not (zero.any() and others.any()):
+        return missing
+    if are_images:
+        return missing | zero
+    values = data[others][:, usable_features(data[others])].astype(np.float64)
+    spread = values.var(axis=0).sum()
+    if others.sum() > max(2, zero.sum()) and (values.mean(0) ** 2).sum() > _FAR**2 * spread > 0:
+        return missing | zero
+    are_betas = values.shape[1] > 2 and values.min() < 0 and (values == 0).mean() < _RARE
+    return missing | (zero & are_betas & np.isin(cells, cells[others]))
 
 
 def check_whole_trials(data: Floats) -> None:

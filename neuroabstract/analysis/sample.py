@@ -77,7 +77,7 @@ class Sample:
             count, names = sum(e["observations"] for e in lost), [e["subject"] for e in lost]
             self.warnings.append(
                 f"Left out {counted(count, 'observation')} that held no values, or only zeros "
-                f"among values far from zero (subject {listed(names, 5)})."
+                f"where those are no measurement (subject {listed(names, 5)})."
             )
 
     def part(self, subject: int, rows: Bools) -> "Sample":

@@ -12,8 +12,10 @@ from neuroabstract.analysis import gaps, observations
 from neuroabstract.analysis.observations import missing_rows
 from neuroabstract.analysis.options import GeometryOptions
 from neuroabstract.analysis.sample import Sample
-from neuroabstract.core.arrays import Bools, Ints
+from neuroabstract.core.arrays import Bools, Floats, Ints, number_rows
+from neuroabstract.core.brain import BrainAxis
 from neuroabstract.core.declared import declarations, in_words
+from neuroabstract.core.design import Design
 from neuroabstract.core.errors import InputError, errors_in, listed, named
 from neuroabstract.core.patterns import GAPS, Patterns, Subject
 from neuroabstract.core.progress import track
@@ -110,6 +112,11 @@ class PatternSource(Source):
         super().__init__(Sample(self._subjects, options.factors, options.select, options, missing))
         self._joining = None
 
+    def _missing_of(self, number: int) -> tuple[str, Ints]:
+        subject, rows = self.sample.subjects[number], self.sample.rows[number]
+        patterns, design = subject.load(), self.sample.designs[number]
+        return subject.name, np.sort(rows[_missing(patterns, patterns.data[rows], design)])
+
     def _patterns(self) -> Iterator[tuple[int, Subject, Patterns]]:
         sample = self.sample
         for number, subject in track(enumerate(sample.subjects), len(sample.subjects), "Subjects"):
@@ -117,10 +124,9 @@ class PatternSource(Source):
             patterns = subject.load()
             is_whole = np.array_equal(rows, np.arange(len(patterns.data)))
             data = patterns.data if is_whole else patterns.data[rows]
-            if not self._knows_missing and missing_rows(data).any():
+            if not self._knows_missing and _missing(patterns, data, design).any():
                 # That is rare, so only now is everyone read to find such rows.
-                each = zip(sample.subjects, sample.rows, strict=True)
-                self._start({s.name: np.sort(r[missing_rows(s.load().data[r])]) for s, r in each})
+                self._start(dict(map(self._missing_of, range(len(sample.subjects)))))
                 raise RestartError
             if GAPS in subject.provenance:
                 runs = design.runs if self._options.centre_runs else None
@@ -135,6 +141,11 @@ class PatternSource(Source):
             if data is not patterns.data:
                 patterns = replace(patterns, data=data, conditions=patterns.conditions.iloc[rows])
             yield number, subject, patterns
+
+
+def _missing(patterns: Patterns, used: Floats, design: Design) -> Bools:
+    are_images = isinstance(patterns.features, BrainAxis)
+    return missing_rows(used, number_rows(design.codes)[1], are_images=are_images)
 
 
 class GeometrySource(Source):

@@ -1,6 +1,7 @@
 """Betas as labs have them: SPM's folders, a table of files, and folders of 3-D images."""
 
 import shutil
+import warnings
 from pathlib import Path
 
 import h5py
@@ -87,6 +88,71 @@ def test_spm(cli, values, save, given):
     record = read_json("ps/ps.json")
     assert record["subjects"] == ["s1", "s2"] and record["repeats"] == "runs"
     assert record["left_out"][0]["names"] == ["Sn(1) a9_b9*bf(1)", "Sn(2) a9_b9*bf(1)"]
+
+
+@pytest.mark.parametrize("save", [save_old, save_73])
+def test_no_spelling_of_its_name_loses_a_condition_of_spm(cli, values, save):
+    spelled = {"\nup": "up", "down\r\n": "down", "\ufeffGrün": "Grün", "two\nlines": "two lines"}
+    spelled |= {"a*bf(x) (5$)": "a*bf(x) (5$)", "NA": "NA"}
+    names = [f"Sn(1) {name}{end}*bf(1)" for name in spelled for end in ("", "x\nrt^1")]
+    files = [f"beta_{i:04}.nii" for i in range(12)]
+    for i, (file, name) in enumerate(zip(files, names, strict=True)):
+        write_volume(file, values[0, i], f"spm_spm:beta ({i:04}) - {name}".encode())
+    save("SPM.mat", names, np.ones((5, 12)), files)
+    (found,) = na.read_patterns("SPM.mat")
+    assert found.conditions["trial_type"].tolist() == list(spelled.values())
+    np.testing.assert_array_equal(found.data, values[0, ::2])
+
+
+@pytest.mark.parametrize("is_73", [False, True])
+def test_spms_own_list_tells_a_modulator_from_a_condition_that_looks_like_one(cli, values, is_73):
+    names = [f"Sn(1) {name}*bf(1)" for name in ("go", "goxrt^1", "gox10^2")]
+    for i in range(3):
+        write_volume(f"{i}.nii", values[0, i])
+    files, design = ["0.nii", "1.nii", "2.nii"], np.ones((5, 3))
+    if is_73:
+        save_73("SPM.mat", names, design, files)
+        with h5py.File("SPM.mat", "r+") as file:
+            file["#refs#/P/name"] = np.array([[ord("r")], [ord("t")]], np.uint16)
+            file["SPM/Sess/U/P"] = np.array([[file["#refs#/P"].ref]], h5py.ref_dtype)
+    else:
+        inputs = np.array([({"name": "rt"},), ({"name": "none"},)], [("P", object)])
+        model = {"xX": {"name": np.array(names, object), "X": design}, "Sess": {"U": inputs}}
+        betas = np.array([(file,) for file in files], [("fname", object)])
+        savemat("SPM.mat", {"SPM": model | {"Vbeta": betas}})
+    assert na.read_patterns("SPM.mat")[0].conditions["trial_type"].tolist() == ["go", "gox10^2"]
+
+
+@pytest.mark.parametrize("form", ["image", "array", "counts", "relative"])
+def test_zeros_for_an_empty_regressor_are_no_measurement_but_silence_is(values, rng, form):
+    data, table = values[0], CONDITIONS
+    lost = (table["a"] + table["b"] == 0).to_numpy()
+    if form != "relative":  # There the first cell was subtracted from all, in both runs.
+        lost = lost & (table["run"] == 0).to_numpy()
+    data = np.where(lost[:, None], 0, rng.poisson(2, data.shape) if form == "counts" else data)
+    given = data, table
+    if form == "image":
+        given = (na.from_nilearn(nib.Nifti1Image(data.T.reshape(*SHAPE, 12), np.eye(4)), table),)
+    with warnings.catch_warnings(record=True, action="always") as said:
+        result = na.parallelism(*given, factors=["a", "b"], permutations=0, n_jobs=1)
+    is_left_out = form in ("image", "array")
+    assert any("Left out 1 observation" in str(line.message) for line in said) == is_left_out
+    kept = ~(lost & is_left_out)
+    expected = [literal.ps(data[kept], table[kept], factor, "ab") for factor in "ab"]
+    np.testing.assert_allclose(result.table["ps"], expected, atol=1e-6)
+
+
+def test_wildcards_are_expanded_where_the_shell_did_not(cli, values, blank_pictures):
+    Path("my [2] study").mkdir()
+    for number, own in enumerate(values, start=1):
+        np.save(f"my [2] study/sub-0{number}.npy", own)
+    cli("ps", "my [2] study/sub-*.npy", "--conditions", "cond*.tsv", *WORDS)
+    assert_scores(values)
+    assert len(na.read_patterns(Path("my*/sub-0[12].npy"), CONDITIONS)) == 2
+    assert "s*.npy does not exist" in cli.fails("ps", "s*.npy", "--conditions", "c*.tsv", *WORDS)
+    assert "Name one" in cli.fails("ps", "my*/*.npy", "--conditions", "ps/*.tsv", *WORDS)
+    np.save("my [2] study/sub-0[12].npy", values[0])
+    assert len(na.read_patterns("my [2] study/sub-0[12].npy", CONDITIONS)) == 1
 
 
 def test_subjects_models_are_found_at_any_depth_and_a_missing_one_is_named(cli, values):

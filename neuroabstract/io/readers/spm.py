@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path, PureWindowsPath
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import h5py
 import numpy as np
@@ -26,9 +26,12 @@ from neuroabstract.io.readers.maps import stacked
 
 FILE = "SPM.mat"
 
+_MODULATORS = "Sess", "U", "P", "name"
 
-_Model: TypeAlias = tuple[list[str], Floats, list[str], str]
-"""The columns' names, the design (n_scans, n_columns), the betas' files, and the basis set."""
+
+_Model: TypeAlias = tuple[list[str], Floats, list[str], str, list[str]]
+"""The columns' names, the design (n_scans, n_columns), the betas' files, the basis set, and the
+modulators' names. A condition with no modulator has one called `none`."""
 
 
 def _read(files: Sequence[Path], _: object) -> list[Subject]:
@@ -37,10 +40,11 @@ def _read(files: Sequence[Path], _: object) -> list[Subject]:
 
 def _subject(path: Path, name: str) -> Subject:
     with reading(path, "SPM's model"):
-        names, design, betas, basis = (_from_hdf5 if h5py.is_hdf5(path) else _from_matlab_5)(path)
+        read = _from_hdf5 if h5py.is_hdf5(path) else _from_matlab_5
+        names, design, betas, basis, modulators = read(path)
     if len(betas) != len(names):
         raise InputError(f"{path} has not been estimated, so it has no betas. Estimate it in SPM.")
-    found = _conditions(names)
+    found = _conditions(names, modulators)
     used = [column for column in found if np.nan_to_num(design[:, column]).any()]
     if not used:
         raise InputError(f"{path} has no conditions with onsets. Give a first-level fMRI model.")
@@ -60,14 +64,18 @@ def _subject(path: Path, name: str) -> Subject:
     return subject.noting([caution] if re.search("Impulse|Fourier", basis) else [])
 
 
-def _conditions(names: list[str]) -> dict[int, tuple[str, str]]:
-    """The run and the name of each column that is a condition's first basis function."""
-    found, modulator = {}, "(?!)"
+def _conditions(names: list[str], modulators: list[str]) -> dict[int, tuple[str, str]]:
+    """The run and the name of each column that is a condition's first basis function.
+
+    Names that were read from a text file may hold line breaks, or its byte order mark.
+    """
+    found, modulated = {}, "(?!)"
+    modulator = "|".join(map(re.escape, [*modulators, ""])) or ".*"
     for column, name in enumerate(names):
-        match = re.fullmatch(r"Sn\((\d+)\) (.*)\*bf\(1\)", name)
-        if match and "*bf(" not in match[2] and not re.fullmatch(modulator, match[2]):
-            found[column] = match[1], match[2].strip()
-            modulator = re.escape(match[2]) + r"x.*\^\d+"
+        match = re.fullmatch(r"Sn\((\d+)\) (.*)\*bf\(1\)", name, re.DOTALL)
+        if match and not re.match(rf".*\*bf\(\d+\)x|{modulated}", match[2], re.DOTALL):
+            found[column] = match[1], re.sub(r"[\s\0\ufeff]+", " ", match[2]).strip()
+            modulated = rf"{re.escape(match[2])}x({modulator})\^\d+\Z"
     return found
 
 
@@ -79,13 +87,17 @@ def _beta(path: Path, stored: str, name: str) -> Path:
         raise InputError(f"{meant} is missing. It is the beta of '{name}', and must lie there.")
     if not images.is_gifti(file):
         said = images.open_nifti(file).header["descrip"].item().decode("ascii", "ignore")
-        header = re.fullmatch(r"spm_spm:beta \(\d+\) - (.+)", said)
-        if header and name.isascii() and not name.startswith(header[1].rstrip()):
+        header = re.fullmatch(r"spm_spm:beta \(\d+\) - (.+)", said, re.DOTALL)
+        if header and name.isascii() and not _bare(name).startswith(_bare(header[1])):
             raise InputError(
                 f"{file} is the beta of '{header[1]}', where {path.name} has '{name}'. They come "
                 f"from different models. Estimate this one again."
             )
     return file
+
+
+def _bare(name: str) -> str:
+    return re.sub(r"[\s\0]", "", name)
 
 
 def _from_matlab_5(path: Path) -> _Model:
@@ -96,22 +108,29 @@ def _from_matlab_5(path: Path) -> _Model:
     betas = [str(beta.fname) for beta in np.atleast_1d(getattr(spm, "Vbeta", []))]
     basis = getattr(getattr(spm, "xBF", None), "name", "")
     design = spm.xX.X.toarray() if hasattr(spm.xX.X, "toarray") else spm.xX.X
-    return names, np.reshape(design, (-1, len(names))), betas, str(basis)
+    found = [spm]
+    for field in _MODULATORS:
+        found = [item for struct in found for item in np.atleast_1d(getattr(struct, field, []))]
+    return names, np.reshape(design, (-1, len(names))), betas, str(basis), list(map(str, found))
 
 
 def _from_hdf5(path: Path) -> _Model:
     """Version 7.3 holds text as UTF-16 numbers, lists as references, and matrices transposed."""
     with h5py.File(path, locking=False) as file:
 
-        def texts(key: str) -> list[str]:
-            if key not in file:
-                return []
-            cells = file[key][()]
-            parts = [file[ref][()] for ref in cells.ravel()] if cells.dtype == object else [cells]
-            return [part.astype("<u2").tobytes().decode("utf-16-le") for part in parts]
+        def texts(node: Any, *fields: str) -> list[str]:
+            if isinstance(node, h5py.Group):
+                return texts(node[fields[0]], *fields[1:]) if fields[0] in node else []
+            if node.dtype == object:
+                return [text for ref in node[()].ravel() for text in texts(file[ref], *fields)]
+            if node.attrs.get("MATLAB_empty"):  # It holds its shape.
+                return [] if fields else [""]
+            return [node[()].astype("<u2").tobytes().decode("utf-16-le")]
 
-        basis = "".join(texts("SPM/xBF/name"))
-        return texts("SPM/xX/name"), file["SPM/xX/X"][()].T, texts("SPM/Vbeta/fname"), basis
+        spm = file["SPM"]
+        names, betas = texts(spm, "xX", "name"), texts(spm, "Vbeta", "fname")
+        basis = "".join(texts(spm, "xBF", "name"))
+        return names, spm["xX/X"][()].T, betas, basis, texts(spm, *_MODULATORS)
 
 
 READER = Reader(FILE, (FILE.lower(),), _read, find=partial(below, names=[FILE]))
