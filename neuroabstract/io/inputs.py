@@ -21,13 +21,26 @@ from neuroabstract.io.features import check_activity
 from neuroabstract.io.files import check_file
 from neuroabstract.io.matching import INDEX, matched
 from neuroabstract.io.names import bids_subject, stem
-from neuroabstract.io.readers import Reader, epochs, glmsingle, maps, npy, nwb, spm, stores, tables
+from neuroabstract.io.readers import (
+    Reader,
+    epochs,
+    feat,
+    glmsingle,
+    maps,
+    npy,
+    nwb,
+    spm,
+    stores,
+    tables,
+)
 from neuroabstract.io.record import earlier_record
 from neuroabstract.io.windows import WindowOptions
 
 T = TypeVar("T", bound=ReaderOptions)
 
-READERS = [module.READER for module in (stores, tables, maps, npy, spm, epochs, nwb, glmsingle)]
+READERS = [
+    module.READER for module in (stores, tables, maps, npy, spm, feat, epochs, nwb, glmsingle)
+]
 """A file is read by the first whose suffix it has."""
 
 _NOT_BETAS = r"(ResMS|RPV|(con|ess|spmT|spmF|Res)_\d+)\."
@@ -42,7 +55,7 @@ _CONVERTERS = {"rsatoolbox": "rsatoolbox", "nibabel": "nilearn", "nilearn": "nil
 class _OfEveryFormat(WindowOptions, ReaderOptions):
     patterns: Any = option(
         REQUIRED,
-        "A run-glm folder, pattern files or folders, SPM's folders, MNE epochs, NWB files, or a "
+        "A run-glm folder, pattern files, folders of SPM or FEAT, MNE epochs, NWB files, or a "
         "table of activations or of files, read one subject at a time. In Python also "
         "observations × features or `Patterns`, or a list or dict with one per subject.",
         metavar="INPUT",
@@ -152,7 +165,7 @@ def _files_in(path: Path, has_table: bool) -> list[Path]:
         return files
     raise InputError(
         f"{path.absolute()} holds no output of run-glm. Run `neuroabstract run-glm` first, "
-        f"or give pattern files with {named('conditions')}, a table, or SPM's folders."
+        f"or give pattern files with {named('conditions')}, a table, or the folders of SPM or FEAT."
     )
 
 
