@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from neuroabstract.core.arrays import Bools, Floats
+from neuroabstract.core.arrays import Bools, Floats, Ints
 from neuroabstract.core.design import in_natural_order
 from neuroabstract.core.errors import InputError, named, refusal
 from neuroabstract.core.limits import MAX_BINS
@@ -93,7 +93,7 @@ def from_spikes(
     spikes = (_seconds(train, f"The spikes of unit {name}") for name, train in trains.items())
     areas = pd.Series(_of_each(regions, trains, "regions"), dtype=object).replace("", None)
     return Patterns(
-        counted_spikes(spikes, times[kept, None] + offsets, observed),
+        counted_spikes(spikes, times[kept], offsets, observed),
         table[kept].reset_index(drop=True),
         features=tuple(map(str, trains)),
         regions=None if regions is None else regions_of(areas, areas),
@@ -142,9 +142,8 @@ def usable_trials(
         "in invalid times": begun > np.searchsorted(invalid[:, 1], edges[:, 0] + _SLACK),
     }
     if observed and len(each := [one for one in observed if one is not None]) == len(observed):
-        reasons["no unit was recorded"] = np.asarray(
-            ~_inside(merged(np.vstack(each)), edges).any(1)
-        )
+        recorded = _inside(merged(np.vstack(each)), edges)
+        reasons["no unit was recorded"] = recorded.sum(axis=1) == 0
     kept, entries = np.ones(len(events), bool), []
     for reason, lost in reasons.items():
         if count := int((lost & kept).sum()):
@@ -154,22 +153,22 @@ def usable_trials(
 
 
 def counted_spikes(
-    trains: Iterable[Floats], edges: Floats, observed: Sequence[Floats | None]
+    trains: Iterable[Floats], events: Floats, offsets: Floats, observed: Sequence[Floats | None]
 ) -> Floats:
-    """From edges (n_trials, n_bins + 1) to (n_trials, n_units, n_bins), one train at a time."""
-    if not (len(edges) and observed):
+    """(n_trials, n_units, n_bins), from one train at a time. `offsets` are the bins' edges."""
+    if not (len(events) and observed):
         raise InputError(
             "There is no unit, or no trial that has a time, is valid and was recorded. Give all "
             f"times in seconds on one clock, and check {named('bins')}."
         )
-    counts = np.empty((len(edges), len(observed), edges.shape[1] - 1), np.float32)
-    bounds = edges - _ROUNDING
+    counts = np.empty((len(events), len(observed), len(offsets) - 1), np.float32)
+    edges, last = events[:, None] + offsets, None
     for unit, (train, intervals) in enumerate(zip(trains, observed, strict=True)):
-        rising = train if (train[1:] >= train[:-1]).all() else np.sort(train)
-        own = np.diff(np.searchsorted(rising, bounds))
-        counts[:, unit] = (
-            own if intervals is None else np.where(_inside(intervals, edges), own, np.nan)
-        )
+        counts[:, unit] = _histograms(train, events - _ROUNDING, offsets)
+        if intervals is not None:
+            if last is None or not np.array_equal(intervals, last):  # Units mostly share them.
+                last, unrecorded = intervals, np.nonzero(~_inside(intervals, edges))
+            counts[:, unit][unrecorded] = np.nan
     return counts
 
 
@@ -181,6 +180,19 @@ def regions_of(areas: "pd.Series[Any]", known: "pd.Series[Any]") -> Regions:
     codes = np.array([-1 if pd.isna(area) else names.index(str(area)) for area in areas])
     # No size to fall short of: neurons may be silent at any one time.
     return Regions(names, group_columns(codes, len(names)), sizes=np.zeros(len(names), int))
+
+
+def _histograms(train: Floats, events: Floats, offsets: Floats) -> Ints:
+    """(n_trials, n_bins). Searching for a trial's two ends, and not for every edge, is quicker."""
+    train = train if (train[1:] >= train[:-1]).all() else np.sort(train)
+    n_trials, n_bins, starts = len(events), len(offsets) - 1, events + offsets[0]
+    first, stop = np.searchsorted(train, [starts, events + offsets[-1]])
+    sizes = stop - first
+    since = train[np.arange(sizes.sum()) + (stop - sizes.cumsum()).repeat(sizes)]
+    since -= starts.repeat(sizes)
+    places = np.minimum((since * (n_bins / np.ptp(offsets))).astype(np.intp), n_bins - 1)
+    places += (n_bins * np.arange(n_trials)).repeat(sizes)
+    return np.bincount(places, minlength=n_trials * n_bins).reshape(n_trials, n_bins)
 
 
 def _inside(intervals: Floats, edges: Floats) -> Bools:

@@ -27,7 +27,7 @@ def test_counts_are_numpys_however_the_spikes_and_events_are_given(rng):
 
 def test_a_spike_on_an_edge_is_in_the_later_bin_whatever_the_rounding():
     found = na.from_spikes([np.arange(100_000) / 1000], np.arange(700, 9e4, 737) / 1000, "0:1:.1")
-    assert (found.data == 100).all()
+    assert (found.data == 100).all()  # These trials overlap, too.
 
 
 def test_only_bins_that_lie_wholly_in_an_interval_are_recorded():

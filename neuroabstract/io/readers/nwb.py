@@ -79,7 +79,7 @@ class SpikeOptions(ReaderOptions):
         super().__post_init__()
         if self.bins is not None:
             edges = spikes.bin_edges(self.bins)
-            vars(self)["bins"] = f"{edges[0]:.12g}:{edges[-1]:.12g}:{edges[1] - edges[0]:.9g}"
+            vars(self)["bins"] = f"{edges[0]:.12g}:{edges[-1]:.12g}:{np.diff(edges).mean():.12g}"
         if self.region_column and getattr(self, "regions", None) is not None:
             raise InputError(f"Give {named('region_column')} or {named('regions')}, and not both.")
 
@@ -158,7 +158,7 @@ def _subject(
         with reading(path, "NWB"), errors_in(path), h5py.File(path) as file:
             trains = _of_units(file, session.ragged["spike_times"], chosen)
             observed = _observed(file, session.ragged, chosen)
-            counts = spikes.counted_spikes(trains, session.events[:, None] + offsets, observed)
+            counts = spikes.counted_spikes(trains, session.events, offsets, observed)
         about: Any = {"features": units.index, "regions": regions, "times": offsets[:-1]}
         return Patterns(counts, session.trials, provenance=dict(spikes.ABOUT), **about)
 
