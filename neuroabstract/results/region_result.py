@@ -100,6 +100,7 @@ class RegionResult(Result):
         region, time
             For a figure of one region or of one moment. By default each target's highest.
         """
+        from neuroabstract.viz.figure import as_text
         from neuroabstract.viz.selection import Selection
 
         name = self._kind(kind)
@@ -107,7 +108,7 @@ class RegionResult(Result):
             if given is not None and key not in KINDS[name].takes:
                 raise InputError(f"The figure '{name}' shows all {key}s. Leave out {named(key)}.")
         draw = catalogue.load(f"viz.{KINDS[name].module}:plot_{name.replace('-', '_')}")
-        return draw(Selection.of(self._view, factor, region, time))
+        return as_text(draw(Selection.of(self._view, factor, region, time)))
 
     plot.__doc__ = (plot.__doc__ or "").format(kinds=fill(IN_WORDS, subsequent_indent=12 * " "))
 
@@ -165,7 +166,10 @@ class RegionResult(Result):
             return []
         clusters = {"cluster": "The number of each cluster"} if "cluster" in self.table else {}
         for column, words in (view.columns | clusters).items():
-            values = view.table[column].to_numpy().reshape(len(view.targets), len(view.regions), -1)
+            shown = view.table[column]
+            if column in clusters:  # 0 says that a region was scored, and is in no cluster.
+                shown = shown.where(view.table[view.column].notna())
+            values = shown.to_numpy().reshape(len(view.targets), len(view.regions), -1)
             maps = values.swapaxes(1, 2).reshape(len(names), -1)
             stem = f"{self._name}_stat-{column.replace('_', '')}_statmap"
             meta = image_metadata(words, simulated=self.record["simulated"])

@@ -62,7 +62,9 @@ class Result(ABC):
 
     def plot(self, kind: str | None = None) -> "Figure":
         """Draw one of `kinds` as a Matplotlib figure, to restyle or to save in any format."""
-        return self._plot(self._kind(kind))
+        from neuroabstract.viz.figure import as_text
+
+        return as_text(self._plot(self._kind(kind)))
 
     def save(self, out: PathLike) -> None:
         """Write the tables, figures and record into a folder: all of them, or none.

@@ -36,7 +36,7 @@ def plot_counts(counts: pd.DataFrame, title: str, counted: str) -> Figure:
         fits = sizes > 0.03 * counts.sum(axis=1).max()
         axes.bar_label(bars, sizes.astype(str).where(fits, "").tolist(), label_type="center")
         key[code] = Patch(fc=colour)
-    axes.set_yticks(range(len(counts)), list(map(short, counts.index)), parse_math=False)
+    axes.set_yticks(range(len(counts)), list(map(short, counts.index)))
     axes.set(xlabel=counted, ylim=(len(counts) - 0.4, -0.6))
     axes.locator_params(axis="x", integer=True)
     return with_key(figure, key)

@@ -11,12 +11,14 @@ import pandas as pd
 from matplotlib import colormaps, rc_context
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize, to_hex
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 from matplotlib.patheffects import withStroke
+from matplotlib.text import Text
 
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#000000", "#f0e442")
 """For categories: the set of Okabe and Ito, which colour-blind readers can tell apart."""
@@ -25,6 +27,9 @@ SCALE = "RdBu_r"
 """For values, always centred on 0. ColorBrewer lists it as safe for colour-blind readers."""
 
 _SCREEN_DPI = 96
+
+_OWN_FORMULA = r"\mathdefault{"
+"""In the numbers that Matplotlib itself writes on an axis, in some styles."""
 
 
 class NotebookFigure(Figure):
@@ -37,6 +42,19 @@ class NotebookFigure(Figure):
 
     def _repr_png_(self) -> bytes:
         return _png(self, _SCREEN_DPI)
+
+
+def as_text(figure: Figure) -> Figure:
+    """Finish a figure: what stands between dollar signs in a user's label is no formula."""
+    for axis in figure.findobj(Axis):
+        axis.get_majorticklabels()  # Ticks get their words only when those are asked for.
+    for text in figure.findobj(Text):
+        words = text.get_text()
+        if text.get_wrap():  # Wrapping measures it as a formula, whatever `parse_math` says.
+            text.set_text(words.replace("$", r"\$"))
+        elif "$" in words and _OWN_FORMULA not in words:
+            text.set_parse_math(False)
+    return figure
 
 
 def inline(figure: Figure, dpi: int = _SCREEN_DPI) -> str:
@@ -87,16 +105,16 @@ def label_point(axes: Axes, text: str, x: float, y: float) -> None:
     """Write small plain text above a point, on a halo that keeps it legible over lines."""
     halo = [withStroke(linewidth=2.5, foreground="w")]
     style: dict[str, Any] = {"ha": "center", "size": "small", "path_effects": halo}
-    axes.annotate(text, (x, y), (0, 5), textcoords="offset points", parse_math=False, **style)
+    axes.annotate(text, (x, y), (0, 5), textcoords="offset points", **style)
 
 
 def blank(size: tuple[float, float], title: str, key: str = "", *, fixed: bool = False) -> Figure:
     """A figure of so many inches, with a title above and a key below. `fixed` axes stay put."""
     layout: Any = "none" if fixed else ConstrainedLayoutEngine(h_pad=0.08, w_pad=0.08)
     figure = NotebookFigure(figsize=size, dpi=150, layout=layout)
-    figure.suptitle(title, parse_math=False, wrap=True)
+    figure.suptitle(title, wrap=True)
     if key:
-        figure.supxlabel(key, fontsize="small", color="0.35", parse_math=False, wrap=True)
+        figure.supxlabel(key, fontsize="small", color="0.35", wrap=True)
     return figure
 
 
@@ -108,7 +126,7 @@ def panels(
     axes = figure.subplots(down, across, squeeze=False, **options)
     for panel in axes.flat:
         panel.spines[["top", "right"]].set_visible(False)
-        panel.title.set(fontsize="medium", parse_math=False)
+        panel.title.set_fontsize("medium")
     return figure, axes
 
 
@@ -128,10 +146,10 @@ def laid_out(
 
 
 def legend(axes: Axes, entries: Mapping[str, Artist], **options: Any) -> None:
-    """Add a legend whose labels are plain text, whatever a user put in them."""
+    """Add a legend that keeps every label, even one that starts with `_`."""
     drawn = axes.legend(entries.values(), len(entries) * ["-"], frameon=False, **options)
     for text, label in zip(drawn.get_texts(), entries, strict=True):
-        text.set(text=label, parse_math=False)
+        text.set_text(label)
 
 
 def with_key(figure: Figure, entries: Mapping[str, Artist]) -> Figure:
@@ -151,7 +169,7 @@ def dots(
         axes.plot(place + spread, values, ".", color=colour, ms=size, alpha=0.7)
         mean, error = values.agg(["mean", "sem"])
         axes.errorbar(place, mean, error, fmt="ko", capsize=5, ms=4, zorder=3)
-    axes.set_xticks(range(len(groups)), list(groups), parse_math=False)
+    axes.set_xticks(range(len(groups)), list(groups))
     axes.set_xlim(-0.6, len(groups) - 0.4)
 
 

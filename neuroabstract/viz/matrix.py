@@ -37,7 +37,7 @@ def plot_transfer(chosen: Selection) -> Figure:
         axes.set(xlabel="Tested on", ylabel="Trained on", box_aspect=1)
         bar = figure.colorbar(scale, axes.inset_axes((1.04, 0, 0.045, 1)))
         label = f"{chosen.view.label} (chance {chance:.3g})" if chance else chosen.label
-        bar.set_label(label, parse_math=False)
+        bar.set_label(label)
         if chance:
             bar.ax.set_ylim(np.clip(scale.get_clim(), 0, 1).tolist())
     return figure
@@ -145,6 +145,6 @@ def _spanned(axis: Axis, labels: "pd.Index[Any]") -> Floats:
         size = "small" if len(labels) <= 16 else "x-small"
         slanted = across and sum(len(word) + 2 for word in words) > 36
         style: dict[str, Any] = {"rotation": 40, "ha": "right"} if slanted else {}
-        axis.set_ticks(range(0, len(labels), step), words, parse_math=False, size=size, **style)
+        axis.set_ticks(range(0, len(labels), step), words, size=size, **style)
         axis.set_inverted(not across)
     return edges

@@ -102,10 +102,10 @@ def plot_networks(chosen: Selection) -> Figure:
 
 
 def _label(axes: Axes, names: Collection[str], label: str, size: str = "medium") -> None:
-    axes.set_yticks(range(len(names)), [short(n, 40) for n in names], parse_math=False, size=size)
+    axes.set_yticks(range(len(names)), [short(n, 40) for n in names], size=size)
     axes.tick_params(labelbottom=True)
     axes.set_ylim(len(names) - 0.4, -0.6)
-    axes.set_xlabel(label, parse_math=False)
+    axes.set_xlabel(label)
     axes.locator_params(axis="x", nbins=5)
     axes.axvline(0, color="0.2", linewidth=0.8)
 

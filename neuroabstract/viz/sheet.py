@@ -77,11 +77,11 @@ class Maps:
         boxes = [grid[row] for row in range(len(self.panels))]
         for (heading, _), box in zip(self.panels, boxes, strict=True):
             above = box.get_position(figure).y1 + _HEADING / 2 / total
-            figure.text(0.015, above, heading, fontweight="bold", parse_math=False)
+            figure.text(0.015, above, heading, fontweight="bold")
         tall = min(3.2, total - 1.1) / total
         place = figure.add_axes((1 - (_SCALE - 0.15) / _WIDTH, 0.5 - tall / 2, 0.014, tall))
         bar = figure.colorbar(self.scale, place)
-        bar.set_label(self.label, parse_math=False)
+        bar.set_label(self.label)
         if names := [name.replace(" ", "\n") for name in self.categories]:
             bar.set_ticks(range(len(names)), labels=names)
             place.invert_yaxis()

@@ -147,8 +147,8 @@ def plot_subjects(chosen: Selection) -> Figure:
                 line = np.polynomial.Polynomial.fit(rows["score"], rows["value"], 1)
                 axes.plot(*line.linspace(2), c="0.2", lw=1.2)
         _head(axes, axes.get_title(), _finding(view, every, view.column, view.p))
-        axes.set_xlabel(settings["groups"] or settings["score"], parse_math=False)
-        axes.set_ylabel(measured["label"], parse_math=False)
+        axes.set_xlabel(settings["groups"] or settings["score"])
+        axes.set_ylabel(measured["label"])
     return figure
 
 
@@ -165,7 +165,7 @@ def _plot_sides(chosen: Selection) -> Figure:
             both = rows[[f"{name}_second", f"{name}_first"]].dropna()
             axes.plot([0, 1], both.to_numpy().T, ".-", c="0.65", lw=0.7, ms=5)
             axes.errorbar([0, 1], both.mean(), both.sem(), fmt="ko-", capsize=5, ms=4, zorder=3)
-            axes.set_xticks([0, 1], sides, parse_math=False)
+            axes.set_xticks([0, 1], sides)
             label = name if name == "signal" else view.label.removeprefix("Difference in ")
             axes.set(xlim=(-0.4, 1.4), ylabel=f"{label[0].upper()}{label[1:]}")
             if both.empty:
@@ -192,6 +192,6 @@ def _finding(view: View, subjects: pd.DataFrame, effect: str, p: str) -> str:
 
 
 def _head(axes: Axes, heading: str, finding: str) -> None:
-    axes.set_title(heading, size="medium", weight="bold", pad=18, parse_math=False)
+    axes.set_title(heading, size="medium", weight="bold", pad=18)
     text, above = re.sub(r"(?<=[ \[])-", "−", finding), ((0.5, 1), (0, 5))
     axes.annotate(text, *above, "axes fraction", "offset points", ha="center", size="small")

@@ -4,7 +4,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from neuroabstract.viz.figure import COLOURS, colours, legend, panels, short
+from neuroabstract.viz.figure import COLOURS, as_text, colours, legend, panels, short
 
 _MOST_NAMED = 40
 
@@ -44,7 +44,7 @@ def plot_runs(runs: pd.DataFrame, title: str) -> Figure:
             panel.text(0.5, 0.5, "not known", ha="center", color="0.35", transform=panel.transAxes)
     step = -(-len(subjects) // _MOST_NAMED)
     names = [short(subject, 12) for subject in subjects[::step]]
-    style = {"parse_math": False, "rotation": 90 if sum(map(len, names)) > 50 else 0}
-    axes[-1, 0].set_xticks(range(0, len(subjects), step), names, **style)
+    rotation = 90 if sum(map(len, names)) > 50 else 0
+    axes[-1, 0].set_xticks(range(0, len(subjects), step), names, rotation=rotation)
     axes[-1, 0].set(xlabel="Subject", xlim=(-0.6, len(subjects) - 0.4))
-    return figure
+    return as_text(figure)

@@ -57,7 +57,7 @@ def plot_time(chosen: Selection, interval: str = "") -> Figure:
             axes.axhline(0, color="0.3", lw=0.8, zorder=1)
         if view.axes[TIME][0] < 0 < view.axes[TIME][-1]:
             axes.axvline(0, color="0.6", lw=0.8, ls=":", zorder=1)
-        axes.set_ylabel(chosen.label, parse_math=False)
+        axes.set_ylabel(chosen.label)
         axes.tick_params(labelleft=True)
         if n_regions > 1 and (n_lines < n_chosen or axes is [*drawn][-1]):
             title = f"The best {n_lines}\nof {n_regions:,}" if n_lines < n_chosen else "Region"
@@ -105,7 +105,7 @@ def plot_regions_by_time(chosen: Selection) -> Figure:
     scale = value_scale(view.table["value"], centred=view.has_chance)
     key = f"Outlined: {chosen.threshold}." if chosen.threshold else ""
     figure = draw_regions(list(chosen.whole()), scale, view.title, key)
-    figure.colorbar(scale, ax=figure.axes, pad=0.02).set_label(chosen.label, parse_math=False)
+    figure.colorbar(scale, ax=figure.axes, pad=0.02).set_label(chosen.label)
     return figure
 
 

@@ -2,8 +2,11 @@
 
 from itertools import product
 from pathlib import Path
+from xml.etree import ElementTree
 
+import matplotlib
 import numpy as np
+import pandas as pd
 import pytest
 from literal import additive, factorial
 from scipy.spatial.distance import pdist
@@ -36,6 +39,26 @@ def test_every_kind_is_drawn_from_a_saved_result(cli, result):
     assert "choose one of bars" in cli.fails("plot", "out", "--kind", "flat", "--out", "b.png")
     assert "no region 'z'" in cli.fails("plot", "out", "--kind=null", "--region=z", "--out=b.png")
     assert "<img" in result._repr_html_() and result.plot()._repr_png_().startswith(b"\x89PNG")
+
+
+def test_dollar_signs_stay_text_in_titles_legends_and_ticks(cli, rng):
+    stakes, groups = ["$1_$5", "$10_$50"], ["$5_$10", r"\$ $^$"]
+    table = factorial(2, 2, runs=4).rename(columns={"b": "$b_$"})
+    table["stake"] = np.where(table["run"] < 2, *stakes)
+    data, options = rng.normal(size=(8, 16, 10)), {"factors": ["a", "$b_$"], "n_jobs": 1}
+    people = pd.DataFrame({"subject": range(1, 9), "group": 4 * groups})
+    scores = na.parallelism(data, table, permutations=0, **options)
+    with matplotlib.rc_context({"axes.formatter.use_mathtext": True}):
+        for result, labels in (
+            (na.compare(scores, people, groups="group"), groups),
+            (na.contrast(data, table, by="stake", **options), stakes),
+        ):
+            figure = result.plot()
+            figure.axes[0].text(0, 0, r"$\Delta$")  # A user's own formula still is one.
+            figure.savefig("figure.svg")
+            words = "".join(ElementTree.parse("figure.svg").getroot().itertext())
+            assert all(label in words for label in [*labels, "$b_$", "Δ"])
+            assert "mathdefault" not in words
 
 
 def test_the_null_histogram_holds_every_shuffle_and_agrees_with_p(result):

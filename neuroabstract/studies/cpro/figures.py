@@ -118,7 +118,7 @@ def plot_pairs(pairs: pd.DataFrame, title: str) -> Figure:
             for axes, factor in zip(column, factors, strict=True):
                 matrix = symmetric(rows[rows["factor"] == factor], "level", "ps")
                 draw_matrix(axes, matrix, scale, numbered=len(matrix) <= 5)
-                axes.set_ylabel(short(factor), weight="bold", parse_math=False)
+                axes.set_ylabel(short(factor), weight="bold")
                 axes.yaxis.set_visible(axes in grid[:, 0])
         bar = figure.colorbar(scale, ax=shown, location="bottom", shrink=0.7, pad=0.02)
         bar.set_label(f"Parallelism score ({source!s})")
@@ -131,12 +131,12 @@ def _gradient(axes: Axes, parcels: pd.DataFrame, name: str) -> None:
         axes.plot(rows["gradient"], rows["normalized"], ".", c=colour, ms=4, alpha=0.7)
     axes.plot(*smoothed(*parcels[["normalized", "gradient"]].to_numpy().T), "k")
     label = _GRADIENTS.get(name.casefold(), f"Gradient ({short(Path(name).name)})")
-    axes.set_xlabel(label, parse_math=False)
+    axes.set_xlabel(label)
 
 
 def _name_stages(axes: Axes, names: list[str], label: str) -> None:
     rotation = 0 if len(names) * max(map(len, names)) <= 36 else 90
-    axes.set_xticks(range(len(names)), map(short, names), parse_math=False, rotation=rotation)
+    axes.set_xticks(range(len(names)), map(short, names), rotation=rotation)
     axes.set(xlabel=label, xlim=(-0.6, len(names) - 0.4))
 
 

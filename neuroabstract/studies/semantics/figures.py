@@ -94,7 +94,7 @@ def _induction(axes: Axes, table: pd.DataFrame) -> None:
         (lines[name],) = axes.plot(rows["response"].to_numpy(), "o-", c=colour, ms=4)
     upright = sum(map(len, items)) > 30
     names = [viz.short(item, 12) for item in items]
-    axes.set_xticks(range(len(items)), names, parse_math=False, rotation=90 * upright)
+    axes.set_xticks(range(len(items)), names, rotation=90 * upright)
     axes.set(title="5. Induction (ReLU)", xlabel="Item", ylabel="New feature, taught for the first")
     legend(axes, lines)
 
