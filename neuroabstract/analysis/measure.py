@@ -86,7 +86,8 @@ class Measure(Description):
         check_choice("correction", options.correction, self.corrections)
         if self.about_abstraction:
             check_crossed(sample, self.name.upper())
-        return self.plan(self, sample, options)
+        with sample.naming_losses():
+            return self.plan(self, sample, options)
 
     def null(self, options: TestOptions) -> str:
         """The null that was asked for, or else the default at that level."""
@@ -229,7 +230,7 @@ def check_crossed(sample: Sample, measure: str) -> None:
             "named. Give at least two factors."
         )
     if not any(has_pair(grid) for cells in sample.cells for grid in cells.grids):
-        with errors_in(sample.subjects[0].table_origin):
+        with errors_in(sample.subjects[0].table_origin), sample.naming_losses():
             raise InputError(
                 f"The factors {listed(factors)} are not crossed: no two levels of one occur "
                 "together with two combinations of the others. Choose factors that are."

@@ -15,7 +15,7 @@ from neuroabstract.core.options.inputs import EventOptions, path_of
 from neuroabstract.core.patterns import Subject
 from neuroabstract.glm.events import COLUMN_OPTIONS, event_rule, names_runs, read_events
 from neuroabstract.io import bids
-from neuroabstract.io.columns import check_matched
+from neuroabstract.io.columns import check_matched, naming_losses
 from neuroabstract.io.conditions import completed, open_conditions, rows_by_subject
 from neuroabstract.io.inputs import InputOptions, holds_subjects
 from neuroabstract.io.subjects import as_subjects
@@ -40,7 +40,9 @@ def planned_sample(options: DesignOptions) -> Sample:
     if tree and (tasks := tree.event_tasks(tree.subjects())):
         task = bids.choose_task(tasks, options.task, tree.root)
         rule = event_rule(task, options)
-        return Sample(_from_events(tree, task, rule), rule.factors, {}, options)
+        subjects = _from_events(tree, task, rule)
+        with naming_losses((), rule.select):
+            return Sample(subjects, rule.factors, {}, options)
     if origin and holds_subjects(Path(origin)):
         given = {name: getattr(options, name) for name in ("factors", "select", *COLUMN_OPTIONS)}
         return Sample(

@@ -54,10 +54,11 @@ class Population(Source):
         self._seed, self._n_jobs = options.seed, options.n_jobs
         self.sessions_used = list(compress(whole.subjects, self._used))
         if not self.sessions_used:
-            raise InputError(
-                f"No session has {counted(least or 1, 'trial')} in each of the {len(cells):,} "
-                f"cells. Keep the levels that they share with {named('select')}."
-            )
+            with whole.naming_losses():
+                raise InputError(
+                    f"No session has {counted(least or 1, 'trial')} in each of the {len(cells):,} "
+                    f"cells. Keep the levels that they share with {named('select')}."
+                )
         n = least or int(fewest[self._used].min())
         n = min(n, _MOST_AVERAGES) if averages else n
         # These mix the features of different sessions, or move single trials.

@@ -1,6 +1,7 @@
 """The subjects of one analysis: their designs, and what the conditions alone can tell."""
 
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import AbstractContextManager
 from copy import copy
 from dataclasses import replace
 from typing import Any
@@ -16,7 +17,7 @@ from neuroabstract.core.groups import GroupOptions, Sharing, sharing_of
 from neuroabstract.core.limits import MAX_CELLS
 from neuroabstract.core.patterns import Subject
 from neuroabstract.geometry.cells import Cells
-from neuroabstract.io.columns import check_spelling, comparable, find_column, matches
+from neuroabstract.io.columns import check_spelling, comparable, find_column, matches, naming_losses
 from neuroabstract.io.matching import usual_order
 from neuroabstract.io.tables import labels, numbering, require_columns, respelled
 
@@ -64,8 +65,13 @@ class Sample:
         with errors_in(subjects[0].table_origin):
             for factor in factors if subjects[0].origin else ():
                 check_spelling(everyone[factor].unique(), factor)
-            selected = _selected(everyone, select)
-            self.design = _design(everyone, factors, selected & ~empty)
+            with naming_losses(self.left_out, {}):
+                selected = _selected(everyone, select)
+            # A selection is no cause if it kept all rows, or if a factor never had two levels.
+            is_cause = not selected.all() and everyone[list(factors)].nunique().min() > 1
+            self._select = select if is_cause else {}
+            with self.naming_losses():
+                self.design = _design(everyone, factors, selected & ~empty)
         self.subjects: list[Subject] = []
         self.designs: list[Design] = []
         self.cells: list[Cells] = []
@@ -79,6 +85,10 @@ class Sample:
                 f"Left out {counted(count, 'observation')} that held no values, or only zeros "
                 f"where those are no measurement (subject {listed(names, 5)})."
             )
+
+    def naming_losses(self) -> AbstractContextManager[None]:
+        """Make errors about the design say which rows a split, a lookup or `select` left out."""
+        return naming_losses(self.left_out, self._select)
 
     def part(self, subject: int, rows: Bools) -> "Sample":
         """One subject alone, with some of their used observations."""

@@ -16,7 +16,7 @@ from neuroabstract.glm.estimators import Fit, joint_fits, run_fit
 from neuroabstract.glm.events import names_runs
 from neuroabstract.glm.settings import GlmSettings
 from neuroabstract.io.bids import run_name
-from neuroabstract.io.columns import check_matched, check_spelling, comparable
+from neuroabstract.io.columns import check_matched, check_spelling, comparable, naming_losses
 from neuroabstract.io.layouts import Run
 from neuroabstract.io.tables import UNNAMED
 
@@ -58,7 +58,9 @@ class SubjectModel:
         with errors_in(runs[0].events):
             for factor in settings.factors:
                 check_spelling(self.observations[factor], factor)
-            Design.from_table(self.observations, settings.factors)
+            entries = (entry for design in self._designs for entry in design.events.added.entries)
+            with naming_losses(entries, settings.select):
+                Design.from_table(self.observations, settings.factors)
 
     def betas(self, n_jobs: int) -> Iterator[tuple[BrainAxis, Floats]]:
         """Yield the rows of `observations` a run at a time, in the first run's columns."""

@@ -5,7 +5,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,8 +15,9 @@ import numpy as np
 import pandas as pd
 
 from neuroabstract.core.arrays import Bools
+from neuroabstract.core.declared import in_words
 from neuroabstract.core.design import RUN, SESSION, SUBJECT
-from neuroabstract.core.errors import InputError, errors_in, listed, named
+from neuroabstract.core.errors import InputError, counted, errors_in, joined, listed, named
 from neuroabstract.core.options.inputs import ConditionOptions, path_of
 from neuroabstract.core.packing import Packing
 from neuroabstract.core.patterns import Subject
@@ -36,9 +38,20 @@ class Added:
 
     def noted_in(self, subject: Subject) -> Subject:
         """Tell the subject's record. The unmatched rows are lost only if they lack a factor."""
-        counts = {f"no match for {step}": len(rows) for step, rows in self.unmatched.items()}
-        entries = [{"unmatched_rows": n, "reason": reason} for reason, n in counts.items() if n]
-        return subject.noting(self.warnings, entries)
+        return subject.noting(self.warnings, self.entries)
+
+    @property
+    def entries(self) -> list[dict[str, Any]]:
+        """How many rows each split and lookup did not match, and what the first of them holds."""
+        return [
+            {
+                "unmatched_rows": len(rows),
+                "reason": f"no match for {step}",
+                "first": _first_row(rows),
+            }
+            for step, rows in self.unmatched.items()
+            if len(rows)
+        ]
 
 
 def add_columns(
@@ -79,6 +92,28 @@ def check_matched(tables: Sequence[Added]) -> None:
         if all(len(added.unmatched.get(step, ())) == len(added.table) for added in tables):
             found = _first_row(rows) if len(rows) else "nothing"
             raise InputError(f"No row matches {step}. The first holds {found}. Spell them alike.")
+
+
+@contextmanager
+def naming_losses(
+    entries: Iterable[Mapping[str, Any]], select: Mapping[str, Sequence[str]]
+) -> Iterator[None]:
+    """Add to an error about the rows that remain what left the others out.
+
+    `entries` are those of a record, among which are any of `Added.entries`.
+    """
+    try:
+        yield
+    except InputError as error:
+        causes = [f"{named('select')} kept only {in_words(select)}"] if select else []
+        unmatched = [entry for entry in entries if "unmatched_rows" in entry]
+        for reason in dict.fromkeys(entry["reason"] for entry in unmatched):
+            own = [entry for entry in unmatched if entry["reason"] == reason]
+            rows = counted(sum(entry["unmatched_rows"] for entry in own), "row")
+            causes.append(f"{rows} had {reason} (such as {own[0].get('first', 'n/a')})")
+        if not causes:
+            raise
+        raise InputError(f"{error} Before that, {joined(causes)}.") from error
 
 
 def comparable(value: Any) -> str:

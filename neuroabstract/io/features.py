@@ -1,10 +1,11 @@
 """Which named columns are activity. Names and `features` choose, and values can only refuse."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from itertools import compress
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -56,6 +57,13 @@ def with_features(patterns: Patterns, wanted: Sequence[str]) -> Patterns:
         raise InputError(f"All of {named('features')} are bad or hold no brain data. Add others.")
     names = tuple(compress(patterns.features, marks))
     return replace(patterns, data=patterns.data[:, marks], features=names)
+
+
+def is_text(cells: Iterable[Any]) -> bool:
+    """Whether most cells are words. A few among numbers are a mistake, which `numbers` reports."""
+    filled = [str(cell) for cell in cells if pd.isna(cell) is not True and str(cell) != "NA"]
+    number = r"[-+−]?[.,]?\d[\d.,' ]*([eE][-+]?\d+)?$"
+    return 2 * sum(bool(re.match(number, cell)) for cell in filled) < len(filled)
 
 
 def check_activity(names: Sequence[str], values: Floats, rows: pd.DataFrame, fix: str) -> None:

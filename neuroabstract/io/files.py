@@ -1,6 +1,7 @@
 """Reading with errors that name the file, and writing that leaves all or nothing."""
 
 import glob
+import gzip
 import json
 import logging
 import os
@@ -52,13 +53,16 @@ def reading(path: Path, kind: str) -> Iterator[None]:
 
 
 def read_text(path: Path) -> str:
-    """Read text in the encodings that editors and spreadsheets write."""
-    check_file(path)
-    matches = from_bytes(path.read_bytes(), threshold=99, cp_isolation=_ENCODINGS)
+    """Read text in the encodings that editors and spreadsheets write, and from `.gz`."""
+    with (
+        reading(path, "text"),
+        (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file,
+    ):
+        matches = from_bytes(file.read(), threshold=99, cp_isolation=_ENCODINGS)
     # Valid UTF-8 wins. The library would rank it by how much it looks like prose.
     match = min(matches, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
     if match is None or "\0" in str(match):
-        raise InputError(f"{path} is not a text file. Save it as TSV or CSV, in UTF-8.")
+        raise InputError(f"{path} is not a text file. Save a table as TSV, CSV or .xlsx.")
     return unicodedata.normalize("NFC", str(match))
 
 

@@ -27,11 +27,13 @@ from neuroabstract.io.readers import (
     feat,
     glmsingle,
     maps,
+    matrices,
     npy,
     nwb,
     spm,
     stores,
     tables,
+    variables,
 )
 from neuroabstract.io.record import earlier_record
 from neuroabstract.io.windows import WindowOptions
@@ -39,7 +41,7 @@ from neuroabstract.io.windows import WindowOptions
 T = TypeVar("T", bound=ReaderOptions)
 
 READERS = [
-    module.READER for module in (stores, tables, maps, npy, spm, feat, epochs, nwb, glmsingle)
+    module.READER for module in (stores, tables, maps, npy, spm, feat, epochs, nwb, variables)
 ]
 """A file is read by the first whose suffix it has."""
 
@@ -65,7 +67,9 @@ class _OfEveryFormat(WindowOptions, ReaderOptions):
 
 
 @dataclass(frozen=True, eq=False)
-class InputOptions(nwb.SpikeOptions, npy.TemplateOptions, tables.ActivationOptions, _OfEveryFormat):
+class InputOptions(
+    nwb.SpikeOptions, variables.VariableOptions, tables.ActivationOptions, _OfEveryFormat
+):
     """Where the patterns come from."""
 
     def __post_init__(self) -> None:
@@ -130,6 +134,8 @@ def _of_paths(paths: Sequence[Path], options: InputOptions) -> list[Subject]:
     reader, *others = dict.fromkeys(filter(None, map(_reader_of, files)))
     if others:
         raise InputError(f"The inputs mix {reader.name} and {others[0].name}. Give one kind.")
+    if reader is tables.READER and options.conditions is not None:
+        reader = matrices.READER
     subjects = reader.read(files, options.for_reader(reader.options, reader.name))
     if not reader.takes_conditions:
         names = options.names_for([subject.name for subject in subjects])
@@ -176,7 +182,8 @@ def _bare(path: Path) -> list[Path]:
         files = [file for file in files if not re.search(_NOT_PATTERNS, file.name)]
         if any(file.name.startswith("beta_") for file in files):
             files = [file for file in files if not re.match(_NOT_BETAS, file.name)]
-        if files:
+        # An archive may hold anything, so it gives way to other patterns.
+        if files := [file for file in files if file.suffix != ".npz"] or files:
             return glmsingle.final_models(files) or files
     return []
 

@@ -65,6 +65,8 @@ def matched(
         column, rows = _by_volume(table.drop(columns=[*options.factors], errors="ignore"))
         check(table.iloc[rows])
     labels = label_columns(table)
+    if options.run_column and (runs := find_column(labels, options.run_column)) is not None:
+        labels = labels.drop(columns=runs).assign(**{RUN: labels[runs].to_numpy()})
     what, rows = (column, rows) if column else _out_of_order(labels, options)
     if _rises(rows):
         return subject
@@ -146,8 +148,6 @@ def _as_asked(table: pd.DataFrame, how: str) -> pd.DataFrame:
 
 def _out_of_order(table: pd.DataFrame, options: TableOptions) -> tuple[str, Ints]:
     """Which of a table's own numbers show that its rows have moved, and the rows in that order."""
-    if options.run_column and (runs := find_column(table, options.run_column)) is not None:
-        table = table.drop(columns=runs).assign(**{RUN: table[runs].to_numpy()})
     # Subjects, sessions and runs may come in any order.
     keys = {key: pd.factorize(table[key])[0] for key in _KEYS if key in table}
     others = table.assign(**keys).drop(columns=[*options.factors], errors="ignore")

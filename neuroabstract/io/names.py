@@ -60,7 +60,7 @@ def bids_subject(file: Path) -> str | None:
 
 def stem(file: Path) -> str:
     """A file's name without any of its suffixes, such as `.dscalar.nii` or `-epo.fif`."""
-    return re.sub(r"((\.[a-z]+)?\.(nii|gii)|[-_]epo\.fif)(\.gz)?$|\.\w+$", "", file.name)
+    return re.sub(r"((\.[a-z]+)?\.(nii|gii)|[-_]epo\.fif)(\.gz)?$|\.\w+(\.gz)?$", "", file.name)
 
 
 def numbers_in(cells: Iterable[object]) -> Floats | None:

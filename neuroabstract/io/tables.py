@@ -1,4 +1,4 @@
-"""Text tables, as spreadsheets, R and pandas save them.
+"""Tables, as spreadsheets, R and pandas save them.
 
 Every cell is read as text, so that subject `01` and a level called `NA` or `None` stay what they
 are. Numbers are parsed only where a caller asks for them.
@@ -20,7 +20,12 @@ import pandas as pd
 
 from neuroabstract.core.arrays import Floats
 from neuroabstract.core.errors import InputError, counted, listed
+from neuroabstract.io import workbooks
 from neuroabstract.io.files import read_text, reading
+from neuroabstract.io.workbooks import Rows
+
+_TEXT = ".tsv", ".csv", ".txt", ".tab", ".dat"
+SUFFIXES = *_TEXT, *(f"{suffix}.gz" for suffix in _TEXT), *workbooks.SUFFIXES
 
 UNNAMED = "Unnamed: "
 """The start of the name given to a column without one, such as a saved index."""
@@ -32,6 +37,7 @@ _FORMULA = r"[=+\-@\t\r]"
 _GUARD = re.compile(f"^'(?={_FORMULA})")
 _ROWS_AT_A_TIME = 50_000
 _HEAD = 40
+_NUMBER = r"[-+−]?([\d.,]+([eE][-+]?\d+)?|[Ii]nf)"
 
 
 @lru_cache(maxsize=4096, typed=True)
@@ -47,12 +53,42 @@ def read_table(path: Path, expected: Iterable[str] = ()) -> pd.DataFrame:
     spellings of themselves. Whether they are all there is for the caller to check.
     """
     expected = list(expected)
-    text = read_text(path)
+    return _table(path, _from_header(path, set(map(loose, expected))), expected)
+
+
+def read_matrix(path: Path) -> tuple[pd.DataFrame, bool]:
+    """Read a table that may have no header, and say whether it has one.
+
+    A header holds a word after its first cell, or counts from 0 as pandas does. Without one, the
+    columns are numbered from 1. Lines that start with `#` are comments.
+    """
+    rows = _from_header(path, None)
+    first = rows[0][1]
+    counts = first[1:] if not first[0] else first
+    cells = set(first[1:] or first).difference(_MISSING, _NO_NUMBER)
+    is_count = len(counts) > 1 and counts == list(map(str, range(len(counts))))
+    if is_count or not all(re.fullmatch(_NUMBER, cell) for cell in cells):
+        return _table(path, rows, ()), True
+    width = len(first) - (not any(row[-1] for _, row in rows))  # Lines may end in a separator.
+    return _table(path, [(0, [f"{n + 1:02}" for n in range(width)]), *rows], ()), False
+
+
+def _from_header(path: Path, expected: set[str] | None) -> Rows:
+    """The rows from the header on. With None for the expected names, a matrix is sought."""
     with reading(path, "a table"):
-        separator, start = _find_header(text, set(map(loose, expected)))
-        rows = list(islice(_rows(text, separator), start, None))
+        if path.suffix.lower() in workbooks.SUFFIXES:
+            rows = _of_workbook(path, expected or set())
+        else:
+            text = read_text(path)
+            text = re.sub(r"(?m)^# .*", "", text) if expected is None else text
+            separator, start = _find_header(text, expected)
+            rows = list(islice(_rows(text, separator), start, None))
     if not rows:
         raise InputError(f"{path} is empty. Copy or make it again.")
+    return rows
+
+
+def _table(path: Path, rows: Rows, expected: Sequence[str]) -> pd.DataFrame:
     header = rows[0][1]
     body = [(line, cells) for line, cells in rows[1:] if cells != header]
     is_wider = {len(row) for _, row in body} == {len(header) + 1} and any(c[-1] for _, c in body)
@@ -181,23 +217,39 @@ def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
             yield reader.line_num, cells
 
 
-def _find_header(text: str, expected: set[str]) -> tuple[str, int]:
+def _find_header(text: str, expected: set[str] | None) -> tuple[str, int]:
     """Choose the separator and the row that best name the expected columns and fit the body."""
     head = "".join(islice(filter(str.strip, io.StringIO(text, newline="")), 2 * _HEAD))
     # A wrong separator can make a whole line one cell.
     csv.field_size_limit(max(csv.field_size_limit(), len(head)))
-    samples = {mark: [cells for _, cells in _rows(head, mark)] for mark in _SEPARATORS}
+    samples = {mark: list(_rows(head, mark)) for mark in _SEPARATORS}
+    candidates = product(_SEPARATORS, range(_HEAD))
+    return max(candidates, key=lambda at: _merit(samples[at[0]][at[1] :], expected or set()))
 
-    def merit(candidate: tuple[str, int]) -> tuple[int, ...]:
-        rows = samples[candidate[0]][candidate[1] :]
-        if not rows:
-            return ()
-        header = rows[0]
-        width = Counter(map(len, rows[1:] or rows)).most_common(1)[0][0]
-        named = len(expected.intersection(map(loose, header[:500] + header[-500:])))
-        under_index = named > 0 and width > 1 and not header[0]
-        filled = sum(map(bool, header)) + under_index
-        fits = abs(len(header) - width) <= 1 and 2 * filled > width
-        return named, fits and (named > 0 or width > 1)
 
-    return max(product(_SEPARATORS, range(_HEAD)), key=merit)
+def _of_workbook(path: Path, expected: set[str]) -> Rows:
+    """The sheet that names the expected columns. One alone, such as `subject`, makes no rival."""
+    sheets = {}
+    for name, rows in workbooks.read_sheets(path).items():
+        merits = [_merit(rows[start : 2 * _HEAD], expected) for start in range(_HEAD)]
+        sheets[name] = max(merits)[0], rows[merits.index(max(merits)) :]
+    enough = min(2, max((n_named for n_named, _ in sheets.values()), default=0))
+    if len(names := [name for name in sheets if sheets[name][0] >= enough]) > 1:
+        raise InputError(
+            f"{path} has several sheets that could be the table: {listed(names)}. Hide all but "
+            "one, or save each in a workbook of its own."
+        )
+    return sheets[names[0]][1] if names else []
+
+
+def _merit(rows: Rows, expected: set[str]) -> tuple[int, ...]:
+    """How many expected columns the first row names, and whether it fits the rest as a header."""
+    if not rows:
+        return ()
+    header = rows[0][1]
+    width = Counter(len(cells) for _, cells in rows[1:] or rows).most_common(1)[0][0]
+    named = len(expected.intersection(map(loose, header[:500] + header[-500:])))
+    under_index = named > 0 and width > 1 and not header[0]
+    filled = sum(map(bool, header)) + under_index
+    fits = abs(len(header) - width) <= 1 and 2 * filled > width
+    return named, fits and (named > 0 or width > 1)

@@ -154,7 +154,7 @@ def test_nothing_is_ever_unpickled(cli, values, as_npy):
         (["good.npy", *OPTIONS, "--select", "a=0"], "'a' has one level"),
         (["good.npy", *OPTIONS, "--out", "good.npy"], "good.npy is a file"),
         (["good.npy", *OPTIONS, "--null", "x"], "invalid choice"),
-        (["conditions.tsv", "--factors", "a,b"], "has no column 'subject'"),
+        (["conditions.tsv", "--factors", "a,b"], "no columns of activity"),
         (["good.npy", "--conditions", "good.npy"], "good.npy is not a text file"),
     ],
 )

@@ -145,6 +145,7 @@ def test_a_shuffled_table_goes_by_position_unless_that_is_plainly_wrong(counted,
 def test_the_cells_of_each_run_may_be_listed_with_their_onsets(noise, coded, rng):
     table = CONDITIONS.assign(onset=rng.random(24))
     assert ps(noise, table) == right(noise) and ps(coded, table) == right(coded)
+    assert ps(coded, table.rename(columns={"run": "half"}), run_column="half") == right(coded)
     with pytest.raises(na.InputError, match="not in order of time"):
         ps(coded[table.sort_values(["run", "onset"]).index], table)
     with pytest.raises(na.InputError, match="not in order of time"):
@@ -350,7 +351,7 @@ def test_the_runs_of_one_subject_do_not_count_as_subjects_in_silence(noise, name
 
 def test_a_table_in_long_form_or_with_rows_twice_is_not_taken_for_repeats(rng):
     table = activation_table(rng.normal(size=(1, 24, 8)))
-    with pytest.raises(na.InputError, match=r"values of 'ROI'.*pivot"):
+    with pytest.raises(na.InputError, match=r"values of 'ROI'.*long='ROI=value'"):
         ps(table.melt(["subject", *CONDITIONS], var_name="ROI"))
     with pytest.raises(na.InputError, match="24 rows with just the activity"):
         ps(pd.concat([table, table.assign(run=9)]))

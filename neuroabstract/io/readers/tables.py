@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
 from pathlib import Path
@@ -21,20 +22,20 @@ from neuroabstract.core.patterns import Patterns, Subject, as_matrix
 from neuroabstract.io import images
 from neuroabstract.io.columns import find_column, lookup_columns
 from neuroabstract.io.conditions import open_conditions, rows_by_subject
-from neuroabstract.io.features import RESERVED, check_activity, chosen, matching
+from neuroabstract.io.features import RESERVED, check_activity, chosen, is_text, matching
 from neuroabstract.io.files import check_file
-from neuroabstract.io.names import bids_subject
+from neuroabstract.io.long_form import check_wide, widened
+from neuroabstract.io.names import bids_subject, file_names
 from neuroabstract.io.readers import Reader
 from neuroabstract.io.readers.maps import Map, by_hemisphere, stacked
-from neuroabstract.io.tables import UNNAMED, as_label, loose, numbers, require_columns
+from neuroabstract.io.tables import SUFFIXES, UNNAMED, as_label, loose, numbers
 
 _HEADINGS = ("file", "path", "filename", "file_name", "filepath", "file_path", "image", "beta")
 _PICK = r"(.*?)(?:\[(\d+)\]|, *(\d+))?"
 """One map of a file, as AFNI writes it (`stats.nii[0]`) and as SPM does (`stats.nii,1`)."""
 
-_OF_FEATURES = (
-    r"(roi|region|parcel|channel|electrode|feature|voxel|vertex|neuron|unit)(_?(name|id|label))?"
-)
+_MOST_NORMS = 20
+"""Beside files, more columns of numbers than this may well be the activity."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -44,37 +45,52 @@ class ActivationOptions(ReaderOptions):
     not_features: Sequence[str] = option(
         (), "Columns of an activation table that hold numbers but no activity."
     )
+    long: str | None = option(
+        None,
+        "For a table with a row for each feature of each observation: the column that names the "
+        "feature and the one of values, as in voxel=beta.",
+        metavar="FEATURE=VALUE",
+    )
+
+    def __post_init__(self) -> None:
+        if isinstance(self.long, Mapping):
+            vars(self)["long"] = ",".join(f"{name}={value}" for name, value in self.long.items())
+        super().__post_init__()
 
 
 def _read(files: Sequence[Path], options: ActivationOptions) -> list[Subject]:
-    return [subject for file in files for subject in of_table(file, options, "")]
+    each = zip(files, file_names(files), strict=True)
+    return [subject for file, name in each for subject in of_table(file, options, name)]
 
 
 def of_table(given: Path | pd.DataFrame, options: ActivationOptions, name: str) -> list[Subject]:
     """The subjects of a table of activations or of files.
 
-    `name` is the subject of a DataFrame of activations that has no `subject` column.
+    `name` is the subject of a table of activations that has no `subject` column.
     """
     if isinstance(given, pd.DataFrame) and set(given.index.names) - {None, "", *given.columns}:
         given = given.reset_index()  # An index with names holds conditions.
     table, origin = open_conditions(given, options).rename(columns=str), path_of(given)
-    keys = [SUBJECT, SESSION, RUN, *options.factors, *options.source_columns, *options.select]
-    taken = set(map(loose, [*keys, *lookup_columns(options)]))
+    known = [SUBJECT, SESSION, RUN, *options.factors, *options.source_columns]
+    taken = set(map(loose, [*known, *lookup_columns(options)]))
+    keys = [c for c in table.columns if loose(c) in taken]
+    taken |= set(map(loose, options.select))
     others = [c for c in table.columns if loose(c) not in taken and not c.startswith(UNNAMED)]
+    whole = table if SUBJECT in table.columns else table.assign(**{SUBJECT: name})
+    keys = list(dict.fromkeys([SUBJECT, *keys]))
+    if options.long:
+        with errors_in(origin):
+            return _of_long(whole, options.long, keys, options, origin)
     unwanted = table.columns[chosen([*table], options.not_features, "not_features")]
     features = _of_numbers(table[[c for c in others if c not in unwanted]], options.features)
     is_chosen = any(matching(features, pattern).any() for pattern in options.features)
     if (files := _file_column(table)) and not is_chosen:
-        if 2 * len(features) > len(table.columns):
-            raise InputError(
-                f"{origin or 'The table'} names files, but is mostly numbers ({listed(features, 3)}"
-                f"). Give {named('features')} to analyse those, or remove them to read the files."
-            )
-        return _listed(table if origin else table.reset_index(drop=True), files, origin, options)
-    if origin:
-        require_columns(table, [SUBJECT], Path(origin))
-    elif SUBJECT not in table.columns:
-        table = table.assign(**{SUBJECT: name})
+        with errors_in(origin):
+            about = _beside_files(files, features)
+        table = table if origin else table.reset_index(drop=True)
+        subjects = _listed(table, files, origin, options)
+        return [replace(s, provenance=s.provenance | about) for s in subjects]
+    table = whole
     with errors_in(origin):
         if options.features:
             features = list(compress(features, chosen(features, options.features)))
@@ -84,16 +100,17 @@ def of_table(given: Path | pd.DataFrame, options: ActivationOptions, name: str) 
                 f"conditions table, give it as {named('conditions')}. If it lists images, name "
                 "them, with their suffixes, in a `file` column."
             )
+        if origin and keys == [SUBJECT] and not is_text(features):
+            raise InputError(f"It has only numbers, and no labels. Give {named('conditions')}.")
         values = numbers(table[features], Path(origin)) if origin else as_matrix(table[features])
         if not options.features:
-            _check_wide(table, others)
-            fix = f"Leave them out with {named('not_features')}"
-            check_activity(features, values, table[[SUBJECT]], fix)
+            check_wide(table, keys if options.factors else [], others, features)
+            check_activity(
+                features, values, table[[SUBJECT]], f"Leave them out with {named('not_features')}"
+            )
         _check_copies(table.filter([SUBJECT, *options.factors, *options.source_columns]), values)
-    shown = features if len(features) <= 6 else [*features[:3], "...", *features[-2:]]
-    unused = pd.Index(others).difference(features, sort=False)
-    rest = f", and not {listed(unused, 6)}" if len(unused) else ""
-    about = {"features": f"Features: {counted(len(features), 'column')} ({listed(shown)}){rest}."}
+    unused = pd.Index(others).difference(features, sort=False).tolist()
+    about = {"features": _described(features, unused, "column")}
     conditions, subjects = table.drop(columns=features), []
     for subject, rows in sorted(rows_by_subject(table).items()):
         own = conditions.iloc[rows]
@@ -102,29 +119,65 @@ def of_table(given: Path | pd.DataFrame, options: ActivationOptions, name: str) 
     return subjects
 
 
+def _described(features: list[str], unused: list[str], noun: str) -> str:
+    shown = features if len(features) <= 6 else [*features[:3], "...", *features[-2:]]
+    rest = f", and not {listed(unused, 6)}" if unused else ""
+    return f"Features: {counted(len(features), noun)} ({listed(shown)}){rest}."
+
+
+def _of_long(
+    table: pd.DataFrame, long: str, keys: list[str], options: ActivationOptions, origin: str
+) -> list[Subject]:
+    """The features are chosen and checked by name, as the columns of a wide table are."""
+    columns = [*table]
+    unwanted = [c for p in options.not_features for c in compress(columns, matching(columns, p))]
+    each = list(widened(table.drop(columns=unwanted), long, keys, options, origin))
+    names = list(dict.fromkeys(name for wide in each for name in wide.features))
+    is_out = chosen([*names, *columns], options.not_features, "not_features")
+    reserved = (name for name in names if loose(name) in RESERVED and name not in options.features)
+    unused = {*compress(names, is_out), *reserved}
+    taken = [name for name in names if name not in unused]
+    if options.features:
+        taken = list(compress(taken, chosen(taken, options.features)))
+    told = f"The rows of each {joined(each[0].keys)} are one observation."
+    about = {"features": f"{_described(taken, sorted(unused), 'name')} {told}"}
+    lost = sorted({*rows_by_subject(table)} - {wide.subject for wide in each})
+    cautions = [f"Subject {listed(lost)} has no selected rows."] if lost else []
+    subjects: list[Subject] = []
+    for wide in each:
+        is_taken = pd.Index(wide.features).isin(taken)
+        features, values = tuple(compress(wide.features, is_taken)), wide.values[:, is_taken]
+        if not (options.features or subjects or all(map(str.isdecimal, features))):
+            fix = f"Leave them out with {named('not_features')}"
+            check_activity(features, values, wide.conditions[[SUBJECT]], fix)
+        load = partial(Patterns, values, wide.conditions, features=features, subject=wide.subject)
+        gaps = pd.Index(wide.gaps).intersection(taken)
+        line = (
+            f"Some observations of subject {wide.subject} have no row for {listed(gaps, 4)}, and "
+            "count as missing there. If that means no activity, add rows of 0."
+        )
+        subject = Subject(wide.subject, origin, wide.conditions, load, (), about)
+        subjects.append(subject.noting([*cautions, line] if len(gaps) else cautions))
+    return subjects
+
+
+def _beside_files(column: str, others: list[str]) -> dict[str, str]:
+    """Say that columns of numbers are not analysed, or refuse if their names are like features'."""
+    stems = Counter(re.sub(r"\d+$", "#", name) for name in others)
+    if len(others) > _MOST_NORMS or max(stems.values(), default=0) >= 6:
+        raise InputError(
+            f"The table names files, but is mostly numbers ({listed(others, 3)}). Give "
+            f"{named('features')} to analyse those, or {named('not_features')} '*' for the files."
+        )
+    line = f"Patterns: the images in column '{column}', and not {listed(others, 6)}."
+    return {"features": line} if others else {}
+
+
 def _of_numbers(table: pd.DataFrame, wanted: Sequence[str]) -> list[str]:
     """The columns of numbers. One with a reserved name must be `wanted` by that name."""
     columns = zip(table.columns, table.iloc[:: max(1, len(table) // 100)].to_numpy().T, strict=True)
-    names = [name for name, cells in columns if not _is_text(cells)]
+    names = [name for name, cells in columns if not is_text(cells)]
     return [name for name in names if loose(name) not in RESERVED or name in wanted]
-
-
-def _is_text(cells: Iterable[Any]) -> bool:
-    """Whether most cells are words. A few among numbers are a mistake, which `numbers` reports."""
-    filled = [str(cell) for cell in cells if pd.isna(cell) is not True and str(cell) != "NA"]
-    number = r"[-+−]?[.,]?\d[\d.,' ]*([eE][-+]?\d+)?$"
-    return 2 * sum(bool(re.match(number, cell)) for cell in filled) < len(filled)
-
-
-def _check_wide(table: pd.DataFrame, others: list[str]) -> None:
-    """Refuse the long form, in which a column names the feature of each row."""
-    for name in [name for name in others if re.fullmatch(_OF_FEATURES, loose(name))]:
-        if table.groupby(SUBJECT)[name].nunique().min() > 1:
-            raise InputError(
-                f"Rows with different values of '{name}' would count as repeats. Give a column for "
-                "each, as pandas' pivot and R's pivot_wider do, or choose one with "
-                f"{named('select')}. If they are repeats, give {named('features')}."
-            )
 
 
 def _check_copies(cells: pd.DataFrame, values: Floats) -> None:
@@ -201,4 +254,4 @@ def _map(cell: object, number: Any, folder: Path) -> Map:
     return file, int(label)
 
 
-READER = Reader("tables", (".tsv", ".csv", ".txt", ".tab", ".dat"), _read, ActivationOptions)
+READER = Reader("tables", SUFFIXES, _read, ActivationOptions)
