@@ -103,7 +103,9 @@ class Population(Source):
             found.append(places)
         names = pd.Index(dict.fromkeys(name for one in found for name in one.regions.names))
         lines = tuple(dict.fromkeys(line for one in found for line in one.warnings))
-        regions = Axis.of(REGION, names)
+        regions = (
+            found[0].regions if len(found[0].regions) == len(names) else Axis.of(REGION, names)
+        )
         self.places = Places(regions, found[0].times, found[-1].about, warnings=lines)
         all_sites = np.arange(len(self.places.sites)).reshape(len(names), -1)
         sites = [all_sites[names.get_indexer(pd.Index(one.regions.names))].ravel() for one in found]

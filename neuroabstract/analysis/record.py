@@ -10,6 +10,7 @@ from neuroabstract.analysis.population import Population
 from neuroabstract.core.arrays import Bools, Floats
 from neuroabstract.core.axes import SITE_KEYS, Axis
 from neuroabstract.core.errors import counted, joined, listed, named
+from neuroabstract.core.patterns import SENSORS
 from neuroabstract.core.record import RegionRecord, Shuffling
 from neuroabstract.geometry.parallelism import has_pair
 from neuroabstract.glm.record import first_level
@@ -167,7 +168,9 @@ def _cautions(analysis: Analysis) -> list[str]:
     n_features = analysis.tested[0].details["n_features"][:: len(places.inner)]
     if single := int(((n_features == 1) & ~unscored).sum()):
         fix = "For parcel data, use cabnp, systems or all"
-        if places.footprint and places.footprint.dense:
+        if SENSORS in places.about:
+            fix = "Widen the searchlight"
+        elif places.footprint and places.footprint.dense:
             fix = f"Widen the searchlight, or leave lone places out with {named('mask')}"
         lines.append(
             f"There is only one feature in {counted(single, 'region')}, which leaves no geometry "

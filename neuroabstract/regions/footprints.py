@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from neuroabstract.core.patterns import SENSORS
 from neuroabstract.core.regions import Footprint, Regions, group_columns
 from neuroabstract.io import hcp, images
 from neuroabstract.io.maps import write_image, write_mesh
@@ -34,7 +35,7 @@ def read_footprint(entry: dict[str, Any], folder: Path) -> Footprint | None:
     """Where the regions of a record's `region_set` lie, if that is known."""
     files = entry.get("surfaces", {})
     shown = {name: images.read_mesh(folder / Path(file).name)[1] for name, file in files.items()}
-    is_searchlight = entry["name"].partition(":")[0] == searchlight.NAME
+    is_searchlight = entry["name"].partition(":")[0] == searchlight.NAME and SENSORS not in entry
     if "map" in entry:
         maps, brain, _ = images.read_labels(folder / Path(entry["map"]).name)
         names, codes = entry["regions"], np.nan_to_num(maps[0]).astype(int) - 1

@@ -13,7 +13,7 @@ from neuroabstract.core.arrays import Bools, Floats
 from neuroabstract.core.brain import BrainAxis
 from neuroabstract.core.errors import InputError, errors_in, listed, named
 from neuroabstract.core.options.regions import RegionOptions, one_or_more
-from neuroabstract.core.patterns import UNPLACED, Features, Patterns, Subject, in_order_of
+from neuroabstract.core.patterns import SENSORS, UNPLACED, Features, Patterns, Subject, in_order_of
 from neuroabstract.core.regions import Footprint, Places, Regions
 from neuroabstract.core.times import check_same_times
 from neuroabstract.io import hcp
@@ -24,6 +24,7 @@ from neuroabstract.regions.choose import region_set
 from neuroabstract.regions.files import FeatureLabels, Whose
 from neuroabstract.regions.meshes import read_mesh
 from neuroabstract.regions.searchlight import Searchlight, SearchSpace, holds_data
+from neuroabstract.regions.sensors import SensorSearchlight
 from neuroabstract.regions.sets import SUBJECT, ByPosition, Everything, Joined, RegionSet
 
 _VOXEL_ORDER = (
@@ -77,6 +78,9 @@ class Joining:
         self._asked = _asked_for(options, subjects)
         if isinstance(self._asked, Searchlight):
             self._asked = replace(self._asked, mesh=self._mesh)
+            if all(SENSORS in subject.provenance for subject in subjects):
+                wanted = getattr(options, "features", ())
+                self._asked = SensorSearchlight.of(self._asked, subjects, wanted)
         self._personal = any(part and part.personal for part in (self._asked, self._mask))
         if self._personal and aligned:
             raise InputError(

@@ -41,11 +41,12 @@ class Searchlight(RegionSet):
 
     @classmethod
     def from_name(cls, name: str) -> "Searchlight":
-        """Read `searchlight`, `searchlight:60` or `searchlight:6mm`."""
+        """Read `searchlight`, `searchlight:60`, `searchlight:6mm` or `searchlight:4cm`."""
         size = name.removeprefix(NAME).removeprefix(":").strip() or str(SIZE)
-        if found := re.fullmatch(r"(-?\d*\.?\d+) ?mm", size):
-            check_number("The searchlight's radius in mm", radius := float(found[1]), 0, _MOST_MM)
-            return cls(name=f"{NAME}:{radius:g}mm", radius=radius)
+        if found := re.fullmatch(r"(-?\d*\.?\d+) ?([cm]m)", size):
+            length, unit = float(found[1]), found[2]
+            check_number(f"The searchlight's radius in {unit}", length, 0)
+            return cls(name=f"{NAME}:{length:g}{unit}", radius=length * (10 if unit == "cm" else 1))
         if not size.isdecimal():
             raise InputError(
                 f"'{size}' is no size of a searchlight. Give a radius, as in {NAME}:6mm, or a "
@@ -60,6 +61,8 @@ class Searchlight(RegionSet):
 
     def searchable(self, features: BrainAxis) -> Bools:
         """Which columns can be in a region."""
+        if not self.size:
+            check_number("The searchlight's radius in mm", self.radius, 0, _MOST_MM)
         if self.size and not features.meshes:
             raise InputError(
                 f"The data are voxels, so give the searchlight a radius: {NAME}:6mm, for example."

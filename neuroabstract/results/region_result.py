@@ -19,6 +19,7 @@ from neuroabstract.core.regions import Footprint
 from neuroabstract.io.maps import write_maps
 from neuroabstract.io.record import image_metadata
 from neuroabstract.regions.footprints import read_footprint, write_footprint
+from neuroabstract.regions.sensors import adjacency
 from neuroabstract.report.methods import region_sentences
 from neuroabstract.results.result import Result
 from neuroabstract.results.summary import summary
@@ -134,6 +135,7 @@ class RegionResult(Result):
         keys = self.table.loc[:, : view.column].iloc[:, :-1]
         sites = keys.drop(columns=targets).drop_duplicates([*view.axes], ignore_index=True)
         near = view.footprint.regions.neighbours if view.footprint else None
+        near = near if view.sensors is None else adjacency(view.sensors.to_numpy())
         grid = Axis(pd.DataFrame({REGION: view.regions}), near)
         across_time = self.record["settings"].get("across") == TIME
         for key, labels in list(view.axes.items())[1:]:

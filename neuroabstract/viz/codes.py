@@ -14,6 +14,7 @@ from neuroabstract.core.regions import Footprint
 from neuroabstract.viz.cortex import draw_cortex
 from neuroabstract.viz.figure import COLOURS, Panel, panels, short, with_key
 from neuroabstract.viz.places import hemispheres
+from neuroabstract.viz.sensors import draw_heads
 from neuroabstract.viz.sheet import Maps
 from neuroabstract.viz.time import draw_regions
 from neuroabstract.viz.volume import draw_slices
@@ -53,6 +54,18 @@ def plot_code_map(table: pd.DataFrame, footprint: Footprint, title: str, kind: s
         shown.append(Panel(f"{short(str(factor))}{ever}: {counts}", regions))
     maps = Maps(title, shown, footprint, scale, categories=list(colours))
     return draw_cortex(maps, hemispheres(footprint)) if kind == "cortex" else draw_slices(maps)
+
+
+def plot_code_heads(table: pd.DataFrame, sensors: pd.DataFrame, title: str) -> Figure:
+    """The same as a topography."""
+    table, colours, scale = _numbered(table)
+    best = table.groupby(["factor", REGION], sort=False, as_index=False)[["value"]].min()
+    each = best.assign(significant=False).groupby("factor", sort=False)
+    ever = ", at best" if TIME in table else ""
+    figure = draw_heads([[Panel(f"{f}{ever}", rows)] for f, rows in each], sensors, scale, title)
+    key = [Patch(fc=colour) for colour in colours.values()]
+    figure.legend(key, colours, loc="outside right center", frameon=False)
+    return figure
 
 
 def plot_code_times(table: pd.DataFrame, title: str) -> Figure:

@@ -16,6 +16,7 @@ from neuroabstract.core.regions import Footprint
 from neuroabstract.inference.correction import ALPHA
 from neuroabstract.regions.atlas import parcel_key
 from neuroabstract.regions.builtin import builtin_atlas
+from neuroabstract.regions.sensors import sensors_of
 from neuroabstract.viz.places import Hemisphere, has_voxels, hemispheres
 
 _TEST_COLUMNS = {
@@ -59,7 +60,8 @@ _SITE = REGION, TIME
 KINDS = {
     "transfer": Kind("matrix", "training in one context and testing in another", _SITE),
     "transfer-cosine": Kind("matrix", "the cosines between those contexts", _SITE, saved=True),
-    "time": Kind("time", "the course over time", (REGION,)),
+    "topography": Kind("sensors", "a map of the sensors", saved=True),
+    "time": Kind("time", "the course over time", (REGION,), saved=True),
     "regions-by-time": Kind("time", "each region at each time", (), saved=True),
     "cortex": Kind("cortex", "a map on the cortical surface", saved=True),
     "flat": Kind("cortex", "the flattened cortex", reported=False),
@@ -197,6 +199,7 @@ class View:
         has = {
             "transfer": self.transfers,
             "transfer-cosine": self.transfers and self.knows("cosine"),
+            "topography": self.sensors is not None and self.knows(self.column),
             "time": self.timed and not self.transfers,
             "regions-by-time": self.timed and not self.transfers and several,
             "cortex": bool(self.hemispheres),
@@ -249,6 +252,11 @@ class View:
     def in_volume(self) -> bool:
         """Whether there are voxels to draw the regions in."""
         return bool(self._mapped and has_voxels(self._mapped))
+
+    @cached_property
+    def sensors(self) -> pd.DataFrame | None:
+        """Where each region's sensor lies, after a searchlight over sensors."""
+        return sensors_of(self._main, self.record["region_set"])
 
     @cached_property
     def networks(self) -> dict[str, str]:

@@ -16,6 +16,7 @@ from neuroabstract.inference.correction import ALPHA
 from neuroabstract.io.maps import write_maps
 from neuroabstract.io.record import image_metadata, paths_among
 from neuroabstract.regions.footprints import read_footprint, write_footprint
+from neuroabstract.regions.sensors import sensors_of
 from neuroabstract.results.region_result import RegionResult
 from neuroabstract.results.result import Result, made_from
 from neuroabstract.results.saved import saved_results
@@ -75,6 +76,8 @@ def codes(*results: Any) -> Result:
     code = pd.Series(np.select(kinds, CODES[:-1], CODES[-1]), table.index)
     table.insert(0, "code", code.where(table.notna().all(axis=1)))
     first, *_ = found.values()
+    if first._view.sensors is not None:
+        table = table.join(first._view.sensors, on=REGION)
     record = {
         "simulated": any(result.record["simulated"] for result in read),
         "axes": first.record["axes"],
@@ -117,6 +120,7 @@ class CodesResult(Result):
         targets = record.get("axes", {"targets": [FACTOR]})["targets"]  # Older records have none.
         self._rows = self.table.assign(factor=target_names(self.table[targets]))
         self._footprint, counts = footprint, pd.crosstab(self._rows[FACTOR], self.table["code"])
+        self._sensors = sensors_of(self.table, record.get("region_set", {}))
         kinds = [code for code in CODES if code in counts or code != "partly abstract"]
         self._counts = counts.reindex(self._rows[FACTOR].unique(), columns=kinds, fill_value=0)
 
@@ -129,6 +133,7 @@ class CodesResult(Result):
     def kinds(self) -> tuple[str, ...]:
         brain = self._footprint if self.table["region"].nunique() > 1 else None
         drawn = {"cortex": brain and hemispheres(brain), "slices": brain and has_voxels(brain)}
+        drawn["topography"] = self._sensors is not None
         over_time = ["regions-by-time"] if TIME in self.table else []
         return "summary", *filter(drawn.get, drawn), *over_time
 
@@ -139,13 +144,20 @@ class CodesResult(Result):
         return "\n".join(lines)
 
     def _plot(self, kind: str) -> "Figure":
-        from neuroabstract.viz.codes import plot_code_map, plot_code_times, plot_counts
+        from neuroabstract.viz.codes import (
+            plot_code_heads,
+            plot_code_map,
+            plot_code_times,
+            plot_counts,
+        )
 
         if kind == "summary":
             counted = "Regions × times" if TIME in self.table else "Regions"
             return plot_counts(self._counts, self._title(), counted)
         if kind == "regions-by-time":
             return plot_code_times(self._rows, self._title())
+        if self._sensors is not None:
+            return plot_code_heads(self._rows, self._sensors, self._title())
         assert self._footprint is not None
         return plot_code_map(self._rows, self._footprint, self._title(), kind)
 

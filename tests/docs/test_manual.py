@@ -159,7 +159,7 @@ def test_the_commands_for_epochs_run(cli, rng):
     for name in ("01", "02"):
         values = rng.normal(size=(24, 8, 10))
         values[..., 5:] += 2 * rng.normal(size=(3, 8, 1))[metadata["colour"].factorize()[0]]
-        info = mne.create_info(8, 100, "eeg")
+        info = mne.create_info([f"P{n}" for n in range(1, 9)], 100, "eeg").set_montage("biosemi64")
         epochs = mne.EpochsArray(1e-6 * values, info, metadata=metadata, verbose=False)
         epochs.save(f"sub-{name}-epo.fif", verbose=False)
     for words in commands(ROOT / "docs/time.md")[4:]:
@@ -167,6 +167,7 @@ def test_the_commands_for_epochs_run(cli, rng):
     found = read_tsv("eeg/ps.tsv").query("factor == 'colour' and p_fwe <= 0.05")
     assert found["time"].tolist() == [0.05, 0.06, 0.07, 0.08, 0.09]
     assert read_tsv("eeg/transfer.tsv")["train"].nunique() == 3
+    assert read_tsv("eeg/sensors/ps.tsv")["region"].nunique() == 8
 
 
 def test_commands_that_need_the_readers_own_data_are_at_least_accepted():

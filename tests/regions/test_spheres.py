@@ -147,7 +147,7 @@ def test_refusals(rng):
     for regions, message in [
         ("searchlight", "give the searchlight a radius"),
         ("searchlight:1mm", "holds only one"),
-        ("searchlight:6cm", "no size of a searchlight"),
+        ("searchlight:6in", "no size of a searchlight"),
         ("searchlight:600mm", "radius in mm is 600"),
         (["searchlight:6mm", "all"], "stands alone"),
     ]:

@@ -17,8 +17,9 @@ class RegionOptions(Declared):
 
     regions: Any = option(
         None,
-        "glasser, cabnp, systems, all, searchlight:6mm, searchlight[:VERTICES], a label image, a "
-        "mask or a region table. Give several to correct them as one family; {subject} in a path "
+        "glasser, cabnp, systems, all, searchlight:6mm, searchlight[:VERTICES], on sensors "
+        "searchlight:4cm, a label image, a mask or a region table. "
+        "Give several to correct them as one family; {subject} in a path "
         "gives each subject their own. In Python also an atlas from nilearn, a label per feature, "
         "or `Regions`. By default glasser if it fits, else all.",
         flag="--region-set",
