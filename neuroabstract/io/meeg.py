@@ -10,16 +10,31 @@ import pandas as pd
 from neuroabstract.core.arrays import Floats, Ints
 from neuroabstract.core.brain import SIDES, BrainAxis, Structure
 from neuroabstract.core.errors import InputError, counted, joined, named
-from neuroabstract.core.options.inputs import ConditionOptions
-from neuroabstract.core.patterns import MATCHED, OVER_TIME, SAMPLED, SENSORS, Features, Patterns
+from neuroabstract.core.options.inputs import TableOptions
+from neuroabstract.core.patterns import (
+    MATCHED,
+    OVER_TIME,
+    SAMPLED,
+    SENSORS,
+    Features,
+    Patterns,
+    Subject,
+)
 from neuroabstract.core.times import sampling
-from neuroabstract.io.columns import comparable
+from neuroabstract.io.columns import comparable, find_column
 from neuroabstract.io.conditions import open_conditions
+from neuroabstract.io.matching import POSITION, matched
 
 _TAKEN = "Give MNE's `Epochs`, an `EpochsTFR`, or a list with a source estimate for each trial."
 
 
-def from_mne(epochs: Any, conditions: Any = None, *, subject: str | None = None) -> Patterns:
+def from_mne(
+    epochs: Any,
+    conditions: Any = None,
+    *,
+    subject: str | None = None,
+    match_rows: str | None = None,
+) -> Patterns:
     """Take one subject's trials from MNE, with the times in seconds.
 
     Channels that are marked bad or hold no brain data are left out, and results record them. If
@@ -32,7 +47,9 @@ def from_mne(epochs: Any, conditions: Any = None, *, subject: str | None = None)
         `Epochs`, an `EpochsTFR` of power, or a source estimate for each trial.
     conditions
         A table with a row for each trial. That of epochs may still hold those that were dropped.
-        Epochs also bring their `metadata`, and each event's name as `trial_type`.
+        Epochs also bring their `metadata`, each event's name as `trial_type`, and any `onset`.
+    match_rows
+        As for a measure, where the order of that table is in doubt.
 
     Returns
     -------
@@ -48,7 +65,9 @@ def from_mne(epochs: Any, conditions: Any = None, *, subject: str | None = None)
     >>> patterns.features, patterns.times.tolist()
     (('Fz', 'Cz'), [0.0, 0.01])
     """
-    log = None if conditions is None else open_conditions(conditions, ConditionOptions())
+    log, options = None, TableOptions(conditions, match_rows=match_rows)
+    if conditions is not None:
+        log = matched(Subject("", "", open_conditions(conditions, options)), options).conditions
     if not hasattr(epochs, "selection"):
         return _of_sources(list(epochs) if isinstance(epochs, Iterable) else [], log, subject)
     kinds, about = channels([epochs.info])
@@ -72,7 +91,8 @@ def from_mne(epochs: Any, conditions: Any = None, *, subject: str | None = None)
         raise InputError("All epochs were dropped. Check their `drop_log`.")
     table = own_conditions(epochs)
     if log is not None:
-        table = with_log(table, log.iloc[rows_of_log(len(log), [places_in_logs(epochs)])[0]])
+        (rows,) = rows_of_log(len(log), [places_in_logs(epochs)], match_rows)
+        table = with_log(table, log.iloc[rows])
     about[SAMPLED] = sampling(epochs.times)
     known = {"subject": subject, "simulated": about["simulated"], "provenance": about}
     return Patterns(scaled(data, groups), table, features=tuple(names), times=epochs.times, **known)
@@ -131,11 +151,19 @@ def scaled(data: Floats, groups: Sequence[str]) -> Floats:
 
 
 def own_conditions(epochs: Any) -> pd.DataFrame:
-    """The metadata, and each event's name as `trial_type`."""
+    """The metadata, each event's name as `trial_type`, and its time in the recording as `onset`.
+
+    Events that only count the epochs, as those of a bare `EpochsArray` do, have no time.
+    """
     names = {code: name for name, code in epochs.event_id.items()}
-    table = pd.DataFrame(epochs.metadata).reset_index(drop=True)
-    events = pd.Series([names.get(code) for code in epochs.events[:, 2]])
-    return table if "trial_type" in table.columns else table.assign(trial_type=events)
+    table, samples = pd.DataFrame(epochs.metadata).reset_index(drop=True), epochs.events[:, 0]
+    more: dict[str, Any] = {"trial_type": [names.get(code) for code in epochs.events[:, 2]]}
+    if 4 * (np.diff(np.sort(samples)) <= 1).sum() < len(samples) - 1:
+        if hasattr(epochs, "freqs"):  # A TFR has forgotten the recording's rate, but not the order.
+            more["trial"] = samples.argsort().argsort() + 1
+        else:  # Events count the samples of the recording, even after epochs are resampled.
+            more["onset"] = samples / epochs._raw_sfreq
+    return table.assign(**{name: more[name] for name in more if find_column(table, name) is None})
 
 
 def places_in_logs(epochs: Any) -> list[tuple[int, Ints]]:
@@ -149,12 +177,9 @@ def places_in_logs(epochs: Any) -> list[tuple[int, Ints]]:
 
 
 def rows_of_log(
-    n_rows: int, runs: Sequence[list[tuple[int, Ints]]], by_position: bool | None = None
+    n_rows: int, runs: Sequence[list[tuple[int, Ints]]], match_rows: str | None
 ) -> list[Ints]:
-    """Each run's rows in a log that lists the runs in turn. Its length tells its kind.
-
-    `by_position` says whether a log with a row for each epoch is in their order, if that is known.
-    """
+    """Each run's rows in a log that lists the runs in turn. Its length tells its kind."""
     kinds = [tuple(zip(*kind, strict=True)) for kind in zip(*runs, strict=True)]
     fitting = [
         [start + own for start, own in zip(np.cumsum([0, *lengths]), rows, strict=False)]
@@ -168,13 +193,12 @@ def rows_of_log(
             f"each, or for each of the {joined(sorted({cut, events}), 'or')} events in their "
             "`drop_log`."
         )
-    if by_position is None and not all(map(np.array_equal, fitting[0], fitting[-1])):
+    if not match_rows and not all(map(np.array_equal, fitting[0], fitting[-1])):
         raise InputError(
             "The epochs are not in the order of their events, so the conditions could follow "
-            "either. Put them in the epochs' metadata. For files you can also give "
-            f"{named('match_rows', 'position')} if they follow the epochs, or else index."
+            f"either. Give {named('match_rows', POSITION)} if they follow the epochs, else index."
         )
-    return fitting[-1 if by_position else 0]
+    return fitting[-1 if match_rows == POSITION else 0]
 
 
 def with_log(table: pd.DataFrame, log: pd.DataFrame, factors: Sequence[str] = ()) -> pd.DataFrame:
@@ -187,7 +211,7 @@ def with_log(table: pd.DataFrame, log: pd.DataFrame, factors: Sequence[str] = ()
                 f"In epoch {(ours != theirs).argmax() + 1}, the conditions have another '{name}' "
                 "than the epochs. Give the log of this recording, in the order of its trials."
             )
-    return table.drop(columns=log.columns, errors="ignore").join(log)
+    return log.join(table[[name for name in table if find_column(log, str(name)) is None]])
 
 
 def _of_sources(trials: list[Any], table: pd.DataFrame | None, subject: str | None) -> Patterns:

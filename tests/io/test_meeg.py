@@ -96,7 +96,9 @@ def test_subjects_in_one_file_are_those_of_their_own_files(values):
     table = pd.concat([TRIALS.assign(participant_id=name) for name in "pq"])
     epochs_of(np.concatenate(each), table, kinds).save("all-epo.fif")
     alone = na.read_patterns(["p-epo.fif", "q-epo.fif"])
-    for found, own in zip(na.read_patterns("all-epo.fif"), alone, strict=True):
+    epochs_of(np.concatenate(each), None, kinds).save("bare-epo.fif")
+    together = na.read_patterns("all-epo.fif") + na.read_patterns("bare-epo.fif", table)
+    for found, own in zip(together, 2 * alone, strict=True):
         assert found.subject == own.subject
         assert_holds(found, own.data)
 
@@ -128,6 +130,21 @@ def test_a_log_of_the_trials_the_events_or_the_epochs(values, rows):
         assert_holds(found, values[0][kept.index], kept)
 
 
+def test_onsets_are_seconds_of_the_recording_where_that_is_known(values):
+    epochs, onsets = rejected(values[0]), np.delete(np.arange(12) + 0.5, [2, 7])
+    epochs.decimate(2).save("sub-01-epo.fif")
+    for found in (na.read_patterns(".")[0], na.from_mne(epochs)):
+        np.testing.assert_allclose(found.conditions["onset"], onsets)
+    epochs.metadata = pd.DataFrame({"Onset": onsets + 9})
+    assert [*na.from_mne(epochs).conditions] == ["Onset", "trial_type"]
+    counted = mne.concatenate_epochs([epochs_of(values[0]), epochs_of(values[1]).drop([4])])
+    assert "onset" not in na.from_mne(counted).conditions
+    epochs.metadata = pd.DataFrame({"number": range(10)})
+    epochs.save("sub-01-epo.fif", overwrite=True)
+    (found,) = na.read_patterns(".", lookup={"number": range(10), "onset": onsets + 3})
+    assert found.conditions["onset"].tolist() == (onsets + 3).tolist()
+
+
 def test_one_log_for_all_subjects_and_runs(values):
     logs = {}
     for data, key in zip(values, [(1, 2), (1, 1), (2, 1), (2, 2)], strict=True):
@@ -148,6 +165,9 @@ def test_logs_that_are_in_doubt(values):
         na.read_patterns("sub-01-epo.fif", log)
     (found,) = na.read_patterns("sub-01-epo.fif", log, match_rows="trial")
     assert_holds(found, values[0][kept.index], kept)
+    with pytest.raises(na.InputError, match="match_rows"):
+        na.from_mne(rejected(values[0]), log)
+    assert_holds(na.from_mne(rejected(values[0]), log, match_rows="trial"), found.data, kept)
     epochs_of(values[0], None)[::-1].save("sub-02-epo.fif")
     with pytest.raises(na.InputError, match="could follow either"):
         na.read_patterns("sub-02-epo.fif", TRIALS)
@@ -184,12 +204,16 @@ def test_subjects_at_different_rates(values):
 
 
 def test_power_has_a_feature_for_each_channel_and_frequency(rng):
-    epochs = epochs_of(rng.normal(size=(12, 4, 60)), kinds=["eeg", "eog", "eeg", "eeg"])
+    events = np.c_[100 * np.arange(12), np.zeros(12, int), np.ones(12, int)]
+    epochs = epochs_of(
+        rng.normal(size=(12, 4, 60)), events=events, kinds=["eeg", "eog", "eeg", "eeg"]
+    )
     epochs.info["bads"] = ["z"]
     options = {"n_cycles": 2, "decim": 20, "picks": "all"}
     power = epochs.compute_tfr("morlet", [10, 20], **options)
     found, good = na.from_mne(power), power.data[:, [0, 2]]
     assert found.features == ("w 10 Hz", "w 20 Hz", "y 10 Hz", "y 20 Hz")
+    assert found.conditions["trial"].tolist() == [*range(1, 13)]
     sds = np.sqrt(good.var(axis=(0, 3)).mean(axis=0))[:, None]
     assert_holds(found, (good / sds).reshape(12, 4, 3))
     with pytest.raises(na.InputError, match="output='power'"):

@@ -20,10 +20,10 @@ from neuroabstract.core.options.inputs import TableOptions
 from neuroabstract.core.patterns import SAMPLED, Patterns, Subject
 from neuroabstract.core.times import at_times, sampling, shared_times
 from neuroabstract.io import meeg
-from neuroabstract.io.columns import comparable, key_labels
+from neuroabstract.io.columns import comparable, key_labels, lookup_columns
 from neuroabstract.io.conditions import open_conditions, own_tables, rows_by_subject
 from neuroabstract.io.files import reading
-from neuroabstract.io.matching import POSITION, matched
+from neuroabstract.io.matching import matched
 from neuroabstract.io.names import bids_subject, file_names, key_names, stem
 from neuroabstract.io.readers import Reader, below
 
@@ -59,7 +59,7 @@ def _read(files: Sequence[Path], options: TableOptions) -> list[Subject]:
     files = _first_parts(files)
     by_name, joined_runs = defaultdict(list), defaultdict(list)
     for file, name in zip(files, _names(files, options), strict=True):
-        by_name[name].append(_run(file))
+        by_name[name].append(_run(file, options))
     named_runs = [(name, sorted(runs, key=_in_order)) for name, runs in by_name.items()]
     logs = []
     if options.conditions is not None:
@@ -140,9 +140,11 @@ def _opened(path: Path) -> Iterator[Any]:
         yield read_epochs(path, preload=False, verbose="error")
 
 
-def _run(path: Path) -> _Run:
+def _run(path: Path, options: TableOptions) -> _Run:
     with _opened(path) as epochs:
         table, in_logs = meeg.own_conditions(epochs), meeg.places_in_logs(epochs)
+        if "onset" in lookup_columns(options) and "onset" not in pd.DataFrame(epochs.metadata):
+            table = table.drop(columns="onset", errors="ignore")  # The lookup would match on it.
         return _Run(path, epochs.info, epochs.times, in_logs, table, np.arange(len(table)))
 
 
@@ -154,12 +156,11 @@ def _with_log(runs: list[_Run], log: pd.DataFrame, options: TableOptions) -> lis
         own = [(labels == [_label(run.keys.get(key)) for key in keys]).all(axis=1) for run in runs]
         if all(map(any, own)) and np.sum(own, axis=0).max() == 1:
             parts = [([run], log[rows]) for run, rows in zip(runs, own, strict=True)]
-    by_position = options.match_rows == POSITION if options.match_rows else None
     found = []
     for some, rows in parts:
         ordered = matched(Subject("", origin, rows), options).conditions
         with errors_in(some[0].path):
-            each = meeg.rows_of_log(len(ordered), [run.in_logs for run in some], by_position)
+            each = meeg.rows_of_log(len(ordered), [r.in_logs for r in some], options.match_rows)
         for run, at in zip(some, each, strict=True):
             with errors_in(run.path):
                 table = meeg.with_log(run.table, ordered.iloc[at], options.factors)
