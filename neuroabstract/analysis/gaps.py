@@ -2,34 +2,60 @@
 
 import numpy as np
 
-from neuroabstract.core.arrays import Floats, Ints
+from neuroabstract.core.arrays import Bools, Floats, Ints, number_rows
+from neuroabstract.core.design import Design
 from neuroabstract.core.regions import group_columns
 
 
-def closed(data: Floats, cell: Ints, runs: Ints | None, *, averages: bool) -> Floats:
-    """Give every unit a value in every trial, so that no other unit loses one.
+def closed(data: Floats, design: Design, *, averages: bool, centre_runs: bool) -> Floats:
+    """Give a unit a value where it is NaN, so that no other unit loses that trial.
 
-    Where a unit is NaN it gets its own mean, which says nothing of the trial's labels and shares
-    no one trial's noise. Cell means would be pulled toward that mean. So for a measure that
-    `averages`, a unit's deviations from it are weighted by the inverse of the share of the cell's
-    trials that it has, and each cell's mean is that of the recorded trials. A classifier gets no
-    such weights, which would tell it the cell.
-
-    A unit that has no trial of some cell stays NaN, and so is left out. With `runs`, whose
-    baselines are to be subtracted, its mean is that of each run.
+    `averages` says whether the measure takes the means of cells, or classifies single trials. A
+    unit that has no trial of some cell stays NaN, and so is left out.
     """
     recorded = ~np.isnan(data)
     if recorded.all():
         return data
-    filled = np.where(recorded, data, 0).astype(np.float64)
-    means = np.empty_like(filled)
-    for rows in [slice(None)] if runs is None else group_columns(runs, runs.max() + 1):
-        means[rows] = filled[rows].sum(axis=0) / np.maximum(recorded[rows].sum(axis=0), 1)
-    filled -= means * recorded
-    for rows in group_columns(cell, cell.max() + 1):
-        share = recorded[rows].mean(axis=0)
-        filled[:, share == 0] = np.nan
-        if averages:
-            filled[rows] /= np.where(share > 0, share, 1)
-    filled += means
-    return filled
+    values = np.where(recorded, data, 0).astype(np.float64)
+    for rows in _rows_of(design.runs) if centre_runs and design.runs is not None else ():
+        values[rows] -= recorded[rows] * _mean(values[rows], recorded[rows])
+    cells = _rows_of(number_rows(design.codes)[1])
+    least = np.min([recorded[rows].mean(axis=0) for rows in cells], axis=0)
+    if averages:
+        overall = _mean(values, recorded)
+        for rows in cells:
+            values[rows] = _spread(
+                values[rows], recorded[rows], design.shared.groups[rows], overall
+            )
+    else:
+        # The unit's mean tells nothing of the labels if it fills the same share of every cell.
+        for rows in cells:
+            recorded[rows] &= recorded[rows].cumsum(axis=0) <= np.round(least * len(rows))
+        values = np.where(recorded, values, _mean(values * recorded, recorded))
+    values[:, least == 0] = np.nan
+    return values
+
+
+def _spread(values: Floats, recorded: Bools, groups: Ints, overall: Floats) -> Floats:
+    """Fill one cell with the mean of its recorded trials, and spread those about that mean.
+
+    They are spread by just so much that noise adds nothing, on average, to the products between
+    trials of different groups. A unit that has only one group can give no such product. It is
+    spread about its `overall` mean instead, by as much as keeps the mean of the cell.
+    """
+    each, n = _rows_of(groups), recorded.sum(axis=0)
+    n_pairs = len(values) ** 2 - sum(len(rows) ** 2 for rows in each)
+    n_had = n**2 - sum(recorded[rows].sum(axis=0) ** 2 for rows in each)
+    centre = np.where(n_had > 0, _mean(values, recorded), overall)
+    by = np.where(n_had > 0, np.sqrt(n_pairs / n_had.clip(1)), len(values) / n.clip(1))
+    return np.where(n < len(values), centre + recorded * by * (values - centre), values)
+
+
+def _rows_of(labels: Ints) -> list[Ints]:
+    distinct, codes = np.unique(labels, return_inverse=True)
+    return group_columns(codes, len(distinct))
+
+
+def _mean(values: Floats, recorded: Bools) -> Floats:
+    """Over the recorded rows, given that the others are 0."""
+    return values.sum(axis=0) / np.maximum(recorded.sum(axis=0), 1)

@@ -27,8 +27,8 @@ class DesignOptions(GroupOptions, EventOptions):
 
     design: Any = option(
         ".",
-        "A BIDS folder with events, a run-glm folder, SPM's folders, MNE epochs, or a table with a "
-        "row per observation.",
+        "A BIDS folder with events, a run-glm folder, SPM's folders, MNE epochs, NWB files, or a "
+        "table with a row per observation.",
         recorded=False,
     )
 

@@ -129,8 +129,8 @@ class PatternSource(Source):
                 self._start(dict(map(self._missing_of, range(len(sample.subjects)))))
                 raise RestartError
             if GAPS in subject.provenance:
-                runs = design.runs if self._options.centre_runs else None
-                data = gaps.closed(data, sample.cells[number].of_row, runs, averages=self.averages)
+                centred = self._options.centre_runs
+                data = gaps.closed(data, design, averages=self.averages, centre_runs=centred)
             elif patterns.times is not None:
                 with errors_in(subject.origin or f"Subject {subject.name}"):
                     observations.check_whole_trials(data)

@@ -89,7 +89,7 @@ def test_a_window_of_a_file_takes_each_units_recorded_trials(untidy):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"align": None}, "one of .*cue"),
+        ({"align": None}, "count from: .*cue"),
         ({"align": "delay"}, "on the session's clock"),
         ({"bins": "-200:400:200"}, "in seconds"),
         ({"select_units": {"quality": "god"}}, "from its values: good, mua"),
@@ -133,6 +133,7 @@ def test_one_command_gives_each_areas_course_from_a_folder_of_one_animals_sessio
     apart = na.parallelism("study", **OPTIONS, region_column="area", permutations=0)
     assert apart.record["subjects"] == ["sub-m_ses-0", "sub-m_ses-1"]
     assert apart.table.groupby("region")["n_subjects"].max().to_dict() == {"CA1": 1, "V1": 2}
+    assert "2 subjects" in cli("check", "study", "--factors", "a,b").out
 
 
 @pytest.mark.slow

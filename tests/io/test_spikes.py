@@ -7,6 +7,7 @@ from literal import factorial, ps
 from nwb_session import counts_of, simulated
 
 import neuroabstract as na
+from neuroabstract.analysis.gaps import closed
 
 BINS = "-0.2:0.4:0.2"
 QUICK = {"factors": ["a", "b"], "permutations": 0, "n_jobs": 1}
@@ -66,4 +67,24 @@ def test_losing_units_in_one_level_makes_no_code(rng):
     silent = na.Patterns(np.nan_to_num(patterns.data), trials, times=patterns.times)
     assert na.decode(silent, **QUICK).table["accuracy"][0] > 0.95
     assert na.decode(patterns, **QUICK).table["accuracy"][0] == pytest.approx(0.5, abs=0.1)
+    design = na.Design.from_table(trials, ["a", "b"])
+    filled = closed(patterns.data, design, averages=False, centre_runs=False)
+    spreads = pd.Series(filled.var(axis=1)[:, 0]).groupby(trials["a"]).mean()
+    assert spreads[0] == pytest.approx(spreads[1], rel=0.15)
     assert abs(na.parallelism(patterns, **QUICK).table["ps"][0]) < 0.5
+
+
+@pytest.mark.parametrize("trials_in_a_run", [1, 5])
+def test_gaps_leave_the_products_between_runs_free_of_noise(rng, trials_in_a_run):
+    """Of 8 runs, each unit has the first few and part of the next. Its cell means are 0 to 3."""
+    trials = factorial(2, 2, runs=8).loc[np.arange(32).repeat(trials_in_a_run)]
+    cell, run = (2 * trials["a"] + trials["b"]).to_numpy(), trials["run"].to_numpy()
+    data = cell[:, None] + 2 * rng.normal(size=(len(trials), 20_000))
+    data[run[:, None] + rng.random(data.shape) > rng.uniform(2, 5, 20_000)] = np.nan
+    design = na.Design.from_table(trials, ["a", "b"])
+    filled = closed(data, design, averages=True, centre_runs=False)
+    means = pd.DataFrame(filled).groupby([cell, run]).mean().to_numpy()
+    products = (means @ means.T / 20_000).reshape(4, 8, 4, 8).transpose(0, 2, 1, 3)
+    crossed = products[..., ~np.eye(8, dtype=bool)].mean(axis=-1)
+    np.testing.assert_allclose(crossed, np.outer(range(4), range(4)), atol=0.1)
+    assert np.trace(crossed) == pytest.approx(14, abs=0.15)

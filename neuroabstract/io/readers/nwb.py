@@ -83,6 +83,11 @@ class SpikeOptions(ReaderOptions):
         if self.region_column and getattr(self, "regions", None) is not None:
             raise InputError(f"Give {named('region_column')} or {named('regions')}, and not both.")
 
+    @property
+    def offsets(self) -> Floats:
+        """The bins' edges. What needs only the design has no bins, and takes a single moment."""
+        return np.zeros(2) if self.bins is None else spikes.bin_edges(self.bins)
+
 
 class _Session(NamedTuple):
     """All of a file but its spikes.
@@ -149,12 +154,18 @@ def _names(files: Sequence[Path]) -> list[str]:
 def _subject(
     session: _Session, name: str, options: SpikeOptions, known: "pd.Series[Any] | None"
 ) -> Subject:
-    path, chosen, offsets = session.path, session.chosen, spikes.bin_edges(options.bins)
+    path, chosen, offsets = session.path, session.chosen, options.offsets
     units = session.units[chosen]
     with errors_in(path):
         regions = None if known is None else spikes.regions_of(units[known.name], known)
 
     def load() -> Patterns:
+        if not (options.align and options.bins):
+            times = session.trials.drop(columns=["id", "onset"]).select_dtypes(float)
+            raise InputError(
+                f"{path} holds spike times. Give {named('bins', 'START:STOP:WIDTH')} in seconds, "
+                f"and as {named('align')} the time that they count from: {listed(times, 20)}."
+            )
         with reading(path, "NWB"), errors_in(path), h5py.File(path) as file:
             trains = _of_units(file, session.ragged["spike_times"], chosen)
             observed = _observed(file, session.ragged, chosen)
@@ -222,10 +233,8 @@ def _session(path: Path, nwb: Any, options: SpikeOptions) -> _Session:
     chosen &= "spike_times" in ragged
     observed = _observed(nwb.units.id.data.file, ragged, chosen)
     pairs = [] if (bad := nwb.invalid_times) is None else [bad.start_time[:], bad.stop_time[:]]
-    offsets = spikes.bin_edges(options.bins)
-    kept, entries = spikes.usable_trials(
-        events, offsets, observed, spikes.merged(np.transpose(pairs))
-    )
+    invalid = spikes.merged(np.transpose(pairs))
+    kept, entries = spikes.usable_trials(events, options.offsets, observed, invalid)
     entries += [{"features": int(n.sum()), "reason": why} for why, n in lost.items() if n.any()]
     trials = nwb_tables.as_labels(trials[kept].reset_index(drop=True))
     trials = trials if "onset" in trials else trials.assign(onset=trials["start_time"])
@@ -237,15 +246,11 @@ def _session(path: Path, nwb: Any, options: SpikeOptions) -> _Session:
 def _events(trials: pd.DataFrame, options: SpikeOptions) -> tuple[Floats, list[str]]:
     """The time of each trial, which is NaN if it has none or one far from it, and any warning."""
     numbers = trials.drop(columns="id").select_dtypes("number")
-    if not (options.align and options.bins):
-        raise InputError(
-            f"Give {named('bins', 'START:STOP:WIDTH')} in seconds, and as {named('align')} the "
-            f"time that they count from, one of {listed(numbers.columns, 20)}."
-        )
-    events = numbers[find_column(numbers, options.align, "align")].to_numpy(np.float64, copy=True)
+    column = find_column(numbers, options.align or "start_time", "align")
+    events = numbers[column].to_numpy(np.float64, copy=True)
     starts, stops = trials["start_time"], trials["stop_time"]
     period = np.nanmax([starts.sort_values().diff().median(), (stops - starts).median(), 0])
-    if (span := np.ptp(spikes.bin_edges(options.bins))) > 10 * max(period, 1):
+    if (span := np.ptp(options.offsets)) > 10 * max(period, 1):
         cause = f"The bins span {span:g} s, and a trial comes every {period:.3g} s"
         raise InputError(f"{cause}. Give {named('bins')} in seconds.")
     # Labs write -1 or 0 for an event that did not happen.
