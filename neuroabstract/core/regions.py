@@ -1,7 +1,7 @@
 """Named sets of features, and where they lie."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, TypeAlias
@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from neuroabstract.core.arrays import Floats, Ints
+from neuroabstract.core.arrays import Bools, Floats, Ints
 from neuroabstract.core.axes import REGION, TIME, UNNAMED, Axis
 from neuroabstract.core.brain import BrainAxis
 from neuroabstract.core.errors import InputError
@@ -125,6 +125,33 @@ class Footprint:
         columns, region = self._places()
         dense[..., columns] = values[..., region]
         return dense
+
+    def within(self, inside: Bools) -> "Footprint":
+        """Only what lies in some columns of `brain`. A region that has a centre keeps it."""
+        if self.dense:
+            return self
+        members = [columns[inside[columns]] for columns in self.regions.members]
+        return replace(self, regions=replace(self.regions, members=members))
+
+    def merged(self, other: "Footprint") -> "Footprint":
+        """The one with more columns, whose regions gain the other's places if it has those too."""
+        wide, narrow = (other, self) if len(other.brain) > len(self.brain) else (self, other)
+        if wide.dense:
+            return wide
+        try:
+            columns = wide.brain.columns_in(narrow.brain)
+        except InputError:
+            return wide
+        ours, theirs = wide.numbers(), np.where(columns < 0, -1, narrow.numbers()[columns])
+        if not (gained := (ours < 0) & (theirs >= 0)).any():
+            return wide
+        members = group_columns(np.where(gained, theirs, ours), len(wide.regions))
+        return replace(wide, regions=replace(wide.regions, members=members))
+
+    def numbers(self) -> Ints:
+        """The region of each column, or -1."""
+        numbers = self.paint(np.arange(len(self.regions), dtype=float))
+        return np.nan_to_num(numbers, nan=-1).astype(int)
 
     def _places(self) -> tuple[Ints, Ints]:
         members, centres = self.regions.members, self.regions.centres

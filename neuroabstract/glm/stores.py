@@ -63,8 +63,8 @@ class Stores:
             if changed := [k for k in current | earlier if current.get(k) != earlier.get(k)]:
                 return f"{kind} changed ({listed(changed, 3)})"
         # An image can change, and keep its size and its time.
-        if changed := differing(recorded_files(stored.get("sources", {}), self._roots)):
-            return f"inputs changed ({listed((path.name for path in changed), 3)})"
+        if files := differing(recorded_files(stored.get("sources", {}), self._roots)):
+            return f"inputs changed ({listed((path.name for path in files), 3)})"
         made_by = stored["versions"]["neuroabstract"]
         return None if made_by == VERSION else f"the store is from release {made_by}"
 

@@ -183,7 +183,10 @@ def _read_places(file: h5py.File, like: Places | None) -> Places:
         and like.regions.keys.equals(keys)
         and n_columns <= len(like.footprint.brain if like.footprint else ())
     ):
-        return replace(like, **about)
+        footprint = like.footprint
+        if footprint and n_columns and not footprint.dense:
+            footprint = footprint.merged(_read_footprint(file["footprint"], like.regions))
+        return replace(like, footprint=footprint, **about)
     neighbours = None
     if "neighbours" in file:
         pairs = file["neighbours"][()]

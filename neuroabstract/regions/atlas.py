@@ -45,6 +45,8 @@ class Atlas(RegionSet):
         Warnings about how it was read.
     is_array
         Whether it came without an affine, and so lies on the data's grid.
+    parcels
+        The atlas of the names in `of_name`, if its own regions are unions of those.
     """
 
     brain: BrainAxis
@@ -52,12 +54,20 @@ class Atlas(RegionSet):
     of_name: Mapping[str, int]
     doubts: Sequence[str] = ()
     is_array: bool = False
+    parcels: "Atlas | None" = None
     _counts: dict[BrainAxis, Ints] = field(default_factory=dict, init=False)
 
     @property
     def footprint(self) -> Footprint:
         """The regions on the atlas's own columns, which is where parcel data are drawn."""
         return Footprint(self.brain, self._coded(self.codes))
+
+    def footprint_of(self, features: Sequence[str], used: Bools) -> Footprint:
+        """That of parcel data. A region of several parcels lies only on those that were used."""
+        if self.parcels is None:
+            return self.footprint
+        codes = codes_by_name(features, self.parcels.of_name, self.name)[used]
+        return self.footprint.within(np.isin(self.parcels.codes, codes))
 
     def join(self, features: Features, n_features: int, subject: str = "") -> Joined:
         if isinstance(features, tuple) and not self.is_array:

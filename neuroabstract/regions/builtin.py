@@ -49,6 +49,7 @@ def builtin_atlas(name: str) -> Atlas:
         of_name={parcel_names[p]: int(codes[v]) for p, v in zip(parcels, a_vertex, strict=True)},
         brain=hcp.cortex(),
         codes=codes,
+        parcels=None if name == "glasser" else builtin_atlas("glasser"),
     )
 
 

@@ -22,13 +22,18 @@ def write_footprint(footprint: Footprint, entry: dict[str, Any], stem: Path) -> 
     for structure, surface in footprint.surfaces.items():
         path = write_mesh(stem, structure, surface, image_metadata("A mesh", simulated=False))
         entry["surfaces"] = entry.get("surfaces", {}) | {structure: path.name}
-    if entry["name"] == "all" or (entry["name"] in definitions() and "masked" not in entry):
+    if entry["name"] == "all" or _is_whole_builtin(footprint, entry["name"]):
         return entry
     names = footprint.regions.names
     meta = image_metadata("The number of each region, from 1", simulated=False)
     numbers = footprint.paint(np.arange(1.0, len(names) + 1)[None])
     path = write_image(stem, numbers, ["region"], footprint.brain, meta)
     return entry | {"map": path.name, "regions": list(names), "dense": footprint.dense}
+
+
+def _is_whole_builtin(footprint: Footprint, name: str) -> bool:
+    n_drawn = sum(map(len, footprint.regions.members))
+    return name in definitions() and n_drawn == (builtin_atlas(name).codes >= 0).sum()
 
 
 def read_footprint(entry: dict[str, Any], folder: Path) -> Footprint | None:

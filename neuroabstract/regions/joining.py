@@ -16,6 +16,7 @@ from neuroabstract.core.options.regions import RegionOptions, one_or_more
 from neuroabstract.core.patterns import SENSORS, UNPLACED, Features, Patterns, Subject, in_order_of
 from neuroabstract.core.regions import Footprint, Places, Regions
 from neuroabstract.core.times import check_same_times
+from neuroabstract.geometry.block import usable_features
 from neuroabstract.io import hcp
 from neuroabstract.io.images import like_inputs
 from neuroabstract.regions.atlas import RESAMPLED, Atlas, Mask
@@ -64,8 +65,8 @@ class _First(NamedTuple):
 class Joining:
     """The regions of one analysis. With `aligned`, all subjects get the first one's columns.
 
-    They are drawn on the columns of the subject who has the most. Regions that are each subject's
-    own are not drawn.
+    They are drawn on the columns of the subject who has the most, wherever anyone has a usable
+    feature. Regions that are each subject's own are not drawn.
     """
 
     def __init__(
@@ -90,6 +91,7 @@ class Joining:
         self._first: _First | None = None
         self._space: SearchSpace | None = None
         self._footprint: Footprint | None = None
+        self._used: dict[Regions, Bools] = {}
         self._unmet = set(names)
         self._methods: list[str] = []
         self._warnings: list[str] = []
@@ -99,8 +101,8 @@ class Joining:
         """The first subject's regions and times. Their `about` has sentences for the `methods`."""
         first = self._first
         assert first is not None
-        more = {"methods": " ".join(dict.fromkeys(self._methods)), "masked": self._mask and "yes"}
-        about = {"name": self._set.name, **self._set.about, **{k: v for k, v in more.items() if v}}
+        more = {"methods": " ".join(dict.fromkeys(self._methods))} if self._methods else {}
+        about = {"name": self._set.name, **self._set.about, **more}
         words, lines = first.joined.neighbours_in_words, tuple(dict.fromkeys(self._warnings))
         return Places(first.joined.regions.axis, first.times, about, self._footprint, words, lines)
 
@@ -153,12 +155,9 @@ class Joining:
             if self._mask:
                 inside = self._mask.inside(subject.name, features)
                 joined = joined._replace(regions=_within(joined.regions, inside))
-            if isinstance(features, BrainAxis):
-                self._draw(Footprint(features, joined.regions), subject)
-            elif isinstance(self._set, Atlas):
-                self._draw(self._set.footprint, subject)
-            elif self._mesh:
+            if self._mesh and not (isinstance(features, BrainAxis) or isinstance(self._set, Atlas)):
                 self._mesh.fitted(features)  # Which refuses data that lie on no surface.
+        self._draw_used(subject, data, features, joined)
         if isinstance(features, BrainAxis) and features.shape:
             self._check_grid(subject, data, features, joined)
         return data, features, joined
@@ -180,17 +179,37 @@ class Joining:
             )
         self._unmet.discard(subject.name)
 
-    def _draw(self, footprint: Footprint, subject: Subject) -> None:
-        """Keep the footprint with the most columns."""
+    def _draw_used(
+        self, subject: Subject, data: Floats, features: Features, joined: Joined
+    ) -> None:
+        """Draw the regions on the features that this subject adds to those analysed."""
+        atlas = self._set if isinstance(self._set, Atlas) else None
+        earlier = self._used.get(joined.regions, np.zeros(data.shape[1], bool))
+        if earlier.all() or not (atlas or isinstance(features, BrainAxis)):
+            return
+        used = earlier | np.atleast_2d(usable_features(data).T).any(axis=0)
+        self._used = {joined.regions: used}
+        if np.array_equal(used, earlier):
+            return
+        if isinstance(features, BrainAxis):
+            self._draw(Footprint(features, joined.regions), subject, used)
+        elif atlas and features:
+            self._draw(atlas.footprint_of(features, used), subject)
+
+    def _draw(self, footprint: Footprint, subject: Subject, used: Bools | None = None) -> None:
+        """Add a subject's footprint, or its `used` columns, to that of the others."""
         if self._personal and len(self._subjects) > 1 and not self._space:
             return
-        shown = self._mesh.fitted(footprint.brain).shown if self._mesh else {}
+        brain = footprint.brain
+        shown = self._mesh.fitted(brain).shown if self._mesh else {}
         if footprint.overlaps:
             self._warnings.append(_OVERLAP)
-        elif len(brain := footprint.brain) > len(self._footprint.brain if self._footprint else ()):
-            if "runs" in subject.provenance:
-                brain = like_inputs(brain, subject.provenance.get("inputs", ()))
-            self._footprint = replace(footprint, brain=brain, surfaces=shown)
+            return
+        if "runs" in subject.provenance:
+            brain = like_inputs(brain, subject.provenance.get("inputs", ()))
+        own = footprint if used is None else footprint.within(used)
+        own = replace(own, brain=brain, surfaces=shown)
+        self._footprint = self._footprint.merged(own) if self._footprint else own
 
 
 class SessionRegions:

@@ -5,7 +5,7 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import chain
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from neuroabstract.core.declared import in_words
 from neuroabstract.core.design import Design, in_natural_order
 from neuroabstract.core.errors import InputError, counted, listed
 from neuroabstract.core.options import PathLike
+from neuroabstract.core.regions import Footprint
 from neuroabstract.core.times import described
 from neuroabstract.geometry.grams import centred
 from neuroabstract.io import geometry_file
@@ -60,7 +61,9 @@ class Geometry:
         each = [entry.places for entry in entries]
         widest = max(each[::-1], key=lambda p: len(p.footprint.brain) if p.footprint else 0)
         lines = dict.fromkeys(line for places in each for line in places.warnings)
-        self._places = replace(widest, warnings=tuple(lines))
+        drawn = dict.fromkeys(filter(None, (places.footprint for places in [widest, *each])))
+        footprint = reduce(Footprint.merged, drawn) if drawn else None
+        self._places = replace(widest, footprint=footprint, warnings=tuple(lines))
 
     def __repr__(self) -> str:
         places, first = self._places, self._entries[0]

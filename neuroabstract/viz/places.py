@@ -39,7 +39,7 @@ def hemispheres(footprint: Footprint) -> list[Hemisphere]:
 
     The fsLR surface comes whole, though the regions may be on one side.
     """
-    given, numbers, found = footprint.surfaces, _numbers(footprint), []
+    given, numbers, found = footprint.surfaces, footprint.numbers(), []
     standard = not given and hcp.on_fslr(footprint.brain)
     meshes = {side: hcp.mesh(side, "inflated") for side in _SIDES} if standard else given
     for name, mesh in sorted(meshes.items()):
@@ -54,14 +54,14 @@ def hemispheres(footprint: Footprint) -> list[Hemisphere]:
 def has_voxels(footprint: Footprint) -> bool:
     """Whether a region lies in a voxel whose place in mm is known."""
     brain = footprint.brain
-    return brain.affine is not None and bool((_numbers(footprint)[brain.is_voxel] >= 0).any())
+    return brain.affine is not None and bool((footprint.numbers()[brain.is_voxel] >= 0).any())
 
 
 def region_volume(footprint: Footprint) -> Any:
     """An image of each voxel's region, or -1, in a box around them whose axes are x, y and z."""
     from nilearn.image import reorder_img
 
-    brain, regions = footprint.brain, _numbers(footprint)[footprint.brain.is_voxel]
+    brain, regions = footprint.brain, footprint.numbers()[footprint.brain.is_voxel]
     assert brain.affine is not None
     ijk, regions = brain.voxel_indices()[regions >= 0], regions[regions >= 0]
     margin = np.clip(_MARGIN_MM // nib.affines.voxel_sizes(brain.affine), 1, 9).astype(int)
@@ -91,9 +91,3 @@ def _template() -> Any:
     from nilearn.datasets import load_mni152_template
 
     return load_mni152_template()
-
-
-def _numbers(footprint: Footprint) -> Ints:
-    """The region of each column, or -1."""
-    numbers = footprint.paint(np.arange(len(footprint.regions), dtype=float))
-    return np.nan_to_num(numbers, nan=-1).astype(int)

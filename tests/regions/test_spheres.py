@@ -192,9 +192,13 @@ def test_the_cerebellar_parcels_have_the_values_of_plain_numpy(cerebellum, tmp_p
     found = result.table.query("factor == 'demand'").set_index("region")["ps"]
     expected = {"D3R": 0.2374, "M1R": 0.2322, "D1R": 0.2207, "M4R": -0.035}
     assert len(found) == 32 and found[list(expected)].round(4).to_dict() == expected
-    regions = result._view.footprint.regions
+    brain = patterns[0].features
+    regions = region_set(atlas, names).join(brain, len(brain)).regions
     sizes = dict(zip(regions.names, map(len, regions.members), strict=True))
     assert [sizes[name] for name in ("D3R", "M1R", "D1R")] == [423, 80, 14]
+    anyones = np.any([np.isfinite(p.data).all(axis=0) & p.data.any(axis=0) for p in patterns], 0)
+    for drawn, whole in zip(result._view.footprint.regions.members, regions.members, strict=True):
+        np.testing.assert_array_equal(drawn, whole[anyones[whole]])
     result.save(tmp_path)
     kinds = {"".join(Path(path).suffixes) for path in tmp_path.glob("*stat-ps_*")}
     assert kinds == {".nii.gz", ".dscalar.nii", ".pscalar.nii"}
