@@ -245,6 +245,16 @@ def test_a_table_of_files(cli, values, write):
     assert_scores(values)
 
 
+def test_zeros_outside_one_runs_mask_are_not_averaged_in(cli, values):
+    values[0, CONDITIONS["run"] == 1, :9] = 0
+    files = [f"run{run}.feat/stats/cope{a}{b}.nii" for a, b, run in CONDITIONS.to_numpy()]
+    for file, pattern in zip(files, values[0], strict=True):
+        write_volume(file, pattern)
+    write_tsv(CONDITIONS.assign(file=files), "files.tsv")
+    assert cli("ps", "files.tsv", *WORDS).err == ""
+    assert_scores(values[:1, :, 9:])
+
+
 def test_a_table_of_files_may_have_numbers_but_not_mostly_numbers(cli, values, rng):
     table = a_file_each(".", values[0]).assign(subject=1)
     write_tsv(table.join(pd.DataFrame(rng.random((12, 3)), columns=[*"xyz"])), "study/files.tsv")

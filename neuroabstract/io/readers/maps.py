@@ -20,6 +20,7 @@ from neuroabstract.core.design import in_natural_order
 from neuroabstract.core.errors import InputError, counted, errors_in, listed, named
 from neuroabstract.core.options.inputs import TableOptions, path_of
 from neuroabstract.core.patterns import Features, Patterns, Subject, in_order_of
+from neuroabstract.core.regions import group_columns
 from neuroabstract.io import cifti, images
 from neuroabstract.io.conditions import own_tables
 from neuroabstract.io.files import reading
@@ -164,6 +165,11 @@ def _load_stack(stack: Stack, conditions: pd.DataFrame) -> Patterns:
                 f"{file} does not match {stack[0][0][0]}: {error}. Bring a subject's images into "
                 "one space."
             ) from error
+    # FSL and AFNI write zeros outside a run's own mask, and each run has its folder.
+    codes, folders = pd.factorize(np.array([str(maps[0][0].parent) for maps in stack]))
+    for rows in group_columns(codes, len(folders)):
+        if 1 < len(rows) < len(stack):
+            data[np.ix_(rows, ~data[rows].any(axis=0))] = np.nan
     return Patterns(data, conditions, features=features)
 
 
