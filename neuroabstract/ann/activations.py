@@ -8,9 +8,11 @@ import torch
 from torch import Tensor, nn
 
 from neuroabstract.ann.inputs import Inputs
-from neuroabstract.ann.layout import Call, channel_axis, chosen_layers, trace
+from neuroabstract.ann.layout import MISFITS, Call, channel_axis, chosen_layers, trace
+from neuroabstract.ann.places import Places
+from neuroabstract.ann.state import evaluating
 from neuroabstract.core.arrays import Floats
-from neuroabstract.core.errors import InputError, counted, listed, refusal
+from neuroabstract.core.errors import InputError, counted, refusal
 from neuroabstract.core.progress import track
 
 _OUTLYING = 5
@@ -60,29 +62,50 @@ def activations(model: Any, given: Any, n: int, layers: Sequence[str], how: Pool
     if not isinstance(model, nn.Module):
         raise InputError(f"The model is a {type(model).__name__}. Give a torch.nn.Module.")
     inputs = Inputs(model, given, n, how.tokens, how.batch_axis)
-    try:
-        found = _recorded(inputs, layers, how)
-    except (RuntimeError, IndexError, AssertionError, ValueError) as error:
-        if isinstance(error, InputError) or inputs.real is None or inputs.real.all():
-            raise
-        inputs.fed[:] = True  # A model of fixed length needs its padding.
-        found = _recorded(inputs, layers, how)
-        if not inputs.real[:, 0].all():
-            found.cautions.append(
-                f"The model cannot run without the padding ({' '.join(str(error).split())[:80]}), "
-                "so that shifts the tokens' positions. Pad on the side that it was trained with."
-            )
-    if (padding := inputs.unmasked_padding()) is not None:
-        found.cautions.append(
-            f"The inputs look padded with id {padding}, and there is no mask, so the padding is "
-            "read and pooled like words. Give the inputs as a dict with an `attention_mask`."
-        )
+    with evaluating(inputs.model):
+        try:
+            found = _of_encoder_at_least(inputs, layers, how)
+        except MISFITS as error:
+            if isinstance(error, InputError) and not isinstance(error.__cause__, MISFITS):
+                raise
+            if all(stream.fed.all() for stream in inputs.streams):
+                raise
+            for stream in inputs.streams:
+                stream.fed[:] = True  # A model of fixed length needs its padding.
+            found = _of_encoder_at_least(inputs, layers, how)
+            if not all(stream.real[:, 0].all() for stream in inputs.streams):
+                found.cautions.append(
+                    f"The model cannot run without the padding ({_briefly(error)}), so that shifts "
+                    "the tokens' positions. Pad on the side that it was trained with."
+                )
+    found.cautions.extend(inputs.unmasked_padding())
     return found
+
+
+def _of_encoder_at_least(inputs: Inputs, wanted: Sequence[str], how: Pooling) -> Activations:
+    """Some decoders make their own inputs. Where that fails, the encoder runs alone."""
+    for encoder_only in (False, True) if hasattr(inputs.model, "get_encoder") else (False,):
+        inputs.encoder_only = encoder_only
+        try:
+            return _recorded(inputs, wanted, how)
+        except MISFITS as error:
+            if isinstance(error, InputError) or not inputs.lacks_decoder:
+                raise
+            cause = error
+    raise InputError(
+        f"The model does not run without inputs for its decoder ({_briefly(cause)}). Add them, as "
+        "`decoder_input_ids` say, or give only its encoder as the model."
+    ) from cause
+
+
+def _briefly(error: Exception) -> str:
+    return " ".join(str(error).split())[:80]
 
 
 def _recorded(inputs: Inputs, wanted: Sequence[str], how: Pooling) -> Activations:
     calls, batches = trace(inputs), inputs.batches(how.batch_size)
-    layers = {name: _Layer(name, calls, how, inputs) for name in chosen_layers(wanted, calls)}
+    names = chosen_layers(wanted, calls, inputs)
+    layers = {name: _Layer(name, calls, how, inputs) for name in names}
     for batch in track(batches, len(batches), "Batches"):
         inputs.run(batch, layers, lambda rows, name, output: layers[name].keep(rows, output))
         for layer in layers.values():
@@ -136,11 +159,14 @@ class _Layer:
                 f"Layer '{self._name}' gives no sequence, so pool='none' has no steps to keep. "
                 "Choose layers that give steps × features for each input."
             )
-        if self.n_axes > 2 and not (self._stepped or callable(how.pool)):
-            self._axis = channel_axis(name, calls) if how.feature_axis is None else how.feature_axis
+        if self.n_axes > 2 and not self._stepped:
+            if how.feature_axis is not None:
+                self._axis = how.feature_axis
+            elif not callable(how.pool) or (self.n_axes == 3 and first.token_axes):
+                self._axis = channel_axis(first, calls, inputs)
             if not 0 < abs(self._axis) < self.n_axes:
                 raise refusal("feature_axis", self._axis, f"'{self._name}' has {self.n_axes} axes")
-        self._inputs, self._wants_tokens = inputs, how.tokens is not None
+        self._places = Places(first, calls, inputs)
         self._steps: list[Tensor] = []
         self.rows: dict[int, Floats] = {}
         self.outliers: dict[int, Floats] = {}
@@ -162,25 +188,22 @@ class _Layer:
             self._steps.clear()
 
     def _add(self, batch: Tensor, output: Tensor) -> None:
-        rows, mask = batch.tolist(), self._inputs.chosen
-        pooled = None if mask is None else self._inputs.cut(batch, mask)
-        output = output.movedim(self._axis, -1)
+        rows = batch.tolist()
         if output.ndim <= 2:
             self.rows.update(zip(rows, _array(output.reshape(len(rows), -1)), strict=True))
-        elif pooled is None or (not self._wants_tokens and (output.ndim > 3 or pooled.all())):
+            return
+        output = output.movedim(self._axis, -1)
+        if (pooled := self._places.pooled(batch, output.shape[1:-1])).all():
             self._add_pooled(rows, output)
-        elif output.shape[:-1] == pooled.shape:
-            for row, states, chosen in zip(rows, output, pooled.to(output.device), strict=True):
-                self._add_pooled([row], states[chosen][None])
         else:
-            raise InputError(
-                f"Layer '{self._name}' gives {listed(output.shape[1:-1])} places for an input with "
-                f"a mask of {counted(pooled.shape[1], 'token')}. Choose another layer."
-            )
+            each = zip(rows, output.flatten(1, -2), pooled.to(output.device), strict=True)
+            for row, states, chosen in each:
+                self._add_pooled([row], states[chosen][None])
 
     def _add_pooled(self, rows: list[int], output: Tensor) -> None:
-        if callable(self._pool):
-            patterns = torch.as_tensor(self._pool(output))
+        if callable(self._pool):  # It gets the axes in the layer's own order.
+            axis = self._axis if output.ndim == self.n_axes else -1
+            patterns = torch.as_tensor(self._pool(output.movedim(-1, axis)))
             if patterns.ndim != 2 or len(patterns) != len(rows):
                 raise InputError(
                     f"`pool` made shape {tuple(patterns.shape)} of {tuple(output.shape)} in layer "

@@ -5,20 +5,26 @@ equal length are run together without it, and no pattern depends on what shares 
 """
 
 import inspect
-from collections.abc import Callable, Iterable, Mapping
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from functools import partial
 from itertools import chain
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.backends import mha
+from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence
 
-from neuroabstract.core.errors import InputError
+from neuroabstract.ann import padding
+from neuroabstract.ann.padding import Stream, marker
+from neuroabstract.ann.state import unchanged
+from neuroabstract.core.errors import InputError, listed
 
-_REAL_WHERE = {"attention_mask": True, "src_key_padding_mask": False, "key_padding_mask": False}
-"""The names of masks, and the value that marks a real token in each."""
+_OF_DECODER = "decoder_input", "tgt"
+_COMPILED = "_orig_mod"
+"""The name under which `torch.compile` holds a module."""
 
 
 class Inputs:
@@ -26,127 +32,179 @@ class Inputs:
 
     Attributes
     ----------
-    real, chosen : (n, n_tokens) or None
-        True where there is no padding, and for the tokens to pool, if there is any mask.
+    modules
+        The model's parts by name.
+    streams
+        The sequences among the arguments, each with its padding.
+    tokens : (n, n_tokens) or None
+        Those that the user chose to pool.
     time_first
         Whether the model gets its batch on the second axis.
     is_ambiguous
         Whether either of the first two axes could be the observations.
-    fed : (n, n_tokens)
-        The tokens that the model gets: those from the first real one to the last.
+    lacks_decoder, encoder_only
+        Whether the model has a decoder that is given nothing, and whether that is passed over.
+    own_padding
+        What the model has added in the present run.
     """
 
     def __init__(
-        self, model: torch.nn.Module, given: Any, n: int, tokens: Any, batch_axis: int | None
+        self, model: nn.Module, given: Any, n: int, tokens: Any, batch_axis: int | None
     ) -> None:
-        self.model, self._by_name, self.n = model, isinstance(given, Mapping), n
-        self._taken = inspect.signature(model.forward).parameters
-        self._names: dict[int | str, int | str] = dict(enumerate(self._taken))
-        tensors = _as_tensors(model, given)
-        first = next(iter(tensors.values()))
+        self.model: Any = getattr(model, _COMPILED, model)
+        self.n = n
+        if isinstance(self.model, torch.jit.ScriptModule):
+            raise InputError(
+                "The model is compiled by TorchScript, which hides its layers. Give the "
+                "torch.nn.Module that it was made from."
+            )
+        parts = self.model.named_modules(remove_duplicate=False)
+        self.modules = {plain_name(name): module for name, module in parts}
+        self._taken = inspect.signature(self.model.forward).parameters
+        self._by_name = isinstance(given, Mapping)
+        tensors = _as_tensors(self.model, given, [*self._taken])
+        first = next((t for name, t in tensors.items() if not marker(name)[0]), torch.empty(n))
         is_sequence = first.ndim > 2 or (first.ndim == 2 and not first.is_floating_point())
         self.is_ambiguous = batch_axis is None and first.shape[:2] == (n, n)
         if batch_axis is None:
             batch_axis = int(is_sequence and len(first) != n and first.shape[1] == n)
         self.time_first = bool(batch_axis)
-        self._tensors = {key: self._turned(key, tensor) for key, tensor in tensors.items()}
+        self._tensors = {name: self._turned(name, tensor) for name, tensor in tensors.items()}
         if wrong := [len(tensor) for tensor in self._tensors.values() if len(tensor) != n]:
             raise InputError(
                 f"The inputs have {wrong[0]:,} rows but the conditions table has {n:,}. Give a row "
                 "for each input."
             )
-        self.real = self._padding_mask()
-        real = torch.ones(n, 1) if self.real is None else self.real
-        self.fed = (real.cumsum(1) > 0) & (real.flip(1).cumsum(1).flip(1) > 0)
-        self.chosen = self.real if tokens is None else self._checked(tokens)
-        if self.chosen is not None and len(empty := torch.where(~self.chosen.any(dim=1))[0]):
-            raise InputError(
-                f"{'The mask' if tokens is None else '`tokens`'} leaves no token in row "
-                f"{int(empty[0])} of the inputs, counted from 0. Mark one that is not padding."
-            )
+        has_decoder = any(name.startswith(_OF_DECODER) for name in self._taken)
+        feeds_decoder = any(name.startswith((*_OF_DECODER, "labels")) for name in tensors)
+        self.lacks_decoder, self.encoder_only = has_decoder and not feeds_decoder, False
+        self.streams = padding.streams_of(self._tensors, has_decoder=has_decoder)
+        self._drop_masks_not_taken()
+        self.tokens = None if tokens is None else self._checked(tokens)
+        self.own_padding = padding.OwnPadding(padding.declared_ids(self.model))
 
     def batches(self, size: int) -> list[Tensor]:
         """Every row once. The longest come last."""
-        lengths = self.fed.sum(dim=1)
-        groups = (torch.where(lengths == length)[0] for length in lengths.unique())
+        each = [stream.fed.sum(dim=1) for stream in self.streams] or [torch.ones(self.n)]
+        keys = torch.stack([torch.stack(each).sum(dim=0), *each], dim=1)
+        lengths, kinds = keys.unique(dim=0, return_inverse=True)
+        groups = (torch.where(kinds == kind)[0] for kind in range(len(lengths)))
         return [rows for group in groups for rows in group.split(size)]
 
-    def run(self, rows: Tensor, names: Iterable[str], keep: Callable[..., None]) -> None:
-        """Evaluate copies of a batch, and call `keep(rows, name, output)` in the named layers."""
+    def run(
+        self,
+        rows: Tensor,
+        names: Iterable[str],
+        keep: Callable[..., None],
+        shorter: Stream | None = None,
+    ) -> None:
+        """Evaluate copies of a batch, and call `keep(rows, name, output)` in the named layers.
 
-        def hook(name: str, _module: torch.nn.Module, _inputs: Any, output: Any) -> None:
-            while isinstance(output, Mapping | tuple | list) and len(output):
-                output = next(iter(output.values() if isinstance(output, Mapping) else output))
-            is_plain = isinstance(output, Tensor) and not output.is_nested
-            keep(rows, name, output if is_plain else torch.empty(()))
+        The stream that is to be `shorter` loses its last token.
+        """
+
+        def hook(name: str, module: nn.Module, _inputs: Any, output: Any) -> None:
+            keep(rows, name, _first_tensor(output, module))
 
         device = next(chain(self.model.parameters(), self.model.buffers()), torch.empty(0)).device
-        batch = {key: self.cut(rows, tensor, key) for key, tensor in self._tensors.items()}
-        given = {key: self._turned(key, tensor).to(device) for key, tensor in batch.items()}
-        with ExitStack() as undo, torch.no_grad():  # The model stays as it was.
+        batch = {name: self._cut(rows, name, shorter) for name in self._tensors}
+        given = {name: self._turned(name, tensor).to(device) for name, tensor in batch.items()}
+        with ExitStack() as undo, unchanged(self.model), torch.no_grad():
+            if self.streams:
+                undo.enter_context(self.own_padding)
             for name in names:
-                layer = self.model.get_submodule(name)
-                if not isinstance(layer, torch.jit.ScriptModule):  # It takes no hooks.
+                if not isinstance(layer := self.modules[name], torch.jit.ScriptModule):
                     undo.enter_context(layer.register_forward_hook(partial(hook, name)))
-            for module in self.model.modules():
-                undo.callback(setattr, module, "training", module.training)
+            # Both of these would run past the layers' hooks.
             undo.callback(mha.set_fastpath_enabled, mha.get_fastpath_enabled())
-            mha.set_fastpath_enabled(False)  # It would run past the layers' hooks.
-            self.model.eval()
-            self.model(**given) if self._by_name else self.model(*given.values())
+            mha.set_fastpath_enabled(False)
+            if "torch._dynamo" in sys.modules:  # It is slow to load, and compiling has loaded it.
+                undo.enter_context(torch.compiler.set_stance("force_eager"))
+            part = self.model.get_encoder() if self.encoder_only else self.model
+            part(**given) if self._by_name else part(*given.values())
 
-    def unmasked_padding(self) -> int | None:
-        """An id that fills the rows out at one end and occurs nowhere else, if no mask hides it."""
-        ids = next(iter(self._tensors.values()))
-        if self.real is not None or ids.ndim != 2 or ids.is_floating_point():
-            return None
-        config = getattr(self.model, "config", None)
-        declared = [getattr(module, "padding_idx", None) for module in self.model.modules()]
-        declared += [getattr(config, name, None) for name in ("pad_token_id", "eos_token_id")]
-        for from_end in (ids, ids.flip(1)):
-            for candidate in from_end[:, 0].unique().tolist():
-                found = from_end == candidate
-                filled = found.cumprod(dim=1).sum(dim=1)
-                # One such id at the end of some rows could as well be a word.
-                if filled.max() >= (1 if candidate in declared else 2) and (
-                    filled.min() < filled.max() < ids.shape[1] and filled.sum() == found.sum()
-                ):
-                    return candidate
-        return None
+    def owns_all(self, stream: Stream) -> bool:
+        """Whether the model has no other input."""
+        return self._tensors.keys() <= stream.axes.keys()
 
-    def _turned(self, key: int | str, tensor: Tensor) -> Tensor:
+    def is_ids(self, stream: Stream) -> bool:
+        """Whether a stream without a mask is surely one of tokens."""
+        first = self._tensors[stream.name]
+        return first.ndim == 2 and not first.is_floating_point()
+
+    def unmasked_padding(self) -> Iterator[str]:
+        """A warning for ids that look padded and have no mask."""
+        for name in (s.name for s in self.streams if not s.is_marked and self.is_ids(s)):
+            is_decoder = name.startswith((*_OF_DECODER, "labels"))
+            # A decoder may start with the id of padding.
+            ids = self._tensors[name][:, is_decoder and self._tensors[name].shape[1] > 1 :]
+            if (found := padding.filler(ids, padding.declared_ids(self.model))) is not None:
+                yield (
+                    f"The inputs look padded with id {found}, and there is no mask, so the padding "
+                    "is read and pooled like words. Give the inputs as a dict with "
+                    f"{'a `decoder_attention_mask`' if is_decoder else 'an `attention_mask`'}."
+                )
+
+    def _cut(self, rows: Tensor, name: str, shorter: Stream | None) -> Tensor:
+        batch = self._tensors[name][rows]
+        for stream in (stream for stream in self.streams if name in stream.axes):
+            fewer = int(stream is shorter)
+            for axis in stream.axes[name]:
+                batch = stream.cut(rows, batch, axis, fewer)
+            batch = batch if stream.axes[name] else batch - fewer
+        return batch
+
+    def _turned(self, name: str, tensor: Tensor) -> Tensor:
         """Between batch first and time first. Masks are batch first even where inputs are not."""
-        turns = self.time_first and tensor.ndim > 1 and self._names.get(key, key) not in _REAL_WHERE
+        turns = self.time_first and tensor.ndim > 1 and marker(name)[0] in ("", "other")
         return tensor.transpose(0, 1) if turns else tensor
 
-    def _padding_mask(self) -> Tensor | None:
-        """A model that takes no mask is not given it, and needs none once padding is off."""
+    def _drop_masks_not_taken(self) -> None:
+        """A model that takes no mask needs none once padding is off. It must get what it needs."""
         taken = self._taken
-        for key, mask in self._tensors.items():
-            if (name := self._names.get(key, key)) in _REAL_WHERE and mask.ndim == 2:
-                if name not in taken and all(p.kind != p.VAR_KEYWORD for p in taken.values()):
-                    del self._tensors[key]
-                    self._by_name = self._tensors.keys() <= taken.keys()
-                return (mask.cpu() != 0) == _REAL_WHERE[name]
-        return None
+        is_open = any(p.kind == p.VAR_KEYWORD for p in taken.values())
+        if self._by_name and not is_open:
+            for name in {name for name in self._tensors if marker(name)[0]} - taken.keys():
+                del self._tensors[name]
+                self._by_name = self._tensors.keys() <= taken.keys()
+        is_needed = (p.default is p.empty and "VAR" not in p.kind.name for p in taken.values())
+        needed = [name for name, needs in zip(taken, is_needed, strict=True) if needs]
+        by_place = needed[len(self._tensors) :]
+        if absent := [n for n in needed if n not in self._tensors] if self._by_name else by_place:
+            raise InputError(
+                f"The model also needs {listed(absent)}. Give the inputs as a dict with all of "
+                "them, or give only a part of the model, such as its encoder."
+            )
 
     def _checked(self, tokens: Any) -> Tensor:
-        shape = (next(iter(self._tensors.values())) if self.real is None else self.real).shape
         chosen = _as_tensor(tokens).cpu()
-        fits = chosen.shape == shape or (self.real is None and chosen.shape[:1] == shape[:1])
-        if not (fits and chosen.ndim == 2 and ((chosen == 0) | (chosen == 1)).all()):
-            raise InputError(
-                "`tokens` must be True or False for each token of each input, padding included: "
-                f"{' × '.join(map(str, shape[:2]))} values."
-            )
-        return chosen.bool() if self.real is None else chosen.bool() & self.real
+        if not (chosen.ndim == 2 and len(chosen) == self.n and (chosen == chosen.bool()).all()):
+            shapes = (s.real.shape for s in self.streams)
+            shape = next(shapes, next(iter(self._tensors.values())).shape)
+            raise misfit_tokens(shape[:2])
+        return chosen.bool()
 
-    def cut(self, rows: Tensor, tensor: Tensor, key: int | str = "") -> Tensor:
-        """A copy of a batch's rows of a tensor, less the padding if it has a value a token."""
-        by_token = self.real is not None and tensor.shape[:2] == self.real.shape
-        if not by_token or tensor.ndim > 3 or str(key).startswith(("decoder_", "encoder_")):
-            return tensor[rows]
-        return tensor[rows][self.fed[rows]].unflatten(0, (len(rows), -1))
+
+def misfit_tokens(shape: Iterable[int]) -> InputError:
+    """The error for `tokens` that are not a mask of this shape."""
+    return InputError(
+        "`tokens` must be True or False for each token of each input, padding included: "
+        f"{' × '.join(map(str, shape))} values."
+    )
+
+
+def plain_name(name: str) -> str:
+    """A layer has the same name whether or not it is compiled."""
+    return ".".join(part for part in name.split(".") if part != _COMPILED)
+
+
+def _first_tensor(output: Any, module: nn.Module) -> Tensor:
+    """One without axes, if there is none."""
+    while isinstance(output, Mapping | tuple | list) and len(output):
+        if isinstance(output, PackedSequence):
+            output = pad_packed_sequence(output, getattr(module, "batch_first", True))
+        output = next(iter(output.values() if isinstance(output, Mapping) else output))
+    return output if isinstance(output, Tensor) and not output.is_nested else torch.empty(())
 
 
 def _as_tensor(value: Any) -> Tensor:
@@ -157,10 +215,12 @@ def _as_tensor(value: Any) -> Tensor:
         return torch.empty(0)
 
 
-def _as_tensors(model: torch.nn.Module, inputs: Any) -> dict[Any, Tensor]:
+def _as_tensors(model: nn.Module, inputs: Any, names: list[str]) -> dict[str, Tensor]:
+    """Arguments that are given by position get the `names` in turn."""
     if not isinstance(inputs, Mapping):
-        inputs = dict(enumerate(inputs if isinstance(inputs, tuple) else [inputs]))
-    tensors = {key: _as_tensor(value) for key, value in inputs.items()}
+        values = inputs if isinstance(inputs, tuple) else (inputs,)
+        inputs = dict(zip(chain(names, map(str, range(len(values)))), values, strict=False))
+    tensors = {name: _as_tensor(value) for name, value in inputs.items()}
     if not tensors or not all(tensor.ndim and tensor.numel() for tensor in tensors.values()):
         raise InputError(
             "Give the inputs as a tensor, or a tuple or dict of tensors, with a row per "

@@ -50,8 +50,8 @@ def layer_patterns(  # type: ignore[misc]
         `Patterns`, which are analysed like subjects.
     inputs
         A tensor with a row per observation, a tuple of such arguments, or a dict of keyword
-        arguments, as a tokeniser returns. Padding that an `attention_mask` marks is taken off
-        before the model runs.
+        arguments, as a tokeniser returns. Padding that a mask or `lengths` marks is taken off
+        before the model runs, and what the model adds itself is not pooled.
     conditions
         A table with a row per observation.
     layers

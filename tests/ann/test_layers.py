@@ -81,6 +81,88 @@ def test_the_channels_are_found_first_or_last(layers, axis):
     np.testing.assert_allclose(found.data, expected, atol=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("layers", "axis"),
+    [
+        (lambda: [nn.Conv2d(4, 9, 2), nn.Flatten(2), nn.BatchNorm1d(9)], 1),
+        (lambda: [nn.Conv2d(4, 9, 2), nn.Flatten(2), nn.ELU(), nn.AvgPool1d(2)], 1),
+        (lambda: [nn.Conv2d(4, 9, 2), nn.Flatten(2), Permute(0, 2, 1)], -1),
+        (lambda: [nn.Flatten(2), nn.Conv1d(4, 9, 2), nn.GLU(2)], 1),
+        (lambda: [nn.Flatten(2), nn.Linear(25, 9), Permute(0, 2, 1)], 1),
+        (lambda: [nn.Flatten(2), nn.Linear(25, 4), nn.ReLU()], -1),
+    ],
+)
+def test_the_channels_of_a_sequence_are_found_first_or_last(layers, axis):
+    model, images = nn.Sequential(*layers()).eval(), torch.randn(12, 4, 5, 5)
+    found = na.layer_patterns(model, images, CONDITIONS, layers=str(len(model) - 1))
+    expected = model(images).movedim(axis, -1).mean(dim=1).detach()
+    np.testing.assert_allclose(found.data, expected, atol=1e-6)
+
+
+class Restless(nn.Linear):
+    """It merges an adapter when it is evaluated, and remembers what it has seen."""
+
+    def __init__(self):
+        super().__init__(7, 7)
+        self.merged, self.state, self.log = False, 0, []
+        self.register_buffer("seen", torch.zeros(()))
+
+    def train(self, mode=True):
+        if mode == self.merged:
+            self.weight.data += -1e4 if mode else 1e4
+        self.merged = not mode
+        self.bias.requires_grad_(not mode)
+        return super().train(mode)
+
+    def forward(self, values):
+        self.seen += 1
+        self.log.append(len(values))
+        self.state = self.state + values * self.seen
+        return self.state
+
+
+def test_a_model_that_changes_itself_is_put_back_exactly():
+    model = nn.Sequential(nn.Embedding(12, 7, max_norm=1), Restless())
+    before = copy.deepcopy(model.state_dict())
+    found = na.layer_patterns(model, torch.arange(12), CONDITIONS, layers="1", batch_size=5)
+    np.testing.assert_allclose(found.data, before["0.weight"].renorm(2, 0, 1), atol=1e-5)
+    with pytest.raises(IndexError):
+        na.layer_patterns(model, torch.arange(12) + 1, CONDITIONS, layers="1", batch_size=5)
+    torch.testing.assert_close(model.state_dict(), before, rtol=0, atol=0)
+    assert (model[1].merged, model[1].state, model[1].log) == (False, 0, [])
+    assert model[1].training and model[1].bias.requires_grad
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_compiled_model_gives_its_layers_under_their_own_names():
+    class Wrapped(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.inner, self.out = nn.Linear(7, 5), nn.Linear(5, 2)
+
+        def forward(self, values):
+            return self.out(self.inner(values).relu())
+
+    inputs, plain = torch.tensor(ONE_HOT).float(), Wrapped().eval()
+    in_place = copy.deepcopy(plain)
+    in_place.compile(backend="eager")
+    for model in (torch.compile(plain, backend="eager"), in_place):
+        with torch.no_grad():
+            model(inputs), model(inputs[:5])
+        for name in ("inner", "_orig_mod.inner"):
+            found = na.layer_patterns(model, inputs, CONDITIONS, layers=name)
+            np.testing.assert_allclose(found.data, plain.inner(inputs).detach(), atol=1e-6)
+            assert found.regions.names == ("inner",)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+def test_torchscript_is_refused_by_name():
+    traced = torch.jit.trace(nn.Sequential(nn.Linear(7, 2)), torch.ones(2, 7))
+    for model in (traced, nn.Sequential(traced)):
+        with pytest.raises(na.InputError, match="compiled by TorchScript"):
+            na.layer_patterns(model, ONE_HOT, CONDITIONS, layers="0")
+
+
 def test_patterns_choose_layers_in_the_order_in_which_they_run():
     class Backwards(nn.Module):
         def __init__(self):
@@ -152,9 +234,13 @@ def test_checkpoints_are_times_and_seeds_are_subjects():
 def test_what_could_be_misread_is_refused():
     twice, plain = nn.Tanh(), nn.Sequential(nn.Linear(7, 2))
     folded = nn.Sequential(nn.Linear(4, 6), nn.Unflatten(2, (2, 3)))
+    square = nn.Sequential(nn.Conv1d(2, 3, 1), nn.Linear(3, 3), Permute(0, 2, 1))
     cases = [
         (nn.GRU(3, 5), torch.ones(12, 12, 3), {"layers": ""}, "observations as steps"),
-        (nn.Sequential(nn.Conv1d(2, 3, 1)), torch.ones(12, 2, 4), {}, "Give feature_axis"),
+        (square, torch.ones(12, 2, 3), {"layers": "2"}, "3 × 3 values. Give feature_axis"),
+        (nn.Sequential(nn.Unflatten(1, (2, 3))), torch.ones(12, 6), {}, "Give feature_axis"),
+        (nn.Sequential(nn.LazyLinear(2)), ONE_HOT, {}, "Run it once first"),
+        (nn.Bilinear(7, 7, 2), ONE_HOT, {}, "also needs input2"),
         (folded, torch.ones(12, 5, 4), {"layers": "1"}, "Give feature_axis"),
         (folded, torch.ones(12, 5, 4), {"feature_axis": 3}, "feature_axis is 3; '0' has 3 axes"),
         (nn.Sequential(twice, twice), ONE_HOT, {}, "ran 2 times"),

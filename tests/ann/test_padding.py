@@ -173,3 +173,155 @@ def test_masks_and_pools_that_do_not_fit_are_refused(sentences):
     for options, message in cases:
         with pytest.raises(na.InputError, match=message):
             patterns(Decoder(), inputs, **options)
+
+
+def means(model, sentences):
+    return [states.mean(0) for states in alone(model, sentences)]
+
+
+@pytest.mark.parametrize(
+    ("name", "make"),
+    [
+        ("lengths", lambda real: real.sum(dim=1)),
+        ("padding_mask", lambda real: real == 0),
+        ("pad_mask", lambda real: real),
+        ("text_attention_mask", lambda real: real[:, None, None]),
+        ("attention_mask", lambda real: real.log()),
+        ("attention_mask", lambda real: real[:, None] * real[..., None]),
+    ],
+)
+def test_any_mask_marks_the_padding(sentences, name, make):
+    model, (ids, real) = Reader(), (t[:, :7] for t in padded(sentences, "right").values())
+    found = patterns(model, {"ids": ids, name: make(real)}, layers="")
+    np.testing.assert_allclose(found, means(model, sentences), atol=1e-5)
+
+
+def test_a_mask_that_does_not_say_its_sense_is_settled_by_one_that_does(sentences):
+    class Masked(Decoder):
+        def forward(self, ids, mask):
+            return super().forward(ids, ~mask)
+
+    model, (ids, real) = Masked(), padded(sentences, "left").values()
+    with pytest.raises(na.InputError, match=r"`mask` may mark padding.*Add an `attention_mask`"):
+        patterns(model, (ids, real == 0))
+    found = patterns(model, {"ids": ids, "mask": real == 0, "attention_mask": real})
+    expected = [Decoder.forward(model, row[None])[0].mean(0).detach() for row in sentences]
+    np.testing.assert_allclose(found, np.array(expected), atol=1e-5)
+
+
+def test_packed_sequences_and_channels_first(sentences):
+    class Packing(Reader):
+        def forward(self, ids, lengths):
+            self.block(nn.utils.rnn.pack_padded_sequence(self.words(ids), lengths, True, False))
+
+    model, (ids, real) = Packing(), padded(sentences, "right").values()
+    expected = [Reader.forward(model, row[None])[0].mean(0).detach() for row in sentences]
+    np.testing.assert_allclose(patterns(model, (ids, real.sum(1))), np.array(expected), atol=1e-5)
+    filters, signals = nn.Conv1d(5, 4, 2), model.words(ids).mT.detach()
+    found = patterns(filters, {"input": signals, "attention_mask": real}, layers="")
+    expected = [filters(model.words(row).T).mean(1).detach() for row in sentences]
+    np.testing.assert_allclose(found, np.array(expected), atol=1e-5)
+
+
+class Translator(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.encoder, self.decoder = Decoder(), Decoder()
+
+    def get_encoder(self):
+        return self.encoder
+
+    def forward(self, ids, attention_mask=None, decoder_input_ids=None, **masks):
+        return self.encoder(ids)[:, :1] + self.decoder(decoder_input_ids)
+
+
+def test_an_encoder_and_its_decoder_each_lose_their_own_padding(sentences):
+    model, inputs, replies = Translator(), padded(sentences, "right"), sentences[::-1]
+    ids, real = padded(replies, "left").values()
+    both = inputs | {"decoder_input_ids": ids, "decoder_attention_mask": real}
+    expected = np.hstack([means(model.encoder, sentences), means(model.decoder, replies)])
+    np.testing.assert_allclose(patterns(model, both, "*.block"), expected, atol=1e-5)
+    found = patterns(model, both, "decoder", tokens=(torch.arange(8) == 7).expand(12, 8))
+    np.testing.assert_allclose(found, [s[-1] for s in alone(model.decoder, replies)], atol=1e-5)
+    found = patterns(model, inputs, "encoder.block")
+    np.testing.assert_allclose(found, expected[:, :WIDTH], atol=1e-5)
+    with pytest.raises(na.InputError, match="needs `decoder_input_ids`"):
+        patterns(model, inputs, "decoder.block")
+    with pytest.warns(na.AnalysisWarning, match="padded with id 0.*`decoder_attention_mask`"):
+        patterns(model, inputs | {"decoder_input_ids": ids}, "decoder.block")
+
+
+class Growing(nn.Module):
+    """It adds places to the tokens, and its block treats each place alone."""
+
+    def __init__(self, grow):
+        super().__init__()
+        self.words, self.block, self.grow = nn.Embedding(20, 6), nn.Linear(6, 6), grow
+
+    def forward(self, ids):
+        return self.block(self.grow(self.words(ids)))
+
+    def alone(self, sentences):
+        return [self.block(self.words(ids)).detach().numpy() for ids in sentences]
+
+
+@pytest.mark.parametrize(
+    "grow",
+    [
+        lambda x: nn.functional.pad(x, (0, 0, 0, -x.shape[1] % 4)),
+        lambda x: nn.functional.pad(x, (0, 0, 2, 0)),
+        lambda x: torch.cat([x.new_zeros(len(x), 10 - x.shape[1], 6), x], dim=1),
+    ],
+)
+def test_padding_that_the_model_adds_is_not_pooled(sentences, grow):
+    model, same = Growing(grow), torch.randint(1, 20, (12, 5))
+    for inputs, rows in ((padded(sentences, "right"), sentences), (same, same)):
+        for pool, rule in (("mean", lambda s: s.mean(0)), ("last", lambda s: s[-1])):
+            expected = list(map(rule, model.alone(rows)))
+            np.testing.assert_allclose(patterns(model, inputs, pool=pool), expected, atol=1e-5)
+
+
+def test_a_class_token_is_pooled_and_places_that_cannot_be_matched_are_asked_for(sentences):
+    def copied(states):
+        whole = torch.zeros(len(states), 8, 6)
+        whole[:, : states.shape[1]] = states
+        return whole
+
+    inputs = padded(sentences, "right")
+    model = Growing(lambda x: torch.cat([x.new_zeros(len(x), 1, 6), x], dim=1))
+    first = patterns(model, inputs, pool="first")
+    np.testing.assert_allclose(first, model.block.bias.detach().expand(12, 6), atol=1e-6)
+    model.grow = copied
+    with pytest.raises(na.InputError, match=r"8 places for 3 tokens.*`tokens`"):
+        patterns(model, inputs)
+    found = patterns(model, inputs, tokens=inputs["attention_mask"])
+    np.testing.assert_allclose(found, [s.mean(0) for s in model.alone(sentences)], atol=1e-5)
+
+
+def test_a_signal_of_fixed_length_is_matched_through_its_strides(sentences):
+    class Listener(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.filters, self.block = nn.Conv1d(3, 5, 2, stride=2), nn.Tanh()
+
+        def forward(self, signal):
+            return self.block(self.filters(signal).mT + torch.arange(8)[:, None] / 8)
+
+    model, signals = Listener(), torch.randn(12, 3, 16)
+    real = padded(sentences, "right")["attention_mask"].repeat_interleave(2, dim=1)
+    pairs = zip(model(signals).detach().numpy(), sentences, strict=True)
+    expected = [states[: len(ids)].mean(0) for states, ids in pairs]
+    found = patterns(model, {"signal": signals, "attention_mask": real})
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+def test_images_are_cropped_to_their_mask():
+    model, images, real = nn.Conv2d(1, 3, 2), torch.randn(12, 1, 6, 6), torch.zeros(12, 6, 6)
+    sizes = (CONDITIONS[["a", "b"]].to_numpy() + 3).tolist()
+    for mask, (height, width) in zip(real, sizes, strict=True):
+        mask[:height, :width] = 1
+    model.forward = lambda pixel_values: nn.Conv2d.forward(model, pixel_values)
+    found = patterns(model, {"pixel_values": images, "pixel_mask": real}, layers="")
+    crops = (image[:, :h, :w] for image, (h, w) in zip(images, sizes, strict=True))
+    expected = [model(crop).mean(dim=(1, 2)).detach().numpy() for crop in crops]
+    np.testing.assert_allclose(found, expected, atol=1e-5)
