@@ -22,11 +22,9 @@ def closed(data: Floats, design: Design, *, averages: bool, centre_runs: bool) -
     cells = _rows_of(number_rows(design.codes)[1])
     least = np.min([recorded[rows].mean(axis=0) for rows in cells], axis=0)
     if averages:
-        overall = _mean(values, recorded)
+        overall, groups = _mean(values, recorded), design.shared.groups
         for rows in cells:
-            values[rows] = _spread(
-                values[rows], recorded[rows], design.shared.groups[rows], overall
-            )
+            values[rows] = _spread(values[rows], recorded[rows], groups[rows], overall)
     else:
         # The unit's mean tells nothing of the labels if it fills the same share of every cell.
         for rows in cells:

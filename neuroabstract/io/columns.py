@@ -5,6 +5,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -106,11 +107,14 @@ def naming_losses(
         yield
     except InputError as error:
         causes = [f"{named('select')} kept only {in_words(select)}"] if select else []
+        entries = list(entries)
         unmatched = [entry for entry in entries if "unmatched_rows" in entry]
         for reason in dict.fromkeys(entry["reason"] for entry in unmatched):
             own = [entry for entry in unmatched if entry["reason"] == reason]
             rows = counted(sum(entry["unmatched_rows"] for entry in own), "row")
             causes.append(f"{rows} had {reason} (such as {own[0].get('first', 'n/a')})")
+        trials = [entry["reason"] for entry in entries for _ in entry.get("trials", ())]
+        causes += [f"{counted(n, 'trial')} fell out ({why})" for why, n in Counter(trials).items()]
         if not causes:
             raise
         raise InputError(f"{error} Before that, {joined(causes)}.") from error

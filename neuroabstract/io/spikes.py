@@ -146,8 +146,8 @@ def usable_trials(
         reasons["no unit was recorded"] = recorded.sum(axis=1) == 0
     kept, entries = np.ones(len(events), bool), []
     for reason, lost in reasons.items():
-        if count := int((lost & kept).sum()):
-            entries.append({"observations": count, "reason": reason})
+        if numbers := (np.flatnonzero(lost & kept) + 1).tolist():
+            entries.append({"observations": len(numbers), "reason": reason, "trials": numbers})
         kept &= ~lost
     return kept, entries
 

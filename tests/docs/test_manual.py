@@ -5,9 +5,11 @@ import shlex
 import shutil
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import mne
 import numpy as np
+import pandas as pd
 import pytest
 import tiny_transformers
 import torch
@@ -83,6 +85,25 @@ def check_inputs(names):
     expected = [ps(names["patterns"], names["conditions"], f, factors) for f in factors]
     for source in ("array", "image", "epochs", "distances"):
         np.testing.assert_allclose(names[f"from_{source}"].table["ps"], expected, atol=1e-6)
+    assert names["counts"].data.tolist() == [[[1, 1], [1, 0]], [[1, 0], [0, 2]]]
+
+
+def rasters(rng):
+    """A stand-in for `rdata`, and simulated files for it in the layout of NeuroDecodeR's."""
+    (folder := Path("Zhang_Desimone_7object_raster_data_rda")).mkdir()
+    labels = {"labels.stimulus_position": ["upper", "lower"], "labels.stimulus_ID": ["car", "kiwi"]}
+    for name in ("bp1001spk_01A", "bp1001spk_02A", "bp1002spk_01A"):
+        spikes = pd.DataFrame(rng.integers(2, size=(2, 100))).add_prefix("time.")
+        spikes.assign(**labels).to_csv(folder / f"{name}_raster_data.rda", index=False)
+    return SimpleNamespace(read_rda=lambda path: {"raster_data": pd.read_csv(path)})
+
+
+def check_time(names):
+    files = sorted(Path("object-position").glob("*.npy"))
+    given = {"subject_column": "session", "times": "-500:50"}
+    first, second = na.read_patterns(files, "object-position/trials.tsv", **given)
+    assert first.data.shape == (2, 2, 2) and second.conditions["object"].tolist() == ["car", "kiwi"]
+    assert second.data[1, 0, 1] == pd.read_csv(names["files"][2]).iloc[1, 50:100].sum()
 
 
 # Each page with Python examples needs a check of what it says about them.
@@ -90,6 +111,7 @@ CHECKS = {
     "README": check_readme,
     "index": check_readme,
     "inputs": check_inputs,
+    "time": check_time,
     "python": check_python,
     "geometry": check_geometry,
     "networks": check_networks,
@@ -101,6 +123,7 @@ CHECKS = {
 def test_the_python_examples_give_what_the_page_says(page, tmp_path, monkeypatch, rng):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(sys.modules, "transformers", tiny_transformers)
+    monkeypatch.setitem(sys.modules, "rdata", rasters(np.random.default_rng(1)))
     torch.manual_seed(0)
     conditions = factorial(3, 4).set_axis(["colour", "shape"], axis=1)
     names = {"patterns": rng.normal(size=(12, 4)), "conditions": conditions, "labels": list("xxyy")}

@@ -88,3 +88,12 @@ def test_gaps_leave_the_products_between_runs_free_of_noise(rng, trials_in_a_run
     crossed = products[..., ~np.eye(8, dtype=bool)].mean(axis=-1)
     np.testing.assert_allclose(crossed, np.outer(range(4), range(4)), atol=0.1)
     assert np.trace(crossed) == pytest.approx(14, abs=0.15)
+
+
+def test_a_level_that_never_has_the_event_is_named_as_the_cause(rng):
+    trains, trials = simulated(rng)
+    patterns = na.from_spikes(
+        trains, trials["cue"].where(trials["a"] == 1), BINS, conditions=trials
+    )
+    with pytest.raises(na.InputError, match=r"12 trials .*no time to align to"):
+        na.parallelism(patterns, **QUICK)
