@@ -97,3 +97,20 @@ def corrected(values, step_down):
 def within_sampling_error(n_rejected, n_tests, rate=0.05):
     """Whether a count is no more than 2.58 standard errors (one-sided p = .005) above a rate."""
     return n_rejected / n_tests <= rate + 2.58 * np.sqrt(rate * (1 - rate) / n_tests)
+
+
+def cell_weights(conditions, factors, rows):
+    """Among some rows, each cell weighs the same, and so does each of its runs of the same size."""
+    size = conditions.groupby([*factors, "run"])["run"].transform("size").to_numpy()
+    per_run = conditions.groupby([*factors, "run"]).size().groupby("run").mean()
+    weights = (per_run[conditions["run"]].to_numpy() / size)[rows]
+    cell = conditions.groupby(factors).ngroup().to_numpy()[rows]
+    weights /= np.bincount(cell, weights)[cell]
+    return weights / weights.mean()
+
+
+def centred(data, runs, weights=None):
+    """Each run's mean is taken off, and the mean of all is put back."""
+    runs, weights = np.asarray(runs), np.ones(len(data)) if weights is None else weights
+    means = {run: np.average(data[runs == run], 0, weights[runs == run]) for run in set(runs)}
+    return data - np.array([means[run] for run in runs]) + data.mean(axis=0)

@@ -4,14 +4,12 @@ from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 
 import numpy as np
-import pandas as pd
 
 from neuroabstract.analysis.sample import Sample
 from neuroabstract.core.arrays import Floats, Ints, number_rows
 from neuroabstract.core.design import Design
 from neuroabstract.core.errors import listed
 from neuroabstract.core.patterns import OVER_TIME
-from neuroabstract.geometry.cells import Cells
 
 _MOST_EXPLAINED = 0.2
 _MOST_AGREEMENT = 0.4
@@ -27,11 +25,6 @@ def unequal_repeats(sample: Sample) -> list[str]:
         f"Cells have unequal numbers of repeats (subject {listed(uneven, 3)}). That makes some "
         "noisier than others and can make p too small; equalise counts to compare scores."
     ]
-
-
-def runs_are_alike(design: Design, cells: Cells) -> bool:
-    """Whether every run holds the cells in the same proportions."""
-    return bool(np.linalg.matrix_rank(pd.crosstab(cells.of_row, np.asarray(design.runs))) == 1)
 
 
 def stray_levels(sample: Sample) -> list[str]:

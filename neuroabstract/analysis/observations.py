@@ -1,4 +1,4 @@
-"""What the values show of a subject's observations: missing ones, and baselines of runs."""
+"""What the values show of a subject's observations: missing ones, and the means of runs."""
 
 import numpy as np
 
@@ -59,18 +59,6 @@ def centred_by_run(data: Floats, runs: Ints) -> Floats:
         for rows in filter(len, group_columns(runs, runs.max() + 1)):
             centred[rows] -= data[rows].mean(axis=0, dtype=np.float64).astype(data.dtype)
     return centred
-
-
-def baseline_ratio(data: Floats, runs: Ints) -> float:
-    """The variance of the runs' baselines over the variance inside runs, or 0 if it is unknown."""
-    values = _sample(data.reshape(len(data), -1))
-    values = values[:, usable_features(values)].astype(np.float64)
-    n_runs, n = len(np.unique(runs)), len(runs)
-    within = (centred_by_run(values, runs) ** 2).sum()
-    if n_runs < 2 or n < 2 * n_runs or not within > 0:
-        return 0.0
-    between = n * values.var(axis=0).sum() - within
-    return float((between / (n_runs - 1) / (within / (n - n_runs)) - 1) * n_runs / n)
 
 
 def _sample(data: Floats) -> Floats:

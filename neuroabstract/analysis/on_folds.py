@@ -11,7 +11,6 @@ from typing import Any, TypeAlias, cast
 
 import numpy as np
 
-from neuroabstract.analysis import design_remarks
 from neuroabstract.analysis.measure import Measure, Plan, all_cells, each_factor
 from neuroabstract.analysis.on_geometry import MOST_CELLS, watched, with_signal
 from neuroabstract.analysis.options import Options
@@ -19,12 +18,13 @@ from neuroabstract.analysis.sample import Sample
 from neuroabstract.analysis.sources import Loaded
 from neuroabstract.core.arrays import Floats, Ints, number_rows
 from neuroabstract.core.declared import option, revised
-from neuroabstract.core.design import Design
+from neuroabstract.core.design import RUN, SESSION, Design
 from neuroabstract.core.errors import InputError, check_choice, listed, named
 from neuroabstract.core.limits import MAX_OBSERVATIONS
+from neuroabstract.core.record import Folds
 from neuroabstract.decoding.accuracy import Decoder
 from neuroabstract.decoding.classifiers import FAST, Classifier
-from neuroabstract.decoding.folds import movable
+from neuroabstract.decoding.folds import movable, with_items
 from neuroabstract.decoding.pooling import Stack
 from neuroabstract.geometry.block import Block, Cleaning
 from neuroabstract.geometry.cells import Cells, GroupMean, partitions
@@ -36,14 +36,19 @@ from neuroabstract.io.files import check_space
 
 logger = logging.getLogger(__name__)
 
-SUBJECT_FOLDS = _ITEM_FOLDS = 10
+SUBJECT_FOLDS = _DEALT_FOLDS = 10
 _CLASSIFIERS = (*FAST, "svm", "logistic")
 _Read: TypeAlias = Callable[[Ints], Grams]
 
 
 def _penalty_in_words(settings: Mapping[str, Any]) -> str:
-    is_ridge = settings.get("classifier") == "ridge"
-    return f"The ridge penalty was {settings['alpha']:g}." if is_ridge else ""
+    name = settings.get("classifier")
+    penalty = f"The ridge penalty was {settings['alpha']:g}." if name == "ridge" else ""
+    # Records without that setting are of a release that did not scale.
+    if name in _CLASSIFIERS[2:] and "keep_baselines" in settings and not settings.get("normalize"):
+        scaling = "In each fold, patterns were scaled to a mean variance of 1 in the training data."
+        return f"{scaling} {penalty}".strip()
+    return penalty
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -56,7 +61,14 @@ class ClassifierOptions(Options):
         "fitted anew for each fold and shuffle.",
         choices=_CLASSIFIERS,
     )
-    alpha: float = option(Classifier.alpha, "The penalty of ridge.", methods=_penalty_in_words)
+    alpha: float = option(
+        Classifier.alpha,
+        "The penalty of ridge, relative to the mean variance of the features.",
+        methods=_penalty_in_words,
+    )
+    keep_baselines: bool = option(
+        False, "Classify the patterns as they are, without removing each run's mean pattern."
+    )
     average: bool = option(
         False,
         "Classify the mean of each cell in each partition, and not single observations.",
@@ -87,7 +99,15 @@ class ClassifierOptions(Options):
     @property
     def chosen_classifier(self) -> Classifier:
         """The classifier, with its penalty and how it normalises."""
-        return Classifier(_rule(self.classifier), self.alpha, self.normalize)
+        is_named = isinstance(self.classifier, str)
+        return Classifier(_rule(self.classifier), self.alpha, self.normalize, is_named)
+
+    def runs_to_centre(self, design: Design) -> Ints | None:
+        """The run of each observation, if there are baselines to remove."""
+        has_runs = design.runs is not None and design.shared.unit in (RUN, SESSION)
+        if self.keep_baselines or not (has_runs or self.level == "across-subjects"):
+            return None
+        return design.runs if has_runs else np.zeros(len(design), int)
 
 
 def on_folds(
@@ -105,16 +125,28 @@ def on_folds(
     """
     across, pools = options.level == "across-subjects", options.level == "group-mean"
     generalises, of_factors = measure.about_abstraction, splits is None
-    designs, null = _partitioned(measure, sample, options, of_factors=of_factors)
+    designs, held_out, null = _partitioned(measure, sample, options, of_factors=of_factors)
+    # What is held out together gets a number, the same in all subjects, in the place of a run.
+    width = max(held.shape[1] for held in held_out)
+    held_out = [np.pad(held, [(0, 0), (0, width - held.shape[1])]) for held in held_out]
+    sets, numbers = number_rows(np.vstack(held_out))
+    each = np.split(numbers, np.cumsum(list(map(len, designs)))[:-1])
+    designs = [replace(design, runs=own) for design, own in zip(designs, each, strict=True)]
+    runs = list(map(options.runs_to_centre, sample.designs))
     cells = [Cells.from_design(design, by_run=True) for design in designs]
-    # For each subject, the levels and last the partition of what is classified.
+    # For each subject, the levels and last that number of what is classified.
     keys = [some.keys if options.average else some.keys[some.of_row] for some in cells]
     if (most := max(map(len, keys))) > MAX_OBSERVATIONS:
         raise InputError(
             f"A subject has {most:,} observations and the limit for classifying is "
             f"{MAX_OBSERVATIONS:,}. Use {named('average', True)}."
         )
-    rows = [replace(designs[0], codes=own[:, :-1], runs=own[:, -1], sharing=None) for own in keys]
+    rows = [
+        replace(
+            designs[0], codes=own[:, :-1], runs=sets[own[:, -1], 0] * (not across), sharing=None
+        )
+        for own in keys
+    ]
     means = [some.averaged() for some in cells] if options.average else cells
     tested = [GroupMean(means).cells.keys] if pools else keys
     targets = (each_factor if of_factors else all_cells)(sample.design)
@@ -128,9 +160,20 @@ def on_folds(
             block = observations_of(held, measure.name)
             yield replace(block, data=cells[number].means(block.data)) if options.average else block
 
-    def job(keys: Ints, whose: Ints | int, block: Block, read: _Read | None = None) -> Job:
+    def job(
+        keys: Ints,
+        whose: Ints | int,
+        block: Block,
+        read: _Read | None = None,
+        *,
+        are_means: bool = False,
+    ) -> Job:
         """`whose` says which subject's shuffles apply to each row of the block."""
-        decode = Decoder(keys[:, :-1], keys[:, -1], np.full(len(keys), whose), *settings)
+        subject, in_runs = np.full(len(keys), whose), None
+        if own := [x for number in np.unique(subject) if (x := runs[number]) is not None]:
+            # Means are of no single run, but their partitions have baselines.
+            in_runs = 0 * subject if are_means or options.average else np.concatenate(own)
+        decode = Decoder(keys[:, :-1], sets[keys[:, -1]], subject, *settings, in_runs)
 
         def score(regions: Ints) -> Scores:
             scores = decode(block[regions])
@@ -148,29 +191,27 @@ def on_folds(
                 own = job(keys[number], number, block, read if grams.repeated or watches else None)
                 yield replace(own, subject=number)
         if pools:
-            yield job(tested[0], 0, replace(block, data=mean.data))
+            yield job(tested[0], 0, replace(block, data=mean.data), are_means=True)
 
     def all_subjects(subjects: Iterable[Loaded]) -> Iterator[Job]:
         whose, everyone = np.repeat(np.arange(len(keys)), list(map(len, keys))), np.vstack(keys)
-        everyone[:, -1] = whose * min(len(keys), SUBJECT_FOLDS) // len(keys)
         yield job(everyone, whose, _stacked(blocks(subjects), len(whose)))
 
-    held_out = [] if across else [own[:, -1] for own in keys]
     return Plan(
         targets=targets,
         jobs=all_subjects if across else each_subject,
         null=null,
         movable=lambda f, null: [movable(own[:, :-1], own[:, -1], f, null).keys for own in tested],
         group=group,
-        warnings=_cautions(sample, held_out, generalises=generalises, of_factors=of_factors),
-        record=runs_in_sets(sample.designs, held_out),
+        warnings=[] if across else _cautions(sample, held_out, generalises=generalises),
+        record=about_folds(sample.designs, held_out, options),
     )
 
 
 def _partitioned(
     measure: Measure, sample: Sample, options: Options, *, of_factors: bool
-) -> tuple[list[Design], str]:
-    """Each subject's design, with what folds hold out in the place of runs. And the null for it.
+) -> tuple[list[Design], list[Ints], str]:
+    """Each subject's design, and what its folds hold out. And the null for it.
 
     Unless it is `of_factors`, a design has a single factor, whose levels are the cells.
     """
@@ -208,31 +249,29 @@ def _partitioned(
                 design, factors=("cell",), levels=levels, codes=codes[:, None]
             )
     divide = partial(_dealt, seed=options.seed) if deals else partitions
-    designs = [replace(design, runs=None if across else divide(design)) for design in designs]
-    if needs_runs and not any(np.any(design.runs) for design in designs):
+    parts = list(map(divide, designs))
+    if across:
+        n = min(len(designs), SUBJECT_FOLDS)
+        parts = [np.full(len(own), number * n // len(parts)) for number, own in enumerate(parts)]
+    if options.level in ("across-subjects", "group-mean"):
+        held_out = with_items(sample.designs, parts)
+    else:
+        held_out = [with_items([d], [own])[0] for d, own in zip(sample.designs, parts, strict=True)]
+    if needs_runs and not any(held.any() for held in held_out):
         raise InputError(
-            "Decoding holds out runs, and no subject has two. Add a `run` column that marks "
-            f"repeats, or use {named('level', 'across-subjects')}."
+            "Decoding holds out runs or repeats, and no subject has two. Add repeats, or use "
+            f"{named('level', 'across-subjects')}."
         )
-    return designs, null
+    return designs, held_out, null
 
 
-def _cautions(
-    sample: Sample, held_out: list[Ints], *, generalises: bool, of_factors: bool
-) -> list[str]:
-    lines = []
-    if of_factors and not all(map(_is_balanced, sample.cells)):
-        lines.append(
-            "The levels do not all come with the same mix of contexts, so the other factors' "
-            "codes can move accuracy away from chance. Only the permutation test allows for it."
-        )
-    lines += design_remarks.repeats_without_runs(sample) if held_out else []
-    each = zip(sample.subjects, held_out, strict=False)
-    single = [subject.name for subject, partition in each if not partition.any()]
-    if single and sample.design.runs is not None:
-        outcome = "training and testing share its noise" if generalises else "no score"
-        lines.append(f"Subject {listed(single, 3)} has a single run, so {outcome}.")
-    return lines
+def _cautions(sample: Sample, held_out: list[Ints], *, generalises: bool) -> list[str]:
+    each = zip(sample.subjects, held_out, strict=True)
+    single = [subject.name for subject, held in each if not held.any()]
+    if not single or sample.design.runs is None:
+        return []
+    outcome = "training and testing share its noise" if generalises else "no score"
+    return [f"Subject {listed(single, 3)} has a single run, so {outcome}."]
 
 
 def _stacked(blocks: Iterable[Block], n_rows: int) -> Block:
@@ -250,37 +289,41 @@ def _dealt(design: Design, seed: int) -> Ints:
     """Partitions for items that are each a cell. The order of the rows does not matter."""
     n = len(design)
     order = np.random.default_rng(seed).permutation(n)
-    return order[number_rows(design.codes)[1]] % min(_ITEM_FOLDS, max(2, n // 4))
+    return order[number_rows(design.codes)[1]] % min(_DEALT_FOLDS, max(2, n // 4))
 
 
 def _rule(classifier: Any) -> Any:
     if classifier in FAST:
         return classifier
     logger.info("This classifier is fitted anew for every shuffle. Ridge is far quicker.")
+    from sklearn import config_context
     from sklearn.linear_model import LogisticRegression
     from sklearn.multiclass import OneVsRestClassifier
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import StandardScaler
     from sklearn.svm import SVC
 
     if classifier == "svm":
-        # Centring leaves the SVM's solution as it is. With a large offset, libsvm's
-        # single-precision kernel loses the digits that it needs to converge.
-        return make_pipeline(StandardScaler(with_std=False), SVC(kernel="linear"))
+        return SVC(kernel="linear")
     if classifier == "logistic":
-        return OneVsRestClassifier(LogisticRegression(solver="liblinear", random_state=0))
+        binary = LogisticRegression(solver="liblinear", random_state=0)
+        with config_context(enable_metadata_routing=True):
+            return OneVsRestClassifier(binary.set_fit_request(sample_weight=True))
     return classifier
 
 
-def _is_balanced(cells: Cells) -> bool:
-    """Whether each factor is independent of the others in the counts of the cells."""
-    total = cells.weights.sum()
-    shares = [np.bincount(levels, cells.weights)[levels] / total for levels in cells.levels.T]
-    return np.allclose(np.prod(shares, axis=0) * total, cells.weights)
-
-
-def runs_in_sets(designs: Sequence[Design], partitions: Sequence[Ints]) -> dict[str, object]:
-    """What a record gains if a fold held out several runs at once."""
-    pairs = zip(designs, partitions, strict=False)
-    in_sets = any(d.runs is not None and len(set(d.runs)) > len(set(parts)) for d, parts in pairs)
-    return {"runs_in_sets": True} if in_sets else {}
+def about_folds(
+    designs: Sequence[Design], held_out: Sequence[Ints], options: ClassifierOptions
+) -> dict[str, object]:
+    """What a record gains: what the folds held out, and whether runs were centred."""
+    pairs = list(zip(designs, held_out, strict=True))
+    units = [design.shared.unit for design, held in pairs if held[:, 0].any()]
+    items = [name for design, held in pairs if held.any() for name in design.shared.items]
+    found: dict[str, object] = {
+        "folds": Folds(
+            groups=list(dict.fromkeys(units)),
+            items=sorted(set(items)),
+            centred=any(options.runs_to_centre(design) is not None for design in designs),
+        )
+    }
+    in_sets = any(d.runs is not None and len(set(d.runs)) > len(set(x[:, 0])) for d, x in pairs)
+    is_within = options.level != "across-subjects"
+    return found | ({"runs_in_sets": True} if in_sets and is_within else {})

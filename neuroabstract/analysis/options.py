@@ -24,7 +24,7 @@ class GeometryOptions(CoresOption, RegionOptions, GroupOptions, InputOptions):
 
     centre_runs: bool = option(
         False,
-        "Subtract each run's mean pattern, where baselines differ between runs.",
+        "Subtract each run's mean pattern, even where that takes a factor's code with it.",
         methods="Each run's mean pattern was subtracted from its observations.",
     )
     remove_mean: bool = option(

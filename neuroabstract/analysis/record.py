@@ -16,8 +16,6 @@ from neuroabstract.geometry.parallelism import has_pair
 from neuroabstract.glm.record import first_level
 from neuroabstract.inference.correction import ALPHA
 
-_LARGE_BASELINE = 1
-
 
 def record_of(analysis: Analysis) -> RegionRecord:
     """The record of a finished analysis. That of a pseudo-population describes its sessions."""
@@ -145,18 +143,6 @@ def _cautions(analysis: Analysis) -> list[str]:
             f"The result comes from {len(scored)} of {counted(len(sample.subjects), 'subject')}: "
             f"subject {listed(lacking, 5)} has no score in any region. The record's left_out says "
             "why."
-        )
-    # A run's baseline cancels in cell means only if every cell draws alike on every run.
-    each = zip(sample.subjects, sample.designs, sample.cells, strict=True)
-    if affected := [
-        subject.name
-        for subject, design, cells in each
-        if analysis.source.baselines.get(subject.name, 0) > _LARGE_BASELINE
-        and not (measure.averages_runs and design_remarks.runs_are_alike(design, cells))
-    ]:
-        lines.append(
-            f"The runs' baselines vary more than the observations inside a run (subject "
-            f"{listed(affected, 3)}), which can hide a code. Use {named('centre_runs', True)}."
         )
     lines += analysis.warnings
     if (unscored := _unscored(analysis.values, len(places.outer))).any():

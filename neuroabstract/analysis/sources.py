@@ -50,8 +50,6 @@ class Source(ABC):
         The regions and times of the result, which are known once a subject has been loaded.
     settings
         The options that were fixed when the input was made.
-    baselines
-        For each subject who has been loaded, their `baseline_ratio`.
     averages
         Whether the measure takes the means of cells, and not single observations.
     """
@@ -62,7 +60,6 @@ class Source(ABC):
     def __init__(self, sample: Sample) -> None:
         self.sample = sample
         self.settings: dict[str, object] = {}
-        self.baselines: dict[str, float] = {}
 
     @abstractmethod
     def __iter__(self) -> Iterator[Loaded]:
@@ -136,8 +133,6 @@ class PatternSource(Source):
                     observations.check_whole_trials(data)
             if design.runs is not None and self._options.centre_runs:
                 data = observations.centred_by_run(data, design.runs)
-            elif design.runs is not None:
-                self.baselines[subject.name] = observations.baseline_ratio(data, design.runs)
             if data is not patterns.data:
                 patterns = replace(patterns, data=data, conditions=patterns.conditions.iloc[rows])
             yield number, subject, patterns
@@ -156,7 +151,6 @@ class GeometrySource(Source):
         self._coverage = options.min_coverage
         super().__init__(Sample([entry.subject for entry in self.entries], geometry.factors, {}))
         self.settings = {k: v for k, v in self.entries[0].settings.items() if k not in _OPEN}
-        self.baselines = {entry.subject.name: entry.baseline for entry in self.entries}
         if options.factors and set(options.factors) != set(geometry.factors):
             raise InputError(
                 f"The geometry is of the factors {listed(geometry.factors)}. Leave out "

@@ -68,6 +68,14 @@ class Axes(TypedDict):
     targets: list[str]
 
 
+class Folds(TypedDict):
+    """The kinds of group and the columns of items that were held out, and if runs were centred."""
+
+    groups: list[str]
+    items: list[str]
+    centred: bool
+
+
 class Compared(TypedDict):
     """The analysis whose scores a comparison of subjects used."""
 
@@ -95,6 +103,7 @@ class RegionRecord(Record):
     method: str
     tests: dict[str, Shuffling]
     compared: NotRequired[Compared]
+    folds: NotRequired[Folds]
     runs_in_sets: NotRequired[bool]
     repeats: NotRequired[str]
     features: NotRequired[str]

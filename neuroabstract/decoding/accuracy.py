@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import compress
 from operator import matmul
 from typing import TypeAlias
@@ -12,8 +12,10 @@ from scipy import sparse
 
 from neuroabstract.core.arrays import Bools, Floats, Ints, mean_of_scores, number_rows
 from neuroabstract.core.regions import group_columns
+from neuroabstract.decoding.balance import Weights, baseline_sets, without_baselines
 from neuroabstract.decoding.classifiers import Classifier, Labellings, correctness
 from neuroabstract.decoding.folds import Fold, Labels, Parts, folds, movable, parts
+from neuroabstract.decoding.weighted import by_weights
 from neuroabstract.geometry.block import Block, Cleaning
 from neuroabstract.geometry.grams import MANY_REGIONS
 from neuroabstract.inference.engine import Scores
@@ -36,7 +38,7 @@ _Accuracy: TypeAlias = Callable[[Labels], Floats]
 
 @dataclass(frozen=True, eq=False)
 class Decoder:
-    """Accuracy is the mean recall of the classes, in each subject and then over subjects.
+    """Accuracy is the mean recall of the classes, cells counting equally, and then over subjects.
 
     Its scores have the column `chance`. Their details are `accuracies` and `chances`, which are
     (n_subjects, n_factors, n_regions).
@@ -45,21 +47,29 @@ class Decoder:
     ----------
     codes : (n_observations, n_factors)
         Of the observations that are classified together: one subject's, or everyone's in turn.
-    partition, subject : (n_observations,)
-        What folds hold out, and whose shuffles apply. Subjects have consecutive numbers.
+    held : (n_observations, 1 + n_item_columns)
+        What `folds` holds out.
+    subject : (n_observations,)
+        Whose shuffles apply. Subjects have consecutive numbers.
     generalise
         Hold out contexts as well as partitions.
     splits : (n_splits, n_levels) or None
         Ways to group the levels into classes, over which to average. By default each is a class.
+    runs : (n_observations,) or None
+        The runs whose baselines are removed, where that leaves the code.
+    only_last
+        Test only the last partition.
     """
 
     codes: Ints
-    partition: Ints
+    held: Ints
     subject: Ints
     classifier: Classifier
     cleaning: Cleaning
     generalise: bool = False
     splits: Ints | None = None
+    runs: Ints | None = None
+    only_last: bool = False
 
     @property
     def width(self) -> int:
@@ -71,48 +81,54 @@ class Decoder:
         n, n_columns = len(block.data), sum(map(len, block.members))
         large = block.n_regions >= MANY_REGIONS or n >= _MANY_OBSERVATIONS
         narrow = n_columns <= len(block.members) * max(4 * n, _FEW_FEATURES)
-        by_kernel = self.classifier.has_kernel and large and narrow
+        by_kernel = self.classifier.has_kernel and large and narrow and not self.held[:, 1:].any()
         block = block.compact()
         n_features = np.array(list(map(len, block.members)))
         usable = ~block.coverage.too_sparse(n_features)
         members = list(compress(block.members, usable))
 
-        @cache  # Unless contexts are held out, the first factor's folds serve for all.
+        @cache
         def prepared(f: int) -> _Accuracy:
-            if not by_kernel:
-                return self._by_models(block.data, members, f)
-            from neuroabstract.decoding.class_means import by_class_means
+            if self._like[f] != f:
+                return prepared(self._like[f])
+            data, weights = without_baselines(block.data, self._baselines[f]), self._weights[f]
+            if by_kernel and weights.are_even:
+                from neuroabstract.decoding.class_means import by_class_means
 
-            steps = self.classifier, self.cleaning.remove_mean
-            return by_class_means(block.data, members, self._parts[f], self.subject, *steps)
+                steps = self.classifier, self.cleaning.remove_mean
+                return by_class_means(data, members, self._parts[f], self.subject, *steps)
+            regions = [self.cleaning.cleaned(data.take(columns, axis=1)) for columns in members]
+            if weights.are_even:
+                return self._by_models(regions, f)
+            recentres = self._baselines[f] is not None and self.classifier.is_built_in
+            homes, tested = self._homes if recentres else None, self._tested[f]
+            return by_weights(regions, self._folds[f], weights, tested, homes, self.classifier)
 
         def shuffled(draw: Draw, scored: Bools) -> Floats:
             labels = draw.once(self, lambda: self._shuffled(draw))
             found = np.zeros((labels.levels.shape[1], len(scored)))
             has_score = ~np.isnan(self._chance[:, draw.target])
-            accuracy = prepared(draw.target if self.generalise else 0)
-            found[:, usable] = accuracy(labels)[has_score].mean(axis=0)
+            found[:, usable] = prepared(draw.target)(labels)[has_score].mean(axis=0)
             return found
 
         chances = np.where(usable.any(), self._chance[..., None], np.nan).repeat(len(usable), 2)
         accuracies = np.full(chances.shape, np.nan)
         for f, observed in enumerate(self._observed):
             if usable.any() and self._folds[f]:
-                accuracies[:, f, usable] = prepared(f if self.generalise else 0)(observed)[:, 0]
+                accuracies[:, f, usable] = prepared(f)(observed)[:, 0]
         accuracies[np.isnan(chances)] = np.nan
         details = {"accuracies": accuracies, "chances": chances}
         details |= block.coverage.details(n_features)
         columns = {"chance": mean_of_scores(chances)}
         return Scores(mean_of_scores(accuracies), columns, details, shuffled)
 
-    def _by_models(self, data: Floats, members: Sequence[Ints], factor: int) -> _Accuracy:
+    def _by_models(self, regions: Sequence[Floats], factor: int) -> _Accuracy:
         """Prepare some regions for the folds of a factor. A few shuffles are scored at a time."""
         folds, tested = self._folds[factor], self._tested[factor]
-        regions = (self.cleaning.cleaned(data.take(columns, axis=1)) for columns in members)
         models = [self.classifier.model(values, folds) for values in regions]
 
         def accuracy(labels: Labels) -> Floats:
-            bundle, _, levels, splits = labels
+            bundle, _, levels, splits, _ = labels
             n_classes, by_level = int(splits.max()) + 1, splits.T.astype(np.int16)
             step = max(1, max(_LEAST_COLUMNS, _CHUNK // len(bundle)) // (n_classes * len(splits)))
             shape = len(bundle), n_classes, -1
@@ -131,28 +147,62 @@ class Decoder:
 
         return accuracy
 
-    def _labels(self, factor: int, levels: Ints) -> Labels:
-        """From (n_observations, n_shuffles) levels."""
-        seen: dict[bytes, int] = {}
-        kind = [seen.setdefault(row.tobytes(), len(seen)) for row in levels]
-        keys, bundle = number_rows(np.column_stack([self.partition, kind]))
+    def _labels(self, factor: int, levels: Ints, strata: Ints) -> Labels:
+        """From (n_observations, n_shuffles) levels, and their strata."""
+        if self._weights[factor].are_even:
+            seen: dict[bytes, int] = {}
+            kind = np.array([seen.setdefault(row.tobytes(), len(seen)) for row in levels])
+        else:
+            kind = strata[:, 0] if strata.shape[1] == 1 else np.arange(len(strata))
+        keys, bundle = number_rows(np.column_stack([self.held[:, 0], kind]))
         bounds = np.r_[np.unique(keys[:, 0], return_index=True)[1], len(keys)]
         each_apart = np.arange(self.codes[:, factor].max() + 1)[None]
         splits = each_apart if self.splits is None else self.splits
-        return Labels(bundle, bounds, levels[np.unique(bundle, return_index=True)[1]], splits)
+        first = np.unique(bundle, return_index=True)[1]
+        return Labels(bundle, bounds, levels[first], splits, strata[first])
 
     def _shuffled(self, draw: Draw) -> Labels:
-        levels = np.empty((len(self.codes), len(draw.numbers)), dtype=np.int16)
+        levels, strata, weights = [], [], self._weights[draw.target]
         for rows in filter(len, group_columns(self.subject, self.subject[-1] + 1)):
-            moved = movable(self.codes[rows], self.partition[rows], draw.target, draw.null)
+            moved = movable(self.codes[rows], self.held[rows], draw.target, draw.null)
             sources = draw.shuffles.sources(int(self.subject[rows[0]]), draw.round)
-            levels[rows] = moved.levels(draw.target, sources)
-        return self._labels(draw.target, levels)
+            levels.append(moved.levels(draw.target, sources).astype(np.int16))
+            own = weights.strata[rows]
+            strata.append(own[:, None] if weights.are_even else moved.strata(own, sources))
+        return self._labels(draw.target, np.vstack(levels), np.vstack(strata))
 
     @cached_property
     def _observed(self) -> list[Labels]:
         columns = enumerate(self.codes.T.astype(np.int16))
-        return [self._labels(f, levels[:, None]) for f, levels in columns]
+        return [self._labels(f, x[:, None], self._weights[f].strata[:, None]) for f, x in columns]
+
+    @cached_property
+    def _weights(self) -> list[Weights]:
+        of_rows, least = (self.held, self.subject), 1 + self.generalise
+        return [Weights.of(self.codes, f, *of_rows, x, least) for f, x in enumerate(self._folds)]
+
+    @cached_property
+    def _homes(self) -> Ints:
+        """The partition of each observation, or across subjects its subject."""
+        return number_rows(np.column_stack([self.subject, self.held[:, 0]]))[1]
+
+    @cached_property
+    def _baselines(self) -> list[Ints | None]:
+        """For each factor. A context that is held out keeps its offset, as a level does."""
+        if self.runs is None:
+            return [None] * self.codes.shape[1]
+        runs = number_rows(np.column_stack([self._homes, self.runs]))[1]
+        each = (self.codes if self.generalise else level[:, None] for level in self.codes.T)
+        return [baseline_sets(codes, runs, self._homes) for codes in each]
+
+    @cached_property
+    def _like(self) -> list[int]:
+        """For each factor, the first whose preparation serves for it."""
+        kinds = [
+            f if self.generalise or not weights.are_even else b"" if sets is None else bytes(sets)
+            for f, (weights, sets) in enumerate(zip(self._weights, self._baselines, strict=True))
+        ]
+        return [kinds.index(kind) for kind in kinds]
 
     @cached_property
     def _contexts(self) -> list[Ints | None]:
@@ -163,11 +213,13 @@ class Decoder:
 
     @cached_property
     def _folds(self) -> list[list[Fold]]:
-        return [folds(self.partition, context) for context in self._contexts]
+        first = self.held[:, 0].max() if self.only_last else 0
+        each = (folds(self.held, context) for context in self._contexts)
+        return [[fold for fold in own if fold.partition >= first] for own in each]
 
     @cached_property
     def _parts(self) -> list[Parts]:
-        return [parts(self.partition, context) for context in self._contexts]
+        return list(map(partial(parts, self.held[:, 0]), self._contexts, self._folds))
 
     @cached_property
     def _tested(self) -> list[sparse.csr_array]:

@@ -7,13 +7,13 @@ are a few matrix products. Tests hold them to scikit-learn's predictions.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial, reduce
+from functools import cache, cached_property, partial, reduce
 from itertools import groupby
 from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import cho_factor, cho_solve, lapack
+from scipy.linalg import cho_factor, cho_solve
 
 from neuroabstract.core.arrays import Floats, Ints
 from neuroabstract.decoding.folds import Fold
@@ -21,7 +21,7 @@ from neuroabstract.geometry.block import whitener
 
 FAST = ("nearest-mean", "correlation", "ridge")
 
-_MOST_CONDITION = 1e6
+_MOST_CONDITION, _MANY_FOLDS = 1e6, 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,21 +48,28 @@ class Labellings:
         """(n_folds, n_classes * n_labellings): the size of each class in training."""
         return _membership([fold.train for fold in self.folds], len(self.classes)) @ self.one_hot
 
-    def recall_weights(self, groups: Floats | sparse.csr_array) -> Floats:
+    def recall_weights(
+        self, groups: Floats | sparse.csr_array, shares: Floats | None = None
+    ) -> Floats:
         """Weigh `classes`, so that a group's weighted share of correct ones is its mean recall.
 
         `groups` is (n_groups, n_observations), with 1 for a member. Classes of equal size get the
-        weight 1, so that their sums are exact.
+        weight 1, so that their sums are exact. `shares` weigh the observations inside a class.
         """
         shape = -1, self.n_classes, self.classes.shape[1]
-        counts = (groups @ self.one_hot).reshape(shape)
-        shares = counts.max(axis=1, keepdims=True) / np.maximum(counts, 1)
-        of_group = groups.T @ shares.reshape(len(shares), -1)
-        return np.einsum("ncq,ncq->nq", self.one_hot.reshape(shape), of_group.reshape(shape))
+        one_hot = _weighed(self.one_hot, shares)
+        counts = (groups @ one_hot).reshape(shape)
+        gains = counts.max(axis=1, keepdims=True) / np.where(counts > 0, counts, 1)
+        of_group = groups.T @ gains.reshape(len(gains), -1)
+        return np.einsum("ncq,ncq->nq", one_hot.reshape(shape), of_group.reshape(shape))
 
 
 Model: TypeAlias = Callable[[Labellings], Floats]
 """Gives each observation's evidence for each class, laid out like `one_hot`, from its own fold."""
+
+Rule: TypeAlias = Callable[[Floats, Floats | None], tuple[Floats, Floats]]
+"""From (n_train, n) one-hot labels, and any (n_train, n_labellings or 1) weights, to the
+(n, n_features) coefficients and the n offsets of those classes' evidence."""
 
 
 @dataclass(frozen=True)
@@ -72,29 +79,49 @@ class Classifier:
     Attributes
     ----------
     alpha
-        The penalty of `ridge`.
+        The penalty of `ridge`, for features whose mean variance in the training data is 1.
     normalize
         Centre and normalise by all variation in the training data. Labels play no part, so one
         estimate holds for every shuffle.
+    is_built_in
+        Whether the rule is the package's own. It is then linear, and blind to the unit of the data.
     """
 
     rule: Any
     alpha: float = 1.0
     normalize: str | None = None
+    is_built_in: bool = True
 
     @property
     def has_kernel(self) -> bool:
         """Whether `by_class_means` can stand in for `model`."""
         return self.rule in ("nearest-mean", "correlation") and self.normalize != "shrinkage"
 
-    def predictions(self, train: Floats, classes: Ints, test: Floats) -> Ints:
-        """(n_test, n_labellings): an estimator's, when fitted to each column of `classes`."""
-        from sklearn.base import clone
+    def predictions(
+        self, train: Floats, classes: Ints, test: Floats, shares: Floats | None = None
+    ) -> Ints:
+        """(n_test, n_labellings): an estimator's, when fitted to each column of `classes`.
 
+        It gets the `shares` as sample weights, if it takes any.
+        """
+        from sklearn import clone, config_context
+        from sklearn.utils.validation import has_fit_parameter
+
+        if self.is_built_in and not self.normalize:
+            mean, unit = train.mean(axis=0), np.sqrt(_variance(train))
+            train, test = (train - mean) / unit, (test - mean) / unit
         train, test = map(self._transform(train), (train, test))
-        predicted = np.tile(classes[0], (len(test), 1))
-        for number in np.flatnonzero(np.ptp(classes, axis=0)):
-            predicted[:, number] = clone(self.rule).fit(train, classes[:, number]).predict(test)
+        weighs = self.is_built_in or has_fit_parameter(self.rule, "sample_weight")
+        predicted = np.zeros((len(test), classes.shape[1]), int)
+        each = np.broadcast_to(1.0 if shares is None else shares, classes.shape)
+        for number, (labels, share) in enumerate(zip(classes.T, each.T, strict=True)):
+            used = share > 0
+            predicted[:, number] = labels[used.argmax()]
+            if len(np.unique(labels[used])) > 1:
+                given = {"sample_weight": share[used]} if weighs and np.ptp(share[used]) else {}
+                with config_context(enable_metadata_routing=self.is_built_in or None):
+                    fitted = clone(self.rule).fit(train[used], labels[used], **given)
+                predicted[:, number] = fitted.predict(test)
         return predicted
 
     def model(self, values: Floats, folds: Sequence[Fold]) -> Model:
@@ -111,42 +138,45 @@ class Classifier:
             return self._ridge_from_gram(values, folds)
         return self._means_from_gram(values, folds)
 
-    def linear_rule(self, train: Floats) -> Callable[[Floats], tuple[Floats, Floats]]:
-        """Prepare one of `FAST` on one training set, to be applied to many test sets.
-
-        The result takes (n_train, n) one-hot labels, and gives the (n, n_features) weights and the
-        n offsets of those classes' evidence.
-        """
+    def linear_rule(self, train: Floats) -> Rule:
+        """Prepare one of `FAST` on one training set, to be applied to many test sets."""
         plain = self.rule == "correlation" and not self.normalize
         origin = np.zeros(train.shape[1]) if plain else train.mean(axis=0)
-        seen, factor = train - origin, None
+        seen = train - origin
         if self.normalize:
             whiten = whitener(train, None, self.normalize)
             seen, scale = whiten(seen), whitener(train, None, "feature")(np.ones(len(origin)))
         if self.rule == "correlation":
             seen -= seen.mean(axis=1, keepdims=True)
-        elif self.rule == "ridge" and len(seen) < len(origin):
-            seen = np.linalg.solve(seen @ seen.T + self.alpha * np.eye(len(seen)), seen)
-        elif self.rule == "ridge":
-            scatter = seen.T @ seen + self.alpha * np.eye(len(origin))
-            factor = cho_factor(scatter, overwrite_a=True, check_finite=False)
+        penalty = self._penalty(seen) if self.rule == "ridge" else 0
+        even_ridge = cache(lambda: _ridge(seen, penalty, np.ones(len(seen))))
 
-        def rule(one_hot: Floats) -> tuple[Floats, Floats]:
-            counts, weights = one_hot.sum(axis=0), one_hot.T @ seen
-            offset = np.where(counts > 0, 0, -np.inf)
-            if self.rule == "ridge":
-                weights = cho_solve(factor, weights.T, check_finite=False).T if factor else weights
-                offset += counts / len(one_hot)
-            elif self.rule == "correlation":
+        def rule(one_hot: Floats, shares: Floats | None) -> tuple[Floats, Floats]:
+            weighed = _weighed(one_hot, shares)
+            counts = weighed.sum(axis=0)
+            offset: Floats
+            if self.rule == "correlation":
+                weights, offset = weighed.T @ seen, np.zeros(len(counts))
                 weights /= np.maximum(np.linalg.norm(weights, axis=1, keepdims=True), 1e-150)
-            else:
-                weights /= np.maximum(counts, 1)[:, None]
-                offset -= (weights**2).sum(axis=1) / 2
+            elif self.rule == "nearest-mean":
+                weights = weighed.T @ seen / np.maximum(counts, 1e-150)[:, None]
+                offset = -(weights**2).sum(axis=1) / 2
+            elif shares is None:
+                weights, offset = even_ridge()(one_hot)
+            else:  # Labellings that differ in their weights share no work.
+                weights, offset = np.empty((len(counts), len(origin))), np.empty(len(counts))
+                for number, share in enumerate(shares.T):
+                    own = slice(number, None, shares.shape[1])
+                    weights[own], offset[own] = _ridge(seen, penalty, share)(one_hot[:, own])
             if self.normalize:  # Whitening scales, then maps symmetrically. This is its transpose.
                 weights = whiten(weights / np.where(scale, scale, 1)) * scale
-            return weights, offset - weights @ origin
+            return weights, np.where(counts > 0, offset - weights @ origin, -np.inf)
 
         return rule
+
+    def _penalty(self, train: Floats) -> float:
+        """Normalised features have a scale of their own."""
+        return self.alpha * (1 if self.normalize else _variance(train))
 
     def _transform(self, train: Floats) -> Callable[[Floats], Floats]:
         """The affine map from patterns to what the classifier sees."""
@@ -206,15 +236,16 @@ class Classifier:
 
     def _ridge_from_gram(self, values: Floats, folds: Sequence[Fold]) -> Model:
         hat, gram = np.zeros((len(values), len(values))), values @ values.T
-        if not self.normalize and (at_once := _ridge_at_once(gram, self.alpha, folds)) is not None:
+        penalties = [self._penalty(values[fold.train]) for fold in folds]
+        if not self.normalize and (at_once := _ridge_at_once(gram, penalties, folds)) is not None:
             return lambda labellings: at_once @ labellings.one_hot
-        for fold in folds:
+        for fold, penalty in zip(folds, penalties, strict=True):
             if self.normalize:
                 seen = self._transform(values[fold.train])(values)
                 gram = seen @ seen.T
             inner = gram[:, fold.train] - gram[:, fold.train].mean(axis=1, keepdims=True)
             inner -= inner[fold.train].mean(axis=0)
-            weights = _solve(inner[fold.train], self.alpha, inner[fold.test])
+            weights = _solve(inner[fold.train], penalty, inner[fold.test])
             weights += 1 / len(fold.train) - weights.mean(axis=1, keepdims=True)
             hat[np.ix_(fold.test, fold.train)] = weights
         return lambda labellings: hat @ labellings.one_hot
@@ -233,7 +264,8 @@ class Classifier:
             if self.rule == "ridge":
                 train = transform(values[fold.train])
                 centre = train.mean(axis=0)
-                seen = _solve((train - centre).T @ (train - centre), self.alpha, seen - centre)
+                scatter = (train - centre).T @ (train - centre)
+                seen = _solve(scatter, self._penalty(train), seen - centre)
             steps.append((fold, transform, seen, centre))
 
         def model(labellings: Labellings) -> Floats:
@@ -279,34 +311,60 @@ def _membership(sets: Sequence[Ints], size: int) -> Floats:
     return matrix
 
 
-def _ridge_at_once(gram: Floats, alpha: float, folds: Sequence[Fold]) -> Floats | None:
-    """The weights of all folds from one inverse, given the Gram matrix of centred patterns.
+def _weighed(one_hot: Floats, shares: Floats | None) -> Floats:
+    if shares is None:
+        return one_hot
+    weighed = one_hot.reshape(len(shares), -1, shares.shape[1]) * shares[:, None]
+    return weighed.reshape(one_hot.shape)
+
+
+def _variance(train: Floats) -> float:
+    """The mean over the features that vary, or 1 if none does."""
+    squares = (train - train[0]).var(axis=0) * len(train)
+    return float(squares[squares > 0].mean()) / (len(train) - 1) if squares.any() else 1.0
+
+
+def _ridge(
+    seen: Floats, penalty: float, shares: Floats
+) -> Callable[[Floats], tuple[Floats, Floats]]:
+    """From one-hot labels to the coefficients and offsets of weighted ridge regression."""
+    shares = shares * (np.count_nonzero(shares) / max(shares.sum(), 1e-300))
+    parts, root = shares / max(shares.sum(), 1e-300), np.sqrt(shares)[:, None]
+    mean = parts @ seen
+    rows: Floats = root * (seen - mean)
+    factor = None
+    if len(rows) < len(mean):
+        rows = _solve(rows @ rows.T, penalty, rows.T).T
+    else:
+        scatter = rows.T @ rows + penalty * np.eye(len(mean))
+        factor = cho_factor(scatter, overwrite_a=True, check_finite=False)
+
+    def fit(one_hot: Floats) -> tuple[Floats, Floats]:
+        weights = (root * one_hot).T @ rows
+        weights = cho_solve(factor, weights.T, check_finite=False).T if factor else weights
+        return weights, parts @ one_hot - weights @ mean
+
+    return fit
+
+
+def _ridge_at_once(gram: Floats, penalties: list[float], folds: Sequence[Fold]) -> Floats | None:
+    """The weights of all folds from the eigenvectors of the Gram matrix of centred patterns.
 
     With H the inverse of the penalised matrix, less the intercept's part, the errors on a held-out
-    set T are inverse(H[T, T]) @ H[T] @ labels. None unless there are several folds that each train
-    on all they do not test, or if the inverse would cost too many digits.
+    set T are inverse(H[T, T]) @ H[T] @ labels. None unless there are many folds that each train on
+    all they do not test, or if the inverse would cost too many digits.
     """
     n, size = len(gram), gram.trace()
-    if len(folds) < 3 or any(len(fold.train) + len(fold.test) < n for fold in folds):
+    if len(folds) < _MANY_FOLDS or any(len(fold.train) + len(fold.test) < n for fold in folds):
         return None
-    if size * _MOST_CONDITION < alpha:  # Next to no variation: ties must stay exact.
+    if not size / _MOST_CONDITION < min(penalties) <= max(penalties) < size * _MOST_CONDITION:
         return None
-    held_out = np.empty(n, int)
-    for number, fold in enumerate(folds):
-        held_out[fold.test] = number
-    # Centring left the constant direction empty. It is filled here, and then taken out again.
-    penalised = gram + size / n**2
-    penalised.flat[:: n + 1] += alpha
-    root, failed = lapack.dpotrf(penalised.T, overwrite_a=True)
-    if failed:
-        return None
-    half = lapack.dtrtri(root, overwrite_c=True)[0]
-    inverse = half @ half.T - 1 / (size + n * alpha)
-    if size * inverse.diagonal().max() > _MOST_CONDITION:
-        return None
-    together = held_out[:, None] == held_out
-    errors = lapack.dposv((inverse * together).T, inverse.T, overwrite_a=True)[1]
-    return np.where(together, 0, -errors)
+    strengths, axes = np.linalg.eigh(gram)
+    hat = np.zeros((n, n))
+    for (train, test, _), penalty in zip(folds, penalties, strict=True):
+        inverse = axes[test] / (strengths + penalty) @ axes.T - 1 / (n * penalty)
+        hat[np.ix_(test, train)] = -np.linalg.solve(inverse[:, test], inverse[:, train])
+    return hat
 
 
 def _solve(gram: Floats, alpha: float, rows: Floats) -> Floats:

@@ -12,8 +12,9 @@ import numpy as np
 
 from neuroabstract.core.arrays import Bools, Floats, Ints, mean_of_scores, number_rows
 from neuroabstract.core.regions import group_columns
+from neuroabstract.decoding.balance import Weights, baseline_sets, without_baselines
 from neuroabstract.decoding.classifiers import Classifier, Labellings, correctness
-from neuroabstract.decoding.folds import Movable, movable
+from neuroabstract.decoding.folds import Fold, Movable, folds, movable
 from neuroabstract.geometry.block import Block, usable_features
 from neuroabstract.inference.engine import Scores
 from neuroabstract.inference.shuffles import Draw
@@ -38,13 +39,17 @@ class Transfer:
         The factors to decode.
     slice_of : (n_observations,) or None
         The slice of each observation, or None if slices are moments, which all of them have.
+    held, runs, only_last
+        As for `Decoder`.
     """
 
     codes: Ints
     slice_of: Ints | None
-    partition: Ints
+    held: Ints
     classifier: Classifier
     remove_mean: bool
+    runs: Ints | None = None
+    only_last: bool = False
     n_slices: int = 1
 
     @property
@@ -57,7 +62,7 @@ class Transfer:
         """`within` renames the levels in each slice, and `within-run` moves single observations."""
         contexts = np.arange(self.codes.shape[1]) != factor
         codes = np.where(contexts & (null == "within"), 0, self.codes)
-        return movable(np.column_stack([codes, self._slices]), self.partition, factor, null)
+        return movable(np.column_stack([codes, self._slices]), self.held, factor, null)
 
     def __call__(self, block: Block, sites: Ints) -> Scores:
         """Score `width` sites. The block has all regions, at each moment if there is time."""
@@ -69,16 +74,17 @@ class Transfer:
         accuracy, chance, cosine = np.full((3, self.codes.shape[1], len(sites)), np.nan)
         score = partial(self._accuracy, values, trained)
         for f in range(len(accuracy) if not coverage.too_sparse(n_features).any() else 0):
-            accuracy[f] = score(self.codes[:, [f]])[0]
+            accuracy[f] = score(f, self.codes[:, [f]], self._weights[f].strata[:, None])[0]
             chance[f] = self._chance(f)[trained].ravel()
             cosine[f] = self._cosines(values, f)[trained].ravel()
         accuracy[np.isnan(chance)] = np.nan
 
         def shuffled(draw: Draw, scored: Bools) -> Floats:
-            levels, *on_diagonal = draw.once(self, lambda: self._levels(draw))
-            found, diagonal = score(levels), (trained[:, None] == np.arange(n)).ravel()
-            for levels in on_diagonal:
-                found[:, diagonal] = score(levels)[:, diagonal]
+            labels, *on_diagonal = draw.once(self, lambda: self._labels(draw))
+            found = score(draw.target, *labels)
+            diagonal = (trained[:, None] == np.arange(n)).ravel()
+            for labels in on_diagonal:
+                found[:, diagonal] = score(draw.target, *labels)[:, diagonal]
             return np.nan_to_num(found)
 
         columns = {"chance": chance, "cosine": cosine}
@@ -88,24 +94,42 @@ class Transfer:
     def _slices(self) -> Ints:
         return np.zeros(len(self.codes), int) if self.slice_of is None else self.slice_of
 
-    def _levels(self, draw: Draw) -> list[Ints]:
+    @cached_property
+    def _folds(self) -> list[Fold]:
+        """Without repeats there is one, in which only the slices keep training and test apart."""
+        first, every = self.held[:, 0].max() if self.only_last else 0, np.arange(len(self.held))
+        each = folds(self.held) or [Fold(every, every, 0)]
+        return [fold for fold in each if fold.partition >= first]
+
+    @cached_property
+    def _weights(self) -> list[Weights]:
+        of_rows, n = (self.held, self._slices), self.codes.shape[1]
+        return [Weights.of(self.codes, f, *of_rows, self._folds, 1) for f in range(n)]
+
+    @cached_property
+    def _baselines(self) -> Ints | None:
+        codes, partition = np.column_stack([self.codes, self._slices]), self.held[:, 0]
+        return None if self.runs is None else baseline_sets(codes, self.runs, partition)
+
+    def _labels(self, draw: Draw) -> list[tuple[Ints, Ints]]:
         """Renaming levels leaves the diagonal as it is, so for that single observations move."""
-        found = [self.movable(draw.target, draw.null).levels(draw.target, draw.sources)]
+        f, each = draw.target, [(self.movable(draw.target, draw.null), draw.sources)]
         if draw.null == "within":
-            trials = self.movable(draw.target, "within-run")
-            sources = draw.shuffles.among(trials.keys, draw.subject, draw.round)
-            found.append(trials.levels(draw.target, sources))
-        return found
+            trials = self.movable(f, "within-run")
+            each.append((trials, draw.shuffles.among(trials.keys, draw.subject, draw.round)))
+        strata = self._weights[f].strata
+        return [(moved.levels(f, at), moved.strata(strata, at)) for moved, at in each]
 
     def _values(self, data: Floats, columns: Ints) -> Floats:
         """(n_observations, n_moments, n_features), with one moment if slices are levels."""
         n = self.n_slices if self.slice_of is None else 1
         chosen, by_feature = columns // n, data.reshape(len(data), -1, n)
-        values = np.empty((len(data), n, len(chosen)))
+        values: Floats = np.empty((len(data), n, len(chosen)))
         for row, observation in zip(values, by_feature, strict=True):  # Each fits in the cache.
             row[:] = observation[chosen].T
         usable = usable_features(np.vstack([values.max(axis=0), values.min(axis=0)]))
         values = values if usable.all() else values.compress(usable, axis=2)
+        values = without_baselines(values, self._baselines)
         if self.remove_mean and values.size:
             values -= values.mean(axis=2, keepdims=True)
         return values
@@ -115,7 +139,7 @@ class Transfer:
         has = np.zeros((self.n_slices, self.codes[:, factor].max() + 1), bool)
         has[slice(None) if self.slice_of is None else self.slice_of, self.codes[:, factor]] = True
         alike = (has[:, None] == has).all(axis=2) & (has.sum(axis=1) > 1)
-        alike &= self.partition.any() | ~np.eye(self.n_slices, dtype=bool)
+        alike &= self.held.any() | ~np.eye(self.n_slices, dtype=bool)
         return np.where(alike, 1 / np.maximum(has.sum(axis=1), 1), np.nan)
 
     def _cosines(self, values: Floats, factor: int) -> Floats:
@@ -136,54 +160,65 @@ class Transfer:
             cosines.append(vectors @ vectors.T)
         return mean_of_scores(np.array(cosines))
 
-    def _accuracy(self, values: Floats, trained: Ints, levels: Ints) -> Floats:
+    def _accuracy(
+        self, values: Floats, trained: Ints, factor: int, levels: Ints, strata: Ints
+    ) -> Floats:
         """(n_labellings, n_trained × n_slices), from (n_observations, n_labellings) levels."""
         over_time, n_classes = self.slice_of is None, int(levels.max()) + 1
         member = self._slices == np.arange(1 if over_time else self.n_slices)[:, None]
-        total = np.zeros((levels.shape[1], len(trained), self.n_slices))
-        step = max(1, _CHUNK // (n_classes * np.bincount(self.partition).max() * values.shape[1]))
+        total, weights = (
+            np.zeros((levels.shape[1], len(trained), self.n_slices)),
+            self._weights[factor],
+        )
+        most = max(len(fold.test) for fold in self._folds)
+        step = max(1, _CHUNK // (n_classes * most * values.shape[1]))
         parts = [slice(start, start + step) for start in range(0, levels.shape[1], step)]
         chunks = [Labellings(levels[:, part], n_classes) for part in parts]
-        weights = [labellings.recall_weights(member * 1.0) for labellings in chunks]
-        for number in np.unique(self.partition):
-            tested = self.partition == number
-            others = ~tested if self.partition.any() else tested
-            trains = {t: others & member[0 if over_time else i] for t, i in enumerate(trained)}
+        strata_of = [strata if strata.shape[1] == 1 else strata[:, part] for part in parts]
+        pairs = zip(chunks, strata_of, strict=True)
+        credits = [some.recall_weights(member * 1.0, weights.test[own]) for some, own in pairs]
+        for (others, tested, _), shares in zip(self._folds, weights.train, strict=True):
+            trains = (others[member[0 if over_time else i, others]] for i in trained)
             sets = {
                 t: (rows, values[rows, trained[t] if over_time else 0])
-                for t, rows in trains.items()
-                if rows.any()
+                for t, rows in enumerate(trains)
+                if len(rows)
             }
             test = values[tested].reshape(-1, values.shape[2])
             evidences = _trained(self.classifier, sets, test)
-            for part, labellings, weight in zip(parts, chunks, weights, strict=True):
-                truth, credit = levels[tested, part].T[..., None], weight[tested].T
-                for t, evidence in evidences(labellings):
+            for part, labellings, own, of_all in zip(
+                parts, chunks, strata_of, credits, strict=True
+            ):
+                truth, credit = levels[tested, part].T[..., None], of_all[tested].T
+                for t, evidence in evidences(labellings, None if weights.are_even else shares[own]):
                     correct = _correct(evidence.reshape(-1, *credit.shape, values.shape[1]), truth)
                     if over_time:
                         total[part, t] += (credit[:, None] @ correct)[:, 0]
                     else:
                         total[part, t] += credit * correct[..., 0] @ member[:, tested].T
-        whole = np.maximum(member @ np.hstack(weights), 1)
+        whole = np.maximum(member @ np.hstack(credits), 1e-300)
         return (total / whole.T[:, None]).reshape(len(total), -1)
 
 
 def _trained(
-    classifier: Classifier, sets: dict[int, tuple[Bools, Floats]], test: Floats
-) -> Callable[[Labellings], Iterator[tuple[int, Floats]]]:
+    classifier: Classifier, sets: dict[int, tuple[Ints, Floats]], test: Floats
+) -> Callable[[Labellings, Floats | None], Iterator[tuple[int, Floats]]]:
     """Given training sets' rows and patterns, what yields each one's number and its evidence.
 
     That is (n_classes × n_labellings, n_test). A linear rule for two classes gives only the lead of
     the second, in units of a tie.
     """
 
-    def by_estimator(labellings: Labellings) -> Iterator[tuple[int, Floats]]:
-        for t, (rows, train) in sets.items():
-            predicted = classifier.predictions(train, labellings.classes[rows], test)
-            yield t, Labellings(predicted, labellings.n_classes).one_hot.T
+    def of(shares: Floats | None, rows: Ints) -> Floats | None:
+        return None if shares is None else shares[rows]
 
-    def by_rules(labellings: Labellings) -> Iterator[tuple[int, Floats]]:
-        fitted = [(t, *rule(labellings.one_hot[rows])) for t, rows, rule in rules]
+    def by_estimator(labellings: Labellings, shares: Floats | None) -> Iterator[tuple[int, Floats]]:
+        for t, (rows, train) in sets.items():
+            found = classifier.predictions(train, labellings.classes[rows], test, of(shares, rows))
+            yield t, Labellings(found, labellings.n_classes).one_hot.T
+
+    def by_rules(labellings: Labellings, shares: Floats | None) -> Iterator[tuple[int, Floats]]:
+        fitted = [(t, *rule(labellings.one_hot[rows], of(shares, rows))) for t, rows, rule in rules]
         step = max(1, min(_ROWS, 16 * _CHUNK // len(test)) // labellings.one_hot.shape[1])
         for start in range(0, len(fitted), step):  # Several sets share one product.
             numbers, *each = zip(*fitted[start : start + step], strict=True)

@@ -32,7 +32,7 @@ T = TypeVar("T")
 FORMAT = Format("neuroabstract-geometry", 1, "a geometry", "the command geometry")
 SUFFIX = "_geometry.h5"
 
-_ABOUT = ("levels", "observations", "settings", "provenance", "baseline")
+_ABOUT = ("levels", "observations", "settings", "provenance")
 _OF_MAPS = ("space_code", "units", "gifti")
 
 
@@ -50,8 +50,6 @@ class Entry:
         For each one that was used: its levels, and any `session`, `run` and `onset`.
     settings, provenance
         The options of reading, and what the input said of itself.
-    baseline
-        The subject's `baseline_ratio`.
     identity
         What a copy of the file shares with it.
     """
@@ -62,7 +60,6 @@ class Entry:
     observations: Mapping[str, list[Any]]
     settings: Mapping[str, Any]
     provenance: Mapping[str, Any]
-    baseline: float
     geometry: SubjectGeometry
     places: Places
     identity: str

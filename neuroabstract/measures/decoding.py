@@ -3,6 +3,8 @@
 from neuroabstract.analysis.loop import run
 from neuroabstract.analysis.measure import Measure
 from neuroabstract.analysis.on_folds import SUBJECT_FOLDS, ClassifierOptions, on_folds
+from neuroabstract.core.errors import joined
+from neuroabstract.core.groups import OBSERVATION, STRETCH
 from neuroabstract.core.record import RegionRecord
 from neuroabstract.results.region_result import RegionResult
 
@@ -13,6 +15,12 @@ _IN_WORDS = {
     "svm": "a linear support vector machine (C = 1)",
     "logistic": "one-versus-rest logistic regression (L2 penalty, C = 1)",
 }
+_GROUPS = {OBSERVATION: "repeats of each condition", STRETCH: "stretches of time"}
+_OF_REPEATS = {"runs": "runs", "unmarked": _GROUPS[OBSERVATION]}
+_CENTRED = (
+    " Baselines were removed by centring each run, or else each set of runs, where all of them "
+    "held every level."
+)
 
 
 def classifier_in_words(record: RegionRecord) -> str:
@@ -23,13 +31,29 @@ def classifier_in_words(record: RegionRecord) -> str:
 
 def held_out(record: RegionRecord) -> str:
     """What the folds left out of training."""
-    if record["settings"]["level"] == "across-subjects":
-        return f"held-out subjects (at most {SUBJECT_FOLDS} folds)"
-    if record["settings"]["level"] == "pseudo-population":
-        return "held-out pseudo-trials"
-    kinds = {"runs": "held-out runs", "unmarked": "held-out repeats of each condition"}
-    kinds["items"] = "held-out items"
-    return kinds.get(record.get("repeats", ""), "held-out data")
+    level, folds = record["settings"]["level"], record.get("folds")
+    groups = [_GROUPS.get(unit, f"{unit}s") for unit in folds["groups"]] if folds else []
+    groups = groups or [_OF_REPEATS.get(record.get("repeats", ""), "data")]
+    if record.get("repeats") == "items":
+        groups = ["items"]
+    if level == "across-subjects":
+        groups = [f"subjects (at most {SUBJECT_FOLDS} folds)"]
+    found = f"held-out {' or '.join(groups)}"
+    if folds and folds["items"]:
+        found += f"{'' if groups == ['items'] else ' and items'} ({joined(folds['items'])})"
+    if level == "pseudo-population":
+        return f"pseudo-trials of {found}" if folds else "held-out pseudo-trials"
+    return found
+
+
+def accuracy_in_words(record: RegionRecord) -> str:
+    """The sentences on weights and baselines. Records without `folds` are of analyses without."""
+    if "folds" not in record:
+        return "Accuracy was the mean recall of the classes."
+    return (
+        "Accuracy was the mean recall of the classes. Conditions weighed equally in training and "
+        "in accuracy." + _CENTRED * record["folds"]["centred"]
+    )
 
 
 DECODE = Measure(
@@ -46,7 +70,7 @@ DECODE = Measure(
     averages_runs=False,
     methods=lambda record: (
         f"Each factor's levels were decoded by {classifier_in_words(record)} in "
-        f"{held_out(record)}, and accuracy was the mean recall of the levels."
+        f"{held_out(record)}. {accuracy_in_words(record)}"
     ),
 )
 
@@ -55,8 +79,8 @@ DECODE = Measure(
 def decode(options: ClassifierOptions) -> RegionResult:
     """Classify each factor's levels in held-out runs, or in a tenth of the subjects at a time.
 
-    Accuracy is the mean recall of the levels, so chance is 1 / n_levels even with unequal counts.
-    One factor is enough.
+    Blocks or trials stand in for runs, and any items are held out too. Cells weigh equally, so
+    chance is 1 / n_levels even with unequal counts. One factor is enough.
 
     Returns
     -------

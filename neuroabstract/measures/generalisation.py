@@ -5,7 +5,7 @@ from dataclasses import replace
 from neuroabstract.analysis.loop import run
 from neuroabstract.analysis.on_folds import ClassifierOptions
 from neuroabstract.core.record import RegionRecord
-from neuroabstract.measures.decoding import DECODE, classifier_in_words, held_out
+from neuroabstract.measures.decoding import DECODE, accuracy_in_words, classifier_in_words, held_out
 from neuroabstract.results.region_result import RegionResult
 
 
@@ -14,7 +14,7 @@ def _methods(record: RegionRecord) -> str:
     tested = "held-out contexts" if alone else f"held-out contexts of {held_out(record)}"
     return (
         f"For cross-condition generalisation (Bernardi et al. 2020), {classifier_in_words(record)} "
-        f"was tested in {tested}, and accuracy was the mean recall of the levels."
+        f"was tested in {tested}. {accuracy_in_words(record)}"
     )
 
 

@@ -14,7 +14,7 @@ from neuroabstract.core.arrays import Ints, number_rows
 from neuroabstract.core.declared import option, revised
 from neuroabstract.core.limits import MAX_SPLITS
 from neuroabstract.core.record import RegionRecord
-from neuroabstract.measures.decoding import DECODE, classifier_in_words, held_out
+from neuroabstract.measures.decoding import DECODE, accuracy_in_words, classifier_in_words, held_out
 from neuroabstract.results.region_result import RegionResult
 
 
@@ -48,7 +48,7 @@ def _methods(record: RegionRecord) -> str:
         "Shattering dimensionality (Bernardi et al. 2020) was the mean accuracy of "
         f"{classifier_in_words(record)} in {held_out(record)}, over all balanced splits of the "
         f"conditions or, if there were more, {settings['splits']:,} drawn at random (seed "
-        f"{settings['seed']})."
+        f"{settings['seed']}). {accuracy_in_words(record)}"
     )
 
 

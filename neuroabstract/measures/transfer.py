@@ -7,10 +7,9 @@ from math import factorial, isqrt
 
 import numpy as np
 
-from neuroabstract.analysis import design_remarks
 from neuroabstract.analysis.loop import run, usual_test
 from neuroabstract.analysis.measure import Analysis, Measure, Plan
-from neuroabstract.analysis.on_folds import ClassifierOptions, runs_in_sets
+from neuroabstract.analysis.on_folds import ClassifierOptions, about_folds
 from neuroabstract.analysis.sample import Sample
 from neuroabstract.analysis.sources import Loaded
 from neuroabstract.core.arrays import Floats
@@ -20,12 +19,13 @@ from neuroabstract.core.errors import InputError, check_choice, named
 from neuroabstract.core.limits import MAX_TRANSFERS
 from neuroabstract.core.record import RegionRecord
 from neuroabstract.core.regions import Places
+from neuroabstract.decoding.folds import with_items
 from neuroabstract.decoding.transfer import Transfer
 from neuroabstract.geometry.cells import partitions
 from neuroabstract.geometry.subject import observations_of
 from neuroabstract.inference.engine import Job
 from neuroabstract.inference.null import Null
-from neuroabstract.measures.decoding import classifier_in_words, held_out
+from neuroabstract.measures.decoding import accuracy_in_words, classifier_in_words, held_out
 from neuroabstract.results.region_result import RegionResult
 
 _ENOUGH_LABELLINGS = 100
@@ -55,12 +55,12 @@ def _plan(measure: Measure, sample: Sample, options: TransferOptions) -> Plan:
     check_choice("across", options.across, dict.fromkeys([*factors, TIME]))
     across = factors.index(options.across) if options.across in factors else None
     decoded = [f for f in range(len(factors)) if f != across]
-    held_out = [partitions(design) for design in sample.designs]
+    held_out = [with_items([design], [partitions(design)])[0] for design in sample.designs]
     if not decoded:
         raise InputError(f"Only {options.across} is named. Name a factor to decode too.")
     if across is None and options.null == "within":
         raise InputError("Over time, labels move between trials. Use the null within-run.")
-    if across is None and not any(partition.any() for partition in held_out):
+    if across is None and not any(held.any() for held in held_out):
         raise InputError("Transfer over time holds out repeats, and no cell has two.")
     if options.shuffle == "shared" and options.null != "within":
         raise InputError(f"Shared shuffles need {named('null', 'within')}.")
@@ -68,9 +68,10 @@ def _plan(measure: Measure, sample: Sample, options: TransferOptions) -> Plan:
     if across is None or (not options.null and n_labellings < _ENOUGH_LABELLINGS):
         null = "within-run"
     settings, each = (options.chosen_classifier, options.remove_mean), []
-    for design, partition in zip(sample.designs, held_out, strict=True):
+    for design, held in zip(sample.designs, held_out, strict=True):
         slice_of = None if across is None else design.codes[:, across]
-        each.append(Transfer(design.codes[:, decoded], slice_of, partition, *settings))
+        runs = options.runs_to_centre(design)
+        each.append(Transfer(design.codes[:, decoded], slice_of, held, *settings, runs))
 
     def places(given: Places) -> Places:
         if across is None and given.times is None:
@@ -100,9 +101,8 @@ def _plan(measure: Measure, sample: Sample, options: TransferOptions) -> Plan:
         places=places,
         null=null,
         movable=lambda factor, null: [transfer.movable(factor, null).keys for transfer in each],
-        warnings=design_remarks.repeats_without_runs(sample),
         record={"measure": measure.naming | {"title": f"Transfer across {options.across}"}}
-        | runs_in_sets(sample.designs, held_out),
+        | about_folds(sample.designs, held_out, options),
     )
 
 
@@ -136,7 +136,7 @@ def _methods(record: RegionRecord) -> str:
     tested = "every other" if record.get("repeats") == "none" else f"{held_out(record)} of each"
     sentences = [
         f"For transfer (after King and Dehaene 2014), {classifier_in_words(record)} was trained "
-        f"{where} and tested in {tested}. Accuracy was the mean recall of the levels."
+        f"{where} and tested in {tested}. {accuracy_in_words(record)}"
     ]
     if record["tests"] and record.get("repeats") != "none":
         sentences.append(_DIAGONAL[settings["null"]])

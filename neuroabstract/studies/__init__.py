@@ -7,6 +7,7 @@ _DECODE = {
     "level": "across-subjects",
     "classifier": "correlation",
     "normalize": "feature",
+    "keep_baselines": True,
     "correction": "max",
 }
 catalogue.PRESETS["ito2022"] = {

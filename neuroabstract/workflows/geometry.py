@@ -88,7 +88,6 @@ def _entries(source: Source, options: GeometryOptions) -> Iterator[Entry]:
             observations=_observations(sample, number),
             settings=bare(settings),
             provenance=bare(provenance | {"left_out_of_input": lost}),
-            baseline=source.baselines.get(subject.name, 0),
             geometry=_gathered(held, sample.designs[number], options),
             places=replace(places, about=bare(places.about), warnings=(*bare(places.warnings),)),
             identity=new_identity(),

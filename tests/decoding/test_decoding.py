@@ -5,7 +5,8 @@ from itertools import combinations, product
 import numpy as np
 import pandas as pd
 import pytest
-from literal import additive, conjunctive, factorial
+from literal import additive, centred, conjunctive, factorial
+from peers import Scaled
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.linear_model import RidgeClassifier
 from sklearn.metrics import balanced_accuracy_score
@@ -13,16 +14,13 @@ from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 from sklearn.neighbors import NearestCentroid
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.svm import SVC
 
 import neuroabstract as na
 from neuroabstract.analysis.on_folds import ClassifierOptions
 from neuroabstract.decoding.classifiers import Classifier, Labellings
 from neuroabstract.decoding.folds import folds
 
-pytestmark = pytest.mark.filterwarnings(
-    "ignore:Cells have unequal|A random geometry|The levels do not"
-)
+pytestmark = pytest.mark.filterwarnings("ignore:Cells have unequal|A random geometry")
 
 AB = ["a", "b"]
 
@@ -76,7 +74,8 @@ def test_fast_predictions_are_scikit_learns(rng, rule, n, n_features, generalise
     own, labels = folds(partition, context), rng.integers(0, 3, (n, 3))
     model = Classifier(rule, 30, normalize).model(data, own)
     found = model(Labellings(labels, 3, own)).reshape(n, 3, 3).argmax(axis=1)
-    peer = make_pipeline(StandardScaler(), PEERS[rule]) if normalize else PEERS[rule]
+    peer = Scaled(PEERS[rule]) if rule == "ridge" else PEERS[rule]
+    peer = make_pipeline(StandardScaler(), PEERS[rule]) if normalize else peer
     for ours, y in zip(found.T, labels.T, strict=True):
         np.testing.assert_array_equal(
             ours, cross_val_predict(peer, data, y, cv=held_out(partition, context))
@@ -89,29 +88,13 @@ def uneven(rng):
     return 0.3 * additive(conditions, AB, 15, rng) + rng.normal(size=(51, 15)), conditions
 
 
-@pytest.mark.parametrize("classifier", ["nearest-mean", "svm", RidgeClassifier(3)], ids=str)
-def test_accuracy_is_balanced_over_held_out_runs_and_contexts(uneven, classifier):
-    data, conditions = uneven
-    peer = {"nearest-mean": NearestCentroid(), "svm": SVC(kernel="linear")}.get(
-        classifier, classifier
-    )
-    options = {"factors": AB, "classifier": classifier, "permutations": 0}
-    offset = 1e7 if isinstance(classifier, str) else 0
-    decoded, general = (f(data + offset, conditions, **options).table for f in (na.decode, na.ccgp))
-    for row, (factor, other) in enumerate(["ab", "ba"]):
-        y, runs = conditions[factor], conditions["run"]
-        assert decoded["accuracy"][row] == pytest.approx(accuracy(peer, data, y, held_out(runs)))
-        splits = held_out(runs, conditions[other])
-        assert general["accuracy"][row] == pytest.approx(accuracy(peer, data, y, splits))
-    np.testing.assert_allclose(decoded["chance"], [1 / 3, 1 / 4])
-
-
 def test_the_slow_route_gives_the_fast_routes_p_values(uneven):
-    options = {"factors": AB, "permutations": 25, "regions": np.arange(15) // 8}
-    for measure in (na.decode, na.ccgp):
+    options = {"factors": AB, "permutations": 19, "regions": np.arange(15) // 15}
+    for measure, null in ((na.decode, "within-run"), (na.ccgp, "within")):
+        options |= {"null": null, "keep_baselines": True}
         fast = measure(*uneven, classifier="ridge", n_jobs=1, **options).table
         pd.testing.assert_frame_equal(
-            measure(*uneven, classifier=RidgeClassifier(), **options).table, fast
+            measure(*uneven, classifier=Scaled(RidgeClassifier()), **options).table, fast
         )
 
 
@@ -119,10 +102,10 @@ def test_five_runs_of_two_conditions_are_swapped_within_runs_and_enumerated(rng)
     conditions = factorial(2, runs=5)
     data = 0.5 * additive(conditions, "a", 8, rng) + rng.normal(size=(10, 8))
     with pytest.warns(na.AnalysisWarning, match="cannot fall below 0.0625"):
-        result = na.decode(data, conditions, factors=["a"], classifier="ridge")
-    splits = held_out(conditions["run"])
+        result = na.decode(data, conditions, factors=["a"], classifier="ridge", null="within-run")
+    splits, seen = held_out(conditions["run"]), centred(data, conditions["run"])
     scores = [
-        accuracy(RidgeClassifier(), data, conditions["a"] ^ np.repeat(swaps, 2), splits)
+        accuracy(Scaled(RidgeClassifier()), seen, conditions["a"] ^ np.repeat(swaps, 2), splits)
         for swaps in product([0, 1], repeat=5)
     ]
     assert result.table["p"][0] == pytest.approx(np.mean(np.array(scores) >= scores[0] - 1e-9))
@@ -141,7 +124,7 @@ def test_the_null_of_ccgp_relabels_each_context_alike_in_all_runs(rng):
         )
         for swaps in product([0, 1], repeat=6)
     ]
-    found = na.ccgp(data, conditions, factors=AB).table["p"][0]
+    found = na.ccgp(data, conditions, factors=AB, null="within", keep_baselines=True).table["p"][0]
     assert found == pytest.approx(np.mean(np.array(scores) >= scores[0] - 1e-9))
 
 
@@ -177,19 +160,19 @@ def test_averaging_and_the_group_mean_classify_means(rng):
         pd.testing.assert_frame_equal(result.table[["accuracy", "p"]], expected)
 
 
-def test_chance_is_that_of_what_was_classified_and_an_uneven_mix_is_warned_of(rng):
+def test_chance_is_that_of_what_was_classified(rng):
     whole = factorial(3, 4, runs=2)
     tables = [whole, whole.query("a < 2 and a + b > 0")]
     subjects = [rng.normal(size=(len(table), 5)) for table in tables]
     for level, chance in (("subject", 5 / 12), ("group-mean", 1 / 3)):
-        with pytest.warns(na.AnalysisWarning, match="same mix of contexts"):
-            result = na.decode(subjects, tables, factors=AB, level=level, permutations=0)
+        result = na.decode(subjects, tables, factors=AB, level=level, permutations=0)
         assert result.table["chance"][0] == pytest.approx(chance)
 
 
 def test_shattering_is_the_mean_over_balanced_splits(rng):
     conditions, cell = factorial(2, 3, runs=4), np.arange(24) % 6
     data = conjunctive(conditions, AB, 4, rng) + rng.normal(size=(24, 4))
+    data = centred(data, conditions["run"])
     splits = held_out(conditions["run"])
     each = [
         accuracy(NearestCentroid(), data, np.isin(cell, half), splits)

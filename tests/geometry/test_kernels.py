@@ -132,15 +132,18 @@ def test_ridge_from_one_inverse_is_ridge_fitted_in_each_fold(rng, n_features, sc
     from neuroabstract.decoding.classifiers import Classifier, Labellings
     from neuroabstract.decoding.folds import folds
 
-    values, each = scale * (rng.normal(size=(14, n_features)) + 50), folds(rng.permutation(14) % 4)
+    values, each = scale * (rng.normal(size=(14, n_features)) + 50), folds(rng.permutation(14) % 9)
     labellings = Labellings(rng.integers(3, size=(14, 2)), 3, each)
     found = Classifier("ridge", 0.5)._ridge_from_gram(values - values.mean(axis=0), each)(
         labellings
     )
     for fold in each:
-        fitted = Ridge(0.5, solver="svd").fit(values[fold.train], labellings.one_hot[fold.train])
+        penalty = 0.5 * values[fold.train].var(axis=0, ddof=1).mean()
+        fitted = Ridge(penalty, solver="svd").fit(
+            values[fold.train], labellings.one_hot[fold.train]
+        )
         np.testing.assert_allclose(
             found[fold.test],
             fitted.predict(values[fold.test]),
-            atol=1e-3 if scale > n_features == 5 else 1e-9,
+            atol=1e-9,
         )

@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
-from literal import additive, factorial
+from literal import additive, cell_weights, centred, factorial
 from mne.decoding import GeneralizingEstimator, cross_val_multiscore
+from peers import Scaled
 from sklearn.linear_model import RidgeClassifier
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.model_selection import PredefinedSplit
@@ -25,7 +26,7 @@ def matrix(result, column="accuracy", factor="a"):
     ("options", "peer"),
     [
         ({}, NearestCentroid()),
-        ({"classifier": "ridge", "alpha": 3}, RidgeClassifier(3)),
+        ({"classifier": "ridge", "alpha": 3}, Scaled(RidgeClassifier(3))),
         ({"normalize": "feature"}, make_pipeline(StandardScaler(), NearestCentroid())),
         ({"classifier": RidgeClassifier(3)}, RidgeClassifier(3)),
     ],
@@ -38,27 +39,31 @@ def test_over_time_it_equals_mnes_generalizing_estimator(rng, options, peer):
     result = na.transfer(patterns, **FACTORS, across="time", permutations=0, **options)
     estimator = GeneralizingEstimator(peer, scoring="balanced_accuracy", verbose="error")
     folds = PredefinedSplit(conditions["run"])
+    data = centred(data, conditions["run"])
     expected = cross_val_multiscore(estimator, data, conditions["a"], cv=folds, verbose="error")
     np.testing.assert_allclose(matrix(result), expected.mean(axis=0))
 
 
 @pytest.mark.parametrize("n_features", [4, 40])
 def test_over_levels_it_equals_scikit_learn(rng, n_features):
-    conditions = factorial(3, 4, runs=4).iloc[3:].reset_index(drop=True)
-    data = rng.normal(size=(45, n_features)) + 0.5 * additive(conditions, ["a"], n_features, rng)
+    cells = factorial(3, 4, runs=3)
+    conditions = cells.loc[cells.index.repeat(rng.integers(1, 4, 36))].reset_index(drop=True)
+    data = 0.5 * additive(conditions, ["a", "run"], n_features, rng)
+    data += rng.normal(size=data.shape)
     result = na.transfer(
         data, conditions, factors=["a"], across="b", classifier="ridge", permutations=0
     )
-    a, b, expected = conditions["a"], conditions["b"], np.zeros((4, 4))
-    partition = conditions["run"].map({1: 0, 2: 1, 3: 2, 0: 2})
+    a, b, run = (conditions[name].to_numpy() for name in ("a", "b", "run"))
+    seen, expected = centred(data, run), np.zeros((4, 4))
     for train, test in np.ndindex(4, 4):
-        predicted = np.zeros(45)
+        predicted, own = np.zeros(len(a)), conditions[b == train]
         for k in range(3):
-            rows = (b == train) & (partition != k)
-            predicted[partition == k] = (
-                RidgeClassifier().fit(data[rows], a[rows]).predict(data[partition == k])
-            )
-        expected[train, test] = balanced_accuracy_score(a[b == test], predicted[b == test])
+            rows, weights = (b == train) & (run != k), cell_weights(own, ["a"], own["run"] != k)
+            fitted = Scaled(RidgeClassifier()).fit(seen[rows], a[rows], weights)
+            predicted[run == k] = fitted.predict(seen[run == k])
+        weights = cell_weights(conditions[b == test], ["a"], slice(None))
+        hits = a[b == test], predicted[b == test]
+        expected[train, test] = balanced_accuracy_score(*hits, sample_weight=weights)
     np.testing.assert_allclose(matrix(result), expected)
 
 

@@ -85,17 +85,14 @@ def test_a_gap_inside_a_trial_with_time_is_refused(rng):
         na.parallelism(na.Patterns(data, factorial(3, 4), times=range(5)), **QUICK)
 
 
-def test_baselines_of_runs_are_warned_of_and_can_be_removed(sample, rng):
-    data, conditions = sample
+def test_runs_can_be_centred_for_any_measure(sample, rng):
+    data, conditions = sample[0][:, 1:], sample[1][1:].reset_index(drop=True)
     shifted = data + 10 * rng.normal(size=(6, 3, 12))[:, conditions["run"]]
-    with pytest.warns(na.AnalysisWarning, match="baselines.*centre_runs=True"):
-        hurt = na.decode(shifted, conditions, **QUICK)
-    by_hand = data - data.reshape(6, 3, 12, 12).mean(axis=2)[:, conditions["run"]]
-    centred = na.decode(shifted, conditions, **QUICK, centre_runs=True)
-    pd.testing.assert_frame_equal(centred.table, na.decode(by_hand, conditions, **QUICK).table)
-    assert hurt.table["accuracy"][0] < 0.7 and centred.table["accuracy"][0] > 0.9
+    runs, options = conditions["run"].to_numpy(), {"factors": ["a", "b"], "permutations": 0}
+    by_hand = data - np.stack([data[:, runs == run].mean(axis=1) for run in runs], axis=1)
+    centred = na.dimension(shifted, conditions, **options, centre_runs=True)
+    pd.testing.assert_frame_equal(centred.table, na.dimension(by_hand, conditions, **options).table)
     assert "Each run's mean pattern was subtracted" in methods(centred)
-    assert not na.parallelism(shifted, conditions, **QUICK).record["warnings"]
 
 
 def test_no_repeated_flag_drops_a_value(cli, ps):
