@@ -65,7 +65,7 @@ def check_wide(table: pd.DataFrame, keys: list[str], others: list[str], values: 
             continue
         in_all = table.groupby(SUBJECT)[name].transform("nunique")
         in_each = table.groupby(keys or SUBJECT, dropna=False)[name].transform("nunique")
-        recurs = (in_each == in_all).mean() > 0.5 and in_all.max() < len(table) / 2
+        recurs = (in_each == in_all).mean() > 0.5 and len(rest) < in_all.max() < len(table) / 2
         if in_all.min() > 1 and (is_named or recurs):
             flag = named("long", f"{name}={rest[0] if len(rest) == 1 else 'VALUE'}")
             raise InputError(

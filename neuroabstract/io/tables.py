@@ -59,15 +59,16 @@ def read_table(path: Path, expected: Iterable[str] = ()) -> pd.DataFrame:
 def read_matrix(path: Path) -> tuple[pd.DataFrame, bool]:
     """Read a table that may have no header, and say whether it has one.
 
-    A header holds a word after its first cell, or counts from 0 as pandas does. Without one, the
-    columns are numbered from 1. Lines that start with `#` are comments.
+    A header is mostly words, or counts the columns as pandas does. Without one, they are numbered
+    from 1. Lines that start with `#` are comments.
     """
     rows = _from_header(path, None)
     first = rows[0][1]
-    counts = first[1:] if not first[0] else first
-    cells = set(first[1:] or first).difference(_MISSING, _NO_NUMBER)
-    is_count = len(counts) > 1 and counts == list(map(str, range(len(counts))))
-    if is_count or not all(re.fullmatch(_NUMBER, cell) for cell in cells):
+    is_corner = len(first) > 1 and not re.fullmatch(_NUMBER, first[0])
+    cells = [cell for cell in first[is_corner:] if cell not in _MISSING + _NO_NUMBER]
+    counts = ([str(start + n) for n in range(len(cells))] for start in range(1 + (not first[0])))
+    n_words = sum(not re.fullmatch(_NUMBER, cell) for cell in cells)
+    if (len(cells) > 1 and cells in counts) or 2 * n_words >= max(1, len(cells)):
         return _table(path, rows, ()), True
     width = len(first) - (not any(row[-1] for _, row in rows))  # Lines may end in a separator.
     return _table(path, [(0, [f"{n + 1:02}" for n in range(width)]), *rows], ()), False

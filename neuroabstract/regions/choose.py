@@ -11,6 +11,7 @@ import pandas as pd
 from neuroabstract.core.errors import InputError, counted, listed, named
 from neuroabstract.core.options.regions import one_or_more
 from neuroabstract.core.regions import Regions
+from neuroabstract.io import tables
 from neuroabstract.io.names import bare_subject
 from neuroabstract.regions import files, searchlight
 from neuroabstract.regions.atlas import atlases, has_keys, is_in_memory
@@ -79,7 +80,7 @@ def _are_sources(given: object) -> bool:
     if len(distinct) < len(given):  # Labels repeat, and may look like files: `model.head`.
         return all(_is_built_in(text) or os.path.isfile(text) for text in distinct)  # noqa: PTH113
     return len(given) == 1 or any(
-        has_keys(text) or _is_built_in(text) or text.endswith((".tsv", ".csv")) for text in given
+        has_keys(text) or _is_built_in(text) or text.endswith(tables.SUFFIXES) for text in given
     )
 
 

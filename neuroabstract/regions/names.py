@@ -14,6 +14,7 @@ import pandas as pd
 
 from neuroabstract.core.errors import InputError, counted, errors_in, listed, named
 from neuroabstract.core.options.regions import in_a_record
+from neuroabstract.io import workbooks
 from neuroabstract.io.files import read_text, reading
 from neuroabstract.io.tables import loose, read_table
 
@@ -115,6 +116,9 @@ def _from_xml(path: Path) -> dict[int, str]:
 def _read(path: Path) -> dict[int, str]:
     if path.suffix.lower() == ".xml":
         return _from_xml(path)
+    known = _KEY_COLUMNS + _NAME_COLUMNS
+    if path.suffix.lower() in workbooks.SUFFIXES:
+        return _from_table(read_table(path, known))
     lines = [re.sub(r"^\s*#.*|\s#\s.*", "", line) for line in read_text(path).splitlines()]
     rows = [cells for cells in map(_cells, lines) if cells]
     is_colour = [len(cells) == _count_numbers(cells) == 5 for cells in rows]
@@ -122,7 +126,6 @@ def _read(path: Path) -> dict[int, str]:
         named_lines = [line.strip() for line in lines if _cells(line)]
         return _by_key(zip((cells[0] for cells in rows[1::2]), named_lines[::2], strict=True))
     n_titles = len(list(takewhile(lambda cells: not re.fullmatch(_NUMBER, cells[0]), rows)))
-    known = _KEY_COLUMNS + _NAME_COLUMNS
     if any(len(set(map(loose, cells)).intersection(known)) > 1 for cells in rows[:n_titles]):
         return _from_table(read_table(path, known))
     return _from_lines(rows[n_titles:] if n_titles < 4 else rows)

@@ -71,6 +71,7 @@ ARRAYS = {
         p, sep=";", decimal=",", header=False, index=False
     ),
     "named.tsv": lambda path, x: pd.DataFrame(x).add_prefix("V").to_csv(path, sep="\t"),
+    "trials.csv": lambda path, x: pd.DataFrame(x, [*"qwertyuiopas"]).to_csv(path, index_label="id"),
     "x.xlsx": lambda path, x: pd.DataFrame(x).to_excel(path, header=False, index=False),
 }
 
@@ -154,6 +155,17 @@ def test_a_workbook_with_a_title_merged_cells_and_notes(x):
     assert_read(x, "book.xlsx")
 
 
+def test_conditions_regions_and_their_names_may_be_workbooks(x):
+    ROWS.to_excel("rows.xlsx")
+    write_nifti("betas.nii", x, (11, 1, 1))
+    write_nifti("atlas.nii", [np.arange(11) < 4], (11, 1, 1))
+    pd.DataFrame({"index": [1], "name": ["V1"]}).to_excel("names.xlsx", index=False)
+    options = {"regions": "atlas.nii", "region_names": "names.xlsx", "permutations": 0}
+    first = na.parallelism("betas.nii", "rows.xlsx", factors=FACTORS, **options).table.iloc[0]
+    assert first["region"] == "V1"
+    assert first["ps"] == pytest.approx(literal.ps(x[:, :4], ROWS, "a", "ab"), abs=1e-6)
+
+
 def test_a_table_of_files_may_be_mostly_norms(x, rng):
     files = [f"b{number}.nii" for number in range(12)]
     for file, row in zip(files, x, strict=True):
@@ -183,6 +195,11 @@ def test_a_long_table_is_known_whatever_its_column_is_called(x, ids):
     table = long(x).assign(voxel=np.repeat(ids, 12)).rename(columns={"voxel": "Zelle"})
     refused("values of 'Zelle' would count as repeats.*long='Zelle=beta'", table)
     assert assert_read(x, table, long={"Zelle": "beta"}).features == tuple(map(str, ids))
+
+
+def test_a_further_factor_beside_two_regions_is_no_long_form(x):
+    table = pd.concat([wide(x[:, :2]).assign(hand="left"), wide(x[:, 2:4]).assign(hand="right")])
+    assert read(table)[0].features == ("v0", "v1")
 
 
 def test_repeats_in_a_long_table_are_told_apart_by_their_labels(x, rng):

@@ -86,7 +86,7 @@ def of_table(given: Path | pd.DataFrame, options: ActivationOptions, name: str) 
     is_chosen = any(matching(features, pattern).any() for pattern in options.features)
     if (files := _file_column(table)) and not is_chosen:
         with errors_in(origin):
-            about = _beside_files(files, features)
+            about = _beside_files(files, [c for c in features if loose(c) != "index"])
         table = table if origin else table.reset_index(drop=True)
         subjects = _listed(table, files, origin, options)
         return [replace(s, provenance=s.provenance | about) for s in subjects]
