@@ -19,8 +19,9 @@ import numpy as np
 import pandas as pd
 
 import neuroabstract as na
+from neuroabstract.inference.linear import Model
 from neuroabstract.inference.ratio import Ratios
-from neuroabstract.inference.second_level import Model, SecondLevel
+from neuroabstract.inference.second_level import SecondLevel
 
 SIZES, PER_CALL, FAMILY = (6, 14, 40), 250, 20
 DESIGN = pd.DataFrame(itertools.product(range(4), range(2), range(4)), columns=["run", "a", "b"])

@@ -58,27 +58,39 @@ def ps(data, conditions, factor, factors):
     return np.mean(scores) if scores else np.nan
 
 
-def cross_validated(data, conditions, factor, factors, partition, metric=None):
-    """The numerator and denominator of ps_cv, per feature. `metric(m)` weighs partition m."""
+def crossed_products(data, conditions, factor, factors, partition, metric=None):
+    """For each two contexts, per feature, over level pairs. `metric(m)` weighs partition m."""
     parts = {
         m: coding_vectors(data[partition == m], conditions[partition == m], factor, factors)
         for m in set(partition)
     }
     weights = {m: metric(m) if metric else np.eye(data.shape[1]) for m in parts}
-    top = bottom = 0
-    for pair, contexts in next(iter(parts.values())).items():
-        products = {
-            (i, j): np.mean(
-                [
-                    parts[m][pair][i] @ weights[m] @ parts[n][pair][j]
-                    for m, n in permutations(parts, 2)
-                ]
-            )
-            for i, j in product(contexts, repeat=2)
-        }
-        top += np.mean([value for (i, j), value in products.items() if i != j])
-        bottom += np.mean([products[i, i] for i in contexts])
-    return np.array([top, bottom]) / data.shape[1]
+    pairs, products = next(iter(parts.values())), {}
+    for pair, contexts in pairs.items():
+        for i, j in product(contexts, repeat=2):
+            each = [
+                parts[m][pair][i] @ weights[m] @ parts[n][pair][j]
+                for m, n in permutations(parts, 2)
+            ]
+            products.setdefault((i, j), []).append(np.mean(each))
+    return {key: len(pairs) * np.mean(each) / data.shape[1] for key, each in products.items()}
+
+
+def cross_validated(*given):
+    """`parallel_signal` and `signal`."""
+    products = crossed_products(*given)
+    return np.array(
+        [np.mean([x for (i, j), x in products.items() if (i == j) == same]) for same in (0, 1)]
+    )
+
+
+def cosine_and_gain(subjects):
+    """`ps_cv` and `gain_ratio`, from each subject's `crossed_products`."""
+    products = {key: np.mean([own[key] for own in subjects]) for key in subjects[0]}
+    lengths = {i: np.sqrt(x) for (i, j), x in products.items() if i == j}
+    pairs = list(permutations(lengths, 2))
+    cosine = sum(products[pair] for pair in pairs) / sum(lengths[i] * lengths[j] for i, j in pairs)
+    return cosine, min(lengths.values()) / max(lengths.values())
 
 
 def corrected(values, step_down):

@@ -11,6 +11,7 @@ from math import comb
 
 import numpy as np
 
+from neuroabstract.analysis.contexts import lengths_of
 from neuroabstract.analysis.design_remarks import repeats_without_runs
 from neuroabstract.analysis.measure import Measure, Plan, each_factor
 from neuroabstract.analysis.options import Options
@@ -136,7 +137,7 @@ def check_normalisable(sample: Sample, cleaning: Cleaning) -> None:
 
 
 def with_signal(scores: Scores, grams: Grams, targets: Axis) -> Scores:
-    """Add the denominator of the cross-validated PS and, for factors in contexts, its numerator."""
+    """Add the signal and, for factors in contexts, what else the cross-validated PS is made of."""
     if grams.moments is None or grams.repeated is None:
         return scores
     top, bottom = halves(grams.moments)
@@ -145,6 +146,8 @@ def with_signal(scores: Scores, grams: Grams, targets: Axis) -> Scores:
         columns = {"signal": np.tile(mean_of_scores(bottom), (len(targets), 1))}
     elif any(map(has_pair, grams.repeated.cells.grids)):
         columns["parallel_signal"] = top
+        if not any(key.startswith("signal/") for key in scores.details):
+            scores = replace(scores, details=scores.details | lengths_of(grams))
     return replace(scores, columns=scores.columns | columns)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from neuroabstract.analysis.contexts import numbered
 from neuroabstract.analysis.measure import Analysis, Measure
 from neuroabstract.analysis.on_geometry import distances_in
 from neuroabstract.analysis.population import Population
@@ -110,6 +111,9 @@ def _of_subjects(analysis: Analysis) -> pd.DataFrame:
     keys = dict.fromkeys(key for found in own for key in found)
     each = {key: np.array([found.get(key, absent) for found in own]) for key in keys}
     each["n_features"] = np.array([s.details["n_features"][None] for s in analysis.each], int)
+    for key in keys if len(own) > 1 else ():  # From these, `compare` makes any group's `ps_cv`.
+        if key.startswith("parallel_"):
+            each.update(numbered(analysis.each, key.removeprefix("parallel_")))
     names = [subject.name for subject in analysis.source.sample.subjects]
     return tidy(analysis.places.sites, analysis.plan.targets, each, names)
 
@@ -135,10 +139,10 @@ def _of_geometry(analysis: Analysis, sites: Axis) -> dict[str, pd.DataFrame]:
             group.add(grams.cells, distances_in(grams, analysis.detailed))
     labels, n_rows = design.labels(group.cells.levels), _n_rows(group.cells, len(sites))
     if (n_common := group.common.sum()) > 2:
-        numbered = pd.DataFrame({"cell": range(1, n_common + 1)})
-        tables["geometry"] = points = crossed(sites.keys, numbered)
+        numbers = pd.DataFrame({"cell": range(1, n_common + 1)})
+        tables["geometry"] = points = crossed(sites.keys, numbers)
         points[[*"xyz"]] = group.points().reshape(-1, 3).round(4)  # They replace any in the brain.
-        cells = crossed(numbered, pd.DataFrame({FACTOR: design.factors}))
+        cells = crossed(numbers, pd.DataFrame({FACTOR: design.factors}))
         tables["cells"] = cells.assign(level=labels[group.common].to_numpy(object).ravel().tolist())
     if n_rows["cosines"] <= MOST_ROWS:
         pairs = pd.concat(map(partial(_context_pairs, labels), design.factors, group.cells.grids))

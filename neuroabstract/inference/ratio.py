@@ -17,10 +17,8 @@ from scipy.special import fdtri, stdtrit
 
 from neuroabstract.core.arrays import Bools, Floats, mean_of_scores
 from neuroabstract.inference.correction import ALPHA
+from neuroabstract.inference.lengths import LEAST_SUBJECTS
 from neuroabstract.inference.second_level import SecondLevel
-
-LEAST_SUBJECTS = 5
-"""With fewer, the interval reflects measurement noise alone and not differences between people."""
 
 _LEAST_Z = 3
 """The denominator must be this many standard errors of noise above zero."""
@@ -36,7 +34,7 @@ _HALVINGS = 24
 
 
 def halves(moments: Floats) -> Floats:
-    """(2, ...): the numerator and denominator of (6, ...) moments, or NaN for all zeros."""
+    """(2, ...): the first two rows of (6, ...) moments, or NaN for all zeros."""
     return np.where(_exist(moments), moments[:2], np.nan)
 
 

@@ -1,6 +1,6 @@
 """Tests on one score per subject and region. A subject with NaN is left out of that region.
 
-`p` comes from the t or F distribution, and `p_fwe` from permutations.
+`p` comes from the t or F distribution, and `p_fwe` from permutations or random signs.
 """
 
 from collections.abc import Callable, Iterator
@@ -11,9 +11,9 @@ from typing import TypeAlias
 import numpy as np
 from scipy.special import fdtrc, ndtri, stdtr, stdtrit
 
-from neuroabstract.core.arrays import Bools, Floats, Ints, mean_of_scores
-from neuroabstract.core.regions import group_columns
+from neuroabstract.core.arrays import Floats, Ints, mean_of_scores
 from neuroabstract.inference.correction import ALPHA, Correction, p_values
+from neuroabstract.inference.linear import Fit, Model
 
 LEAST_SUBJECTS = 3
 
@@ -25,23 +25,6 @@ _NO_SPREAD = 1e6
 _Scale: TypeAlias = Callable[[Floats], Floats] | None
 _Null: TypeAlias = Callable[[], Iterator[Floats]]
 """Gives the statistics of the permutations, in the same (n, n_regions) pieces at each call."""
-
-
-@dataclass(frozen=True, eq=False)
-class Model:
-    """What explains the scores.
-
-    Attributes
-    ----------
-    design : (n_subjects, n_columns)
-        The intercept and the covariates, and last the `n_tested` columns that are tested.
-    robust
-        Let the scores' variances differ, by the sandwich HC3 (MacKinnon and White 1985).
-    """
-
-    design: Floats
-    n_tested: int
-    robust: bool = False
 
 
 @dataclass(frozen=True)
@@ -62,7 +45,7 @@ class SecondLevel:
         values = values / np.where(length > 0, length, np.inf)
         r, as_t = np.where(n >= LEAST_SUBJECTS, values.sum(axis=0), np.nan), partial(_t_of, n - 1)
         found = _t_test(as_t(r), n - 1, two_sided=two_sided)
-        null = partial(self._flips, values)
+        null = partial(self._signed, lambda signs: signs @ values, (len(values), len(r)))
         return found | self._corrected(r, found["p"], null, two_sided, as_t)
 
     def paired(self, differences: Floats) -> dict[str, Floats]:
@@ -73,29 +56,9 @@ class SecondLevel:
         error = np.sqrt(mean_of_scores((differences - mean) ** 2) / df)
         return _with_interval(mean, error, df) | found
 
-    def groups(self, scores: Floats, first: Floats) -> dict[str, Floats]:
-        """Do the subjects with 1 in `first` differ from those with 0? Welch's t, two-sided."""
-        has, values, unit = _centred(scores)
-
-        def welch(members: Floats) -> tuple[Floats, Floats, Floats]:
-            with np.errstate(divide="ignore", invalid="ignore"):
-                n = np.array([members @ has, (1 - members) @ has])
-                n[n < 2] = np.nan
-                mean = np.array([members @ values, (1 - members) @ values]) / n
-                squares = np.array([members @ values**2, (1 - members) @ values**2]) / n
-                error = np.maximum(squares - mean**2, 1e-24) / (n - 1)
-            df = error.sum(axis=0) ** 2 / (error**2 / (n - 1)).sum(axis=0)
-            spread = np.sqrt(error.sum(axis=0))
-            return spread, (mean[0] - mean[1]) / spread, df
-
-        error, t, df = welch(first)
-        found = _with_interval(t * error * unit, error * unit, df) | _t_test(t, df)
-        null = partial(self._permuted, lambda orders: welch(first[orders])[1], scores.shape)
-        return found | self._corrected(t, found["p"], null)
-
     def correlation(self, scores: Floats, other: Floats) -> dict[str, Floats]:
         """Pearson's r with another measure, two-sided. It takes half the time of `linear`."""
-        has, values, _ = _centred(scores)
+        has, values = _centred(scores)
         n, other = has.sum(axis=0), other - other.mean()
         length = np.sqrt((values**2).sum(axis=0))
         length[(length < 1e-12) | (n < LEAST_SUBJECTS)] = np.nan
@@ -115,8 +78,11 @@ class SecondLevel:
 
         Several columns give `f`. One gives a two-sided `t`, with its coefficient as `difference`
         and its partial correlation as `r`.
+
+        Permuting is exact for groups that are alike but for their means, and random signs keep
+        each group's spread but need symmetry. Groups therefore get the larger of the two p-values.
         """
-        fit, single = Fit(model, scores), model.n_tested == 1
+        fit, single = Fit(model, scores, as_normal=not self.correct), model.n_tested == 1
         if single:
             statistic, r = fit.statistic, fit.correlation
             error = fit.coefficient / np.where(statistic == 0, np.nan, statistic)
@@ -124,22 +90,26 @@ class SecondLevel:
             found |= {"r": r} if model.robust else _with_fishers_interval(r, fit.df)
             found |= _t_test(statistic, fit.df)
         else:
-            statistic = np.sqrt(fit.statistic)
-            f = np.where(statistic > _NO_SPREAD, np.nan, fit.statistic)
+            f = np.where(fit.statistic > _NO_SPREAD**2, np.nan, fit.statistic)
             found = {"f": f, "p": fdtrc(model.n_tested, fit.df, f)}
-        n_values = scores.size if model.robust else len(statistic) * model.design.shape[1]
-        shape = len(scores), 1 + (n_values + model.design.size) // 8
-        null = partial(self._permuted, lambda x: fit.permuted(x) ** (1 if single else 0.5), shape)
-        return found | self._corrected(statistic, found["p"], null, single)
+        shape = len(scores), 1 + (model.width * len(fit.df) + model.design.size) // 8
+        nulls = [partial(self._permuted, fit.permuted, shape)]
+        if model.members is not None:
+            nulls.append(partial(self._signed, fit.flipped, shape))
+        value = fit.comparable(fit.statistic, fit.df)
+        each = [self._corrected(value, found["p"], null, single) for null in nulls]
+        larger = {key: np.max([own[key] for own in each], axis=0) for key in ("p", "p_fwe")}
+        return found | each[0] | larger
 
-    def _flips(self, values: Floats) -> Iterator[Floats]:
-        """The sums over subjects under random signs or, if there are no more, all the others."""
-        rng, n, n_all = np.random.default_rng(self.seed), len(values), 2 ** len(values) - 1
-        for numbers in _pieces(min(n_all, self.permutations), values.shape[1]):
+    def _signed(self, test: Callable[[Floats], Floats], shape: tuple[int, int]) -> Iterator[Floats]:
+        """A statistic under random signs or, if there are no more, under all the others."""
+        rng, n, n_all = np.random.default_rng(self.seed), shape[0], 2 ** shape[0] - 1
+        for numbers in _pieces(min(n_all, self.permutations), shape[1]):
             if n_all > self.permutations:
-                yield rng.choice([-1.0, 1.0], (len(numbers), n)) @ values
+                signs = rng.choice([-1.0, 1.0], (len(numbers), n))
             else:
-                yield (1.0 - 2 * ((1 + numbers[:, None]) >> np.arange(n) & 1)) @ values
+                signs = 1.0 - 2 * ((1 + numbers[:, None]) >> np.arange(n) & 1)
+            yield np.nan_to_num(test(signs), copy=False)
 
     def _permuted(self, test: Callable[[Ints], Floats], shape: tuple[int, ...]) -> Iterator[Floats]:
         """A statistic under random orders. `shape` is the subjects, and the values of one order."""
@@ -189,88 +159,14 @@ def _with_fishers_interval(r: Floats, df: Floats) -> dict[str, Floats]:
     return {"r": r, "r_low": (r - reach) / (1 - r * reach), "r_high": (r + reach) / (1 + r * reach)}
 
 
-def _centred(scores: Floats) -> tuple[Floats, Floats, Floats]:
-    """Who has a score, the deviations in units of the largest score, and that unit."""
+def _centred(scores: Floats) -> tuple[Floats, Floats]:
+    """Who has a score, and the deviations in units of the largest score."""
     unit = np.abs(np.nan_to_num(scores)).max(axis=0)
     deviations = np.nan_to_num(scores - mean_of_scores(scores)) / np.where(unit > 0, unit, 1)
-    return np.isfinite(scores).astype(float), deviations, unit
+    return np.isfinite(scores).astype(float), deviations
 
 
 def _pieces(n: int, size: int) -> list[Ints]:
     """The numbers up to n, a few at a time, where each takes `size` values of memory."""
     step = max(1, _PIECE // size)
     return [np.arange(start, min(n, start + step)) for start in range(0, n, step)]
-
-
-class Fit:
-    """A model fitted in every region, and permuted as Freedman and Lane do (Winkler et al. 2014).
-
-    The scores are freed of the covariates, and those residuals trade places. Regions that lack the
-    same subjects are fitted together. One whose subjects cannot support the model gets NaN.
-
-    Attributes
-    ----------
-    coefficient, correlation : (n_regions,)
-        Of the last column. The correlation is partial.
-    statistic, df : (n_regions,)
-        t for one tested column, and otherwise F, with the degrees of freedom of its error.
-    """
-
-    def __init__(self, model: Model, scores: Floats) -> None:
-        self._model = model
-        found = np.full((4, scores.shape[1]), np.nan)
-        self.coefficient, self.correlation, self.statistic, self.df = found
-        patterns, pattern = np.unique(~np.isnan(scores.T), axis=0, return_inverse=True)
-        self._parts: list[tuple[Bools, Ints, Floats, Floats]] = []
-        sharing = group_columns(pattern.ravel(), len(patterns))
-        for has, regions in zip(patterns, sharing, strict=True):
-            if has.sum() > model.design.shape[1] and has_full_rank(model.design[has]):
-                self._fit(has, regions, scores[has][:, regions])
-
-    def permuted(self, orders: Ints) -> Floats:
-        """(n_orders, n_regions): the statistic under these orders of all the subjects."""
-        found = np.full((len(orders), len(self.df)), np.nan)
-        for has, regions, basis, residuals in self._parts:
-            renumbered = (np.cumsum(has) - 1)[orders[has[orders]]].reshape(len(orders), -1)
-            found[:, regions] = self._statistic(basis, residuals, renumbered)
-        return found
-
-    def _fit(self, has: Bools, regions: Ints, scores: Floats) -> None:
-        basis, triangle = np.linalg.qr(self._model.design[has])
-        basis *= np.sign(triangle.diagonal())
-        covariates = basis[:, : -self._model.n_tested]
-        residuals = scores - covariates @ (covariates.T @ scores)
-        length = np.linalg.norm(residuals, axis=0)
-        varies = length > 1e-12 * np.linalg.norm(scores, axis=0)
-        self.coefficient[regions] = basis[:, -1] @ residuals / abs(triangle[-1, -1])
-        regions, residuals = regions[varies], residuals[:, varies] / length[varies]
-        self.correlation[regions] = basis[:, -1] @ residuals
-        self.statistic[regions] = self._statistic(basis, residuals, np.arange(len(basis))[None])[0]
-        self.df[regions] = len(basis) - basis.shape[1]
-        self._parts.append((has, regions, basis, residuals))
-
-    def _statistic(self, basis: Floats, residuals: Floats, orders: Ints) -> Floats:
-        """`basis` is orthonormal, and the `residuals` of each region have length 1."""
-        n_tested, df = self._model.n_tested, len(basis) - basis.shape[1]
-        moved = basis[orders]  # Moving the design's rows equals moving the residuals back.
-        fitted = moved.swapaxes(1, 2) @ residuals
-        effects = fitted[:, -n_tested:]
-        if self._model.robust:
-            left = np.maximum(1 - (moved**2).sum(axis=2, keepdims=True), 1e-6)
-            variances = ((residuals - moved @ fitted) / left) ** 2
-            tested = moved[..., -n_tested:]
-            products = (tested[..., None] * tested[..., None, :]).reshape(*orders.shape, -1)
-            errors = (variances.swapaxes(1, 2) @ products).reshape(-1, n_tested, n_tested)
-            stacked = effects.swapaxes(1, 2).reshape(-1, n_tested, 1)
-            solved = np.linalg.solve(errors + 1e-15 * np.eye(n_tested), stacked)
-            f = (stacked * solved).mean(axis=(1, 2)).reshape(len(orders), -1)
-        else:
-            error = np.maximum(1 - (fitted**2).sum(axis=1), 1e-15) / df
-            f = (effects**2).mean(axis=1) / error
-        return f if n_tested > 1 else np.sign(effects[:, 0]) * np.sqrt(f)
-
-
-def has_full_rank(design: Floats) -> bool:
-    """Whether no column follows from the others, whatever their units."""
-    lengths = np.maximum(np.linalg.norm(design, axis=0), 1e-300)
-    return bool(np.linalg.matrix_rank(design / lengths, 1e-8) == design.shape[1])

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias, cast
 
 import numpy as np
 
-from neuroabstract.analysis import design_remarks
+from neuroabstract.analysis.contexts import lengths_of, stacked
 from neuroabstract.analysis.loop import run, second_level
 from neuroabstract.analysis.measure import (
     Analysis,
@@ -28,18 +28,29 @@ from neuroabstract.core.regions import Places
 from neuroabstract.geometry.block import Block, usable_features
 from neuroabstract.geometry.grams import SubjectGrams
 from neuroabstract.geometry.subject import Held, grams_of, observations_of
-from neuroabstract.inference.engine import Job, Scores, carry_out
+from neuroabstract.inference.engine import Job, Scores, carry_out, side_by_side
 from neuroabstract.inference.null import Null
-from neuroabstract.inference.ratio import Ratios, halves
+from neuroabstract.inference.ratio import halves
 from neuroabstract.inference.second_level import SecondLevel
 from neuroabstract.measures import sides
 from neuroabstract.measures.parallelism import PS
 from neuroabstract.measures.shattering import ShatterOptions
-from neuroabstract.measures.strength import COMPARED, SHAPE, STRENGTH, WORDS, Comparison
+from neuroabstract.measures.strength import (
+    COMPARED,
+    GAIN,
+    NUMERATOR,
+    SHAPE,
+    STRENGTH,
+    WORDS,
+    Comparison,
+    Signals,
+)
 from neuroabstract.results.region_result import RegionResult
 
 _Side: TypeAlias = tuple[Bools, Plan]
 """Some of a subject's observations, and the measure as it is set up for them."""
+
+ENDS = "first", "second"
 
 _NAMES = {
     "ps": "PS",
@@ -133,12 +144,17 @@ def _plan(measure: Measure, sample: Sample, options: ContrastOptions) -> Plan:
         """One subject's difference, given `each` of the two regions or else just all their sites.
 
         Its details are `sides` (2, n_targets, n_sites), the scores averaged over the draws, and
-        `halves` (2, 2, n_targets, n_sites), the numerator and denominator of each side's `ps_cv`.
+        `halves` (2, 2, n_targets, n_sites), each side's numerator of `ps_cv` and its signal. Each
+        context's signal is under `signal_first` and `signal_second`.
         """
         both, parts = (each[0], each[-1]), np.full((2, 2, len(targets), len(sites)), np.nan)
+        lengths: dict[str, Floats] = {}
         for side, design in enumerate(repeats[number]):
-            grams = grams_of(both[side], design, options.cleaning)
-            parts[:, side] = _halves(grams, len(targets), options.n_jobs)
+            own = _signals(grams_of(both[side], design, options.cleaning), options.n_jobs)
+            found = own.details.pop("halves")
+            by_factor = found.shape[1] == len(targets)
+            parts[:, side] = found if by_factor else mean_of_scores(found, 1)[:, None]
+            lengths |= {k.replace("/", f"_{ENDS[side]}/", 1): x for k, x in own.details.items()}
 
         def score(held: Held, side: _Side) -> Floats:
             rows, plan = side
@@ -154,7 +170,7 @@ def _plan(measure: Measure, sample: Sample, options: ContrastOptions) -> Plan:
         first, second = means = mean_of_scores(values)
         details = {"sides": means, "halves": parts, "n_features": np.sum(counts, 0, float)}
         details["n_expected"] = np.sum([held.coverage.n_expected for held in each], 0, float)
-        return Scores(first - second, _of_sides(options, means, parts), details)
+        return Scores(first - second, _of_sides(options, means, parts), details | lengths)
 
     def jobs(subjects: Iterable[Loaded]) -> Iterator[Job]:
         for number, held, places in subjects:
@@ -187,8 +203,8 @@ def _thinned(
         with errors_in(f"Among the trials with {options.by} {name}" if options.by else ""):
             return rows, inner.planned(sample.part(number, rows), chosen)
 
-    for number, (cells, both) in enumerate(zip(sample.cells, members, strict=True)):
-        pairs = sides.matched_subsets(cells, both, np.random.default_rng([options.seed, number]))
+    for number, (design, both) in enumerate(zip(sample.designs, members, strict=True)):
+        pairs = sides.matched_subsets(design, both, np.random.default_rng([options.seed, number]))
         try:
             found[number] = [list(map(side, [number] * 2, pair, names)) for pair in pairs]
         except InputError as error:
@@ -206,30 +222,39 @@ def _among(held: Held, rows: Bools) -> Held:
     return replace(held, data=data, coverage=replace(held.coverage, least_share=0))
 
 
-def _halves(grams: SubjectGrams, n_targets: int, n_jobs: int) -> Floats:
-    """(2, n_factors, n_sites), or their mean if a measure's targets are not the factors."""
-    sites = np.arange(len(grams))
-    moments = grams.in_blocks(lambda block: np.array(grams[block].moments), sites, n_jobs)
-    found = halves(np.concatenate(moments, axis=-1))
-    return found if found.shape[1] == n_targets else mean_of_scores(found, 1)[:, None]
+def _signals(grams: SubjectGrams, n_jobs: int) -> Scores:
+    """Its details are the (2, n_factors, n_sites) `halves`, and each context's signal."""
+
+    def of_block(sites: Ints) -> Scores:
+        found = halves(np.array((block := grams[sites]).moments))
+        return Scores(found[1], details={"halves": found} | lengths_of(block))
+
+    return side_by_side(grams.in_blocks(of_block, np.arange(len(grams)), n_jobs))
 
 
 def _of_sides(options: ContrastOptions, scores: Floats, halves: Floats) -> dict[str, Floats]:
     name = options.measure if options.measure in WORDS else _measure(options.measure).column
-    columns = [f"{quantity}_{end}" for quantity in (name, STRENGTH) for end in ("first", "second")]
-    return dict(zip(columns, [*scores, *halves[1]], strict=True))
+    both = {name: scores, STRENGTH: halves[1]} | ({NUMERATOR: halves[0]} if name == SHAPE else {})
+    return {f"{key}_{end}": x[side] for key, x in both.items() for side, end in enumerate(ENDS)}
 
 
 def _test(analysis: Analysis, nulls: Sequence[Null]) -> list[dict[str, Floats]]:
     options, each = cast(ContrastOptions, analysis.options), analysis.each
     means = np.stack([scores.details["sides"] for scores in each], axis=1)
     parts = np.stack([scores.details["halves"] for scores in each], axis=2)
-    if options.measure == SHAPE:  # A subject's score is known only once everyone's signal is.
-        for scores, own in zip(each, Ratios(*parts).contributions.swapaxes(0, 1), strict=True):
-            scores.columns.update(_of_sides(options, own, scores.details["halves"]))
-            scores.columns["difference"] = own[0] - own[1]
-    test, tests = _comparison(options).test, second_level(analysis.places.sites, options)
-    return [test(tests, means[:, :, t], parts[:, :, :, t]) for t in range(means.shape[2])]
+    test, tests, rows = _comparison(options).test, second_level(analysis.places.sites, options), []
+    for t in range(means.shape[2]):
+        top, signal = parts[:, :, :, t]
+        lengths = np.array([stacked(each, f"{STRENGTH}_{end}", t) for end in ENDS])
+        signals = Signals(top, signal, lengths + 0 * signal[:, :, None])
+        rows.append(test(tests, means[:, :, t], signals))
+        if options.measure == SHAPE:  # A subject's score is known only once everyone's signal is.
+            means[:, :, t] = signals.ratios.contributions
+            rows[-1] |= {f"{GAIN}_{end}": x for end, x in zip(ENDS, signals.gains, strict=True)}
+    for scores, own in zip(each, means.swapaxes(0, 1), strict=True):
+        scores.columns.update(_of_sides(options, own, scores.details["halves"]))
+        scores.columns.update({"difference": own[0] - own[1]} if options.measure == SHAPE else {})
+    return rows
 
 
 def _conclude(analysis: Analysis) -> None:
@@ -248,12 +273,11 @@ def _check_subjects(sample: Sample, pairs: Sequence[Sized], options: ContrastOpt
     """Warn of those who have no pair of sides, or refuse if nobody has."""
     lacking = [s.name for s, found in zip(sample.subjects, pairs, strict=True) if not found]
     need, fix = "trials on both sides", "Choose subsets that occur in the same cells"
-    if not (thins := options.measure not in WORDS):
+    if options.measure in WORDS:
         need, fix = "two runs on both sides", f"Give more runs, or use {named('measure', 'ps')}"
     if len(lacking) == len(pairs):
         raise InputError(f"Too few cells have {need} to compute {_NAMES[options.measure]}. {fix}.")
-    lines = [f"Subject {listed(lacking, 3)} has too few cells with {need}."] if lacking else []
-    return lines + ([] if thins else design_remarks.repeats_without_runs(sample))
+    return [f"Subject {listed(lacking, 3)} has too few cells with {need}."] if lacking else []
 
 
 def _about_cells(empty: list[dict[str, Any]], n_subjects: int, options: ContrastOptions) -> str:
@@ -317,8 +341,8 @@ def contrast(options: ContrastOptions) -> RegionResult:
 
     The difference, first less second, is tested over subjects. To claim that a code is more
     abstract, contrast `ps_cv`: plain PS and accuracy also rise with the strength of the signal,
-    whose own contrast is shown beside theirs. For those, each cell is thinned at random to the same
-    count in both subsets.
+    whose own contrast is shown beside theirs. For those, each cell is thinned at random until both
+    subsets have as many runs, blocks, trials and items of it.
 
     Returns
     -------

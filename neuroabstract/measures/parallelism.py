@@ -7,6 +7,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from neuroabstract.analysis.contexts import NOISE, SIGNAL, lengths_of, stacked
 from neuroabstract.analysis.loop import run
 from neuroabstract.analysis.measure import Analysis, Measure
 from neuroabstract.analysis.on_geometry import on_geometry
@@ -23,9 +24,10 @@ from neuroabstract.geometry.parallelism import (
     table_rows,
 )
 from neuroabstract.inference.engine import Scores
+from neuroabstract.inference.lengths import weighted
 from neuroabstract.inference.ratio import halves, ratio
 from neuroabstract.inference.shuffles import Draw
-from neuroabstract.measures.strength import SHAPE, TOO_WEAK, WORDS, lacking
+from neuroabstract.measures.strength import GAIN, SHAPE, TOO_WEAK, WORDS, lacking
 from neuroabstract.results.region_result import RegionResult
 
 
@@ -41,7 +43,7 @@ def _parallelism(grams: Grams) -> Scores:
         pairs = [pair_scores(regions_last, grid) for grid in grids]
     values, details = np.array(list(map(mean_of_scores, pairs))), {"pairs": np.vstack(pairs)}
     if grams.moments is not None:
-        details["moments"] = grams.moments
+        details |= {"moments": grams.moments} | lengths_of(grams, noise=True)
     return Scores(values, {}, details, partial(_shuffled, grams))
 
 
@@ -73,8 +75,15 @@ def _moments(each: Sequence[Scores]) -> Floats:
 
 
 def _ps_cv(each: Sequence[Scores]) -> dict[str, Floats]:
-    names, moments = (SHAPE, f"{SHAPE}_low", f"{SHAPE}_high"), _moments(each)
-    return dict(zip(names, ratio(moments), strict=True)) if len(moments) else {}
+    each = [scores for scores in each if "moments" in scores.details]
+    rows = []
+    for f, own in enumerate(np.moveaxis(_moments(each), 2, 0) if each else ()):
+        lengths = stacked(each, SIGNAL, f)
+        noise = stacked(each, NOISE, f).reshape(*lengths.shape[:2], -1, own.shape[-1])
+        moments, gain = weighted(own, lengths, noise[:, :, [0, -1]])
+        rows.append([*ratio(moments), gain])
+    names = SHAPE, f"{SHAPE}_low", f"{SHAPE}_high", GAIN
+    return dict(zip(names, np.stack(rows, axis=1), strict=True)) if rows else {}
 
 
 def _conclude(analysis: Analysis) -> None:
@@ -92,7 +101,7 @@ def _conclude(analysis: Analysis) -> None:
         return
     known = ~np.isnan(halves(moments.swapaxes(0, 1))[0]).all(axis=0)
     absent = partial(lacking, SHAPE, sites=sites, targets=analysis.plan.targets)
-    entries += absent(np.isnan(ratio(moments)[0]) & known, why=TOO_WEAK)
+    entries += absent(np.isnan(_ps_cv(analysis.each)[SHAPE]) & known, why=TOO_WEAK)
     entries += absent(~known, why="too few usable features, or too few contexts are repeated")
     if len(sample.subjects) > 1:
         reason = "a subject's own is n/a where their signal is too weak or has no repeats"
@@ -115,7 +124,15 @@ PS = Measure(
     about_abstraction=True,
     methods="The parallelism score (Bernardi et al. 2020) was the mean cosine between the coding "
     "vectors of two levels in different contexts, averaged over pairs of levels (Ito et al. 2022).",
-    extras=WORDS,
+    extras={
+        SHAPE: WORDS[SHAPE],
+        GAIN: (
+            "Gain ratio",
+            "The gain ratio was the length of the coding vectors in the context where they were "
+            "shortest, over that where they were longest.",
+        ),
+    }
+    | WORDS,
     examples=("--region-set glasser", "activations.tsv --factors load,category --region-set cabnp"),
 )
 
@@ -128,7 +145,8 @@ def parallelism(options: Options) -> RegionResult:
     difference of the two mean patterns. The parallelism score (PS) is the mean cosine between those
     vectors, averaged over pairs of levels (Bernardi et al. 2020; Ito et al. 2022). Noise shrinks
     it. Where cells are repeated, `ps_cv` gives an estimate that noise does not bias, with a 95%
-    interval, and `signal` the strength of the code.
+    interval. `signal` is the strength of the code, and `gain_ratio` the length of its shortest
+    coding vector over that of its longest.
 
     Returns
     -------

@@ -11,8 +11,9 @@ from neuroabstract.analysis.sample import Sample
 from neuroabstract.core.arrays import Bools, Ints, number_rows
 from neuroabstract.core.axes import REGION, Axis
 from neuroabstract.core.declared import as_names
-from neuroabstract.core.design import Design
+from neuroabstract.core.design import RUN, SESSION, Design
 from neuroabstract.core.errors import InputError, listed, named
+from neuroabstract.core.groups import STRETCH
 from neuroabstract.core.regions import Places
 from neuroabstract.geometry.cells import Cells, repeat_numbers
 from neuroabstract.geometry.repeats import Repeats
@@ -58,21 +59,45 @@ def empty_cells(sample: Sample, sides: list[Bools], names: Sequence[str]) -> lis
     return [{"cell": cell, "side": side, "subjects": who} for (cell, side), who in found.items()]
 
 
-def matched_subsets(cells: Cells, sides: Bools, rng: np.random.Generator) -> list[Bools]:
-    """Thin the sides at random to the same count in every cell: the lower of their two counts.
+def matched_subsets(design: Design, sides: Bools, rng: np.random.Generator) -> list[Bools]:
+    """Thin the sides at random until each cell has, on both, as many groups and items of each size.
 
-    Noise shrinks PS, so with unequal counts the larger subset would win. There is one draw if no
-    choice has to be made.
+    Noise shrinks PS, so otherwise the side with more that is independent would win. There is one
+    draw if no choice has to be made.
     """
-    cell, counts = cells.of_row, _cell_counts(cells, sides)
-    common = counts.min(axis=0)
-    n_draws = _DRAWS if (counts != common)[:, common > 0].any() else int(common.any())
-    draws = []
-    for _ in range(n_draws):
-        order, rank = rng.permutation(len(cell)), np.empty(sides.shape, int)
-        rank[:, order] = [repeat_numbers((2 * cell + members)[order]) for members in sides]
-        draws.append(sides & (rank < common[cell]))
-    return draws
+    cell = number_rows(design.codes)[1]
+    common = sides & np.isin(cell, np.intersect1d(cell[sides[0]], cell[sides[1]]))
+    if not common.any():
+        return []
+    first = _matched(design, cell, common, rng)
+    n_more = 0 if np.array_equal(first, common) else _DRAWS - 1
+    return [first, *(_matched(design, cell, common, rng) for _ in range(n_more))]
+
+
+def _matched(design: Design, cell: Ints, sides: Bools, rng: np.random.Generator) -> Bools:
+    """Pair the sides' groups within each cell, then what those hold, and drop what has no partner.
+
+    Large pairs with large, to keep the most. But a run may have a baseline, which cancels between
+    its cells. So runs come in the same order in all cells, and first those that both sides have.
+    """
+    shared, (side, row) = design.shared, np.nonzero(sides)
+    groups, *items = shared.labels.T
+    pair = cell[row]
+    for label in (groups, shared.finer, *items, np.arange(len(design))):
+        units, unit = number_rows(np.column_stack([side, pair, label[row]]))
+        merit = np.bincount(unit)
+        if label is groups and shared.unit != STRETCH:
+            place = number_rows(units[:, 1:])[1]
+            merit = np.bincount(place)[place]
+        order = np.lexsort([rng.permutation(label.max() + 1)[units[:, 2]], -merit])
+        rank = np.empty(len(units), int)
+        rank[order] = repeat_numbers((2 * units[:, 1] + units[:, 0])[order])
+        pair = number_rows(np.column_stack([pair, rank[unit]]))[1]
+        kept = np.isin(pair, np.intersect1d(pair[side == 0], pair[side == 1]))
+        side, row, pair = side[kept], row[kept], pair[kept]
+    found = np.zeros_like(sides)
+    found[side, row] = True
+    return found
 
 
 def matched_repeats(design: Design, sides: Bools) -> list[Design]:
@@ -117,13 +142,20 @@ def _cell_counts(cells: Cells, sides: Bools) -> Ints:
 
 
 def _halves(sample: Sample) -> "list[pd.Series[Any]]":
-    """Label each observation by its place among its cell's repeats. An odd middle one gets none."""
+    """Label each observation by its place among its cell's repeats.
+
+    A block, or the frames of a trial, stay together. What lies in the very middle gets no label.
+    """
     labels = []
     for design, cells, onsets in zip(sample.designs, sample.cells, sample.onsets, strict=True):
         keys = [np.arange(len(design)), onsets, design.runs]
-        order = np.lexsort([key for key in keys if key is not None])
-        rank: Ints = np.empty(len(design), dtype=int)
-        rank[order] = repeat_numbers(cells.of_row[order])
-        side = np.sign(2 * rank + 1 - cells.weights[cells.of_row]).astype(int)
+        order = np.lexsort([*(key for key in keys if key is not None), cells.of_row])
+        shared, cell = design.shared, cells.of_row[order]
+        unit = shared.finer if shared.unit in (RUN, SESSION) else shared.groups
+        starts = np.diff([cell, shared.groups[order], unit[order]], prepend=-1).any(axis=0)
+        whole = starts.cumsum() - 1
+        middle = np.bincount(whole, repeat_numbers(cell)) / np.bincount(whole)
+        side = np.empty(len(design), int)
+        side[order] = np.sign(2 * middle[whole] + 1 - cells.weights[cell])
         labels.append(pd.Series(np.array([None, "late", "early"])[side]))
     return labels

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import TypeAlias
 
 import numpy as np
@@ -13,6 +13,7 @@ from neuroabstract.core.axes import Axis
 from neuroabstract.core.errors import named
 from neuroabstract.core.measure import Description
 from neuroabstract.inference.correction import ALPHA
+from neuroabstract.inference.lengths import denominators, gain_ratio, mean_and_error
 from neuroabstract.inference.ratio import Question, Ratios
 from neuroabstract.inference.second_level import SecondLevel
 
@@ -20,10 +21,12 @@ _Columns: TypeAlias = Mapping[str, Floats]
 _Entry: TypeAlias = dict[str, object]
 
 SHAPE, STRENGTH, NUMERATOR = "ps_cv", "signal", "parallel_signal"
+GAIN = "gain_ratio"
 
 _CROSSED = (
-    "A score without the bias of noise came from inner products between independent partitions "
-    "(after Walther et al. 2016)"
+    "A cosine without the bias of noise came from inner products between independent observations "
+    "(after Walther et al. 2016): the mean product of coding vectors in different contexts, over "
+    "the mean product of their lengths"
 )
 
 WORDS = {
@@ -34,7 +37,7 @@ WORDS = {
     STRENGTH: (
         "Signal",
         "Signal strength was the squared length of the coding vectors per feature, from inner "
-        "products between independent partitions, summed over pairs of levels.",
+        "products between independent observations, summed over pairs of levels.",
     ),
 }
 """The label and the methods sentence of each."""
@@ -49,6 +52,35 @@ SHAPE_TEST = (
 )
 
 TOO_WEAK = "the signal is not reliably above zero"
+
+
+@dataclass(frozen=True, eq=False)
+class Signals:
+    """What strength and shape are made of, for one target. NaN where a subject is not on a side.
+
+    Attributes
+    ----------
+    parallel, signal : (n_sides, n_subjects, n_sites)
+    lengths : (n_sides, n_subjects, n_contexts, n_sites)
+        Squared.
+    score : (n_subjects,)
+        A measure of the subjects, if shape is to be related to one.
+    """
+
+    parallel: Floats
+    signal: Floats
+    lengths: Floats
+    score: Floats | None = None
+
+    @cached_property
+    def ratios(self) -> Ratios:
+        """Each side's `ps_cv`, with the weights of its own contexts."""
+        return Ratios(self.parallel, np.array([denominators(x, self.score) for x in self.lengths]))
+
+    @property
+    def gains(self) -> Floats:
+        """(n_sides, n_sites): each side's `gain_ratio`."""
+        return np.array([gain_ratio(*mean_and_error(own)) for own in self.lengths])
 
 
 @dataclass(frozen=True)
@@ -71,17 +103,17 @@ class Comparison:
     question: Question
     ratio_question: Question
 
-    def test(self, tests: SecondLevel, scores: Floats, halves: Floats) -> dict[str, Floats]:
-        """One target's columns, from (n_sides, n_subjects, n_sites) scores and two such halves."""
+    def test(self, tests: SecondLevel, scores: Floats, signals: Signals) -> dict[str, Floats]:
+        """One target's columns, from (n_sides, n_subjects, n_sites) scores."""
         if self.quantity == SHAPE:
-            found = Ratios(*halves).test(self.ratio_question, tests)
+            found = signals.ratios.test(self.ratio_question, tests)
         else:
             found = self.question(tests, scores)
         uncorrected, beside = SecondLevel(0, 0), {}
         if self.quantity != STRENGTH:
-            beside[STRENGTH] = self.question(uncorrected, halves[1])
+            beside[STRENGTH] = self.question(uncorrected, signals.signal)
         if self.quantity not in WORDS and self.measure.about_abstraction:
-            beside[SHAPE] = Ratios(*halves).ask(self.ratio_question, uncorrected)
+            beside[SHAPE] = signals.ratios.ask(self.ratio_question, uncorrected)
         for name, columns in beside.items():
             found |= {f"{name}_{key}": columns[key] for key in (self.statistic, "p")}
         return found

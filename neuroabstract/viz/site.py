@@ -155,8 +155,8 @@ def plot_subjects(chosen: Selection) -> Figure:
 def _plot_sides(chosen: Selection) -> Figure:
     """A line per subject from one side to the other: of what was tested, and then of the signal."""
     view, shown = chosen.view, list(chosen.sites("subjects"))
-    tested, *others = (c.removesuffix("_first") for c in view.table.filter(regex="_first$").columns)
-    names = [tested, *(name for name in others if view.knows(f"{name}_first"))]
+    tested = view.table.filter(regex="_first$").columns[0].removesuffix("_first")
+    names = [tested, *["signal"] * (tested != "signal" and view.knows("signal_first"))]
     key = f"Grey: subjects. {_MEAN}{_SHARES if 'ps_cv' in names else ''}"
     figure, grid = panels(len(shown), len(names), (8.5, 1.2 + 3.1 * len(shown)), view.title, key)
     sides = [short(side, 18) for side in view.record["sides"][::-1]]

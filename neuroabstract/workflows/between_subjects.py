@@ -16,7 +16,8 @@ from neuroabstract.core.errors import InputError, counted, joined, listed, named
 from neuroabstract.core.options import CorrectionOptions
 from neuroabstract.core.record import Naming
 from neuroabstract.inference.correction import ALPHA
-from neuroabstract.inference.second_level import Model, SecondLevel, has_full_rank
+from neuroabstract.inference.linear import Model, has_full_rank
+from neuroabstract.inference.second_level import SecondLevel
 from neuroabstract.io.columns import comparable
 from neuroabstract.io.conditions import read_conditions
 from neuroabstract.io.names import bare_subject
@@ -90,14 +91,14 @@ def as_covariate(rows: pd.DataFrame, column: str, path: Path) -> Column:
 
 
 class BetweenSubjects:
-    """Welch's t or Pearson's r where they suffice, and otherwise a linear model.
+    """A linear model, in which each group has its own variance. Pearson's r where that suffices.
 
     Parameters
     ----------
     predictor, covariates
         A value for each subject. The categories of a predictor are its `groups`.
     robust
-        Let the variance differ between subjects, as Welch's test always does.
+        For a score: let the variance differ between subjects.
 
     Attributes
     ----------
@@ -113,7 +114,7 @@ class BetweenSubjects:
         self.members = np.array([predictor == name for name in self.groups] or [predictor.notna()])
         self.statistic = {0: "r", 2: "difference"}.get(len(self.groups), "f")
         self._sides = (" less " if len(self.groups) == 2 else ", ").join(self.groups)
-        self._in_model = bool(covariates) or self.statistic == "f" or (robust and not self.groups)
+        self._in_model = bool(covariates or self.groups or robust)
         if len(predictor) < 3 or len(predictor) <= _design(*covariates, predictor).shape[1]:
             raise InputError(
                 f"{counted(len(predictor), 'subject')} with a value of '{predictor.name}' cannot "
@@ -132,17 +133,20 @@ class BetweenSubjects:
         """Test (n_sides, n_subjects, n_regions) scores, where each subject is on one side."""
         scores = mean_of_scores(sides)
         if self._in_model:
-            model = Model(self._design, max(1, len(self.groups) - 1), self._robust)
+            model = Model(self._design, 1, robust=self._robust)
+            if self.groups:
+                model = Model(self._design, len(self.groups) - 1, members=self.members)
             other = "r" if self.groups else "difference"
             return {k: v for k, v in tests.linear(scores, model).items() if not k.startswith(other)}
-        if self.groups:
-            return tests.groups(scores, self.members[0].astype(float))
         return tests.correlation(scores, self.predictor.to_numpy())
 
     def __str__(self) -> str:
         if not self._in_model:
-            return "Welch's two-sided t-test" if self.groups else "Pearson's r, tested two-sided"
-        test = f"{'an F' if self.statistic == 'f' else 'a two-sided t'}-test in a linear model"
+            return "Pearson's r, tested two-sided"
+        test = "a two-sided t-test in a linear model"
+        if self.groups:
+            test = "Welch's F-test" if self.statistic == "f" else "Welch's two-sided t-test"
+            test += " in a linear model" if self._others else ""
         terms = [f"{c.name}{'' if c.dtype == float else ' (as categories)'}" for c in self._others]
         return f"{test} that adjusted for {joined(terms)}" if terms else test
 
@@ -169,7 +173,12 @@ class BetweenSubjects:
             what = f"compared by {self.predictor.name} ({self._sides}; n = {sizes})"
         source = f"p came from the {letter} distribution"
         yield f"Subjects' scores were {what} with {self}, and {source}."
-        if self._robust and self._in_model:
+        if self.groups and options.permutations and not options.fdr:
+            yield (
+                "Since groups may differ in spread, the corrected p was the larger of that from "
+                "permuting the subjects and that from flipping the signs of their residuals."
+            )
+        if self._robust and not self.groups:
             yield "Standard errors allowed for unequal variances (HC3; MacKinnon and White 1985)."
         if self._others and options.permutations and not options.fdr:
             yield (

@@ -1,5 +1,6 @@
 """Relating subjects' scores to their group, or to another measure of them."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
@@ -19,10 +20,19 @@ from neuroabstract.core.errors import InputError, errors_in, listed, named, warn
 from neuroabstract.core.options import CorrectionOptions
 from neuroabstract.core.options.inputs import path_of
 from neuroabstract.core.record import Compared, Naming, RegionRecord
-from neuroabstract.inference.ratio import Ratios
 from neuroabstract.io.names import bare_subject
 from neuroabstract.io.record import paths_among
-from neuroabstract.measures.strength import COMPARED, NUMERATOR, SHAPE, STRENGTH, WORDS, Comparison
+from neuroabstract.measures.contrast import ENDS
+from neuroabstract.measures.strength import (
+    COMPARED,
+    GAIN,
+    NUMERATOR,
+    SHAPE,
+    STRENGTH,
+    WORDS,
+    Comparison,
+    Signals,
+)
 from neuroabstract.results.region_result import RegionResult
 from neuroabstract.results.result import made_from
 from neuroabstract.results.saved import one_result, saved_results
@@ -60,10 +70,11 @@ class CompareOptions(CorrectionOptions):
 def compare(options: CompareOptions) -> RegionResult:
     """Test whether subjects' scores differ between groups, or go with another measure of them.
 
-    Two groups get Welch's t, and a score Pearson's r, both two-sided. Covariates, or more groups,
-    make it a linear model. Family-wise error is controlled by permuting the subjects. To claim that
-    a code is more abstract, compare `ps_cv`: plain PS and accuracy also rise with the strength of
-    the signal, whose own comparison is shown beside theirs.
+    Groups get Welch's t or F, which let them differ in spread, and a score gets Pearson's r. With
+    covariates these come from a linear model. Family-wise error is controlled by permuting the
+    subjects, and for groups also by flipping signs. To claim that a code is more abstract, compare
+    `ps_cv`: plain PS and accuracy also rise with the strength of the signal, whose own comparison
+    is shown beside theirs.
 
     Returns
     -------
@@ -86,25 +97,49 @@ def compare(options: CompareOptions) -> RegionResult:
         )
     source, measured = _source(options)
     quantity, (sites, targets) = measured["column"], source._axes()
-    columns = [NUMERATOR, STRENGTH, NUMERATOR if quantity == SHAPE else quantity]
-    values, names = _as_arrays(source, columns, sites, targets), pd.Index(source.record["subjects"])
-    scored = ~np.isnan(values[2]).all(axis=(1, 2)) | np.isnan(values[2]).all()
+    table, names = _in_order(source, sites, targets), pd.Index(source.record["subjects"])
+    shape = len(names), len(targets), len(sites)
+    values = table[NUMERATOR if quantity == SHAPE else quantity].to_numpy(float).reshape(shape)
+    scored = ~np.isnan(values).all(axis=(1, 2)) | np.isnan(values).all()
+    of_change = source.record["settings"].get("measure") == SHAPE and quantity not in WORDS
     with errors_in(path_of(options.participants)):
         by, covariates, reasons = _participants(options, names[scored].tolist())
         plain, robust = (between.BetweenSubjects(by, covariates, robust=r) for r in (False, True))
-    test, kept = robust if quantity == SHAPE else plain, by.index.tolist()
-    comparison = Comparison(source._view.measure, quantity, test.statistic, plain.ask, robust.ask)
+    test, kept = robust if quantity == SHAPE or of_change else plain, by.index.tolist()
+    comparison = Comparison(source._view.measure, quantity, test.statistic, test.ask, robust.ask)
 
-    by_side = np.where(test.members[..., None, None], values[:, None, names.isin(kept)], np.nan)
-    halves, scores, tests = by_side[:2], by_side[2], second_level(sites, options)
-    rows = [comparison.test(tests, scores[:, :, t], halves[..., t, :]) for t in range(len(targets))]
-    found, counts = finished(rows, options), {"n_subjects": (~np.isnan(scores)).sum(axis=(0, 1))}
-    scores = Ratios(*halves).contributions if quantity == SHAPE else scores
-    means = {f"mean_{name}": mean_of_scores(scores[n]) for n, name in enumerate(test.groups)}
-    tables = {"compare": (main := tidy(sites, targets, found | means | counts))}
+    def by_side(columns: list[str], target: int) -> Floats:
+        """(n_sides, n_subjects, n_columns, n_sites), with NaN for a column that is not there."""
+        rows = np.arange(len(table)).reshape(shape)[names.isin(kept), target]
+        found = table.iloc[rows.ravel()].reindex(columns=columns).to_numpy(float)
+        found = found.reshape(*rows.shape, -1).swapaxes(1, 2)
+        return np.where(test.members[..., None, None], found, np.nan)
+
+    def signals(target: int, end: str = "") -> Signals:
+        """A result without the contexts' own signals has just their mean."""
+        contexts = [str(x) for x in table if re.fullmatch(rf"{STRENGTH}{end}_\d+", str(x))]
+        parts = by_side([NUMERATOR + end, STRENGTH + end, *(contexts or [STRENGTH + end])], target)
+        score = None if test.groups else by.to_numpy()
+        return Signals(parts[:, :, 0], parts[:, :, 1], parts[:, :, 2:], score)
+
+    rows, each_target, tests = [], [], second_level(sites, options)
+    has_contexts = f"{STRENGTH}_first_1" in table or f"{STRENGTH}_1" in table
+    for t in range(len(targets)):
+        own, parts = by_side([quantity], t)[:, :, 0], signals(t)
+        if of_change and has_contexts:  # Each group has its own lengths, on each side.
+            own = np.subtract(*(signals(t, f"_{end}").ratios.contributions for end in ENDS))
+        rows.append(comparison.test(tests, own, parts))
+        own = parts.ratios.contributions if quantity == SHAPE else own
+        means = {"mean": mean_of_scores(own, 1)}
+        means |= {GAIN: parts.gains} if quantity == SHAPE else {}
+        rows[-1] |= {f"{k}_{g}": x[n] for k, x in means.items() for n, g in enumerate(test.groups)}
+        each_target.append(mean_of_scores(own))
+    found = finished(rows, options)
+    counts = {"n_subjects": (~np.isnan(values[names.isin(kept)])).sum(axis=0)}
+    tables = {"compare": (main := tidy(sites, targets, found | counts))}
     if "cluster" in found:
         tables["compare_clusters"] = cluster_table(main, test.statistic, targets, two_sided=True)
-    each = {"value": mean_of_scores(scores)}
+    each = {"value": np.stack(each_target, axis=1)}
     each["group" if test.groups else "score"] = by.to_numpy()[:, None, None]
     tables["compare_subjects"] = tidy(sites, targets, each, kept)
 
@@ -115,6 +150,11 @@ def compare(options: CompareOptions) -> RegionResult:
     lines = [f"No value for {by.name} in subject {listed(absent)}."] if absent else []
     lines += [f"Subject {listed(unscored)} has no {quantity} in any region."] if unscored else []
     lines += test.unreachable(options)
+    if (quantity == SHAPE or of_change) and not has_contexts:
+        lines.append(
+            f"This {source._name} result is from an earlier release, whose ps_cv also fell when "
+            f"the code was only weaker in one context. Run {source._name} again."
+        )
     if source.record["settings"].get("measure") not in WORDS:  # As that of a contrast may be.
         lines += comparison.cautions(found, sites, targets)
     words = [COMPARED[quantity]] if quantity in COMPARED else []
@@ -184,10 +224,10 @@ def _participants(
     return by.dropna(), covariates, {s: why[s] for s in subjects if pd.isna(by.get(s))}
 
 
-def _as_arrays(result: RegionResult, columns: list[str], sites: Axis, targets: Axis) -> Floats:
-    """(n_columns, n_subjects, n_targets, n_sites), with NaN for a column that is not there.
+def _in_order(result: RegionResult, sites: Axis, targets: Axis) -> pd.DataFrame:
+    """The subjects' rows, by subject, then target, then site.
 
-    Rows are found by their keys, since a saved table may have been sorted.
+    They are found by their keys, since a saved table may have been sorted.
     """
     table, whose = result.subjects.copy(), pd.Series(result.record["subjects"], name=SUBJECT)
     if f"{STRENGTH}_first" in table:  # Beside a contrast stands that of the signal.
@@ -195,5 +235,4 @@ def _as_arrays(result: RegionResult, columns: list[str], sites: Axis, targets: A
     table[SUBJECT] = table[SUBJECT].map({s: bare_subject(s) for s in table[SUBJECT].unique()})
     family = sites.keys[result.record["axes"]["family"]]
     keys = crossed(whose.map(bare_subject).to_frame(), targets.keys, family)
-    values = table.set_index(list(keys)).reindex(pd.MultiIndex.from_frame(keys), columns=columns)
-    return values.to_numpy(float).T.reshape(len(columns), len(whose), len(targets), len(sites))
+    return table.set_index(list(keys)).reindex(pd.MultiIndex.from_frame(keys))

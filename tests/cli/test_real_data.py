@@ -55,7 +55,8 @@ def test_finger_hand(data, cli):
     files = sorted(folder.glob("*.npy"))
     cli("ps", *files, "--conditions", folder / "conditions.tsv", "--factors", "finger,hand")
     np.testing.assert_allclose(ps_of("ps")["all"][["finger", "hand"]], [0.2769, 0.6070], atol=5e-5)
-    np.testing.assert_allclose(read_tsv("ps/ps.tsv")["ps_cv"], [0.588, 0.829], atol=5e-4)
+    shape = read_tsv("ps/ps.tsv")[["ps_cv", "gain_ratio"]]
+    np.testing.assert_allclose(shape, [[0.713, 0.526], [0.831, 0.897]], atol=5e-4)
     assert read_tsv("ps/ps_subjects.tsv")["subject"].nunique() == 12
 
 

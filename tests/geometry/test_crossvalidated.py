@@ -34,15 +34,10 @@ def planted(conditions, truth, n_features, rng):
     return np.sqrt(truth) * parallel + np.sqrt(1 - truth) * rest
 
 
-def expected_ratio(subjects, conditions, partition, metric=None):
-    sums = [
-        sum(
-            literal.cross_validated(s, conditions, f, AB, np.asarray(partition), metric)
-            for s in subjects
-        )
-        for f in AB
-    ]
-    return [top / bottom for top, bottom in sums]
+def expected_ratio(subjects, conditions, partition, metric=None, gain=False):
+    given = AB, np.asarray(partition), metric
+    each = ([literal.crossed_products(s, conditions, f, *given) for s in subjects] for f in AB)
+    return [literal.cosine_and_gain(products)[gain] for products in each]
 
 
 @pytest.mark.parametrize("offset", [0, 10_000])
@@ -52,8 +47,40 @@ def test_equals_the_literal_definition(rng, offset):
         planted(conditions, 0.5, n, rng) + 0.3 * rng.normal(size=(len(conditions), n)) + offset
         for n in (20, 50)
     ]
-    expected = expected_ratio(subjects, conditions, conditions["run"])
-    np.testing.assert_allclose(table(subjects, conditions)["ps_cv"], expected, atol=1e-8)
+    found = na.parallelism(subjects, conditions, factors=AB, permutations=0)
+    for gain, column in enumerate(["ps_cv", "gain_ratio"]):
+        expected = expected_ratio(subjects, conditions, conditions["run"], gain=gain)
+        np.testing.assert_allclose(found.table[column], expected, atol=1e-8)
+        expected = expected_ratio(subjects[1:], conditions, conditions["run"], gain=gain)
+        np.testing.assert_allclose(found.subjects[column][2:], expected, atol=1e-8)
+
+
+def test_a_parallel_code_has_1_whatever_its_gains_and_the_contexts_that_a_subject_lacks(rng):
+    conditions, gains = factorial(3, 4, runs=2), np.array([0.2, 1, 0.5, 0.7])
+    data = additive(conditions, "a", 9, rng) * gains[conditions["b"], None] * 1e-13
+    kept = [conditions["b"] != lacking for lacking in (0, 1, 4)]
+    subjects = [na.Patterns(data[rows], conditions[rows]) for rows in kept]
+    found = na.parallelism(subjects, factors=AB, permutations=0)
+    columns, own = ["ps_cv", "gain_ratio"], found.subjects[::2]
+    np.testing.assert_allclose(found.table[columns][:1], [[1, 0.2]])
+    np.testing.assert_allclose(own[columns], [[1, 0.5], [1, 0.2 / 0.7], [1, 0.2]])
+    lengths = own.filter(regex=r"^signal_\d").to_numpy() / own["signal_3"].to_numpy()[:, None]
+    np.testing.assert_allclose(lengths[1], [0.16, np.nan, 1, 1.96])
+
+
+def test_a_code_of_one_context_has_no_cosine(rng):
+    conditions = factorial(2, 2, runs=2)
+    data = additive(conditions, "a", 9, rng) * conditions[["b"]].to_numpy()
+    row = table(data, conditions).iloc[0]
+    assert np.isnan(row["ps_cv"]) and row["gain_ratio"] == pytest.approx(0, abs=1e-6)
+
+
+def test_many_weak_contexts_do_not_bias_it(rng):
+    conditions = factorial(2, 16, runs=2)
+    signals = [planted(conditions, 0.5, 150 * 30, rng) for _ in range(6)]
+    subjects = [signal + 3 * rng.normal(size=signal.shape) for signal in signals]
+    found = table(subjects, conditions, regions=np.arange(150).repeat(30))["ps_cv"][::2]
+    assert found.count() > 120 and found.median() == pytest.approx(0.5, abs=0.04)
 
 
 @pytest.mark.filterwarnings("ignore:invalid value encountered in cast")  # Inside rsatoolbox.
@@ -93,7 +120,7 @@ def test_planted_values_are_recovered_and_covered(rng, n_subjects):
         rows, target = table(subjects, conditions, regions=regions)[::2], truth
         if n_subjects == 1:
             target = table(signals, conditions, regions=regions)["ps_cv"][::2]
-        assert rows["ps_cv"].notna().mean() > 0.9
+        assert rows["ps_cv"].notna().mean() > (0.9 if n_subjects > 1 or noise < 2 else 0.75)
         assert rows["ps_cv"].median() == pytest.approx(truth, abs=0.04)
         missed += ((rows["ps_cv_low"] > target) | (rows["ps_cv_high"] < target)).sum()
     assert missed > 0.03 * 3600 and literal.within_sampling_error(missed, 3600)

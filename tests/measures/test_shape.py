@@ -9,6 +9,9 @@ from literal import additive, conjunctive, factorial
 from scipy import stats
 
 import neuroabstract as na
+from neuroabstract.analysis.sample import Sample
+from neuroabstract.core.patterns import Subject
+from neuroabstract.measures import sides
 
 AB, DAY = ["a", "b"], factorial(2, 4, runs=4)
 DAYS = pd.concat([DAY.assign(day=1), DAY.assign(day=2, run=DAY["run"] + 4)], ignore_index=True)
@@ -95,6 +98,51 @@ def test_a_change_of_shape_is_found_without_a_warning(rng):
         alone = na.parallelism(subjects, DAYS, factors=AB, select={"day": day}, permutations=0)
         np.testing.assert_allclose(result.table[f"ps_cv_{side}"], alone.table["ps_cv"])
     np.testing.assert_allclose(by_subject(result, "difference").mean(0), result.table["difference"])
+
+
+@pytest.mark.filterwarnings("ignore:The signal is too weak")
+def test_the_gain_of_one_context_is_no_change_of_shape(rng):
+    weaker = {"gain": np.where(DAY[["b"]] == 0, 0.3, 1), "truth": 1, "noise": 0.2}
+    subjects = study(rng, weaker, weaker | {"gain": 1}, 8)
+    beside = [np.hstack(np.split(subject, 2)[::-1]) for subject in subjects]
+    regions = {"regions": np.repeat(["x", "y"], 80), "between": ["x", "y"], "factors": AB}
+    for given, options in (((subjects, DAYS), BY_DAY), ((beside, DAY), regions)):
+        row = na.contrast(*given, measure="ps_cv", permutations=0, **options).table.iloc[0]
+        columns = ["difference", "ps_cv_second", "gain_ratio_first", "gain_ratio_second"]
+        assert row[columns].tolist() == pytest.approx([0, 1, 1, 0.3], abs=0.03)
+
+
+@QUIET
+@pytest.mark.parametrize("unit", ["trial", "block", "run"])
+def test_the_side_with_more_that_is_independent_does_not_win(rng, unit):
+    """Both sides have eight frames of each cell, but from two units or from eight."""
+    frames = factorial(2, 2, runs=16).rename(columns={"run": "frame"})
+    frames["side"] = frames["frame"] // 8
+    number = np.where(frames["side"], frames["frame"], frames["frame"] // 4)
+    frames[unit] = number if unit == "run" else 4 * number + 2 * frames["a"] + frames["b"]
+    frames = frames.drop(columns="frame")
+    source = frames.groupby([unit, *AB]).ngroup()
+    subjects = [
+        additive(frames, "a", 100, rng) + 2 * rng.normal(size=(64, 100))[source] for _ in range(8)
+    ]
+    row = na.contrast(subjects, frames, factors=AB, by="side", permutations=0).table.iloc[0]
+    assert abs(row["difference"]) < 0.05
+
+
+def test_thinning_takes_the_same_runs_in_every_cell_and_halves_keep_trials_whole(rng):
+    def sample(table):
+        return Sample([Subject("1", "", table)], AB, {})
+
+    design = sample(factorial(2, 4, runs=8)).designs[0]
+    draws = sides.matched_subsets(design, np.array([design.runs < 2, design.runs >= 2]), rng)
+    runs = {frozenset(design.runs[second]) for _, second in draws}
+    assert len(runs) > 1 and {len(own) for own in runs} == {2} and np.sum(draws) == 10 * 32
+
+    trials = factorial(2, 2, runs=3).drop(columns="run").assign(trial=range(12))
+    frames = sample(trials.loc[trials.index.repeat(4)].reset_index(drop=True))
+    ((late, early),), _ = sides.subsets(frames, "half", None)
+    (trial,) = frames.column("trial")
+    assert (late == (trial >= 8)).all() and (early == (trial < 4)).all()
 
 
 def test_a_code_that_is_louder_and_more_parallel_is_said_to_be_both(rng):

@@ -1,18 +1,21 @@
 """Comparisons of subjects: against statsmodels, a literal Freedman-Lane test and planted truths."""
 
 import pickle
+from unittest.mock import patch
 
 import literal
 import numpy as np
 import pandas as pd
 import pytest
 from bids_study import read_tsv, write_tsv
-from measures.test_shape import AB, DAY, QUIET, by_subject, session
+from measures.test_shape import AB, BY_DAY, DAY, DAYS, QUIET, by_subject, session
 from scipy import stats
 from statsmodels.formula.api import ols
+from statsmodels.stats.oneway import anova_oneway
 
 import neuroabstract as na
-from neuroabstract.inference.second_level import Fit, Model
+from neuroabstract.inference.linear import Fit, Model
+from neuroabstract.inference.second_level import SecondLevel
 
 N = 18
 
@@ -28,25 +31,41 @@ def measured(subjects, **options):
     return na.parallelism(subjects, DAY, factors=AB, permutations=0, **options)
 
 
+def welch_by_refitting(data):
+    """The adjusted difference z less x, with its error from each group's own residuals."""
+    fit = ols("ps ~ age + site + group", data.query("group != 'y'")).fit()
+    term = fit.model.exog_names.index("group[T.z]")
+    parts = pd.DataFrame({"squares": fit.resid**2, "df": 1 - fit.get_influence().hat_matrix_diag})
+    parts = parts.assign(weight=np.linalg.pinv(fit.model.exog)[term] ** 2)
+    parts = parts.groupby(data["group"]).sum()
+    variances = parts["weight"] * parts["squares"] / parts["df"]
+    df = variances.sum() ** 2 / (variances**2 / parts["df"]).sum()
+    estimate, error = fit.params.iloc[term], np.sqrt(variances.sum())
+    t = estimate / error
+    return estimate, t, 2 * stats.t.sf(abs(t), df), *stats.t.interval(0.95, df, estimate, error)
+
+
 @QUIET
 def test_t_and_f_are_statsmodels_also_where_a_subject_has_no_score(rng, people):
     subjects = [session(rng, n=30) for _ in range(N)]
     subjects[3][:, :15] = np.nan
     result = measured(subjects, regions=np.arange(30) // 15)
     options = {"covariates": ["age", "site"], "permutations": 20}
-    three = na.compare(result, people, groups="group", **options).table
+    three = na.compare(result, people, groups="group", permutations=20).table
+    pair = na.compare(result, people, groups="group", values=["z", "x"], permutations=20).table
     two = na.compare(result, people, groups="group", values=["z", "x"], **options).table
     score = na.compare(result, people, score="iq", **options).table
     for row, scores in enumerate(by_subject(result, "ps").T):
         data = people.assign(ps=scores).dropna()
         null = ols("ps ~ age + site", data).fit()
-        f_test = ols("ps ~ age + site + group", data).fit().compare_f_test(null)
-        np.testing.assert_allclose(three.loc[row, ["f", "p"]].tolist(), f_test[:2])
+        x, y, z = (own for _, own in data.groupby("group")["ps"])
+        np.testing.assert_allclose(three.loc[row, ["f", "p"]].tolist(), [*anova_oneway([x, y, z])])
+        expected = stats.ttest_ind(z, x, equal_var=False)
+        np.testing.assert_allclose(pair.loc[row, ["t", "p"]].tolist(), expected)
         assert three["mean_y"][row] == pytest.approx(data["ps"][data["group"] == "y"].mean())
-        fit, term = ols("ps ~ age + site + group", data.query("group != 'y'")).fit(), "group[T.z]"
         np.testing.assert_allclose(
             two.loc[row, ["difference", "t", "p", "difference_low", "difference_high"]].tolist(),
-            [fit.params[term], fit.tvalues[term], fit.pvalues[term], *fit.conf_int().loc[term]],
+            welch_by_refitting(data),
         )
         fit = ols("ps ~ age + site + iq", data).fit()
         partial = np.corrcoef(null.resid, ols("iq ~ age + site", data).fit().resid)[0, 1]
@@ -64,7 +83,70 @@ def test_permutations_move_the_residuals_of_the_covariates(rng, people, robust):
     moved = data.assign(y=null.fittedvalues + null.resid.to_numpy()[np.argsort(order)])
     fit = ols("y ~ age + group", moved).fit(cov_type="HC3" if robust else "nonrobust")
     found = Fit(Model(design, 2, robust), data[["y"]].to_numpy()).permuted(order[None])
-    assert found[0, 0] == pytest.approx(fit.f_test(np.eye(4)[1:3]).fvalue)
+    assert found[0, 0] ** 2 == pytest.approx(fit.f_test(np.eye(4)[1:3]).fvalue)
+
+
+def test_welchs_f_under_a_permutation_or_signs_is_that_of_a_refit(rng, people):
+    data = people.assign(y=people["age"] + rng.normal(size=N))
+    design = ols("y ~ age + group", data).exog[:, [0, 3, 1, 2]]
+    model = Model(design, 2, members=pd.get_dummies(data["group"]).to_numpy().T)
+    residuals, order = ols("y ~ age", data).fit().resid.to_numpy(), rng.permutation(N)
+    fit, signs = Fit(model, data[["y"]].to_numpy()), rng.choice([-1.0, 1.0], N)
+    refit = Fit(model, np.column_stack([residuals[np.argsort(order)], signs * residuals]))
+    found = np.ravel([fit.permuted(order[None]), fit.flipped(signs[None])])
+    np.testing.assert_allclose(found**2, refit.statistic)
+
+
+@pytest.mark.parametrize("sizes", [(8, 24), (6, 12, 24)])
+@pytest.mark.parametrize("spread", [4, 0.25])
+def test_a_small_group_of_another_spread_keeps_the_rate(rng, sizes, spread):
+    group = np.arange(len(sizes)).repeat(sizes)
+    members, age = group == np.unique(group)[:, None], rng.normal(size=len(group))
+    design = np.column_stack([np.ones(len(group)), age, *members[1:]])
+    model = Model(design, len(sizes) - 1, members=members)
+    scores = age[:, None] + np.where(group, 1, spread)[:, None] * rng.normal(size=(len(age), 1000))
+    found = (SecondLevel(0, 0).linear(scores, model)["p"] <= 0.05).sum()
+    assert found > 25 and literal.within_sampling_error(found, 1000)
+    families = np.split(scores, 50, axis=1) if len(sizes) == 2 else []
+    lowest = [SecondLevel(39, n).linear(x, model)["p_fwe"].min() for n, x in enumerate(families)]
+    assert not lowest or literal.within_sampling_error(np.sum(np.array(lowest) <= 0.05), 50)
+
+
+@QUIET
+def test_the_gain_of_one_context_is_no_shape_between_subjects(rng, people, tmp_path):
+    def subject(gain, truth=1):
+        return session(rng, np.where(DAY[["b"]] == 0, gain, 1), truth, noise=0.2, n=200)
+
+    def changes(gains, truths):
+        both = [np.vstack([subject(1), subject(*x)]) for x in zip(gains, truths, strict=True)]
+        found = na.contrast(both, DAYS, measure="ps_cv", permutations=0, **BY_DAY)
+        return na.compare(found, people, **two).table.iloc[0]
+
+    is_x, two = people["group"] == "x", {"groups": "group", "values": [*"xz"], "permutations": 0}
+    gains = np.where(is_x, 0.2, 1)
+    with patch.object(na.RegionResult, "_save_pictures"):
+        measured(list(map(subject, gains))).save(tmp_path)
+    row = na.compare(tmp_path, people, measure="ps_cv", **two).table.iloc[0]
+    columns = ["mean_x", "mean_z", "gain_ratio_x", "gain_ratio_z"]
+    assert row[columns].tolist() == pytest.approx([1, 1, 0.2, 1], abs=0.02)
+    assert abs(changes(gains, np.ones(N))["difference"]) < 0.02
+    row = changes(gains, np.where(is_x, 0.6, 1))
+    assert row["difference"] == pytest.approx(-0.4, abs=0.08) and row["p"] < 0.001
+
+    skewed = people.assign(gain=np.geomspace(0.2, 1.5, N))
+    result = measured(list(map(subject, skewed["gain"])))
+    values = na.compare(result, skewed, score="gain", measure="ps_cv").subjects["value"][::2]
+    np.testing.assert_allclose(values, 1, atol=0.02)
+
+
+@pytest.mark.filterwarnings("ignore:The signal is too weak")
+def test_a_result_without_its_contexts_is_compared_as_its_release_did(rng, people):
+    result = measured([session(rng) for _ in range(N)])
+    result.subjects = old = result.subjects.filter(regex=r"\D$")
+    with pytest.warns(na.AnalysisWarning, match="from an earlier release"):
+        found = na.compare(result, people, groups="group", measure="ps_cv", permutations=0)
+    top, bottom = old[["parallel_signal", "signal"]][:10:2].sum()
+    assert found.table["mean_x"][0] == pytest.approx(top / bottom)
 
 
 @QUIET
