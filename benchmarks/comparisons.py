@@ -29,13 +29,17 @@ DAYS = pd.concat([DESIGN.assign(day=1), DESIGN.assign(day=2, run=DESIGN["run"] +
 COMMON = {"factors": ["a", "b"], "permutations": 0, "n_jobs": 1}
 
 
-def session(rng, gain=0.6, truth=0.5, noise=1.0, features=80, spread=0.0):
-    """(observations, data sets, features). `spread` is the SD of the log gain between people."""
+def session(rng, gain=0.6, truth=0.5, noise=1.0, features=80, spread=0.0, one=1.0):
+    """(observations, data sets, features). `spread` is the SD of the log gain between people.
+
+    The gain of the first context is `one` times that of the others.
+    """
 
     def draw(n):
         return rng.standard_normal((n, PER_CALL, features), np.float32)
 
     code = truth**0.5 * draw(2).repeat(4, axis=0) + (1 - truth) ** 0.5 * draw(8)
+    code[::4] *= one
     gains = gain * np.exp(spread * rng.standard_normal((PER_CALL, 1), np.float32))
     return np.tile(gains * code, (4, 1, 1)) + noise * draw(32)
 
@@ -70,9 +74,17 @@ def groups(kinds, rng, n):
     return of_people(rng, {"x": group}, [kinds[g] for g in group], groups="x", measure="ps_cv")
 
 
-def score(rng, n):
-    gains = np.geomspace(0.35, 0.9, n).tolist()
-    return of_people(rng, {"x": gains}, [{"gain": g} for g in gains], score="x", measure="ps_cv")
+def score(rng, n, key="gain", ends=(0.35, 0.9), **others):
+    x = np.geomspace(*ends, n).tolist()
+    return of_people(rng, {"x": x}, [others | {key: g} for g in x], score="x", measure="ps_cv")
+
+
+def change(rng, n):
+    """Only in the second group does one context fade on the second day."""
+    days = [np.vstack([session(rng), session(rng, one=x)]) for x in [1.0] * n + [0.4] * n]
+    result = na.contrast(conditions=DAYS, by="day", measure="ps_cv", **flat(days), **COMMON)
+    people = pd.DataFrame({"x": np.arange(2).repeat(n), "subject": result.record["subjects"]})
+    return na.compare(result, people, groups="x", permutations=0)
 
 
 def confounded(rng, n, n_groups=2, covariates=("age",), measure="ps"):
@@ -108,12 +120,31 @@ def family_with_covariate(tests, rng, n):
     group = np.arange(2).repeat(n)
     age = 0.3 * group + rng.uniform(0.2, 0.5, 2 * n)
     scores = rng.choice(population(0.9)[2], (2 * n, FAMILY)) + age[:, None]
-    return tests.linear(scores, Model(np.column_stack([np.ones(2 * n), age, group]), 1))
+    return tests.linear(scores, model(group, age))
+
+
+def model(group, age):
+    members = group == np.unique(group)[:, None]
+    design = np.column_stack([np.ones(len(age)), age, *members[1:]])
+    return Model(design, len(members) - 1, members=members)
+
+
+def uneven_groups(spreads, tests, rng, n, n_regions=FAMILY):
+    """Normal scores. The first group has n subjects, and each other three times as many."""
+    group = np.arange(len(spreads)).repeat([n] + [3 * n] * (len(spreads) - 1))
+    age, noise = rng.normal(size=len(group)), rng.normal(size=(len(group), n_regions))
+    return tests.linear(age[:, None] + np.array(spreads)[group, None] * noise, model(group, age))
+
+
+def uncorrected(test, rng, n):
+    p = [test(SecondLevel(0, 0), rng, n, 10)["p"] for _ in range(PER_CALL // 10)]
+    return argparse.Namespace(table=pd.DataFrame({"factor": "a", "p": np.ravel(p)}))
 
 
 GAIN, NOISE = ({"gain": 0.35}, {"gain": 0.9}), ({"noise": 1.0}, {"noise": 2.0})
 WEAK, FAINT = ({"gain": 0.18}, {"gain": 0.9}), ({"gain": 0.12}, {"gain": 0.9})
 UNEVEN = tuple(side | {"spread": 0.3} for side in GAIN)
+ONE, FADED = ({"one": 0.4}, {}), ({"one": 0.1, "truth": 0.9}, {"truth": 0.9})
 SHAPE = {"truth": 0.35}, {"truth": 0.65}
 
 
@@ -154,6 +185,22 @@ ROWS = {
     "`compare --covariates`, plain PS, family-wise | Age explains the groups": partial(
         lowest_p, family_with_covariate
     ),
+    "`contrast --by` | One context at 0.4 of its gain": partial(by_day, *ONE),
+    "`contrast --by` | One context at 0.1, parallelism 0.9": partial(by_day, *FADED),
+    "`contrast --between` | 30 and 130 features, one context at 0.4": partial(
+        between, *unequal(*ONE)
+    ),
+    "`compare --groups` | One context at 0.4 of its gain": partial(groups, ONE),
+    "`compare --score` | The score is one context's gain, parallelism 0.9": partial(
+        score, key="one", ends=(0.2, 1.5), truth=0.9
+    ),
+    "`compare --groups` of a contrast | One context falls to 0.4 in one group": change,
+} | {
+    f"`compare --covariates`{words} | Uneven groups, SD {' and '.join(map(str, spreads))}": partial(
+        kind, partial(uneven_groups, spreads)
+    )
+    for spreads in ((4, 1), (1, 4), (4, 1, 1))
+    for words, kind in (("", uncorrected), (", family-wise", lowest_p))
 }
 
 

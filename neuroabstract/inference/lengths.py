@@ -91,6 +91,5 @@ def _fitted(values: Floats, score: Floats) -> tuple[Floats, Floats]:
     has, basis = ~np.isnan(values), np.vander((score - score.mean()) / score.std(), 3)
     hat, mean = basis @ np.linalg.pinv(basis), mean_of_scores(values)
     fitted = mean + np.tensordot(hat, np.where(has, values - mean, 0), 1)
-    df = np.maximum(has.sum(axis=0) - hat.trace(), 1)
-    variance = np.nansum((values - fitted) ** 2, axis=0) / df
-    return fitted, np.sqrt(hat.diagonal()[:, None, None] * variance)
+    left = np.maximum(1 - hat.diagonal(), 1e-6)[:, None, None]
+    return fitted, np.sqrt(np.tensordot(hat**2, np.where(has, values - fitted, 0) ** 2 / left, 1))
