@@ -16,6 +16,9 @@ _CLEAR = 2.5
 """A squared length of this many standard errors is taken as it is."""
 
 _STANDS_OUT = 4.5
+_REACH = 0.3
+"""How far apart in rank, as a share of the subjects, two still count as near."""
+
 _PIECE = 1 << 20
 
 
@@ -39,7 +42,7 @@ def denominators(lengths: Floats, score: Floats | None = None) -> Floats:
     """(n_subjects, n_sites), from squared lengths of shape (n_subjects, n_contexts, n_sites).
 
     The gain of a context may go with a `score` of the subjects. Each one's weights then come from
-    the lengths that a parabola in that score expects of them.
+    the lengths of those with a similar score.
     """
     found = np.empty((len(lengths), n_sites := lengths.shape[2]))
     for start in range(0, n_sites, step := max(1, _PIECE // lengths[..., 0].size)):
@@ -87,9 +90,11 @@ def mean_and_error(values: Floats) -> tuple[Floats, Floats]:
 
 
 def _fitted(values: Floats, score: Floats) -> tuple[Floats, Floats]:
-    """A parabola's value for each subject, and its standard error."""
-    has, basis = ~np.isnan(values), np.vander((score - score.mean()) / score.std(), 3)
-    hat, mean = basis @ np.linalg.pinv(basis), mean_of_scores(values)
+    """Each subject's value on a line through those of nearby rank, and its standard error."""
+    has, mean, rank = ~np.isnan(values), mean_of_scores(values), (score[:, None] > score).mean(1)
+    near = np.exp(-(((rank - rank[:, None]) / _REACH) ** 2))
+    apart = (score - score[:, None]) / score.std()
+    hat = np.linalg.pinv(np.stack([near, near * apart], axis=2))[:, 0] * near
     fitted = mean + np.tensordot(hat, np.where(has, values - mean, 0), 1)
     left = np.maximum(1 - hat.diagonal(), 1e-6)[:, None, None]
     return fitted, np.sqrt(np.tensordot(hat**2, np.where(has, values - fitted, 0) ** 2 / left, 1))

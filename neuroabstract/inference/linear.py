@@ -54,16 +54,16 @@ class Fit:
 
     Attributes
     ----------
-    coefficient, correlation : (n_regions,)
-        Of the last column. The correlation is partial.
+    coefficient, error, correlation : (n_regions,)
+        Of a single tested column. The correlation is partial.
     statistic, df : (n_regions,)
         t for one tested column, and otherwise F, with the degrees of freedom of its error.
     """
 
     def __init__(self, model: Model, scores: Floats, *, as_normal: bool = False) -> None:
         self._model, self._as_normal = model, as_normal and model.members is not None
-        found = np.full((4, scores.shape[1]), np.nan)
-        self.coefficient, self.correlation, self.statistic, self.df = found
+        found = np.full((5, scores.shape[1]), np.nan)
+        self.coefficient, self.error, self.correlation, self.statistic, self.df = found
         # As bytes, the subjects that a region has are quick to sort.
         packed = np.ascontiguousarray(np.packbits(np.isnan(scores), axis=0).T)
         distinct, pattern = np.unique(packed.view(f"V{packed.shape[1]}"), return_inverse=True)
@@ -80,7 +80,7 @@ class Fit:
         for part in self._parts:
             has = part.has
             renumbered = (np.cumsum(has) - 1)[orders[has[orders]]].reshape(len(orders), -1)
-            found[:, part.regions] = self.comparable(*self._statistic(part, renumbered))
+            found[:, part.regions] = self.comparable(*self._statistic(part, renumbered)[:2])
         return found
 
     def flipped(self, signs: Floats) -> Floats:
@@ -88,7 +88,7 @@ class Fit:
         found = np.full((len(signs), len(self.df)), np.nan)
         for part in self._parts:
             unmoved = np.arange(len(part.basis))[None]
-            statistic, df = self._statistic(part, unmoved, signs[:, part.has, None])
+            statistic, df, _ = self._statistic(part, unmoved, signs[:, part.has, None])
             found[:, part.regions] = self.comparable(statistic, df)
         return found
 
@@ -114,36 +114,43 @@ class Fit:
         self.coefficient[regions] = basis[:, -1] @ residuals / abs(triangle[-1, -1])
         part = _Part(has, regions[varies], basis, residuals[:, varies] / length[varies])
         self.correlation[part.regions] = basis[:, -1] @ part.residuals
-        statistic, df = self._statistic(part, np.arange(len(basis))[None])
+        statistic, df, precision = self._statistic(part, np.arange(len(basis))[None])
         self.statistic[part.regions], self.df[part.regions] = statistic[0], df[0]
+        unit = length[varies] / abs(triangle[-1, -1])
+        self.error[part.regions] = unit / np.sqrt(precision[0, :, -1, -1])
         self._parts.append(part)
 
     def _statistic(
         self, part: _Part, orders: Ints, signs: Floats | int = 1
-    ) -> tuple[Floats, Floats]:
-        """It and its degrees of freedom. Moving the design's rows equals moving the residuals."""
+    ) -> tuple[Floats, Floats, Floats]:
+        """It, its degrees of freedom, and the effects' precision.
+
+        Moving the design's rows equals moving the residuals back.
+        """
         model, (has, _, basis, residuals) = self._model, part
         moved = basis[orders] * signs
         fitted = moved.swapaxes(1, 2) @ residuals
         effects = fitted[:, -model.n_tested :]
         df = np.full_like(effects[:, 0], len(basis) - basis.shape[1])
         if model.members is not None:
-            f, df = _welch(part, model.members[:, has], orders, moved, fitted, effects)
+            f, df, precision = _welch(part, model.members[:, has], orders, moved, fitted, effects)
         elif model.robust:
             left = np.maximum(1 - (moved**2).sum(axis=2, keepdims=True), 1e-6)
             variances = ((residuals - moved @ fitted) / left) ** 2
             tested = moved[..., -model.n_tested :]
             errors = np.einsum("dsr,dsi,dsj->drij", variances, tested, tested, optimize=True)
-            f = np.einsum("dir,drij,djr->dr", effects, _inverse(errors), effects) / model.n_tested
+            precision = _inverse(errors)
+            f = np.einsum("dir,drij,djr->dr", effects, precision, effects) / model.n_tested
         else:
-            f = (effects**2).mean(axis=1) * df / np.maximum(1 - (fitted**2).sum(axis=1), _TINY)
-        return f if model.n_tested > 1 else np.sign(effects[:, 0]) * np.sqrt(f), df
+            precision = (df / np.maximum(1 - (fitted**2).sum(axis=1), _TINY))[..., None, None]
+            f = (effects**2).mean(axis=1) * precision[..., 0, 0]
+        return f if model.n_tested > 1 else np.sign(effects[:, 0]) * np.sqrt(f), df, precision
 
 
 def _welch(
     part: _Part, members: Bools, orders: Ints, moved: Floats, fitted: Floats, effects: Floats
-) -> tuple[Floats, Floats]:
-    """F and its degrees of freedom, with a variance for each group (Welch 1951; Johansen 1980)."""
+) -> tuple[Floats, Floats, Floats]:
+    """The same for F, with a variance for each group (Welch 1951; Johansen 1980)."""
     q, residuals = effects.shape[1], part.residuals
     grams = np.einsum("gs,si,sj->gij", members, part.basis, part.basis)
     n_free = np.maximum(members.sum(axis=1) - np.einsum("gii->g", grams), 1e-6)
@@ -159,7 +166,7 @@ def _welch(
         traces = np.einsum("drij,drji->dr", share, share) + np.einsum("drii->dr", share) ** 2
         doubt += traces / (2 * n)
     wald = np.einsum("dir,drij,djr->dr", effects, precision, effects)
-    return wald / (q + 2 * doubt - 6 * doubt / (q + 2)), q * (q + 2) / (3 * doubt)
+    return wald / (q + 2 * doubt - 6 * doubt / (q + 2)), q * (q + 2) / (3 * doubt), precision
 
 
 def _inverse(errors: Floats) -> Floats:

@@ -85,8 +85,7 @@ class SecondLevel:
         fit, single = Fit(model, scores, as_normal=not self.correct), model.n_tested == 1
         if single:
             statistic, r = fit.statistic, fit.correlation
-            error = fit.coefficient / np.where(statistic == 0, np.nan, statistic)
-            found = _with_interval(fit.coefficient, error, fit.df)
+            found = _with_interval(fit.coefficient, fit.error, fit.df)
             found |= {"r": r} if model.robust else _with_fishers_interval(r, fit.df)
             found |= _t_test(statistic, fit.df)
         else:

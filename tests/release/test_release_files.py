@@ -130,13 +130,6 @@ def test_a_command_gives_what_it_gave(name, frozen, tmp_path, monkeypatch):
         # Axes of equal variance turn with the rounding, and a null's bins follow the draws.
         if before.name.endswith(("gdln_embedding.tsv", "_null.tsv")):
             assert set(stored_table(before)) <= set(read_tsv(now))
-        elif before.name == "ps_subjects.tsv" and "ps_cv" in read_tsv(before):
-            # The release chose which subjects' own ps_cv to give by a bar that biased them.
-            tables = read_tsv(now), read_tsv(before)
-            withheld = tables[0]["ps_cv"].isna() | tables[1]["ps_cv"].isna()
-            for table in tables:
-                table.loc[withheld, table.columns.str.startswith("ps_cv")] = np.nan
-            assert_has_columns(*tables)
         elif before.suffix == ".tsv":
             # Training in single precision magnifies the rounding, which differs between processors.
             tolerance = 1e-2 if name.startswith(("ann", "gdln")) else 1e-5
@@ -156,13 +149,16 @@ def test_a_command_gives_what_it_gave(name, frozen, tmp_path, monkeypatch):
 
 
 def stored_table(path):
-    """The splits of `shatter` are no factor, and its tables no longer call them one."""
-    return read_tsv(path).drop(columns=["factor"] if "shatter" in str(path.parent) else [])
+    """The splits of `shatter` are no factor, and `ps_cv` has become a cosine."""
+    table = read_tsv(path).drop(columns=["factor"] if "shatter" in str(path.parent) else [])
+    redefined = table.columns.str.startswith("ps_cv") & ("compare" not in path.name)
+    return table.loc[:, ~redefined]
 
 
 def stored_record(path):
-    """Without what follows from the draws, or calls the splits a factor."""
+    """Without what follows from the draws, `ps_cv` or the test of groups, or calls the splits a factor."""
     moved = {"rows"} | ({"tables", "tests"} if "shatter" in str(path.parent) else set())
+    moved |= {"ps.json": {"not_computed"}, "compare.json": {"test_sentences"}}.get(path.name, set())
     return {key: entry for key, entry in read_json(path).items() if key not in moved}
 
 
