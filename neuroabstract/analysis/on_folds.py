@@ -26,6 +26,7 @@ from neuroabstract.decoding.accuracy import Decoder
 from neuroabstract.decoding.classifiers import FAST, Classifier
 from neuroabstract.decoding.folds import movable, with_items
 from neuroabstract.decoding.pooling import Stack
+from neuroabstract.decoding.pseudo_trials import Redrawn
 from neuroabstract.geometry.block import Block, Cleaning
 from neuroabstract.geometry.cells import Cells, GroupMean, partitions
 from neuroabstract.geometry.grams import Grams
@@ -132,7 +133,8 @@ def on_folds(
     sets, numbers = number_rows(np.vstack(held_out))
     each = np.split(numbers, np.cumsum(list(map(len, designs)))[:-1])
     designs = [replace(design, runs=own) for design, own in zip(designs, each, strict=True)]
-    runs = list(map(options.runs_to_centre, sample.designs))
+    is_pseudo = options.level == "pseudo-population"  # Its sessions were centred.
+    runs = [None if is_pseudo else options.runs_to_centre(design) for design in sample.designs]
     cells = [Cells.from_design(design, by_run=True) for design in designs]
     # For each subject, the levels and last that number of what is classified.
     keys = [some.keys if options.average else some.keys[some.of_row] for some in cells]
@@ -174,9 +176,14 @@ def on_folds(
             # Means are of no single run, but their partitions have baselines.
             in_runs = 0 * subject if are_means or options.average else np.concatenate(own)
         decode = Decoder(keys[:, :-1], sets[keys[:, -1]], subject, *settings, in_runs)
+        if isinstance(block, Redrawn):
+            codes = block.codes if of_factors else number_rows(block.codes)[1][:, None]
+            of_draw = Decoder(codes, block.held, 0 * codes[:, 0], *settings, only_last=True)
 
         def score(regions: Ints) -> Scores:
-            scores = decode(block[regions])
+            scores = decode(some := block[regions])
+            if isinstance(some, Redrawn):
+                scores = some.scores(scores, of_draw)
             return with_signal(scores, read(regions), targets) if read else scores
 
         return Job(score, len(block.members), decode.width, None)

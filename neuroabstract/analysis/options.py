@@ -63,8 +63,8 @@ class TestOptions(CoresOption, CorrectionOptions):
     )
     pseudo_trials: int | None = option(
         None,
-        "For a pseudo-population: the trials of each cell. Sessions with fewer are left out. By "
-        "default the fewest that any has.",
+        "For a pseudo-population: the trials of each cell that a classifier trains on. Sessions "
+        "with fewer are left out. By default as many as the richest session has, up to 100.",
         span=(1,),
         section=TEST,
     )

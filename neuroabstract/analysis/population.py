@@ -10,29 +10,37 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from neuroabstract.analysis.on_folds import ClassifierOptions, about_folds
 from neuroabstract.analysis.options import Options
 from neuroabstract.analysis.sample import Sample
 from neuroabstract.analysis.sources import Loaded, Source
-from neuroabstract.core.arrays import Ints, number_rows
+from neuroabstract.core.arrays import Floats, Ints, number_rows
 from neuroabstract.core.axes import REGION, Axis
 from neuroabstract.core.design import RUN
 from neuroabstract.core.errors import InputError, counted, errors_in, listed, named
+from neuroabstract.core.limits import MAX_OBSERVATIONS
 from neuroabstract.core.patterns import Subject
 from neuroabstract.core.regions import Places
 from neuroabstract.core.seeds import named_rng
 from neuroabstract.core.times import check_same_times
-from neuroabstract.decoding.pooling import pseudo_trials
+from neuroabstract.decoding.balance import baseline_sets, without_baselines
+from neuroabstract.decoding.pseudo_trials import Redrawn, Session
 from neuroabstract.geometry.block import Block, Cleaning, Coverage
+from neuroabstract.geometry.cells import Cells
 from neuroabstract.geometry.subject import Held, SubjectGeometry, grams_of, observations_of
 
-_MOST_AVERAGES, _MOST_FOLDS = 10, 20
+_MOST_SETS, _MOST_TRIALS = 10, 100
+
+_LEAST_TESTED = 64
+"""Pseudo-trials in each draw. With fewer, the mean over the draws would depend on the seed."""
 
 
 class Population(Source):
     """One subject who stands for all sessions.
 
     For a measure of cell means, the sessions' geometries add up. Where that cannot serve, each
-    cell gets pseudo-trials: averages that use every trial, or for a classifier single trials.
+    cell gets pseudo-trials: averages that use every trial. A classifier also gets many draws of
+    single trials.
 
     Attributes
     ----------
@@ -40,6 +48,8 @@ class Population(Source):
         The source of the sessions, and those that it is made from.
     n_trials
         The pseudo-trials of each cell, or 0 if the geometries are added.
+    record
+        What the record of a classifier says of the sessions' folds.
     n_sessions : (n_sites,)
         Once it has been read: the sessions that have usable features in each site.
     """
@@ -52,6 +62,13 @@ class Population(Source):
         fewest = np.array([c.weights.min() * (len(c) == len(cells)) for c in whole.cells], int)
         self.given, self._used, self._averages = sessions, fewest >= (least or 1), averages
         self._seed, self._n_jobs = options.seed, options.n_jobs
+        self._classifier = options if isinstance(options, ClassifierOptions) else None
+        reason = f"a cell has fewer than {least} trials" if least else "a cell has no trial"
+        self._each = {k: Session.of(whole.designs[k]) for k in np.flatnonzero(self._used).tolist()}
+        with_folds = {k: session for k, session in self._each.items() if session.folds}
+        if not averages and 0 < len(with_folds) < len(self._each):
+            self._each, reason = with_folds, f"{reason} or no independent repeat"
+            self._used = np.isin(np.arange(len(fewest)), list(with_folds))
         self.sessions_used = list(compress(whole.subjects, self._used))
         if not self.sessions_used:
             with whole.naming_losses():
@@ -59,41 +76,53 @@ class Population(Source):
                     f"No session has {counted(least or 1, 'trial')} in each of the {len(cells):,} "
                     f"cells. Keep the levels that they share with {named('select')}."
                 )
-        n = least or int(fewest[self._used].min())
-        n = min(n, _MOST_AVERAGES) if averages else n
+        sizes = [session.n_partitions for session in self._each.values()]
+        self._n_sets, self._per_set = min(*sizes, least or _MOST_SETS, _MOST_SETS), 1
+        most = min(_MOST_TRIALS, max(2, MAX_OBSERVATIONS // (2 * len(cells))))
+        if not averages and self._n_sets > 1:
+            fewest_apart = min(session.fewest(self._n_sets) for session in self._each.values())
+            self._per_set = max(1, min(fewest_apart, most // self._n_sets))
+        n = self._n_sets * self._per_set
         # These mix the features of different sessions, or move single trials.
         wanted = {"remove_mean": options.remove_mean, "normalize": options.normalize}
         mixing = [named(name) for name in wanted if wanted[name] or sessions.settings.get(name)]
         mixing += [named("null", options.null)] if options.null == "within-run" else []
         self._why = f"A pseudo-population with {mixing[0]}" if mixing else "A classifier"
         self.n_trials = n if mixing or not averages else 0
-        super().__init__(_one_subject(whole, cells.repeat(n, axis=0), n))
+        self._cells, self._sides, self.record = cells, (0, 0), dict[str, object]()
+        if self._classifier and with_folds:
+            richest = max(len(session.cell) for session in with_folds.values())
+            self.n_trials = least or min(most, -(-richest // len(cells)))
+            self._sides = self.n_trials, max(self.n_trials // 5, -(-_LEAST_TESTED // len(cells)))
+            held = [session.held for session in with_folds.values()]
+            self.record = about_folds(
+                [whole.designs[k] for k in with_folds], held, self._classifier
+            )
+        super().__init__(_one_subject(whole, cells.repeat(n, axis=0), self._n_sets))
         self.settings = sessions.settings
 
         names = np.array([subject.name for subject in whole.subjects])
         if lacking := names[~self._used].tolist():
-            reason = f"a cell has fewer than {least} trials" if least else "a cell has no trial"
             self.sample.left_out += [{"subject": name, "reason": reason} for name in lacking]
             self.sample.warnings.append(f"Left out session {listed(lacking, 5)}, where {reason}.")
-        if not (averages or least) and 2 * self.n_trials < np.median(fewest[self._used]):
-            self.sample.warnings.append(
-                f"Session {names[fewest == self.n_trials][0]} limits every cell to "
-                f"{counted(self.n_trials, 'pseudo-trial')}. Ask for more with "
-                f"{named('pseudo_trials')}, which leaves such sessions out."
-            )
 
     def __iter__(self) -> Iterator[Loaded]:
         parts: list[Held] = []
         found: list[Places] = []
+        trials, draws = [], []
         for number, held, places in self.given.sessions(self._used):
             session, cells = self.given.sample.subjects[number], self.given.sample.cells[number]
             with errors_in(session.origin or f"Session {session.name}"):
                 check_same_times(places.times, (found or [places])[0].times, "session")
             if self.n_trials:
                 block = observations_of(held, self._why)
-                rng = named_rng(self._seed, "pseudo-trials", session.name)
-                data = pseudo_trials(block.data, cells, self.n_trials, rng, average=self._averages)
-                parts.append(replace(block, data=data[self.sample.rows[0]]))
+                own, data = self._each[number], self._trials(number, block.data)
+                averages = own.averages(data, self._n_sets, self._per_set)
+                parts.append(replace(block, data=averages[self.sample.rows[0]]))
+                if any(self._sides):
+                    rng = named_rng(self._seed, "pseudo-trials", session.name)
+                    trials.append(data)
+                    draws.append(own.draws(*self._sides, rng))
             else:
                 grams = grams_of(held, design := self.given.sample.designs[number], Cleaning())
                 if not grams.repeated or len(grams.repeated.cells) < len(cells):
@@ -124,13 +153,28 @@ class Population(Source):
             yield Loaded(0, SubjectGeometry(matrices, of_row, *counts), self.places)
         else:
             blocks = [part for part in parts if isinstance(part, Block)]
-            yield Loaded(0, _side_by_side(blocks, sites, coverage), self.places)
+            block = _side_by_side(blocks, sites, coverage)
+            if draws:
+                codes = np.vstack([self._cells.repeat(n, axis=0) for n in self._sides])
+                tested = np.arange(2).repeat(len(self._cells) * np.array(self._sides))[:, None]
+                block = Redrawn(**vars(block), trials=trials, rows=draws, codes=codes, held=tested)
+            yield Loaded(0, block, self.places)
+
+    def _trials(self, number: int, data: Floats) -> Floats:
+        """A session's trials as a classifier gets them."""
+        design, held = self.given.sample.designs[number], self._each[number].held
+        if self._classifier and (runs := self._classifier.runs_to_centre(design)) is not None:
+            data = without_baselines(data, baseline_sets(design.codes, runs, held[:, 0]))
+        if self._classifier and self._classifier.average:
+            cells = Cells.from_design(replace(design, runs=number_rows(held)[1]), by_run=True)
+            data = cells.means(data)[cells.of_row]
+        return data
 
 
-def _one_subject(sessions: Sample, codes: Ints, n_trials: int) -> Sample:
+def _one_subject(sessions: Sample, codes: Ints, n_sets: int) -> Sample:
     table = replace(sessions.design, codes=codes, runs=None).to_table()
-    if n_trials > 1 and RUN not in table:  # A factor may have that name.
-        table[RUN] = table.index % n_trials % _MOST_FOLDS
+    if n_sets > 1 and RUN not in table:  # A factor may have that name.
+        table[RUN] = table.index % n_sets
     sample = Sample([Subject("pseudo-population", "", table)], sessions.design.factors, {})
     sample.left_out, sample.warnings = [*sessions.left_out], [*sessions.warnings]
     sample.simulated = sessions.simulated

@@ -58,6 +58,7 @@ def record_of(analysis: Analysis) -> RegionRecord:
     if isinstance(source, Population):
         record["subjects"] = [session.name for session in source.sessions_used]
         record["pseudo_trials"] = source.n_trials
+        record.update(source.record)  # type: ignore[typeddict-item]
     if features := sample.subjects[0].provenance.get("features"):
         record["features"] = features
     if fitted := {s.name: s.provenance for s in sample.subjects if "runs" in s.provenance}:

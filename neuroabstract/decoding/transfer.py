@@ -76,7 +76,8 @@ class Transfer:
         for f in range(len(accuracy) if not coverage.too_sparse(n_features).any() else 0):
             accuracy[f] = score(f, self.codes[:, [f]], self._weights[f].strata[:, None])[0]
             chance[f] = self._chance(f)[trained].ravel()
-            cosine[f] = self._cosines(values, f)[trained].ravel()
+            if not self.only_last:  # A draw of pseudo-trials gives only its accuracy.
+                cosine[f] = self._cosines(values, f)[trained].ravel()
         accuracy[np.isnan(chance)] = np.nan
 
         def shuffled(draw: Draw, scored: Bools) -> Floats:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
+from typing import Self
 
 import numpy as np
 
@@ -165,6 +166,6 @@ class Block:
             members = [some[usable[some]] for some in members]
         return replace(self, data=data, members=members)
 
-    def __getitem__(self, regions: Ints) -> "Block":
+    def __getitem__(self, regions: Ints) -> Self:
         members = [self.members[region] for region in regions.tolist()]
         return replace(self, members=members, coverage=self.coverage[regions])

@@ -181,3 +181,11 @@ def _halves(holds: Bools) -> Ints:
         return int(common.sum()), -abs(2 * cut - len(holds))
 
     return (np.arange(len(holds)) >= max(range(1, len(holds)), key=merit)).astype(int)
+
+
+def whole_partitions(design: Design) -> Ints:
+    """The partitions, joined until each holds every cell, however rare."""
+    partition, cell = partitions(design), number_rows(design.codes)[1]
+    holds = np.zeros((partition.max() + 1, cell.max() + 1), dtype=bool)
+    holds[partition, cell] = True
+    return _covering(holds)[partition]

@@ -12,7 +12,7 @@ from neuroabstract.analysis.measure import Analysis, Measure, Plan
 from neuroabstract.analysis.on_folds import ClassifierOptions, about_folds
 from neuroabstract.analysis.sample import Sample
 from neuroabstract.analysis.sources import Loaded
-from neuroabstract.core.arrays import Floats
+from neuroabstract.core.arrays import Floats, Ints
 from neuroabstract.core.axes import FACTOR, TEST, TIME, TRAIN, Axis
 from neuroabstract.core.declared import REQUIRED, option
 from neuroabstract.core.errors import InputError, check_choice, named
@@ -20,10 +20,11 @@ from neuroabstract.core.limits import MAX_TRANSFERS
 from neuroabstract.core.record import RegionRecord
 from neuroabstract.core.regions import Places
 from neuroabstract.decoding.folds import with_items
+from neuroabstract.decoding.pseudo_trials import Redrawn
 from neuroabstract.decoding.transfer import Transfer
 from neuroabstract.geometry.cells import partitions
 from neuroabstract.geometry.subject import observations_of
-from neuroabstract.inference.engine import Job
+from neuroabstract.inference.engine import Job, Scores
 from neuroabstract.inference.null import Null
 from neuroabstract.measures.decoding import accuracy_in_words, classifier_in_words, held_out
 from neuroabstract.results.region_result import RegionResult
@@ -70,7 +71,7 @@ def _plan(measure: Measure, sample: Sample, options: TransferOptions) -> Plan:
     settings, each = (options.chosen_classifier, options.remove_mean), []
     for design, held in zip(sample.designs, held_out, strict=True):
         slice_of = None if across is None else design.codes[:, across]
-        runs = options.runs_to_centre(design)
+        runs = options.runs_to_centre(design) if options.level == "subject" else None
         each.append(Transfer(design.codes[:, decoded], slice_of, held, *settings, runs))
 
     def places(given: Places) -> Places:
@@ -92,7 +93,12 @@ def _plan(measure: Measure, sample: Sample, options: TransferOptions) -> Plan:
             if not number:
                 scored = places(given)
             transfer = replace(each[number], n_slices=isqrt(len(scored.inner)))
-            score = partial(transfer, observations_of(held, measure.name))
+            score = partial(transfer, block := observations_of(held, measure.name))
+            if isinstance(block, Redrawn):
+                slice_of = None if across is None else block.codes[:, across]
+                rows = block.codes[:, decoded], slice_of, block.held
+                of_draw = Transfer(*rows, *settings, only_last=True, n_slices=transfer.n_slices)
+                score = partial(_over_draws, transfer, of_draw, block)
             yield Job(score, len(scored.outer) * len(scored.inner), transfer.width, number)
 
     return Plan(
@@ -104,6 +110,14 @@ def _plan(measure: Measure, sample: Sample, options: TransferOptions) -> Plan:
         record={"measure": measure.naming | {"title": f"Transfer across {options.across}"}}
         | about_folds(sample.designs, held_out, options),
     )
+
+
+def _over_draws(of_averages: Transfer, of_draw: Transfer, block: Redrawn, sites: Ints) -> Scores:
+    """Score some sites of a pseudo-population. They are all of one region."""
+    n = of_draw.n_slices
+    n_moments, own = n if of_draw.slice_of is None else 1, sites % n**2
+    region = block[sites[0] // n**2 * n_moments + np.arange(n_moments)]
+    return region.scores(of_averages(block, sites), partial(of_draw, sites=own), own % (n + 1) == 0)
 
 
 def _test(analysis: Analysis, nulls: Sequence[Null]) -> list[dict[str, Floats]]:

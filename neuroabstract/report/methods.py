@@ -8,6 +8,7 @@ from neuroabstract.core.errors import counted, joined
 from neuroabstract.core.measure import Description
 from neuroabstract.core.options import CORRECTIONS, NULLS, OVER_NEIGHBOURS, SHUFFLES
 from neuroabstract.core.record import RegionRecord, Shuffling, unit_of
+from neuroabstract.decoding.pseudo_trials import N_DRAWS
 from neuroabstract.glm.record import first_level_sentences
 from neuroabstract.inference.correction import ALPHA
 
@@ -130,9 +131,15 @@ def _pseudo_population(record: RegionRecord, measure: Description) -> str:
     first = "The features of all sessions were set side by side as one pseudo-population"
     if not n:
         return f"{first}, whose inner products were the sums of the sessions' own."
+    if measure.averages_runs or ("folds" in record and not record["folds"]["groups"]):
+        how = f"all trials of each condition were dealt into {counted(n, 'average')}"
+        return f"{first}. In each session, {how}, the same for all of its features."
     how = f"{counted(n, 'trial')} of each condition were drawn once, without replacement"
-    if measure.averages_runs:
-        how = f"all trials of each condition were dealt at random into {counted(n, 'average')}"
+    if "folds" in record:
+        how = (
+            f"{counted(n, 'trial')} of each condition were drawn for training, with repetition if "
+            f"there were fewer, and others for testing, {N_DRAWS} times over"
+        )
     return f"{first}. In each session, {how} (seed {seed}), the same for all of its features."
 
 

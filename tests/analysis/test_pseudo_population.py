@@ -8,7 +8,7 @@ from bids_study import read_tsv
 from literal import additive, factorial
 
 import neuroabstract as na
-from neuroabstract.decoding.pooling import even_averages
+from neuroabstract.decoding.pseudo_trials import even_averages
 
 POOLED = {"factors": ["a", "b"], "level": "pseudo-population", "permutations": 39}
 
@@ -24,11 +24,13 @@ def sessions(rng, gain, n=6):
 
 
 def test_even_averages_keep_the_mean_and_share_no_noise():
-    weights = even_averages(np.eye(11), 4)
+    weights = even_averages(np.eye(11), np.arange(11) % 4)
     np.testing.assert_allclose(weights.mean(axis=0), 1 / 11)
     np.testing.assert_allclose(weights.sum(axis=1), 1)
     np.testing.assert_allclose(weights @ weights.T, np.eye(4) * 4 / 11, atol=1e-12)
-    np.testing.assert_allclose(even_averages(np.eye(8), 4), np.tile(np.eye(4), 2) / 2, atol=1e-12)
+    np.testing.assert_allclose(
+        even_averages(np.eye(8), np.arange(8) % 4), np.tile(np.eye(4), 2) / 2, atol=1e-12
+    )
 
 
 def test_ps_is_that_of_all_cell_means_side_by_side(rng, tmp_path):
@@ -69,7 +71,7 @@ def test_neurons_recorded_together_keep_their_trials_together(rng):
     trials = factorial(2, 2, runs=20).drop(columns="run")
     noise = 10 * rng.normal(size=(80, 1)) + 0.01 * rng.normal(size=(80, 2))
     pair = na.Patterns(noise + np.outer(trials["a"], [1, 0]), trials)
-    result = na.decode([pair], **POOLED, classifier="ridge")
+    result = na.decode([pair], **POOLED, classifier="ridge", alpha=1e-4)
     assert result.table["accuracy"][0] == pytest.approx(1)
 
 
