@@ -156,7 +156,7 @@ def stored_table(path):
 
 
 def stored_record(path):
-    """Without what follows from the draws, `ps_cv` or the test of groups, or calls the splits a factor."""
+    """Without what follows from the draws, `ps_cv` or Welch's test, or calls splits a factor."""
     moved = {"rows"} | ({"tables", "tests"} if "shatter" in str(path.parent) else set())
     moved |= {"ps.json": {"not_computed"}, "compare.json": {"test_sentences"}}.get(path.name, set())
     return {key: entry for key, entry in read_json(path).items() if key not in moved}
