@@ -4,7 +4,6 @@ import logging
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from tempfile import gettempdir
 from typing import Any, TypeAlias, cast
@@ -24,7 +23,7 @@ from neuroabstract.core.limits import MAX_OBSERVATIONS
 from neuroabstract.core.record import Folds
 from neuroabstract.decoding.accuracy import Decoder
 from neuroabstract.decoding.classifiers import FAST, Classifier
-from neuroabstract.decoding.folds import movable, with_items
+from neuroabstract.decoding.folds import fairly_ordered, movable, with_items
 from neuroabstract.decoding.pooling import Stack
 from neuroabstract.decoding.pseudo_trials import Redrawn
 from neuroabstract.geometry.block import Block, Cleaning
@@ -255,8 +254,9 @@ def _partitioned(
             designs[number] = replace(
                 design, factors=("cell",), levels=levels, codes=codes[:, None]
             )
-    divide = partial(_dealt, seed=options.seed) if deals else partitions
-    parts = list(map(divide, designs))
+    parts = [
+        _dealt(d, options.seed) if deals else partitions(fairly_ordered(d)) for d in sample.designs
+    ]
     if across:
         n = min(len(designs), SUBJECT_FOLDS)
         parts = [np.full(len(own), number * n // len(parts)) for number, own in enumerate(parts)]

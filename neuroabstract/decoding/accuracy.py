@@ -88,39 +88,50 @@ class Decoder:
         members = list(compress(block.members, usable))
 
         @cache
-        def prepared(f: int) -> _Accuracy:
-            if self._like[f] != f:
-                return prepared(self._like[f])
+        def prepared(f: int, by_kernel: bool) -> _Accuracy:
             data, weights = without_baselines(block.data, self._baselines[f]), self._weights[f]
-            if by_kernel and weights.are_even:
+            recentres = self._baselines[f] is not None and self.classifier.is_built_in
+            homes = self._homes if recentres and not weights.are_even else None
+            if by_kernel:
                 from neuroabstract.decoding.class_means import by_class_means
 
-                steps = self.classifier, self.cleaning.remove_mean
-                return by_class_means(data, members, self._parts[f], self.subject, *steps)
+                shares = weights.centre[weights.strata]
+                rows = without_baselines(data, homes, shares), members, self._parts[f], self.subject
+                return by_class_means(*rows, shares, self.classifier, self.cleaning.remove_mean)
             regions = [self.cleaning.cleaned(data.take(columns, axis=1)) for columns in members]
             if weights.are_even:
                 return self._by_models(regions, f)
-            recentres = self._baselines[f] is not None and self.classifier.is_built_in
-            homes, tested = self._homes if recentres else None, self._tested[f]
+            tested = self._tested[f]
             return by_weights(regions, self._folds[f], weights, tested, homes, self.classifier)
+
+        def accuracy(f: int, labels: Labels) -> Floats:
+            return prepared(self._like[f], by_kernel and self._suits_kernel(f, labels))(labels)
 
         def shuffled(draw: Draw, scored: Bools) -> Floats:
             labels = draw.once(self, lambda: self._shuffled(draw))
             found = np.zeros((labels.levels.shape[1], len(scored)))
             has_score = ~np.isnan(self._chance[:, draw.target])
-            found[:, usable] = prepared(draw.target)(labels)[has_score].mean(axis=0)
+            found[:, usable] = accuracy(draw.target, labels)[has_score].mean(axis=0)
             return found
 
         chances = np.where(usable.any(), self._chance[..., None], np.nan).repeat(len(usable), 2)
         accuracies = np.full(chances.shape, np.nan)
         for f, observed in enumerate(self._observed):
             if usable.any() and self._folds[f]:
-                accuracies[:, f, usable] = prepared(f)(observed)[:, 0]
+                accuracies[:, f, usable] = accuracy(f, observed)[:, 0]
         accuracies[np.isnan(chances)] = np.nan
         details = {"accuracies": accuracies, "chances": chances}
         details |= block.coverage.details(n_features)
         columns = {"chance": mean_of_scores(chances)}
         return Scores(mean_of_scores(accuracies), columns, details, shuffled)
+
+    def _suits_kernel(self, factor: int, labels: Labels) -> bool:
+        """It takes one weight for each observation, and then only for the plain nearest mean."""
+        weights = self._weights[factor]
+        is_plain = self.classifier.rule == "nearest-mean" and not self.classifier.normalize
+        if weights.are_even or not (weights.are_fixed and is_plain and labels.strata.shape[1] == 1):
+            return weights.are_even
+        return np.array_equal(labels.strata[labels.bundle, 0], weights.strata)
 
     def _by_models(self, regions: Sequence[Floats], factor: int) -> _Accuracy:
         """Prepare some regions for the folds of a factor. A few shuffles are scored at a time."""
@@ -198,10 +209,9 @@ class Decoder:
     @cached_property
     def _like(self) -> list[int]:
         """For each factor, the first whose preparation serves for it."""
-        kinds = [
-            f if self.generalise or not weights.are_even else b"" if sets is None else bytes(sets)
-            for f, (weights, sets) in enumerate(zip(self._weights, self._baselines, strict=True))
-        ]
+        is_shared = [not self.generalise and own.are_even for own in self._weights]
+        sets = [b"" if own is None else own.tobytes() for own in self._baselines]
+        kinds = [sets[f] if shared else f for f, shared in enumerate(is_shared)]
         return [kinds.index(kind) for kind in kinds]
 
     @cached_property

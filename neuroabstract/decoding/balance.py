@@ -26,8 +26,8 @@ class Weights:
         The weight of an observation in each fold's training.
     test, centre : (n_strata,)
         Its weight in accuracy, and in the mean of its partition's cell means.
-    are_even
-        Whether all observations count the same anyway.
+    are_even, are_fixed
+        Whether all observations count the same anyway, and whether `centre` serves in all folds.
     """
 
     strata: Ints
@@ -35,6 +35,7 @@ class Weights:
     test: Floats
     centre: Floats
     are_even: bool
+    are_fixed: bool
 
     @classmethod
     def of(
@@ -47,9 +48,8 @@ class Weights:
         (cell, part), size = keys.T, np.bincount(strata)
         used = _comparable(cells, 1 + factor, least)[cell]
         share = (np.bincount(part, size) / np.bincount(part))[part]
-        mean_size = (np.bincount(cells[cell, 0], size) / np.bincount(cells[:, 0]).clip(1))[
-            cells[cell, 0]
-        ]
+        whose = np.unique(cells[:, 0], return_inverse=True)[1]
+        mean_size = (np.bincount(whose[cell], size) / np.bincount(whose))[whose[cell]]
 
         def among(rows: Ints) -> Floats:
             mass = share * used * (np.bincount(strata[rows], minlength=len(size)) > 0)
@@ -60,7 +60,8 @@ class Weights:
         test = among(np.concatenate([np.empty(0, int), *(fold.test for fold in folds)]))
         every = np.vstack([train, test])
         are_even = used.all() and np.allclose(every[every > 0], 1) and np.allclose(size, share)
-        return cls(strata, train, test, share / size, bool(are_even))
+        are_fixed = used.all() and len(size) == len(number_rows(codes)[0]) * (part.max() + 1)
+        return cls(strata, train, test, share / size, bool(are_even), bool(are_fixed))
 
 
 def _comparable(cells: Ints, column: int, least: int) -> Bools:
@@ -88,8 +89,8 @@ def baseline_sets(codes: Ints, *candidates: Ints) -> Ints | None:
     return None
 
 
-def without_baselines(data: Floats, sets: Ints | None) -> Floats:
-    """Move each set of observations to the mean of all. No label plays a part."""
+def without_baselines(data: Floats, sets: Ints | None, shares: Floats | None = None) -> Floats:
+    """Move each set of observations to the mean of all. Without `shares`, labels play no part."""
     if sets is None:
         return data
     moved, mean = np.empty(data.shape), np.zeros(data.shape[1:])
@@ -97,7 +98,8 @@ def without_baselines(data: Floats, sets: Ints | None) -> Floats:
         for rows in group_columns(sets, int(sets.max()) + 1):
             # Less its first row, so that a feature that is constant in the set becomes exactly 0.
             own = np.subtract(data[rows], data[rows[0]], dtype=np.float64)
-            moved[rows] = own - (centre := own.mean(axis=0))
+            centre = np.average(own, 0, None if shares is None else shares[rows])
+            moved[rows] = np.subtract(own, centre, out=own)
             mean += (centre + data[rows[0]]) * (len(rows) / len(data))
         moved += mean
     return moved

@@ -29,6 +29,8 @@ _LARGE = 1024
 _CONSTANT = 1e-12
 """A feature whose SD is below this share of its mean differs by rounding alone."""
 
+_NONE = 1e-7
+"""A class with less weight than this is absent, but for rounding."""
 
 _Regions: TypeAlias = Sequence[tuple[Floats, Floats, Floats, Floats, Ints]]
 """What does not depend on the labels: each region's `_arranged` patterns, their `_scaling`, the
@@ -40,21 +42,23 @@ def by_class_means(
     members: Sequence[Ints],
     parts: Parts,
     subject: Ints,
+    shares: Floats,
     classifier: Classifier,
     remove_mean: bool,
 ) -> Callable[[Labels], Floats]:
     """Prepare some regions, each with a usable feature, for any labelling.
 
-    The result gives the mean recall of the classes, as (n_subjects, n_shuffles, n_regions).
+    `shares` weigh the observations, in training and in accuracy. The result gives the mean recall
+    of the classes, as (n_subjects, n_shuffles, n_regions).
     """
     subject, correlate = subject[parts.order] - subject.min(), classifier.rule == "correlation"
-    steps = remove_mean, bool(classifier.normalize), correlate
-    regions = _prepare(data, *end_to_end(members, data.shape[1]), parts, *steps)
+    shares, steps = shares[parts.order], (remove_mean, bool(classifier.normalize), correlate)
+    regions = _prepare(data, *end_to_end(members, data.shape[1]), parts, shares, *steps)
 
     def accuracy(labels: Labels) -> Floats:
         labels = labels._replace(bundle=labels.bundle[parts.order])
         out = np.zeros((len(members), labels.levels.shape[1], subject.max() + 1))
-        _classify(regions, parts, labels, subject, correlate, out)
+        _classify(regions, parts, labels, subject, shares, correlate, out)
         return out.T / len(labels.splits)
 
     return accuracy
@@ -66,6 +70,7 @@ def _prepare(
     columns: Ints,
     starts: Ints,
     parts: Parts,
+    shares: Floats,
     remove_mean: bool,
     z_score: bool,
     correlate: bool,
@@ -88,13 +93,22 @@ def _prepare(
                     centre(seen)
                 for f in range(len(seen)):
                     lane[f] = seen[f]
+        for row in range(len(x)):
+            for f in range(x.shape[1]):
+                x[row, f] *= shares[row]
         regions.append((x, shift, scale, probes, first))
     return regions
 
 
 @compiled
 def _classify(
-    regions: _Regions, parts: Parts, labels: Labels, subject: Ints, correlate: bool, out: Floats
+    regions: _Regions,
+    parts: Parts,
+    labels: Labels,
+    subject: Ints,
+    shares: Floats,
+    correlate: bool,
+    out: Floats,
 ) -> None:
     n_splits, n_classes = len(labels.splits), labels.splits.max() + 1
     n_labellings, (n_contexts, n_partitions) = out.shape[1] * n_splits, parts.tested.shape
@@ -126,7 +140,8 @@ def _classify(
                         less = sums[p] if parts.holds_out_partitions else nothing[p]
                         _rule(sums[-1], less, shift[k], scale[k], size, correlate, used, bias)
                         panels = probes[first[k] : first[k + 1]]
-                        _test(used, bias, panels, classes, labels.bundle[test], subject[test], hits)
+                        bundle, who = labels.bundle[test], subject[test]
+                        _test(used, bias, panels, classes, bundle, who, shares[test], hits)
             for j in range(m):
                 _add_recall(hits, j, out[r, (start + j) // n_splits])
 
@@ -263,7 +278,7 @@ def _rule(
         for c in range(n_classes):
             q = j * n_classes + c
             count = every[q, -1] - less[q, -1]
-            share, total, squares = 1 / max(count, 1), splat(0.0), splat(0.0)
+            share, total, squares = 1 / max(count, _NONE), splat(0.0), splat(0.0)
             for v in range(n):
                 mean = load(every, q * n + v) - load(less, q * n + v)
                 mean = (mean * share - load(shift, v)) * load(scale, v)
@@ -273,7 +288,7 @@ def _rule(
             if correlate:
                 squared = np.sum(squares) - np.sum(total) ** 2 / n_features
                 gains[c], bias[j, c] = 1 / np.sqrt(squared) if squared > 0 else 0, 0
-            if not count:
+            if count < _NONE:
                 gains[c], bias[j, c] = 0, -np.inf
         for v in range(n):
             store(means, v, load(means, v) * gains[0])
@@ -291,6 +306,7 @@ def _test(
     classes: Ints,
     bundle: Ints,
     subject: Ints,
+    shares: Floats,
     hits: Floats,
 ) -> None:
     """Add to `hits`, (n_subjects, m, n_classes, 2), how many were right and how many were tested.
@@ -317,8 +333,8 @@ def _test(
             for lane in range(min(WIDTH, len(bundle) - panel * WIDTH)):
                 row = np.uintp(panel * WIDTH + lane)
                 who, c = np.uintp(subject[row]), classes[np.uintp(bundle[row]), j]
-                hits[who, j, c, 0] += evidence[c, lane]
-                hits[who, j, c, 1] += 1
+                hits[who, j, c, 0] += evidence[c, lane] * shares[row]
+                hits[who, j, c, 1] += shares[row]
 
 
 @helper
@@ -327,6 +343,6 @@ def _add_recall(hits: Floats, j: int, out: Floats) -> None:
     for who in range(len(hits)):
         total, n_tested = 0.0, 0
         for c in range(hits.shape[2]):
-            total += hits[who, j, c, 0] / max(hits[who, j, c, 1], 1)
+            total += hits[who, j, c, 0] / max(hits[who, j, c, 1], _NONE)
             n_tested += hits[who, j, c, 1] > 0
         out[who] += total / max(n_tested, 1)

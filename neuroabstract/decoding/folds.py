@@ -1,16 +1,20 @@
 """What a classifier trains on and is tested on, and what a null moves."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from neuroabstract.core.arrays import Bools, Ints, number_rows
 from neuroabstract.core.design import Design
-from neuroabstract.geometry.cells import repeat_numbers
+from neuroabstract.core.groups import STRETCH
+from neuroabstract.geometry.cells import partitions, repeat_numbers
 
 ITEM_FOLDS = 5
 """The most sets into which the items of a column are dealt."""
+
+_ORDERS = 30
 
 
 class Fold(NamedTuple):
@@ -35,6 +39,28 @@ def folds(held: Ints, context: Ints | None = None) -> list[Fold]:
         train, test = np.flatnonzero(~same.any(axis=1)), np.flatnonzero(same.all(axis=1))
         found += [Fold(train, test, int(held[test[0], 0]))] if len(train) and len(key) else []
     return found
+
+
+def fairly_ordered(design: Design) -> Design:
+    """Renumber blocks so that a tested one's neighbours in training do not give its level away.
+
+    Neighbours share slow noise. Gathered in order, those of different levels would often be held
+    out together, and those of one level never. So some other orders are tried.
+    """
+    shared = design.shared
+    _, first, group = np.unique(shared.groups, return_index=True, return_inverse=True)
+    levels = design.codes[first][:, (design.codes[first][group] == design.codes).all(axis=0)]
+    if shared.unit not in ("block", STRETCH) or not levels.size:
+        return design
+    alike = (levels[1:] == levels[:-1]) - 1 / (levels.max(axis=0) + 1)
+
+    def hint(candidate: Design) -> float:
+        return round(float(np.abs((np.diff(partitions(candidate)[first]) != 0) @ alike).sum()), 9)
+
+    rng = np.random.default_rng(0)
+    orders = (rng.permutation(len(first))[group] for _ in range(_ORDERS))
+    others = (replace(design, sharing=replace(shared, groups=groups)) for groups in orders)
+    return min([design, *others], key=hint)
 
 
 def with_items(designs: Sequence[Design], partitions: Sequence[Ints]) -> list[Ints]:

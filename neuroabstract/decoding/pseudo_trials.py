@@ -12,7 +12,7 @@ import numpy as np
 from neuroabstract.core.arrays import Bools, Floats, Ints, mean_of_scores, number_rows
 from neuroabstract.core.design import RUN, SESSION, Design
 from neuroabstract.core.regions import group_columns
-from neuroabstract.decoding.folds import Fold, folds, with_items
+from neuroabstract.decoding.folds import Fold, fairly_ordered, folds, with_items
 from neuroabstract.geometry.block import Block
 from neuroabstract.geometry.cells import repeat_numbers, whole_partitions
 from neuroabstract.inference.engine import Scores
@@ -45,7 +45,7 @@ class Session:
     def of(cls, design: Design) -> "Session":
         """Each session has folds of its own, so one with few does not limit the others."""
         cell, shared = number_rows(design.codes)[1], design.shared
-        held = with_items([design], [whole_partitions(design)])[0]
+        held = with_items([design], [whole_partitions(fairly_ordered(design))])[0]
         whole = [
             fold
             for fold in folds(held)

@@ -19,7 +19,7 @@ from neuroabstract.core.errors import InputError, check_choice, named
 from neuroabstract.core.limits import MAX_TRANSFERS
 from neuroabstract.core.record import RegionRecord
 from neuroabstract.core.regions import Places
-from neuroabstract.decoding.folds import with_items
+from neuroabstract.decoding.folds import fairly_ordered, with_items
 from neuroabstract.decoding.pseudo_trials import Redrawn
 from neuroabstract.decoding.transfer import Transfer
 from neuroabstract.geometry.cells import partitions
@@ -56,7 +56,7 @@ def _plan(measure: Measure, sample: Sample, options: TransferOptions) -> Plan:
     check_choice("across", options.across, dict.fromkeys([*factors, TIME]))
     across = factors.index(options.across) if options.across in factors else None
     decoded = [f for f in range(len(factors)) if f != across]
-    held_out = [with_items([design], [partitions(design)])[0] for design in sample.designs]
+    held_out = [with_items([d], [partitions(fairly_ordered(d))])[0] for d in sample.designs]
     if not decoded:
         raise InputError(f"Only {options.across} is named. Name a factor to decode too.")
     if across is None and options.null == "within":

@@ -134,6 +134,14 @@ def test_a_context_that_changes_between_runs_keeps_its_offset(rng):
     assert of_a(na.ccgp, data, conditions) == 0.5
 
 
+def test_neighbouring_blocks_share_slow_noise_and_do_not_give_the_level_away(rng):
+    """In the order ABBA, pairs of blocks taken in turn would leave only neighbours of one level."""
+    blocks = pd.DataFrame({"block": range(12), "a": [0, 1, 1, 0] * 3})
+    noise, options = rng.normal(size=(13, 3000)), {"regions": np.arange(3000) // 60}
+    found = of_a(na.decode, noise[1:] + noise[:-1], blocks, factors=["a"], **options)
+    assert found == pytest.approx(0.5, abs=0.09)
+
+
 def items_in_categories():
     return factorial(12, 2, runs=3).rename(columns={"a": "item"}).eval("a = item // 6")
 

@@ -75,6 +75,9 @@ def test_the_leading_axes_alone_give_the_same_picture(rng, monkeypatch):
     ("measure", "design", "options"),
     [
         (na.decode, "runs", {}),
+        (na.decode, "repeats", {"null": "within-run"}),
+        (na.decode, "repeats", {"level": "across-subjects"}),
+        (na.ccgp, "repeats", {"null": "within", "remove_mean": True}),
         (na.decode, "uneven", {"null": "free", "normalize": "feature"}),
         (na.decode, "missing", {"classifier": "correlation", "remove_mean": True}),
         (na.decode, "uneven", {"level": "across-subjects"}),
@@ -88,11 +91,12 @@ def test_the_leading_axes_alone_give_the_same_picture(rng, monkeypatch):
     ],
 )
 def test_the_kernel_classifies_as_the_plain_route_does(rng, monkeypatch, measure, design, options):
-    subjects, regions = study(DESIGNS[design], rng, 3)
+    designs = DESIGNS | {"repeats": factorial(2, 3, runs=3).iloc[[0, 0, 5, 7, 17, *range(18)]]}
+    subjects, regions = study(designs[design], rng, 3)
     options = options | {"factors": AB, "regions": regions, "permutations": 37}
-    expected = measure(subjects, DESIGNS[design], **options)
+    expected = measure(subjects, designs[design], **options)
     monkeypatch.setattr(accuracy, "MANY_REGIONS", 0)
-    assert_same(measure(subjects, DESIGNS[design], **options), expected)
+    assert_same(measure(subjects, designs[design], **options), expected)
 
 
 def test_the_kernel_shares_ties_and_never_picks_a_class_that_it_has_not_seen(rng, monkeypatch):
