@@ -10,26 +10,27 @@ from scipy import sparse
 
 from neuroabstract.analysis import tables
 from neuroabstract.analysis.checkpoint import Checkpoint
+from neuroabstract.analysis.claims import LABELS, THESE
 from neuroabstract.analysis.measure import Analysis, Measure, Plan
 from neuroabstract.analysis.options import Options, TestOptions
 from neuroabstract.analysis.population import Population
 from neuroabstract.analysis.record import record_of
 from neuroabstract.analysis.sources import Source, with_source
+from neuroabstract.analysis.verdict import DefaultTest
 from neuroabstract.core.arrays import Floats, Ints
 from neuroabstract.core.axes import Axis
 from neuroabstract.core.errors import InputError, counted, named, warn
 from neuroabstract.core.limits import MAX_NULL_VALUES
 from neuroabstract.core.options import CorrectionOptions
+from neuroabstract.core.record import Shuffling
 from neuroabstract.core.workers import in_threads
-from neuroabstract.inference.correction import ALPHA, Correction, false_discovery_rate
+from neuroabstract.inference.correction import Correction, false_discovery_rate
 from neuroabstract.inference.engine import Scores
 from neuroabstract.inference.null import MinimumNull, Null
 from neuroabstract.inference.second_level import LEAST_SUBJECTS, SecondLevel
 from neuroabstract.inference.shuffles import Shuffles
 from neuroabstract.io.files import check_space
 from neuroabstract.results.region_result import RegionResult
-
-_CHECK_SHUFFLES = 199
 
 _MANY_SITES = 2_000
 """With fewer, the correction takes less time than starting threads does."""
@@ -61,32 +62,76 @@ def run(measure: Measure, options: Options, folder: Path | None = None) -> Regio
 def analyse(measure: Measure, source: Source, options: Options, folder: Path | None) -> Analysis:
     """Score and test every site and target. Only prevalence reads the subjects twice."""
     plan, n_subjects = measure.planned(source.sample, options), len(source.sample.subjects)
-    shuffles = shuffles_of(plan, options, n_subjects)
-    shared = _shared_shuffles(plan, options, n_subjects) if measure.about_abstraction else []
+    is_strict = measure.has_default_test and options.is_strict
+    strict = DefaultTest(measure, source, plan, options) if is_strict else None
+    is_shuffled = not strict or strict.of_accuracy == LABELS
+    shuffles = shuffles_of(plan, options, n_subjects) if is_shuffled else []
     kept, minimum = Checkpoint(measure.name, source.sample, options, folder), None
     if options.test == "prevalence":  # A plan of its own, so that the group holds nobody twice.
         jobs = measure.planned(source.sample, options).jobs(kept.checked(source))
         minimum = np.fmin.reduce([kept.carry_out(job, []).values for job in jobs])
 
+    subjects = kept.checked(source)
+    if strict and options.permutations and isinstance(source, Population):
+        source.passing = strict.witness.passing
+    elif strict and options.permutations:
+        subjects = strict.witness.passing(subjects)
+        plan.listeners.append(strict.witness.see)
     found: dict[int | None, Scores] = {}
-    for job in plan.jobs(kept.checked(source)):
+    for job in plan.jobs(subjects):
         if not found:  # The sites are known now, and a refusal comes before the work.
             _clustering(plan.places(source.places).sites, options)
             nulls = open_nulls(shuffles, job.n_sites, minimum)
-            checks = open_nulls(shared, job.n_sites)
         is_tested = job.subject is None or options.level != "group-mean"
-        found[job.subject] = kept.carry_out(job, nulls + checks if is_tested else [])
+        found[job.subject] = kept.carry_out(job, nulls if is_tested else [])
+    if isinstance(source, Population):  # Figures may read it again.
+        source.passing = iter
+
     tested = [found.pop(None)] if None in found else list(found.values())
     each, places = list(found.values()) or _apart(tested[0]), plan.places(source.places)
-    analysis = Analysis(measure, options, source, plan, places, each, tested, shuffles)
-
+    analysis = Analysis(measure, options, source, plan, places, each, tested)
+    for some in shuffles:
+        analysis.tests[plan.targets.names[some.target]] = Shuffling(
+            shuffles=some.n_shuffles,
+            exact=some.exact,
+            smallest_p=some.smallest_p,
+            regions_in_family=int((~np.isnan(analysis.values[some.target])).sum()),
+        )
     if minimum is None:
         analysis.histograms = [_histogram(null, analysis.detailed) for null in nulls]
     if measure.is_tested:
         rows = (measure.test or usual_test)(analysis, nulls)
-        analysis.test = finished(rows, options) | _shared_test(checks, analysis.values)
+        if strict and options.permutations:
+            rows = strict.columns(analysis, rows, partial(_clustering, options=options))
+        analysis.test = _with_claims(analysis, rows, strict)
     measure.conclude(analysis)
     return analysis
+
+
+def _with_claims(
+    analysis: Analysis, rows: Sequence[dict[str, Floats]], strict: DefaultTest | None
+) -> dict[str, Floats]:
+    """The columns of all targets. One whose factor is confounded in everyone gets no p."""
+    source, measure = analysis.source, analysis.measure
+    designs = (source.given if isinstance(source, Population) else source).sample.designs
+    for name, row in zip(analysis.plan.targets.names, rows, strict=True):
+        units = [design.shared.confound(name or None) for design in designs]
+        if measure.nulls and all(units) and (analysis.tests or not strict):
+            row |= {key: x * (0 if key == "cluster" else np.nan) for key, x in row.items()}
+            reason = (
+                f"each level lies in one {units[0]} of its own, so the two cannot be told apart"
+            )
+            analysis.not_computed.append({"column": "p", "factor": name, "reason": reason})
+            analysis.warnings.append(f"{f'Factor {name}' if name else 'There'} has no p: {reason}.")
+    test = finished(rows, analysis.options)
+    if not measure.about_abstraction:
+        return test
+    ends = {"p": "p_aligned", "p_fwe": "p_aligned_fwe", "p_fdr": "p_aligned_fdr"}
+    aligned = [{key: row.get(ends[key], row[key]) for key in ("p", "p_fwe")} for row in rows]
+    scopes = strict.scopes() if strict else [THESE] * len(rows)
+    test = {key: x for key, x in test.items() if key not in ends.values()}
+    test["scope"] = np.array(scopes, object)[:, None]
+    return test | {ends[key]: x for key, x in finished(aligned, analysis.options).items()}
 
 
 def shuffles_of(plan: Plan, options: TestOptions, n_subjects: int) -> list[Shuffles]:
@@ -98,22 +143,12 @@ def shuffles_of(plan: Plan, options: TestOptions, n_subjects: int) -> list[Shuff
         )
     if options.test == "random-effects" or not options.permutations:
         return []
-    return _shuffles(plan, options, plan.null, options.shared, options.permutations)
-
-
-def _shared_shuffles(plan: Plan, options: TestOptions, n_subjects: int) -> list[Shuffles]:
-    """Shuffles that show whether a finding could be a geometry that the subjects share."""
-    if options.shared or n_subjects < 2 or not options.permutations or plan.null == "within-run":
-        return []
-    null = "within" if plan.null == "whole-subject" else plan.null
-    return _shuffles(plan, options, null, True, min(_CHECK_SHUFFLES, options.permutations))
-
-
-def _shuffles(plan: Plan, options: TestOptions, null: str, shared: bool, n: int) -> list[Shuffles]:
-    free, pooled = null == "free" and plan.moves_cells, options.level == "across-subjects"
-    draw = partial(Shuffles, null=null, shared=shared, permutations=n, seed=options.seed)
-    movable = (plan.movable(target, null) for target in range(len(plan.targets)))
-    return [draw(keys, target, free=free, pooled=pooled) for target, keys in enumerate(movable)]
+    free, pooled = plan.null == "free" and plan.moves_cells, options.level == "across-subjects"
+    draw = partial(
+        Shuffles, null=plan.null, shared=options.shared, seed=options.seed, pooled=pooled
+    )
+    movable = enumerate(plan.movable(target, plan.null) for target in range(len(plan.targets)))
+    return [draw(keys, f, permutations=options.permutations, free=free) for f, keys in movable]
 
 
 def open_nulls(each: Sequence[Shuffles], n_sites: int, minimum: Floats | None = None) -> list[Null]:
@@ -157,16 +192,6 @@ def usual_test(analysis: Analysis, nulls: Sequence[Null]) -> list[dict[str, Floa
         return found | (correct(*null.standardised(observed), False) if correct else {})
 
     return in_threads(columns, nulls, options.n_jobs if correct or len(sites) > _MANY_SITES else 1)
-
-
-def _shared_test(nulls: Sequence[Null], values: Floats) -> dict[str, Floats]:
-    """The column `p_shared`, which is NaN where the design has too few labellings to reject."""
-    p = [
-        null.columns(observed, step_down=False)["p"]
-        * (1 if null.shuffles.smallest_p <= ALPHA else np.nan)
-        for null, observed in zip(nulls, values, strict=False)
-    ]
-    return {"p_shared": np.array(p)} if p else {}
 
 
 def finished(rows: Sequence[dict[str, Floats]], options: CorrectionOptions) -> dict[str, Floats]:

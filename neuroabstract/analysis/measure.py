@@ -24,13 +24,14 @@ from neuroabstract.core.errors import InputError, check_choice, errors_in, liste
 from neuroabstract.core.limits import MAX_DETAILED_REGIONS
 from neuroabstract.core.measure import Description, described
 from neuroabstract.core.options import OVER_NEIGHBOURS, CorrectionOptions
+from neuroabstract.core.record import Shuffling
 from neuroabstract.core.regions import Places
-from neuroabstract.geometry.grams import SubjectGrams
+from neuroabstract.geometry.contrasts import View
+from neuroabstract.geometry.grams import Grams, SubjectGrams
 from neuroabstract.geometry.group import GroupGeometry
 from neuroabstract.geometry.parallelism import has_pair
 from neuroabstract.inference.engine import Job, Scores
 from neuroabstract.inference.null import Null
-from neuroabstract.inference.shuffles import Shuffles
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -103,6 +104,11 @@ class Measure(Description):
         return bool(self.nulls) or self.chance is not None
 
     @property
+    def has_default_test(self) -> bool:
+        """Whether it claims that a code is abstract, or that a classifier can read it."""
+        return bool(self.nulls) and (self.about_abstraction or not self.averages_runs)
+
+    @property
     def offered(self) -> dict[str, Option]:
         """Its options, with its own choices, and with a reason on those that it lacks."""
         declared, refuses = dict(declarations(self.options)), dict(self.refuses)
@@ -122,6 +128,8 @@ class Measure(Description):
             declared["permutations"] = replace(declared["permutations"], default=0)
         if "pseudo-population" not in self.levels:
             refuses["pseudo_trials"] = f"{self.name} takes no pseudo-population."
+        if not self.about_abstraction:
+            refuses["contexts"] = f"{self.name} makes no claim about contexts."
         if len(self.levels) == 1:
             refuses["level"] = f"{self.name} has only the level {self.levels[0]}."
         if not any(self.name in preset for preset in catalogue.PRESETS.values()):
@@ -146,6 +154,13 @@ class Plan:
         Whether the null `free` lets any mean trade places with any other.
     group, grams
         The group's geometry, which fills as the jobs are done. And the means to read that again.
+    views, spread
+        For the default test, if they are not simply each target's: lists of views. And what takes
+        their (n_lists, n_regions × n_times) p-values, and the number of sites, to those of each
+        target and site.
+    listeners
+        A measure that computes the subjects' own Grams tells these of each block: whose it is, and
+        of which regions.
     warnings, record
         What the design gives reason to say.
     """
@@ -158,6 +173,9 @@ class Plan:
     moves_cells: bool = False
     group: GroupGeometry | None = None
     grams: Callable[[Iterable[Loaded]], Iterable[SubjectGrams]] = lambda subjects: ()
+    views: Sequence[Sequence[View]] = ()
+    spread: Callable[[Floats, int], Floats] | None = None
+    listeners: list[Callable[[int, Ints, Grams], None]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     record: dict[str, object] = field(default_factory=dict)
 
@@ -170,8 +188,9 @@ class Analysis:
     ----------
     each, tested
         The scores of every subject. And those whose mean is tested: the same, or one pool's.
-    histograms
-        For each target that was shuffled, what gives the histograms of the `detailed` sites' nulls.
+    tests, histograms
+        For each target that was tested by draws: how, and what gives the histograms of the
+        `detailed` sites' nulls.
     test
         The (n_targets, n_sites) columns of the test. Empty for a measure that has none.
     tables, record, warnings, not_computed
@@ -185,7 +204,7 @@ class Analysis:
     places: Places
     each: list[Scores]
     tested: list[Scores]
-    shuffles: Sequence[Shuffles]
+    tests: dict[str, Shuffling] = field(default_factory=dict)
     histograms: list[Callable[[], tuple[Floats, ...]]] = field(default_factory=list)
     test: dict[str, Floats] = field(default_factory=dict)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)

@@ -97,6 +97,12 @@ class ClassifierOptions(Options):
         return super().settings() | {"classifier": " ".join(str(self.classifier).split())}
 
     @property
+    def metric(self) -> Cleaning:
+        """As the classifier does: all but the two of class means allow for correlated noise."""
+        whitens, centres = self.classifier not in FAST[:2], self.classifier == "correlation"
+        return Cleaning(self.remove_mean or centres, "shrinkage" if whitens else self.normalize)
+
+    @property
     def chosen_classifier(self) -> Classifier:
         """The classifier, with its penalty and how it normalises."""
         is_named = isinstance(self.classifier, str)

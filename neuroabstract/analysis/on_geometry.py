@@ -12,7 +12,6 @@ from math import comb
 import numpy as np
 
 from neuroabstract.analysis.contexts import lengths_of
-from neuroabstract.analysis.design_remarks import repeats_without_runs
 from neuroabstract.analysis.measure import Measure, Plan, each_factor
 from neuroabstract.analysis.options import Options
 from neuroabstract.analysis.sample import Sample
@@ -68,6 +67,8 @@ class on_geometry:
         group = GroupGeometry(tested) if measure.about_abstraction and measure.beside else None
         crossed = measure.beside and (self.crossed or max(map(len, sample.cells)) <= MOST_CELLS)
 
+        listeners: list[Callable[[int, Ints, Grams], None]] = []
+
         def geometries(subjects: Iterable[Loaded]) -> Iterator[tuple[int | None, SubjectGrams]]:
             """Each subject's, under their number. Then, under None, that of any group mean."""
             mean = GroupMean(cells)
@@ -84,6 +85,8 @@ class on_geometry:
         def jobs(subjects: Iterable[Loaded]) -> Iterator[Job]:
             for subject, grams in geometries(subjects):
                 with watched(grams, group if subject is None or not pools else None) as read:
+                    if subject is not None and listeners:
+                        read = partial(_told, read, subject, listeners)
                     score = partial(self._scores, read, targets, seed)
                     yield Job(score, len(grams), grams.width, subject)
 
@@ -95,7 +98,7 @@ class on_geometry:
             moves_cells=True,
             group=group,
             grams=lambda subjects: (g for s, g in geometries(subjects) if s is None or not pools),
-            warnings=repeats_without_runs(sample) if self.crossed and crossed else [],
+            listeners=listeners if crossed else [],
         )
 
     def _scores(
@@ -127,6 +130,18 @@ class on_geometry:
         with np.errstate(divide="ignore", invalid="ignore"):
             found = self.function(grams)
         return found if isinstance(found, Scores) else Scores(np.atleast_2d(found))
+
+
+def _told(
+    read: Callable[[Ints], Grams],
+    subject: int,
+    listeners: Iterable[Callable[[int, Ints, Grams], None]],
+    regions: Ints,
+) -> Grams:
+    grams = read(regions)
+    for listen in listeners:
+        listen(subject, regions, grams)
+    return grams
 
 
 def check_normalisable(sample: Sample, cleaning: Cleaning) -> None:

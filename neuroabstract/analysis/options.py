@@ -68,15 +68,24 @@ class TestOptions(CoresOption, CorrectionOptions):
         span=(1,),
         section=TEST,
     )
+    contexts: str = option(
+        "sampled",
+        "Whether the contexts stand for others, or are the only ones of interest. With fixed, p is "
+        "p_aligned.",
+        choices=("sampled", "fixed"),
+        section=TEST,
+    )
     null: str | None = option(
         None,
         "Where levels are shuffled: inside each context (within), inside each context and run, "
-        "freely, or for a whole subject at once. By default the first that suits the level.",
+        "freely, or for a whole subject at once. Given, this replaces the default test by one that "
+        "takes observations to be independent.",
         section=TEST,
     )
-    shuffle: str = option(
-        "independent",
-        "Whether subjects get shuffles of their own. A group mean has one for all.",
+    shuffle: str | None = option(
+        None,
+        "Whether subjects get shuffles of their own. A group mean has one for all. Given, this too "
+        "replaces the default test.",
         choices=SHUFFLES,
         section=TEST,
     )
@@ -118,3 +127,13 @@ class TestOptions(CoresOption, CorrectionOptions):
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Options(PresetOption, TestOptions, GeometryOptions):
     """Those of every measure."""
+
+    @property
+    def is_strict(self) -> bool:
+        """Whether the test is left to the design, and no other is asked for."""
+        return not (self.null or self.shuffle or self.preset) and self.test == "permutation"
+
+    @property
+    def metric(self) -> Cleaning:
+        """How the default test sees the patterns."""
+        return self.cleaning

@@ -1,6 +1,6 @@
 """Separately recorded sessions, side by side as one population."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import compress
@@ -46,6 +46,8 @@ class Population(Source):
     ----------
     given, sessions_used
         The source of the sessions, and those that it is made from.
+    used, passing
+        Which of all sessions those are, and what they pass through as they are read.
     n_trials
         The pseudo-trials of each cell, or 0 if the geometries are added.
     record
@@ -55,21 +57,22 @@ class Population(Source):
     """
 
     n_sessions: Ints
+    passing: Callable[[Iterator[Loaded]], Iterator[Loaded]] = iter
 
     def __init__(self, sessions: Source, options: Options, *, averages: bool) -> None:
         whole, least = sessions.sample, options.pseudo_trials
         cells = number_rows(np.vstack([some.levels for some in whole.cells]))[0]
         fewest = np.array([c.weights.min() * (len(c) == len(cells)) for c in whole.cells], int)
-        self.given, self._used, self._averages = sessions, fewest >= (least or 1), averages
+        self.given, self.used, self._averages = sessions, fewest >= (least or 1), averages
         self._seed, self._n_jobs = options.seed, options.n_jobs
         self._classifier = options if isinstance(options, ClassifierOptions) else None
         reason = f"a cell has fewer than {least} trials" if least else "a cell has no trial"
-        self._each = {k: Session.of(whole.designs[k]) for k in np.flatnonzero(self._used).tolist()}
+        self._each = {k: Session.of(whole.designs[k]) for k in np.flatnonzero(self.used).tolist()}
         with_folds = {k: session for k, session in self._each.items() if session.folds}
         if not averages and 0 < len(with_folds) < len(self._each):
             self._each, reason = with_folds, f"{reason} or no independent repeat"
-            self._used = np.isin(np.arange(len(fewest)), list(with_folds))
-        self.sessions_used = list(compress(whole.subjects, self._used))
+            self.used = np.isin(np.arange(len(fewest)), list(with_folds))
+        self.sessions_used = list(compress(whole.subjects, self.used))
         if not self.sessions_used:
             with whole.naming_losses():
                 raise InputError(
@@ -102,7 +105,7 @@ class Population(Source):
         self.settings = sessions.settings
 
         names = np.array([subject.name for subject in whole.subjects])
-        if lacking := names[~self._used].tolist():
+        if lacking := names[~self.used].tolist():
             self.sample.left_out += [{"subject": name, "reason": reason} for name in lacking]
             self.sample.warnings.append(f"Left out session {listed(lacking, 5)}, where {reason}.")
 
@@ -110,7 +113,7 @@ class Population(Source):
         parts: list[Held] = []
         found: list[Places] = []
         trials, draws = [], []
-        for number, held, places in self.given.sessions(self._used):
+        for number, held, places in self.passing(self.given.sessions(self.used)):
             session, cells = self.given.sample.subjects[number], self.given.sample.cells[number]
             with errors_in(session.origin or f"Session {session.name}"):
                 check_same_times(places.times, (found or [places])[0].times, "session")

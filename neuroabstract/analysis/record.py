@@ -1,17 +1,20 @@
 """The record of an analysis: what was tested, what was left out, and what is doubtful."""
 
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from neuroabstract.analysis import design_remarks, tables
+from neuroabstract.analysis.claims import IN_SHORT, ITEMS
 from neuroabstract.analysis.measure import Analysis
 from neuroabstract.analysis.population import Population
+from neuroabstract.analysis.sample import Sample
 from neuroabstract.core.arrays import Bools, Floats
 from neuroabstract.core.axes import SITE_KEYS, Axis
 from neuroabstract.core.errors import counted, joined, listed, named
 from neuroabstract.core.patterns import SENSORS
-from neuroabstract.core.record import RegionRecord, Shuffling
+from neuroabstract.core.record import Groups, RegionRecord
 from neuroabstract.geometry.parallelism import has_pair
 from neuroabstract.glm.record import first_level
 from neuroabstract.inference.correction import ALPHA
@@ -21,17 +24,13 @@ def record_of(analysis: Analysis) -> RegionRecord:
     """The record of a finished analysis. That of a pseudo-population describes its sessions."""
     source, options, plan = analysis.source, analysis.options, analysis.plan
     sample = source.given.sample if isinstance(source, Population) else source.sample
-    used = {"null": plan.null, "shuffle": "shared" if options.shared else "independent"}
-    family = [key for key in analysis.places.sites.keys if key in SITE_KEYS]
-    tests = {
-        plan.targets.names[shuffles.target]: Shuffling(
-            shuffles=shuffles.n_shuffles,
-            exact=shuffles.exact,
-            smallest_p=shuffles.smallest_p,
-            regions_in_family=int((~np.isnan(values)).sum()),
-        )
-        for shuffles, values in zip(analysis.shuffles, analysis.values, strict=False)
+    used: dict[str, str | None] = {
+        "null": plan.null,
+        "shuffle": "shared" if options.shared else "independent",
     }
+    if _is_strict(analysis):
+        used = {"null": None, "shuffle": None}
+    family = [key for key in analysis.places.sites.keys if key in SITE_KEYS]
     record = RegionRecord(
         simulated=sample.simulated,
         measure=analysis.measure.naming,
@@ -43,16 +42,12 @@ def record_of(analysis: Analysis) -> RegionRecord:
         region_set=_region_set(analysis),
         settings=options.settings() | source.settings | used,
         method=_method(analysis),
-        tests=tests,
+        tests=analysis.tests,
+        groups=_groups(sample),
         left_out=_left_out(analysis),
         warnings=_cautions(analysis),
     )
-    reason = f"the design has too few labellings for it to reach {ALPHA}"
-    shared = zip(plan.targets.names, analysis.test.get("p_shared", ()), strict=False)
-    entries = [*analysis.not_computed, *tables.cut_short(analysis)]
-    unshared = [name for name, p in shared if np.isnan(p).all()]
-    entries[:0] = [{"column": "p_shared", "factor": name, "reason": reason} for name in unshared]
-    if entries:
+    if entries := [*analysis.not_computed, *tables.cut_short(analysis)]:
         record["not_computed"] = entries
     record.update(plan.record | analysis.record)  # type: ignore[typeddict-item]
     if isinstance(source, Population):
@@ -66,6 +61,20 @@ def record_of(analysis: Analysis) -> RegionRecord:
     return record
 
 
+def _is_strict(analysis: Analysis) -> bool:
+    return analysis.measure.has_default_test and analysis.options.is_strict
+
+
+def _groups(sample: Sample) -> Groups:
+    each = [design.shared for design in sample.designs]
+    pairs = zip(sample.subjects, sample.designs, sample.cells, strict=True)
+    return Groups(
+        units=list(dict.fromkeys(sharing.unit for sharing in each)),
+        items=list(dict.fromkeys(column for sharing in each for column in sharing.items)),
+        unrepeated=[subject.name for subject, design, cells in pairs if len(design) == len(cells)],
+    )
+
+
 def _method(analysis: Analysis) -> str:
     """One line on the test."""
     options = analysis.options
@@ -76,8 +85,12 @@ def _method(analysis: Analysis) -> str:
             return f"Random-effects t-test over subjects. {rule}"
         rule = options.correction if options.clusters else "step-down"
         return f"Random-effects t-test over subjects, seed {options.seed}. Correction: {rule}."
-    if not analysis.shuffles:
+    if not analysis.tests:
         return "Not tested."
+    if _is_strict(analysis):
+        kinds = dict.fromkeys(kind for test in analysis.tests.values() for kind in test["kinds"])
+        names = ", ".join(IN_SHORT[kind] for kind in kinds) or "none"
+        return f"Tests: {names}; seed {options.seed}. {correction}"
     of = "Minimum over subjects (prevalence). " if options.test == "prevalence" else ""
     kind = "shared" if options.shared else "independent"
     return f"{of}Null: {analysis.plan.null}, {kind} shuffles, seed {options.seed}. {correction}"
@@ -163,10 +176,8 @@ def _cautions(analysis: Analysis) -> list[str]:
             f"There is only one feature in {counted(single, 'region')}, which leaves no geometry "
             f"to measure. {fix}."
         )
-    if measure.about_abstraction:
-        lines += design_remarks.unequal_repeats(sample)
-    if analysis.test and not np.isnan(analysis.test["p"]).all():
-        lines += design_remarks.confounds(sample) + _about_the_test(analysis)
+    if analysis.test and not np.isnan(analysis.test["p"]).all() and measure.nulls:
+        lines += [] if _is_strict(analysis) else _about_another_test(analysis)
     return lines + _unreachable(analysis)
 
 
@@ -185,49 +196,41 @@ def in_places(which: Bools, sites: Axis, targets: Axis) -> str:
     )
 
 
-def _about_the_test(analysis: Analysis) -> list[str]:
-    test, plan, lines = analysis.test, analysis.plan, []
-    if analysis.measure.about_abstraction and plan.null == "within-run" and analysis.shuffles:
+def _about_another_test(analysis: Analysis) -> list[str]:
+    """What the default test allows for, and the one that was asked for does not."""
+    sample, abstract = analysis.source.sample, analysis.measure.about_abstraction
+    lines = (design_remarks.unequal_repeats(sample) if abstract else []) + design_remarks.confounds(
+        sample
+    )
+    if abstract and analysis.plan.null == "within-run" and analysis.tests:
         lines.append(
             "The null within-run is that of no code at all. A conjunctive code can be significant "
-            "under it too, so use `within` where the design has enough labellings."
+            "under it too, so prefer the default test."
         )
     if (analysis.options.test, analysis.options.level) == ("random-effects", "across-subjects"):
         lines.append(
             "Across subjects, each one's accuracy depends on the others' data, so a t-test over "
-            "them gives p too small. Prefer the permutation test."
+            "them gives p too small. Prefer the default test."
         )
-    if "p_shared" in test:
-        significant = test.get("p_fdr", test["p_fwe"]) <= ALPHA
-        p_shared, clusters = np.where(significant, test["p_shared"], 0), test.get("cluster", ())
-        doubtful = plan.group.could_be_shared(p_shared) if plan.group else p_shared > ALPHA
-        for numbers, flags in zip(clusters, doubtful, strict=False):
-            flags &= ~np.isin(numbers, numbers[~flags])  # A cluster is one finding, rim and all.
-        if doubtful.any():
-            where = in_places(doubtful, analysis.places.sites, plan.targets)
-            fix = f"To test against that, use {named('shuffle', 'shared')}."
-            if np.isnan(test["p_shared"][doubtful]).any():
-                fix += " Where p_shared is n/a, that needs more contexts or levels."
-            lines.append(
-                f"A random geometry that the subjects share could explain the result {where}. {fix}"
-            )
     return lines
 
 
 def _unreachable(analysis: Analysis) -> list[str]:
-    scored = np.array(~np.isnan(analysis.values).all(axis=1))
-    options, shuffles = analysis.options, [s for s in analysis.shuffles if scored[s.target]]
+    scored = np.array(~np.isnan(analysis.test.get("p", analysis.values)).all(axis=1))
+    options, tests = analysis.options, dict(compress(analysis.tests.items(), scored))
     multiple = scored.sum() if options.family != "regions" and not options.fdr else 1
-    floors = {analysis.plan.targets.names[s.target] or "p_fwe": s.smallest_p for s in shuffles}
+    floors = {name or "p_fwe": test["smallest_p"] for name, test in tests.items()}
     fix = "The design has too few labellings; it needs more subjects, runs or contexts."
     if options.test == "random-effects" and options.permutations and not options.fdr:
         n_flips = 2 ** min(60, len(_scored_subjects(analysis)) - analysis.measure.two_sided)
         floors = {"p_fwe": 1 / min(n_flips, options.permutations + 1)}
         fix = "It needs more subjects or permutations."
-    elif any(s.n_shuffles + 1 < multiple / ALPHA and not s.exact for s in shuffles):
+    elif any(t["shuffles"] + 1 < multiple / ALPHA and not t["exact"] for t in tests.values()):
         fix = "Ask for more permutations."
-    elif analysis.plan.null == "within" and analysis.source.sample.design.runs is not None:
-        fix = "The design has too few labellings; the null within-run gives more."
+    elif any(t.get("limited_by") == ITEMS and t["smallest_p"] > ALPHA for t in tests.values()):
+        fix = (
+            f"The items are too few to speak for others. For these, give {named('items', 'none')}."
+        )
     if multiple > 1 and max(floors.values(), default=1) <= ALPHA:
         fix = f"The correction over {multiple} factors multiplies it by {multiple}. {fix}"
     high = {name: min(1, p * multiple) for name, p in floors.items() if p * multiple > ALPHA}

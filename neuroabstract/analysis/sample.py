@@ -13,7 +13,7 @@ from neuroabstract.core.arrays import Bools, Floats, Ints
 from neuroabstract.core.catalogue import TASKS
 from neuroabstract.core.design import RUN, SESSION, Design, check_factors, label_columns
 from neuroabstract.core.errors import InputError, counted, errors_in, listed, named
-from neuroabstract.core.groups import GroupOptions, Sharing, sharing_of
+from neuroabstract.core.groups import SHARING, GroupOptions, Sharing, sharing_of
 from neuroabstract.core.limits import MAX_CELLS
 from neuroabstract.core.patterns import Subject
 from neuroabstract.geometry.cells import Cells
@@ -144,6 +144,8 @@ class Sample:
     def _sharing(
         self, subject: Subject, rows: Ints, design: Design, onsets: Floats | None
     ) -> Sharing:
+        if SHARING in subject.provenance:
+            return Sharing.from_lists(subject.provenance[SHARING])[rows]
         table = label_columns(subject.conditions.iloc[rows])
         if subject.origin:
             table = respelled(table, design.factors)

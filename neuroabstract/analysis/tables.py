@@ -51,9 +51,11 @@ def for_figures(analysis: Analysis) -> dict[str, pd.DataFrame]:
     sites = analysis.places.sites.take(analysis.detailed)
     found = _of_geometry(analysis, sites) if analysis.measure.shows_geometry else {}
     if analysis.histograms:
-        edges, counts = map(np.array, zip(*(make() for make in analysis.histograms), strict=True))
+        made = zip(*(make() for make in analysis.histograms), strict=True)
+        edges, counts, *observed = map(np.array, made)
         edges = edges.round(6)
         bins = {"low": edges[..., :-1], "high": edges[..., 1:], "count": counts.astype(int)}
+        bins |= {"observed": observed[0][..., None] + 0 * counts} if observed else {}
         each_bin = pd.DataFrame(index=range(counts.shape[-1]))
         table = crossed(sites.keys, analysis.plan.targets.keys, each_bin)
         table = table.assign(**{key: values.swapaxes(0, 1).ravel() for key, values in bins.items()})

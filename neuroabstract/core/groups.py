@@ -7,6 +7,7 @@ each other. Nor do two of one *item*, such as a stimulus that belongs to a categ
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,9 @@ import pandas as pd
 from neuroabstract.core.arrays import Floats, Ints, number_rows
 from neuroabstract.core.declared import Declared, option
 from neuroabstract.core.errors import InputError, listed, named
+
+SHARING = "sharing"
+"""The key of a provenance under which a geometry keeps them."""
 
 OBSERVATION, STRETCH = "observation", "stretch of time"
 _NUMBERED = r"(index|idx|id|number|num|no|nr|n)?"
@@ -70,6 +74,22 @@ class Sharing:
     def __getitem__(self, rows: slice | Ints) -> "Sharing":
         items = {name: labels[rows] for name, labels in self.items.items()}
         return replace(self, groups=self.groups[rows], finer=self.finer[rows], items=items)
+
+    def as_lists(self) -> dict[str, Any]:
+        """For a file. `from_lists` is the reverse."""
+        arrays = {"groups": self.groups.tolist(), "finer": self.finer.tolist()}
+        return vars(self) | arrays | {"items": {k: x.tolist() for k, x in self.items.items()}}
+
+    @classmethod
+    def from_lists(cls, kept: Mapping[str, Any]) -> "Sharing":
+        """See `as_lists`."""
+        arrays = np.array(kept["groups"]), np.array(kept["finer"])
+        items = {name: np.array(labels) for name, labels in kept["items"].items()}
+        return cls(kept["unit"], *arrays, items, kept["confounds"])
+
+    def confound(self, factor: str | None) -> str:
+        """What a factor, or with None any, cannot be told from. Empty if there is nothing."""
+        return next((unit for name, unit in self.confounds.items() if factor in (None, name)), "")
 
     @property
     def labels(self) -> Ints:

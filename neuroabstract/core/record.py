@@ -53,12 +53,29 @@ class Naming(TypedDict):
 
 
 class Shuffling(TypedDict):
-    """How one target was shuffled."""
+    """How one target was tested.
+
+    The default test names the `kinds` of test that it is made of, and which of them `smallest_p`
+    is `limited_by`.
+    """
 
     shuffles: int
     exact: bool
     smallest_p: float
     regions_in_family: int
+    kinds: NotRequired[list[str]]
+    limited_by: NotRequired[str]
+
+
+class Groups(TypedDict):
+    """What was never multiplied, or trained and tested on: each subject's `units`, and any `items`.
+
+    Those named in `unrepeated` have no repeats, so their plain products were used.
+    """
+
+    units: list[str]
+    items: list[str]
+    unrepeated: list[str]
 
 
 class Axes(TypedDict):
@@ -106,6 +123,7 @@ class RegionRecord(Record):
     folds: NotRequired[Folds]
     runs_in_sets: NotRequired[bool]
     repeats: NotRequired[str]
+    groups: NotRequired[Groups]
     features: NotRequired[str]
     pseudo_trials: NotRequired[int]
     test_sentences: NotRequired[list[str]]

@@ -17,6 +17,9 @@ from neuroabstract.geometry.block import usable_features
 
 _MOST_PARTITIONS = 10
 
+ENOUGH_PIECES = 10
+"""So many have enough combinations of signs for a test of one subject."""
+
 
 @dataclass(frozen=True, eq=False)
 class Cells:
@@ -70,18 +73,31 @@ class Cells:
         return self.weights / np.bincount(self.cell, self.weights)[self.cell]
 
     @cached_property
+    def contexts(self) -> Ints:
+        """(n_factors, n_cells): the number of each cell's context."""
+        factors = range(len(self.n_levels))
+        return np.array([number_rows(np.delete(self.levels, f, axis=1))[1] for f in factors])
+
+    @cached_property
     def grids(self) -> tuple[Ints, ...]:
         """For each factor, its cells as (n_contexts, n_levels), with -1 for a missing cell.
 
         A context with a single level has no coding vector, and is left out.
         """
         grids = []
-        for factor, n_levels in enumerate(self.n_levels):
-            contexts, context = number_rows(np.delete(self.levels, factor, axis=1))
-            grid = np.full((len(contexts), n_levels), -1)
-            grid[context, self.levels[:, factor]] = np.arange(len(self.levels))
+        for level, context, n in zip(self.levels.T, self.contexts, self.n_levels, strict=True):
+            grid = np.full((context.max() + 1, n), -1)
+            grid[context, level] = np.arange(len(self.levels))
             grids.append(grid[(grid >= 0).sum(axis=1) >= 2])
         return tuple(grids)
+
+    @cached_property
+    def whole(self) -> "Cells":
+        """The same cells, with the runs together."""
+        keys = np.column_stack([self.levels, 0 * self.levels[:, 0]])
+        of_row = np.where(self.of_row < 0, -1, self.cell[self.of_row])
+        together = Cells(keys, np.bincount(self.cell, self.weights) * 1.0, of_row, self.n_levels)
+        return together if self.by_run else self
 
     def averaged(self) -> "Cells":
         """The same cells, for data that are already their `means`."""
@@ -137,6 +153,20 @@ def partitions(design: Design) -> Ints:
     sharing = design.shared
     most = len(design) if sharing.unit == RUN else _MOST_PARTITIONS
     return _gathered(number_rows(design.codes)[1], sharing.groups, most)
+
+
+def pieces(design: Design) -> Ints:
+    """The partitions or, if they are a few runs that each repeat their cells, parts of them."""
+    partition, sharing, cell = partitions(design), design.shared, number_rows(design.codes)[1]
+    n, part = partition.max() + 1, np.zeros(len(design), int)
+    if not 1 < n < ENOUGH_PIECES or len(np.unique(sharing.groups)) > n:
+        return partition
+    for rows in (np.flatnonzero(partition == number) for number in range(n)):
+        own = _gathered(cell[rows], sharing.finer[rows], -(-ENOUGH_PIECES // n))
+        n_held = len(number_rows(np.column_stack([own, cell[rows]]))[0])
+        part[rows] = own * (n_held >= 0.9 * (own.max() + 1) * len(np.unique(cell[rows])))
+    piece = number_rows(np.column_stack([partition, part]))[1]
+    return piece if piece.max() + 1 >= ENOUGH_PIECES else partition
 
 
 def _gathered(cell: Ints, groups: Ints, most: int) -> Ints:

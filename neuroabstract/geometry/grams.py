@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -17,13 +17,24 @@ from neuroabstract.geometry.repeats import Repeats
 
 T = TypeVar("T")
 
-_BLOCK_VALUES = 1 << 22
+_BLOCK_VALUES, _ROUNDING = 1 << 22, 1e-12
 
 MANY_REGIONS = 128
 """With fewer, loading the compiled kernels takes longer than NumPy needs for all of the work."""
 
 _LEAST_WIDTH = 8
 """The kernels take this many regions at a time."""
+
+
+class Matrices(NamedTuple):
+    """The arrays of `Grams`, with the regions first. Those of further features add to them."""
+
+    of_means: Floats
+    crossed: Floats
+    noise: Floats
+    n_features: Ints
+    sums: Floats
+    loudness: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,20 +49,27 @@ class Grams:
     of_means : (n_regions, n_means, n_means)
         Between the means of `cells`. They are `plain`, unless the cells are apart in each run.
     repeated
-        The cells that every partition holds, if there are any and they were asked for.
+        The cells that are repeated, if there are any and they were asked for.
     crossed, noise : (n_regions, n_repeated, n_repeated)
-        The products of those across partitions, which noise does not bias. And what gives their
-        error: for any symmetric F, the variance of tr(F crossed) is tr(F F noise).
+        The mean products of their observations that differ in group and in item, which noise does
+        not bias. And what gives their error: for any symmetric F, the variance of tr(F crossed) is
+        tr(F F noise).
+    sums : (n_regions, n_cells)
+        Of each cell's mean over the features.
+    loudness : (n_regions, 2, n_factors)
+        Σw and Σw² over the features, where w is a feature's squared weight in all coding vectors.
     compiled
         Whether the analysis is large enough for the compiled kernels.
     """
 
     cells: Cells
-    of_means: Floats
     repeated: Repeated | None
+    of_means: Floats
     crossed: Floats
     noise: Floats
     n_features: Ints
+    sums: Floats
+    loudness: Floats
     coverage: Coverage
     compiled: bool = False
 
@@ -70,6 +88,14 @@ class Grams:
     def centred(self) -> Floats:
         """`plain`, about the mean of the cells."""
         return centred(self.plain)
+
+    @property
+    def without_mean(self) -> "Grams":
+        """The plain products, had each pattern's mean over the region been removed."""
+        uniform = self.sums / np.sqrt(np.maximum(self.n_features, 1))[:, None]
+        rest = self.plain - uniform[:, :, None] * uniform[:, None]
+        rest[rest.trace(0, 1, 2) <= _ROUNDING * self.plain.trace(0, 1, 2)] = 0
+        return replace(self, cells=self.cells.whole, of_means=rest, repeated=None)
 
     @cached_property
     def tiles(self) -> Floats:
@@ -112,13 +138,14 @@ class SubjectGrams:
     Attributes
     ----------
     matrices
-        From the numbers of some regions to `of_means`, `crossed`, `noise` and `n_features`.
+        From the numbers of some regions to their arrays.
     """
 
     cells: Cells
     repeated: Repeated | None
     coverage: Coverage
-    matrices: Callable[[Ints], tuple[Floats, Floats, Floats, Ints]]
+    matrices: Callable[[Ints], Matrices]
+    factors: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.coverage.sizes)
@@ -135,13 +162,11 @@ class SubjectGrams:
         )
 
     def __getitem__(self, regions: Ints) -> Grams:
-        of_means, crossed, noise, n_features = self.matrices(regions)
-        coverage, compiled = self.coverage[regions], _is_compiled(self.cells, len(self))
-        lacking = coverage.too_sparse(n_features)
-        of_means[lacking] = crossed[lacking] = noise[lacking] = 0
-        return Grams(
-            self.cells, of_means, self.repeated, crossed, noise, n_features, coverage, compiled
-        )
+        found, coverage = self.matrices(regions), self.coverage[regions]
+        lacking = coverage.too_sparse(found.n_features)
+        found.of_means[lacking] = found.crossed[lacking] = found.noise[lacking] = 0
+        compiled = _is_compiled(self.cells, len(self))
+        return Grams(self.cells, self.repeated, *found, coverage, compiled)
 
 
 def from_patterns(
@@ -153,39 +178,47 @@ def from_patterns(
     groups = cells.keys[cells.of_row, -1] if cells.by_run else cells.of_row
     compiled = _is_compiled(cells, block.n_regions) and not cleaning.normalize
 
-    def matrices(regions: Ints) -> tuple[Floats, Floats, Floats, Ints]:
-        members = block[regions].members
-        of_means = np.zeros((len(members), len(cells), len(cells)))
-        crossed, noise = np.zeros((2, len(members), n_repeated, n_repeated))
-        found = of_means, crossed, noise, (n_features := np.zeros(len(members), int))
+    def matrices(regions: Ints) -> Matrices:
+        members, n, m = block[regions].members, len(cells), n_repeated
+        shapes = (n, n), (m, m), (m, m), (len(cells.levels),), (2, len(cells.n_levels))
+        of_means, crossed, noise, sums, loudness = (np.zeros((len(members), *s)) for s in shapes)
+        found = Matrices(of_means, crossed, noise, np.zeros(len(members), int), sums, loudness)
         if compiled and max(map(len, members)) * len(data) <= _BLOCK_VALUES:
             from neuroabstract.geometry.kernels import fill
 
-            fill(data, members, cells, repeats, cleaning.remove_mean, found)
+            fill(data, members, cells, repeats, cleaning.remove_mean, (*found,))
             return found
         for r, columns in enumerate(members):
             products = np.zeros(())
             for values in filter(np.size, cleaning.pieces(data, columns)):
-                n_features[r] += values.shape[1]
-                of_means[r] += gram_of_means(cleaning.whitened(values, groups), cells)
-                products = products + (
-                    repeats.products(values, cleaning.normalize) if repeats else 0
-                )
-            if repeats and n_features[r]:
+                found.n_features[r] += values.shape[1]
+                if repeats:
+                    products = products + repeats.products(values, cleaning.normalize)
+                # That changes no difference, and keeps a large offset from cancelling the digits.
+                values = cleaning.whitened(values, groups)
+                values = values - values[0]
+                means = cells.means(values)
+                of_means[r] += means @ means.T
+                means = cells.whole.means(values) if cells.by_run else means
+                sums[r] += means.sum(axis=1)
+                loudness[r] += _loudness(means, cells)
+            if repeats and found.n_features[r]:
                 crossed[r], noise[r] = repeats.condensed(products)
         return found
 
     return SubjectGrams(cells, repeats.repeated if repeats else None, block.coverage, matrices)
 
 
-def gram_of_means(values: Floats, cells: Cells) -> Floats:
-    """From (n_observations, n_features) in float64 to (n_means, n_means).
-
-    One pattern is subtracted from all of them first. That changes no difference between patterns,
-    and it keeps a large common offset from cancelling the digits.
-    """
-    means = cells.means(values - values[0])
-    return means @ means.T
+def _loudness(means: Floats, cells: Cells) -> Floats:
+    """(2, n_factors). A context's squared differences are its size times its squared deviations."""
+    weights = np.zeros((len(cells.grids), means.shape[1]))
+    for total, grid in zip(weights, cells.grids, strict=True):
+        has = (grid >= 0)[..., None]
+        each, size = means[grid] * has, has.sum(axis=1, keepdims=True)
+        total += (size * has * (each - each.sum(axis=1, keepdims=True) / size) ** 2).sum(
+            axis=(0, 1)
+        )
+    return np.array([weights.sum(axis=1), (weights**2).sum(axis=1)])
 
 
 def centred(grams: Floats) -> Floats:

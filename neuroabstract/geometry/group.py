@@ -1,28 +1,15 @@
-"""The distances and cosines of a group, and whether its subjects share a conjunctive code.
-
-Under a parallel code, noise, or conjunctive codes that are each subject's own, no two contexts are
-more alike than any others. A conjunctive code that is shared makes the same contexts alike in
-everyone, which an analysis of variance of the cosines shows. Two contexts give one cosine for each
-pair of levels, so there the pairs are compared. A parallel code can make those differ too.
-"""
+"""The distances and cosines of a group."""
 
 from collections.abc import Sequence
 
 import numpy as np
 from scipy import sparse
-from scipy.special import fdtrc, stdtr
 
-from neuroabstract.core.arrays import Bools, Floats, Ints, mean_of_scores, number_rows
+from neuroabstract.core.arrays import Floats, Ints, mean_of_scores, number_rows
 from neuroabstract.core.limits import MAX_DETAILED_REGIONS, MAX_DETAILED_VALUES
 from neuroabstract.geometry.cells import Cells
 from neuroabstract.geometry.embedding import leading_axes
 from neuroabstract.geometry.parallelism import ZERO
-from neuroabstract.inference.correction import ALPHA, false_discovery_rate
-
-
-def _compared(grid: Ints) -> int:
-    """The axis along which cosines are compared: pairs of contexts, or else pairs of levels."""
-    return int(len(grid) > 2)
 
 
 class _Sum:
@@ -69,7 +56,7 @@ class GroupGeometry:
         self.n_subjects = 0
         self._waiting: list[tuple[Cells, Floats]] = []
         self._distances, self._shares = _Sum(), _Sum()
-        self._sums = [(_Sum(), _Sum(), _Sum()) for _ in self.cells.grids]
+        self._sums = [_Sum() for _ in self.cells.grids]
 
     def has_room_for(self, n_regions: int) -> bool:
         """Whether the distances of so many regions can be kept."""
@@ -106,47 +93,7 @@ class GroupGeometry:
     def cosines(self, factor: int) -> Floats:
         """(n_context_pairs, n_regions), averaged over the factor's pairs of levels."""
         self._catch_up()
-        return self._sums[factor][0].mean
-
-    def could_be_shared(self, p_shared: Floats) -> Bools:
-        """(n_factors, n_regions): where a shared conjunctive code is seen, and could give the PS.
-
-        A small `p_shared` rules that out, and where it is NaN its approximation does. The others
-        are one family, so that many regions raise no more false alarms than one. Where the cosines
-        cannot tell, `p_shared` decides alone.
-        """
-        if self.n_subjects < 2:
-            return p_shared > ALPHA
-        p, p_beyond = np.stack([self._tests(factor) for factor in range(len(p_shared))], axis=1)
-        p[np.isnan(p_shared) & (p_beyond <= ALPHA)] = 1
-        p[p_shared <= ALPHA] = np.nan
-        if (p <= ALPHA).any():
-            p = false_discovery_rate(p.ravel()).reshape(p.shape)
-        return np.where(np.isnan(p), p_shared > ALPHA, p <= ALPHA)
-
-    def _tests(self, factor: int) -> Floats:
-        """(2, n_regions): the p of no shared conjunctive code, and an approximate `p_shared`.
-
-        That sets PS against the sampling error of a mean of cosines that vary as the shared ones
-        do. With two contexts it is 0, so that only the real `p_shared` can raise a doubt.
-        """
-        ps = mean_of_scores(self.cosines(factor))
-        _, deviations, squares = self._sums[factor]
-        n_levels = self.cells.n_levels[factor]
-        known = deviations.count > 0
-        n_cosines = known.sum(axis=(0, 1))
-        axis = _compared(self.cells.grids[factor])
-        n_free = (n_cosines - known.any(axis=axis).sum(axis=0)).astype(float)
-        n_subjects = deviations.count.sum(axis=(0, 1)) / np.maximum(n_cosines, 1)
-        n_free[(n_free < 1) | (n_subjects <= 1)] = np.nan
-        between = np.nansum(deviations.total * deviations.mean, axis=(0, 1))
-        within = np.maximum(squares.total - between, 1e-12)
-        # Two pairs with a level in common have cosines that correlate by a quarter.
-        df = n_free / (1 + (n_levels - 2) / 8)
-        p = fdtrc(df, df * (n_subjects - 1), between * (n_subjects - 1) / within)
-        variance = between / (n_subjects * n_free) * (n_levels + 2) / 4 / np.maximum(n_cosines, 1)
-        p_beyond = stdtr(df, -ps / np.sqrt(np.maximum(variance, 1e-24)))
-        return np.array([p, p_beyond if axis else 0 * p])
+        return self._sums[factor].mean
 
     def _catch_up(self) -> None:
         n = len(self.cells)
@@ -164,12 +111,7 @@ class GroupGeometry:
             self._shares.add(shared)
             least = ZERO * np.fmax.reduce(distances)
             for grid, sums in zip(self.cells.grids, self._sums, strict=True):
-                cosines = _context_cosines(distances, row, grid, least)
-                (means, deviations, squares), axis = sums, _compared(grid)
-                means.add(mean_of_scores(cosines))
-                cosines -= np.expand_dims(mean_of_scores(cosines, axis), axis)
-                deviations.add(cosines)
-                squares.add(np.einsum("ijk,ijk->k", cosines, cosines))
+                sums.add(mean_of_scores(_context_cosines(distances, row, grid, least)))
         self._waiting.clear()
 
 

@@ -1,8 +1,17 @@
-"""How one subject's observations repeat their cells."""
+"""The mean inner products between cells, over the pairs of observations that share no noise.
 
-from dataclasses import dataclass, replace
+Two observations are *apart* if they differ in group and in item. The sum over such pairs is that
+over all pairs, less that over pairs of one group or of one item, plus that over pairs of both. Each
+of those terms needs only sums of observations, so no two single ones have to be multiplied.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, combinations
+from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from neuroabstract.core.arrays import Floats, Ints, number_rows
 from neuroabstract.core.design import Design
@@ -11,41 +20,122 @@ from neuroabstract.geometry.cells import Cells, partitions
 from neuroabstract.geometry.crossvalidated import Repeated
 
 
+class Apart(NamedTuple):
+    """The terms of the sum. A *bundle* is the observations of one cell in one *set*, such as a run.
+
+    Attributes
+    ----------
+    of_row : (n_terms, n_observations)
+        The bundle of each observation, or -1 for one that is left out.
+    cell : (n_bundles,)
+    bounds, signs
+        Set number k has the bundles from `bounds[k]` up to `bounds[k + 1]`, and counts so.
+    """
+
+    of_row: Ints
+    cell: Ints
+    bounds: Ints
+    signs: Floats
+
+    @classmethod
+    def of(cls, cell: Ints, labels: Ints) -> "Apart":
+        """From each observation's cell, or -1, and the (n_observations, n) `Sharing.labels`."""
+        used, columns = cell >= 0, range(labels.shape[1])
+        terms = list(chain(*(combinations(columns, size) for size in range(len(columns) + 1))))
+        alike = np.concatenate([number_rows(labels[used][:, term])[1] for term in terms])
+        term = np.arange(len(terms)).repeat(used.sum())
+        keys, bundle = number_rows(np.column_stack([term, alike, np.tile(cell[used], len(terms))]))
+        of_row = np.full((len(terms), len(cell)), -1)
+        of_row[:, used] = bundle.reshape(len(terms), -1)
+        starts = np.unique(number_rows(keys[:, :2])[1], return_index=True)[1]
+        signs = (-1.0) ** np.array(list(map(len, terms)))[keys[starts, 0]]
+        return cls(of_row, keys[:, 2].copy(), np.r_[starts, len(keys)], signs)
+
+
+class Summer:
+    """Sums the products of the pairs that are apart, with NumPy."""
+
+    def __init__(self, apart: Apart) -> None:
+        term, row = np.nonzero(apart.of_row >= 0)
+        entries = np.ones(len(row)), (apart.of_row[term, row], row)
+        self._bundles = sparse.csr_array(entries, (len(apart.cell), apart.of_row.shape[1]))
+        self._n_cells, self._batches, sizes = apart.cell.max() + 1, [], np.diff(apart.bounds)
+        for size in np.unique(sizes):
+            sets = apart.bounds[:-1][sizes == size, None] + np.arange(size)
+            entry = apart.cell[sets][:, :, None] * self._n_cells + apart.cell[sets][:, None]
+            self._batches.append((sets, apart.signs[sizes == size, None, None], entry.ravel()))
+
+    def __call__(self, values: Floats) -> Floats:
+        """From (n_observations, n_features) to (n_cells, n_cells)."""
+        sums, total = self._bundles @ values, np.zeros(self._n_cells**2)
+        for sets, signs, entry in self._batches:
+            each = sums[sets]
+            total += np.bincount(entry, (each @ each.swapaxes(1, 2) * signs).ravel(), len(total))
+        return total.reshape(self._n_cells, -1)
+
+    @property
+    def n_pairs(self) -> Floats:
+        """(n_cells, n_cells): how many pairs are apart."""
+        return self(np.ones((self._bundles.shape[1], 1)))
+
+
 @dataclass(frozen=True, eq=False)
 class Repeats:
     """How one subject's observations repeat their cells.
 
     Attributes
     ----------
-    by_partition
-        The `repeated` cells in each partition. Other observations are left out.
-    cell, partition : (n_observations,)
+    apart, n_pairs
+        Of the `repeated` cells. Other observations are left out.
+    labels : (n_observations, n)
+        What must differ between two observations: the group, and any items.
+    partition : (n_observations,)
     """
 
     repeated: Repeated
-    by_partition: Cells
-    cell: Ints
+    apart: Apart
+    n_pairs: Floats
+    labels: Ints
     partition: Ints
 
     @classmethod
     def from_design(cls, design: Design) -> "Repeats | None":
-        """None if no cell comes in two partitions. Incomplete observations are left out."""
-        if not len(rows := np.flatnonzero(design.complete)):
-            return None
-        cell, partition = np.full((2, len(design)), -1)
-        cell[rows], partition[rows] = number_rows(design.codes[rows])[1], partitions(design[rows])
-        pairs = number_rows(np.column_stack([cell, partition])[rows])[0]
-        everywhere = np.bincount(pairs[:, 0]) == partition.max() + 1
-        if not (partition.max() and everywhere.any()):
-            return None
-        design = replace(design.only(everywhere[cell]), runs=partition)
-        repeated = Repeated(Cells.from_design(design), partition.max() * (everywhere.sum() - 1))
-        return cls(repeated, Cells.from_design(design, by_run=True), cell, partition)
+        """None if no cell has two observations that are apart. Incomplete ones are left out."""
+        labels = design.shared.labels
+        while len(rows := np.flatnonzero(design.complete)):
+            cells = Cells.from_design(design)
+            if len(cells) == len(rows):
+                break
+            apart = Apart.of(cells.of_row, labels)
+            lacking = (n_pairs := Summer(apart).n_pairs) == 0
+            if not lacking.any():
+                partition = np.full(len(design), -1)
+                partition[rows] = partitions(design[rows])
+                repeated = Repeated(cells, partition.max() * (len(cells) - 1))
+                return cls(repeated, apart, n_pairs, labels, partition)
+            dropped = lacking.diagonal() if lacking.trace() else np.triu(lacking).any(axis=0)
+            design = design.only(~dropped[cells.of_row])
+        return None
 
-    @property
+    @cached_property
     def n_partitions(self) -> int:
         """How many partitions there are."""
-        return len(self.by_partition) // len(self.repeated.cells)
+        return int(self.partition.max()) + 1
+
+    @cached_property
+    def by_partition(self) -> tuple[Ints, Floats]:
+        """Each observation's cell and partition as one number, or -1. And the count of each."""
+        cell, n = self.repeated.cells.of_row, self.n_partitions
+        of_row = np.where(cell < 0, -1, cell * n + self.partition)
+        counts = np.bincount(of_row[cell >= 0], minlength=len(self.repeated.cells) * n)
+        return of_row, counts.reshape(-1, n).astype(float)
+
+    @cached_property
+    def is_even(self) -> bool:
+        """Whether the products are just those between partitions, which are all alike."""
+        counts = self.by_partition[1]
+        between = np.outer(*[counts.sum(axis=1)] * 2) - counts @ counts.T
+        return bool((counts == counts[:, :1]).all()) and np.array_equal(between, self.n_pairs)
 
     @property
     def noise_scale(self) -> float:
@@ -66,26 +156,42 @@ class Repeats:
         Each partition meets the others under noise estimated from those others alone. An estimate
         that had seen both sides of a product would tie their noise together.
         """
-        n_cells, n = len(self.repeated.cells), self.n_partitions
-        means = self.by_partition.means(values).reshape(n_cells, n, -1)
-        deviations = means - means.mean(axis=0)
-        mean = deviations.mean(axis=1)
-        deviations -= mean[:, None]
-        products = np.zeros((n_cells, 1 + n, n_cells))
-        if not normalize:  # The sum below, with the terms that then cancel left out.
-            flat = deviations.reshape(n_cells, -1)
-            products[:, 0] = mean @ mean.T - flat @ flat.T / (n * (n - 1))
+        cell, (counts, n) = self.repeated.cells.of_row, (self.by_partition[1], self.n_partitions)
+        values = values - values[0]
+        values -= values[cell >= 0].mean(axis=0)
+        sums = (self._adder @ values).reshape(len(counts), n, -1)
+        sizes = counts.sum(axis=1)[:, None, None]
+        mean = sums.sum(axis=1, keepdims=True) / sizes
+        deviations = (sums - counts[..., None] * mean) * (n / sizes)
+        mean, deviations = mean[:, 0] - mean.mean(axis=0), deviations - deviations.mean(axis=0)
+        products = np.zeros((len(counts), 1 + n, len(counts)))
+        if not normalize:
+            products[:, 0] = self._summer(values) / self.n_pairs
             products[:, 1:] = (mean @ deviations.transpose(1, 2, 0)).swapaxes(0, 1)
             return products
+        members, n_pairs = np.eye(len(counts))[cell], np.zeros_like(self.n_pairs)
         for number in range(n):
-            others = self.partition != number
-            whiten = whitener(values[others], self.cell[others], normalize)
-            common, deviation = whiten(mean), whiten(deviations[:, number])
-            products[:, 0] += (common + deviation) @ (common - deviation / (n - 1)).T / n
-            products[:, 1 + number] = common @ deviation.T
+            own, others = self.partition == number, (self.partition != number) & (cell >= 0)
+            whiten = whitener(values[others], cell[others], normalize)
+            apart = (self.labels[own, None] != self.labels[others]).all(axis=2)
+            inner = whiten(values[own]) @ whiten(values[others]).T
+            products[:, 0] += members[own].T @ (inner * apart) @ members[others]
+            n_pairs += members[own].T @ apart @ members[others]
+            products[:, 1 + number] = whiten(mean) @ whiten(deviations[:, number]).T
+        products[:, 0] /= np.maximum(n_pairs, 1)
         return products
 
     def condensed(self, products: Floats) -> tuple[Floats, Floats]:
         """The `crossed` and the `noise` of `Grams`, from the products of a whole region."""
         gram, spread = products[:, 0], products[:, 1:].reshape(len(products), -1)
         return (gram + gram.T) / 2, self.noise_scale * spread @ spread.T
+
+    @cached_property
+    def _summer(self) -> Summer:
+        return Summer(self.apart)
+
+    @cached_property
+    def _adder(self) -> sparse.csr_array:
+        of_row, counts = self.by_partition
+        rows = np.flatnonzero(of_row >= 0)
+        return sparse.csr_array((rows * 0 + 1.0, (of_row[rows], rows)), (counts.size, len(of_row)))

@@ -1,7 +1,7 @@
 """One subject's whole geometry, held in the place of their observations."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
@@ -10,13 +10,16 @@ from numpy.typing import NDArray
 from neuroabstract.core.arrays import Floats, Ints
 from neuroabstract.core.design import Design
 from neuroabstract.core.errors import InputError
+from neuroabstract.core.workers import in_threads
 from neuroabstract.geometry.block import Block, Cleaning, Coverage
 from neuroabstract.geometry.cells import Cells
 from neuroabstract.geometry.crossvalidated import Repeated
-from neuroabstract.geometry.grams import SubjectGrams, from_patterns
+from neuroabstract.geometry.grams import Matrices, SubjectGrams, from_patterns
+from neuroabstract.geometry.pieces import Products
 from neuroabstract.geometry.repeats import Repeats
 
 PLAIN, BY_RUN, CROSSED, NOISE = "plain", "by_run", "crossed", "noise"
+SUMS, LOUDNESS = "sums", "loudness"
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,9 +30,10 @@ class SubjectGeometry:
     ----------
     matrices
         `plain`, and any of `by_run`, `crossed` and `noise`. Each is (n_regions, n_entries), with
-        the upper triangle in the order of `numpy.triu_indices`.
+        the upper triangle in the order of `numpy.triu_indices`. Then `sums`, and `loudness` with
+        the factors in the order of their names. Those of pieces and items may follow.
     of_row
-        For each of them, the row of the matrix that each observation went into, or -1.
+        For each of `Grams`, the row of the matrix that each observation went into, or -1.
     n_free
         The degrees of freedom of `noise`.
     """
@@ -48,10 +52,14 @@ class SubjectGeometry:
             of_row |= dict.fromkeys([CROSSED, NOISE], grams.repeated.cells.of_row)
         upper = {name: np.triu_indices(rows.max() + 1) for name, rows in of_row.items()}
         matrices = {name: np.empty((len(grams), len(a))) for name, (a, _) in upper.items()}
-        n_features = np.empty(len(grams), int)
+        n_features, by_name = np.empty(len(grams), int), np.argsort(grams.factors)
+        matrices[SUMS] = np.empty((len(grams), len(grams.cells.levels)))
+        matrices[LOUDNESS] = np.empty((len(grams), 2, len(by_name)))
+        of_row |= dict.fromkeys([SUMS, LOUDNESS], grams.cells.whole.of_row)
 
         def work(regions: Ints) -> None:
-            *squares, n_features[regions] = grams.matrices(regions)
+            *squares, n_features[regions], sums, loudness = grams.matrices(regions)
+            matrices[SUMS][regions], matrices[LOUDNESS][regions] = sums, loudness[..., by_name]
             for (name, (a, b)), square in zip(upper.items(), squares, strict=False):
                 matrices[name][regions] = square[:, a, b]
 
@@ -78,19 +86,27 @@ class SubjectGeometry:
             wanted |= {CROSSED: some, NOISE: some}
             repeated = Repeated(some, self.n_free)
         held = [(self.matrices[name], self._places(name, wanted[name])) for name in wanted]
+        sums, order = self.matrices[SUMS], self._order(SUMS, cells.whole)
+        loudness, by_name = self.matrices[LOUDNESS], np.argsort(np.argsort(design.factors))
 
-        def matrices(regions: Ints) -> tuple[Floats, Floats, Floats, Ints]:
+        def matrices(regions: Ints) -> Matrices:
             first, *others = (entries[regions].take(places, axis=1) for entries, places in held)
             second, third = others or np.zeros((2, len(regions), 0, 0))
-            return first, second, third, self.n_features[regions]
+            last = sums[regions][:, order], loudness[regions][..., by_name]
+            return Matrices(first, second, third, self.n_features[regions], *last)
 
-        return SubjectGrams(cells, repeated, self.coverage, matrices)
+        return SubjectGrams(cells, repeated, self.coverage, matrices, design.factors)
+
+    def _order(self, name: str, cells: Cells) -> Ints:
+        """(n_means,): the row under which each of these cells is kept."""
+        order, used = np.empty(len(cells), int), cells.of_row >= 0
+        order[cells.of_row[used]] = self.of_row[name][used]
+        return order
 
     def _places(self, name: str, cells: Cells) -> NDArray[np.intp]:
         """(n_means, n_means): where each product of these cells is among the kept entries."""
-        n, used = len(cells), cells.of_row >= 0
-        order, places = np.empty(n, int), np.empty((n, n), np.intp)
-        order[cells.of_row[used]] = self.of_row[name][used]
+        n, order = len(cells), self._order(name, cells)
+        places = np.empty((n, n), np.intp)
         a, b = np.triu_indices(n)
         places[a, b] = places[b, a] = np.arange(len(a))
         return places[order[:, None], order]
@@ -107,7 +123,34 @@ def grams_of(
     if isinstance(held, SubjectGeometry):
         return held.grams(design, by_run=by_run, crossed=crossed)
     repeats = Repeats.from_design(design) if crossed else None
-    return from_patterns(held, Cells.from_design(design, by_run=by_run), repeats, cleaning)
+    grams = from_patterns(held, Cells.from_design(design, by_run=by_run), repeats, cleaning)
+    return replace(grams, factors=design.factors)
+
+
+def products_of(
+    held: Held, wanted: Sequence[Products], cleaning: Cleaning, n_jobs: int
+) -> list[Floats]:
+    """For each of those that are `wanted`, (n_regions, n). A region without features has NaN.
+
+    To normalise, all variation stands in for the noise. That is the same under every draw.
+    """
+    if isinstance(held, SubjectGeometry) or not wanted:
+        return [held.matrices[one.name] for one in wanted if isinstance(held, SubjectGeometry)]
+    nothing = np.zeros((len(held.data), 1))
+    found = [np.full((len(held.members), len(one(nothing))), np.nan) for one in wanted]
+
+    def work(regions: Ints) -> None:
+        for region in regions:
+            if parts := list(filter(np.size, cleaning.pieces(held.data, held.members[region]))):
+                values = cleaning.whitened(np.hstack(parts), None)
+                values = values - values[0]
+                values -= values.mean(axis=0)
+                for products, one in zip(found, wanted, strict=True):
+                    products[region] = one(values)
+
+    regions = np.arange(len(held.members))
+    in_threads(work, np.array_split(regions, 1 + len(regions) // 256), n_jobs)
+    return found
 
 
 def observations_of(held: Held, needed_by: str) -> Block:

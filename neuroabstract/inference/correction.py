@@ -70,6 +70,14 @@ def against_null(observed: Floats, null: Iterable[Floats]) -> tuple[Floats, Floa
     return n_as_large / n_labellings, observed + shift, 1 / np.where(spread > TIE, spread, np.inf)
 
 
+def holm(p: Floats) -> Floats:
+    """Adjust one family of p-values as Holm 1979 does. NaN stays out of it."""
+    adjusted, n = np.full(len(p), np.nan), np.count_nonzero(~np.isnan(p))
+    rising = np.argsort(p)[:n]
+    adjusted[rising] = np.maximum.accumulate(p[rising] * np.arange(n, 0, -1)).clip(0, 1)
+    return adjusted
+
+
 def false_discovery_rate(p: Floats) -> Floats:
     """Adjust one family of p-values as Benjamini and Hochberg 1995 do. NaN stays out of it."""
     adjusted, n = np.full(len(p), np.nan), np.count_nonzero(~np.isnan(p))

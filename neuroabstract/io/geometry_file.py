@@ -117,8 +117,8 @@ def write_entry(path: Path, entry: Entry) -> None:
         file.attrs["identity"] = entry.identity
         file["about"] = json.dumps({key: getattr(entry, key) for key in _ABOUT}, default=_plain)
         file["regions"] = json.dumps(regions, default=_plain)
-        for name, matrix in geometry.matrices.items():
-            file[f"matrices/{name}"], file[f"of_row/{name}"] = matrix, geometry.of_row[name]
+        file.create_group("matrices").update(geometry.matrices)
+        file.create_group("of_row").update(geometry.of_row)
         file["n_features"] = geometry.n_features
         file["n_expected"], file["sizes"] = geometry.coverage.n_expected, geometry.coverage.sizes
         if places.regions.neighbours is not None:
@@ -138,10 +138,13 @@ def read_entry(path: Path, like: Entry | None = None) -> Entry:
         if path.name != file_name(name):
             name = path.name.removesuffix(SUFFIX).removesuffix(".h5").removeprefix("sub-")
         of_row = {key: rows[()] for key, rows in file["of_row"].items()}
-        coverage = Coverage(file["n_expected"][()], file["sizes"][()])
+        names, coverage = (
+            tuple(file["matrices"]),
+            Coverage(file["n_expected"][()], file["sizes"][()]),
+        )
         counts = file["n_features"][()], coverage, float(file.attrs["n_free"])
         identity, places = file.attrs["identity"], _read_places(file, like.places if like else None)
-    geometry = SubjectGeometry(_Matrices(path.absolute(), identity, tuple(of_row)), of_row, *counts)
+    geometry = SubjectGeometry(_Matrices(path.absolute(), identity, names), of_row, *counts)
     return Entry(name, str(path), geometry=geometry, places=places, identity=identity, **about)
 
 

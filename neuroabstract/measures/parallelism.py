@@ -1,4 +1,4 @@
-"""The parallelism score: plain, which is tested, and beside it the cross-validated one."""
+"""The parallelism score, plain and cross-validated."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -33,18 +33,27 @@ from neuroabstract.results.region_result import RegionResult
 
 def _parallelism(grams: Grams) -> Scores:
     """Its details are the PS of each factor's `pairs` of levels in turn, and any `moments`."""
-    grids = grams.cells.grids
-    if grams.compiled:
-        from neuroabstract.geometry.relabelled import tiled_pair_scores
-
-        pairs = [tiled_pair_scores(grams.tiles, grid)[:, : len(grams.plain)] for grid in grids]
-    else:
-        regions_last = np.ascontiguousarray(grams.plain.T)
-        pairs = [pair_scores(regions_last, grid) for grid in grids]
+    pairs, without_mean = _pair_scores(grams), _pair_scores(grams.without_mean)
     values, details = np.array(list(map(mean_of_scores, pairs))), {"pairs": np.vstack(pairs)}
     if grams.moments is not None:
         details |= {"moments": grams.moments} | lengths_of(grams, noise=True)
-    return Scores(values, {}, details, partial(_shuffled, grams))
+    total, squares = grams.loudness.transpose(1, 2, 0)
+    columns = {
+        "ps_mean_removed": np.array(list(map(mean_of_scores, without_mean))),
+        "effective_features": total**2 / squares + 0 * values,
+    }
+    return Scores(values, columns, details, partial(_shuffled, grams))
+
+
+def _pair_scores(grams: Grams) -> list[Floats]:
+    """For each factor, (n_pairs, n_regions)."""
+    if grams.compiled:
+        from neuroabstract.geometry.relabelled import tiled_pair_scores
+
+        each = (tiled_pair_scores(grams.tiles, grid) for grid in grams.cells.grids)
+        return [scores[:, : len(grams.plain)] for scores in each]
+    regions_last = np.ascontiguousarray(grams.plain.T)
+    return [pair_scores(regions_last, grid) for grid in grams.cells.grids]
 
 
 def _shuffled(grams: Grams, draw: Draw, scored: Bools) -> Floats:

@@ -111,7 +111,7 @@ def matched_repeats(design: Design, sides: Bools) -> list[Design]:
         designs = [design.only(rows & np.isin(cell, common)) for rows in sides]
         if len(repeats := list(filter(None, map(Repeats.from_design, designs)))) < 2:
             return []
-        first, second = (cell[of_side.by_partition.of_row >= 0] for of_side in repeats)
+        first, second = (cell[of_side.repeated.cells.of_row >= 0] for of_side in repeats)
         repeated = np.intersect1d(first, second)
         if len(repeated) == len(common):
             return designs

@@ -23,6 +23,7 @@ from neuroabstract.decoding.folds import fairly_ordered, with_items
 from neuroabstract.decoding.pseudo_trials import Redrawn
 from neuroabstract.decoding.transfer import Transfer
 from neuroabstract.geometry.cells import partitions
+from neuroabstract.geometry.contrasts import View
 from neuroabstract.geometry.subject import observations_of
 from neuroabstract.inference.engine import Job, Scores
 from neuroabstract.inference.null import Null
@@ -101,7 +102,16 @@ def _plan(measure: Measure, sample: Sample, options: TransferOptions) -> Plan:
                 score = partial(_over_draws, transfer, of_draw, block)
             yield Job(score, len(scored.outer) * len(scored.inner), transfer.width, number)
 
+    def spread(p: Floats, n_sites: int) -> Floats:
+        """A pair is tested only as far as each of its two slices holds a code."""
+        p = p.reshape(len(decoded), len(only), -1).swapaxes(1, 2)
+        p = p.reshape(len(decoded), -1, n_sites // p[0].size)
+        return np.maximum(p[..., None], p[:, :, None]).reshape(len(decoded), -1)
+
+    only = [None] if across is None else list(range(len(levels[across])))
     return Plan(
+        views=[[View(f, across, level)] for f in decoded for level in only],
+        spread=spread,
         targets=Axis.of(FACTOR, (factors[f] for f in decoded)),
         jobs=jobs,
         places=places,
@@ -152,7 +162,7 @@ def _methods(record: RegionRecord) -> str:
         f"For transfer (after King and Dehaene 2014), {classifier_in_words(record)} was trained "
         f"{where} and tested in {tested}. {accuracy_in_words(record)}"
     ]
-    if record["tests"] and record.get("repeats") != "none":
+    if record["tests"] and settings["null"] and record.get("repeats") != "none":
         sentences.append(_DIAGONAL[settings["null"]])
     return " ".join(sentences)
 

@@ -153,6 +153,8 @@ def _test(record: RegionRecord, measure: Description) -> str:
     if settings["test"] == "random-effects":
         sides, level = "two" if measure.two_sided else "one", "chance" if measure.chance else "0"
         return f"Subjects' scores were tested against {level} by a {sides}-sided t-test."
+    if settings["null"] is None:
+        return record["method"]
     statistic, moved = "The score", NULLS[settings["null"]]
     has_runs = record.get("repeats", "runs") == "runs" and "pseudo_trials" not in record
     if settings["null"] == "within" and has_runs and "repeats" in record:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from math import comb
 from pathlib import Path
 
@@ -13,10 +14,13 @@ from neuroabstract.analysis.sources import GeometrySource, Source, with_source
 from neuroabstract.core.declared import declarations, takes
 from neuroabstract.core.design import RUN, SESSION, Design
 from neuroabstract.core.errors import warn
+from neuroabstract.core.groups import SHARING
 from neuroabstract.core.limits import MAX_KEPT_BY_RUN
 from neuroabstract.core.patterns import OVER_TIME, TIME_UNIT
 from neuroabstract.geometry.cells import Cells
-from neuroabstract.geometry.subject import Held, SubjectGeometry, grams_of
+from neuroabstract.geometry.contrasts import against_others
+from neuroabstract.geometry.pieces import ItemProducts, PieceProducts, Products
+from neuroabstract.geometry.subject import CROSSED, Held, SubjectGeometry, grams_of, products_of
 from neuroabstract.io.geometry_file import Entry, new_identity, read_entry, without_folders
 from neuroabstract.results.geometry import Geometry, save_entry
 
@@ -81,13 +85,14 @@ def _entries(source: Source, options: GeometryOptions) -> Iterator[Entry]:
         lost = [entry for entry in sample.left_out if entry["subject"] == subject.name]
         given = [subject.origin, subject.table_origin, *settings.values()]
         bare = partial(without_folders, given=given)
+        sharing = {SHARING: sample.designs[number].shared.as_lists()}
         yield Entry(
             name=subject.name,
             origin="",
             levels=levels,
             observations=_observations(sample, number),
             settings=bare(settings),
-            provenance=bare(provenance | {"left_out_of_input": lost}),
+            provenance=bare(provenance | {"left_out_of_input": lost}) | sharing,
             geometry=_gathered(held, sample.designs[number], options),
             places=replace(places, about=bare(places.about), warnings=(*bare(places.warnings),)),
             identity=new_identity(),
@@ -95,14 +100,19 @@ def _entries(source: Source, options: GeometryOptions) -> Iterator[Entry]:
 
 
 def _gathered(held: Held, design: Design, options: GeometryOptions) -> SubjectGeometry:
-    """The products between cells and, unless they are too many, between the cells of each run."""
+    """The products of cells, pieces and items and, unless too many, of the cells of each run."""
     found = SubjectGeometry.gather(grams_of(held, design, options.cleaning), options.n_jobs)
+    views = chain(*against_others(len(design.factors))) if CROSSED in found.matrices else ()
+    wanted: list[Products] = [PieceProducts(design, view) for view in views]
+    wanted += [ItemProducts(design, column) for column in design.shared.items]
+    each = zip(wanted, products_of(held, wanted, options.cleaning, options.n_jobs), strict=True)
+    found = replace(found, matrices={**found.matrices, **{one.name: x for one, x in each}})
     n_means = len(Cells.from_design(design, by_run=True))
     if design.runs is None or len(found.n_features) * comb(n_means + 1, 2) > MAX_KEPT_BY_RUN:
         return found
     grams = grams_of(held, design, options.cleaning, by_run=True, crossed=False)
     by_run = SubjectGeometry.gather(grams, options.n_jobs)
-    matrices, of_row = {**found.matrices, **by_run.matrices}, {**found.of_row, **by_run.of_row}
+    matrices, of_row = {**by_run.matrices, **found.matrices}, {**by_run.of_row, **found.of_row}
     return replace(found, matrices=matrices, of_row=of_row)
 
 

@@ -15,7 +15,6 @@ from neuroabstract.core.design import Design
 from neuroabstract.core.errors import InputError, named
 from neuroabstract.core.seeds import named_rng
 from neuroabstract.geometry.cells import Cells
-from neuroabstract.geometry.grams import gram_of_means
 from neuroabstract.geometry.parallelism import pair_scores
 from neuroabstract.studies.cpro.networks import tasks
 from neuroabstract.studies.cpro.networks.compiled import CompiledNetwork
@@ -155,7 +154,8 @@ class Learner:
         for _ in range(self.settings.ps_draws if noise else 1):
             noisy = clean + noise * self.settings.ps_noise * rng.standard_normal(clean.shape)
             hidden = self.network.hidden(noisy)
-            grams = np.dstack([gram_of_means(values.astype(float), _CELLS) for values in hidden])
+            means = (_CELLS.means(values.astype(float) - values[0]) for values in hidden)
+            grams = np.dstack([of_layer @ of_layer.T for of_layer in means])
             draws.append(np.vstack([pair_scores(grams, grid) for grid in _CELLS.grids]))
         ps = mean_of_scores(np.array(draws))
         rows = [(*_PAIRS[pair], layer + 1, ps[pair, layer]) for pair, layer in np.ndindex(ps.shape)]

@@ -1,0 +1,235 @@
+"""The default test: the strictest that a design supports. `docs/methods.md` gives its reasons.
+
+A claim holds only if each of its tests rejects, so its p is the largest of theirs, corrected or not
+(an intersection-union test; Berger 1982).
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from neuroabstract.analysis.evidence import MANY_SUBJECTS, Evidence, Witness
+from neuroabstract.core.arrays import Floats, number_rows
+from neuroabstract.core.regions import Places
+from neuroabstract.geometry.cells import ENOUGH_PIECES
+from neuroabstract.geometry.contrasts import View
+from neuroabstract.inference import draws
+from neuroabstract.inference.chance import MeanSquares, beyond_chance
+from neuroabstract.inference.correction import ALPHA, holm
+from neuroabstract.inference.draws import DrawnTest, Weights
+
+Columns = dict[str, Floats]
+_Terms = list[tuple[Weights, Floats]]
+
+NEW, THESE = "new contexts", "these contexts"
+SUBJECTS, PIECES, CHANCE, OWN_CONTEXTS = "subjects", "pieces", "chance", "own contexts"
+CONTEXTS, ITEMS, ACCURACY, LABELS = "contexts", "items", "accuracy", "labels"
+
+IN_SHORT = {
+    SUBJECTS: "signs of subjects",
+    PIECES: "signs or rotations of repeats",
+    CHANCE: "chance alignment",
+    OWN_CONTEXTS: "rotations in each subject",
+    CONTEXTS: "rotations of contexts",
+    ITEMS: "items dealt anew",
+    ACCURACY: "accuracy above chance",
+    LABELS: "shuffled labels",
+}
+"""The kinds of test, as a summary names them."""
+
+_LEAST_DIMENSIONS = 4
+"""Of the contrasts in all contexts, for a claim about new contexts."""
+
+
+@dataclass(eq=False)
+class Claim:
+    """The tests of one target, each under the name of its kind.
+
+    Attributes
+    ----------
+    drawn, computed
+        Those that draw, and the columns of those that have a formula.
+    results
+        The columns of those that draw, once they are carried out.
+    """
+
+    drawn: list[tuple[str, DrawnTest]] = field(default_factory=list)
+    computed: list[tuple[str, Columns]] = field(default_factory=list)
+    results: list[Columns] = field(default_factory=list)
+
+    @property
+    def columns(self) -> list[tuple[str, Columns]]:
+        """Those of all tests."""
+        return [*zip((kind for kind, _ in self.drawn), self.results, strict=True), *self.computed]
+
+    @property
+    def kinds(self) -> list[str]:
+        """Each once."""
+        return list(dict.fromkeys(kind for kind, _ in (*self.drawn, *self.computed)))
+
+
+def reaches_new_contexts(witness: Witness, view: View) -> bool:
+    """Whether the subjects' designs have enough levels and contexts in a view."""
+    return (
+        sum(np.linalg.matrix_rank(x, 1e-9) for x in _overlaps(witness, view)) >= _LEAST_DIMENSIONS
+    )
+
+
+def _overlaps(witness: Witness, view: View) -> list[Floats]:
+    """For each set of contrasts that turn together, the mean of the subjects' overlaps."""
+    each = [own.contrasts[view].overlaps for own in witness.each.values() if view in own.contrasts]
+    return [np.mean(overlaps, axis=0) for overlaps in zip(*each, strict=True)]
+
+
+@dataclass(frozen=True, eq=False)
+class Tests:
+    """Makes claims from the evidence of all subjects, whose regions are among `places`."""
+
+    witness: Witness
+    places: Places
+    n_draws: int
+    seed: int
+
+    def claim(self, views: Sequence[View], *, new_contexts: bool) -> Claim:
+        """The tests of one factor in these views."""
+        found = Claim()
+        for view in views:
+            if each := [own for own in self.witness.each.values() if view in own.contrasts]:
+                self._add_aligned(found, view, each)
+                if new_contexts and reaches_new_contexts(self.witness, view):
+                    self._add(found, CONTEXTS, view, self._new_contexts(view, each))
+        columns = dict.fromkeys(name for own in self.witness.each.values() for name in own.items)
+        for column in columns if views else ():
+            self._add(found, ITEMS, views[0], list(self._new_items(views[0].factor, column)))
+        return found
+
+    def _add(self, claim: Claim, kind: str, view: View, terms: _Terms) -> None:
+        seed = [self.seed, len(claim.drawn), *(0 if n is None else 1 + n for n in view)]
+        claim.drawn += [(kind, DrawnTest(terms, self.n_draws, seed))] if terms else []
+
+    def _add_aligned(self, claim: Claim, view: View, each: Sequence[Evidence]) -> None:
+        """Where few have a site, the evidence comes from the repeats or contexts inside each."""
+        own = np.array([self._placed(one, one.summaries[view][1]) for one in each])
+        few = ((~np.isnan(own)).sum(axis=0) < MANY_SUBJECTS) & self.witness.keeps_all
+        few &= ~np.isnan(own).all(axis=0)
+        terms = [] if few.all() else [(draws.sign_flips(len(own)), np.where(few, np.nan, own))]
+        if not few.any():
+            self._add(claim, SUBJECTS, view, terms)
+            return
+
+        squares = [np.full((5, len(few)), np.nan)]
+        for one in (one for one in each if view in one.pieces):
+            (pieces, products), contrasts = one.pieces[view], one.contrasts[view]
+            main, every, cosine = pieces.unpacked(products)
+            # No draw changes this scale.
+            scale = every.trace() / len(every) + 0 * one.summaries[view][0]
+            n_contexts = len(contrasts.pairs)
+            with np.errstate(divide="ignore", invalid="ignore"):
+                main, every = (self._placed(one, x / scale) for x in (main, every))
+            shape, flip = (contrasts.n, n_contexts), len(pieces.partition) >= ENOUGH_PIECES
+            cosine = self._placed(one, cosine, weighted=False)
+            aligned = n_contexts * main - every if n_contexts > 1 else main
+            aligned = np.where(few & ~np.isnan(cosine), aligned, np.nan).reshape(-1, len(few))
+            terms.append((draws.between_pieces(pieces.partition, flip=flip), aligned))
+            found = MeanSquares.of(main, every, cosine, pieces.partition, shape, pieces.n_free)
+            squares.append(np.array(found))
+        p = np.where(few, beyond_chance(squares), np.nan)
+        is_noisy = ~np.isnan(p)
+        if is_noisy.any() or not few.all():
+            self._add(claim, PIECES if is_noisy.any() else SUBJECTS, view, terms)
+        if is_noisy.any():
+            claim.computed.append((CHANCE, {"p": p, "p_fwe": holm(p)}))
+        if (silent := few & ~is_noisy).any():
+            terms = []
+            for one in each:
+                products = np.where(silent, self._placed(one, one.summaries[view][2:]), np.nan)
+                terms += _turned(one.contrasts[view].overlaps, one.contrasts[view].pairs, products)
+            self._add(claim, OWN_CONTEXTS, view, terms)
+
+    def _new_contexts(self, view: View, each: Sequence[Evidence]) -> _Terms:
+        """One rotation serves all subjects, so that a geometry they share turns as a whole."""
+        if self.witness.keeps_all:
+            total = np.nansum([self._placed(one, one.summaries[view][2:]) for one in each], axis=0)
+        else:
+            total = self.witness.totals[view]
+        total = np.where(total.any(axis=0), total, np.nan)
+        return _turned(_overlaps(self.witness, view), each[0].contrasts[view].pairs, total)
+
+    def _new_items(self, factor: int | None, column: str) -> Iterator[tuple[Weights, Floats]]:
+        """Subjects with the same items in the same levels make one term."""
+        each = [
+            (one, *one.items[column]) for one in self.witness.each.values() if column in one.items
+        ]
+        names = np.unique(np.concatenate([items.names for _, items, _ in each]))
+        terms: dict[bytes, tuple[Weights, Floats]] = {}
+        for one, items, products in each:
+            tested = (
+                np.arange(items.levels.shape[1]) == factor
+                if factor is not None
+                else items.levels[0] >= 0
+            )
+            level, stratum = (number_rows(items.levels[:, which])[1] for which in (tested, ~tested))
+            if level.any() and len(level) > level.max() + 1:
+                places = np.searchsorted(names, items.names)
+                weights, before = terms.get(
+                    key := np.array([level, stratum, places]).tobytes()
+                ) or (
+                    draws.dealt(level, stratum, places, len(names)),
+                    np.zeros(()),
+                )
+                terms[key] = weights, before + np.nan_to_num(self._placed(one, products.T))
+        return iter(terms.values())
+
+    def _placed(self, one: Evidence, values: Floats, *, weighted: bool = True) -> Floats:
+        """From a subject's own (..., n_sites) to all sites, with their weight."""
+        assert one.places is not None
+        values = values * one.weights if weighted else values
+        if one.places.regions is self.places.regions:
+            return values
+        own = self._regions.get_indexer(pd.Index(one.places.regions.names))
+        found = np.full(
+            (*values.shape[:-1], len(self._regions), values.shape[-1] // len(own)), np.nan
+        )
+        found[..., own, :] = values.reshape(*values.shape[:-1], len(own), -1)
+        return found.reshape(*values.shape[:-1], -1)
+
+    @cached_property
+    def _regions(self) -> "pd.Index[str]":
+        return pd.Index(self.places.regions.names)
+
+
+def _turned(overlaps: Sequence[Floats], pairs: Floats, products: Floats) -> _Terms:
+    """A term for each set of contrasts. Of the `pairs` of contexts, only their number counts."""
+    ends = np.cumsum([len(x) * (len(x) + 1) // 2 for x in overlaps], dtype=int)
+    mains = (np.eye(len(x) // len(pairs)).repeat(len(pairs), axis=0) for x in overlaps)
+    each = zip(overlaps, mains, np.split(products, ends[:-1]), strict=False)
+    return [(draws.rotations(x, main), part) for x, main, part in each if x.trace() > 1e-9]
+
+
+def strictest(tests: Sequence[Columns], n_sites: int, *, whole_clusters: bool) -> Columns:
+    """The largest p-values of some tests. A cluster is where all of them have one.
+
+    Without `whole_clusters`, it holds only sites that are significant.
+    """
+    none = np.full(n_sites, np.nan)
+    found = {key: np.fmax.reduce([none, *(test[key] for test in tests)]) for key in ("p", "p_fwe")}
+    if labels := [test["cluster"] for test in tests if "cluster" in test]:
+        joint = np.column_stack(
+            [
+                np.where(np.isnan(test["p"]), -1, test["cluster"])
+                for test in tests
+                if "cluster" in test
+            ]
+        )
+        inside = (
+            joint.all(axis=1)
+            & (joint.max(axis=1) > 0)
+            & (whole_clusters | (found["p_fwe"] <= ALPHA))
+        )
+        label = (1 + number_rows(joint)[1]) * inside
+        order = np.lexsort([labels[0], found["p_fwe"]])
+        found["cluster"] = pd.Index(np.r_[0, label[order]]).unique().get_indexer(pd.Index(label))
+    return found
