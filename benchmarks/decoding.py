@@ -38,7 +38,8 @@ def ours(measure, data, conditions, classifier):
     """The time, and the accuracy of the first region and factor."""
     regions = np.arange(N_REGIONS).repeat(N_FEATURES)
     options = {"factors": FACTORS, "regions": regions, "classifier": classifier, "n_jobs": 1}
-    call = partial(measure, data, conditions, **options)
+    null = "within" if measure is na.ccgp else "within-run"
+    call = partial(measure, data, conditions, **options, null=null, keep_baselines=True)
     result = call()
     shuffles = sum(test["shuffles"] for test in result.record["tests"].values())
     return seconds(call, 1) / (N_REGIONS * shuffles), result.table["accuracy"][0]
@@ -58,7 +59,8 @@ def against_scikit_learn():
         x, y = data[:, :N_FEATURES].copy(), conditions["a"].to_numpy()
         call = partial(permutation_test_score, peer, x, y, cv=splits, n_permutations=FEW)
         own, accuracy = ours(measure, data, conditions, name)
-        np.testing.assert_allclose(accuracy, call()[0])
+        # Our ridge penalty is relative to the training data's variance, which is not quite 1.
+        np.testing.assert_allclose(accuracy, call()[0], atol=0.01 * (name == "ridge"))
         report(f"{measure.__name__}, {name}", own, "scikit-learn", seconds(call, 3) / (FEW + 1))
 
 

@@ -167,7 +167,11 @@ class Population(Source):
         """A session's trials as a classifier gets them."""
         design, held = self.given.sample.designs[number], self._each[number].held
         if self._classifier and (runs := self._classifier.runs_to_centre(design)) is not None:
-            data = without_baselines(data, baseline_sets(design.codes, runs, held[:, 0]))
+            sets, shares = baseline_sets(design.codes, runs, held[:, 0]), None
+            if sets is not None and isinstance(self._classifier.classifier, str):
+                alike = number_rows(np.column_stack([design.codes, sets]))[1]
+                shares = 1 / np.bincount(alike)[alike]
+            data = without_baselines(data, sets, shares)
         if self._classifier and self._classifier.average:
             cells = Cells.from_design(replace(design, runs=number_rows(held)[1]), by_run=True)
             data = cells.means(data)[cells.of_row]

@@ -165,12 +165,16 @@ class Transfer:
         self, values: Floats, trained: Ints, factor: int, levels: Ints, strata: Ints
     ) -> Floats:
         """(n_labellings, n_trained × n_slices), from (n_observations, n_labellings) levels."""
+        weights = self._weights[factor]
+        if self._baselines is not None and self.classifier.is_built_in and not weights.are_even:
+            # Partitions are centred on the mean of their cell means, which the labels decide.
+            if strata.shape[1] > 1:
+                each = zip(levels.T[..., None], strata.T[..., None], strict=True)
+                return np.vstack([self._accuracy(values, trained, factor, *own) for own in each])
+            values = without_baselines(values, self.held[:, 0], weights.centre[strata[:, 0]])
         over_time, n_classes = self.slice_of is None, int(levels.max()) + 1
         member = self._slices == np.arange(1 if over_time else self.n_slices)[:, None]
-        total, weights = (
-            np.zeros((levels.shape[1], len(trained), self.n_slices)),
-            self._weights[factor],
-        )
+        total = np.zeros((levels.shape[1], len(trained), self.n_slices))
         most = max(len(fold.test) for fold in self._folds)
         step = max(1, _CHUNK // (n_classes * most * values.shape[1]))
         parts = [slice(start, start + step) for start in range(0, levels.shape[1], step)]

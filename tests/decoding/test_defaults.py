@@ -116,6 +116,9 @@ def test_a_run_that_holds_mostly_one_level_loses_no_accuracy(rng):
     )
     data = additive(conditions, ["a", "run"], 20, rng) + 0.5 * rng.normal(size=(80, 20))
     assert of_a(na.decode, data, conditions, factors=["a"]) == 1
+    assert of_a(na.decode, [data], conditions, factors=["a"], level="pseudo-population") == 1
+    moments = na.Patterns(np.dstack([data, data]), conditions, times=[0, 1])
+    assert of_a(na.transfer, moments, None, factors=["a"], across="time") == 1
 
 
 def test_a_factor_that_changes_between_runs_keeps_its_code_and_gains_none(rng):

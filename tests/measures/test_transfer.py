@@ -54,7 +54,9 @@ def test_over_levels_it_equals_scikit_learn(rng, n_features):
         data, conditions, factors=["a"], across="b", classifier="ridge", permutations=0
     )
     a, b, run = (conditions[name].to_numpy() for name in ("a", "b", "run"))
-    seen, expected = centred(data, run), np.zeros((4, 4))
+    size = conditions.groupby(["a", "b", "run"])["a"].transform("size")
+    shares = size.groupby([b, run]).transform(lambda own: len(own) / 3) / size
+    seen, expected = centred(data, run, shares.to_numpy()), np.zeros((4, 4))
     for train, test in np.ndindex(4, 4):
         predicted, own = np.zeros(len(a)), conditions[b == train]
         for k in range(3):
