@@ -11,37 +11,35 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from neuroabstract.analysis.evidence import MANY_SUBJECTS, Evidence, Witness
-from neuroabstract.core.arrays import Floats, number_rows
+from neuroabstract.analysis.evidence import Evidence, Witness
+from neuroabstract.analysis.options import Options
+from neuroabstract.core.arrays import Bools, Floats, number_rows
+from neuroabstract.core.claims import (
+    CHANCE,
+    CONTEXTS,
+    ITEMS,
+    MANY_SUBJECTS,
+    OWN_CONTEXTS,
+    PIECES,
+    SUBJECTS,
+)
 from neuroabstract.core.regions import Places
 from neuroabstract.geometry.cells import ENOUGH_PIECES
 from neuroabstract.geometry.contrasts import View
 from neuroabstract.inference import draws
 from neuroabstract.inference.chance import MeanSquares, beyond_chance
-from neuroabstract.inference.correction import ALPHA, holm
+from neuroabstract.inference.correction import ALPHA, Correction, holm
 from neuroabstract.inference.draws import DrawnTest, Weights
+from neuroabstract.inference.second_level import SecondLevel
 
 Columns = dict[str, Floats]
 _Terms = list[tuple[Weights, Floats]]
 
-NEW, THESE = "new contexts", "these contexts"
-SUBJECTS, PIECES, CHANCE, OWN_CONTEXTS = "subjects", "pieces", "chance", "own contexts"
-CONTEXTS, ITEMS, ACCURACY, LABELS = "contexts", "items", "accuracy", "labels"
-
-IN_SHORT = {
-    SUBJECTS: "signs of subjects",
-    PIECES: "signs or rotations of repeats",
-    CHANCE: "chance alignment",
-    OWN_CONTEXTS: "rotations in each subject",
-    CONTEXTS: "rotations of contexts",
-    ITEMS: "items dealt anew",
-    ACCURACY: "accuracy above chance",
-    LABELS: "shuffled labels",
-}
-"""The kinds of test, as a summary names them."""
-
 _LEAST_DIMENSIONS = 4
 """Of the contrasts in all contexts, for a claim about new contexts."""
+
+_LEAST_FREE = 6
+"""The degrees of freedom between all subjects' pieces, below which their signs have no power."""
 
 
 @dataclass(eq=False)
@@ -54,16 +52,26 @@ class Claim:
         Those that draw, and the columns of those that have a formula.
     results
         The columns of those that draw, once they are carried out.
+    opposed
+        For each view, the p of contrasts that point against each other in different contexts.
+    uncorrected
+        By the number of a test that draws: the sites whose family another test answers for.
     """
 
     drawn: list[tuple[str, DrawnTest]] = field(default_factory=list)
     computed: list[tuple[str, Columns]] = field(default_factory=list)
     results: list[Columns] = field(default_factory=list)
+    opposed: list[Floats] = field(default_factory=list)
+    uncorrected: dict[int, Bools] = field(default_factory=dict)
 
     @property
     def columns(self) -> list[tuple[str, Columns]]:
         """Those of all tests."""
-        return [*zip((kind for kind, _ in self.drawn), self.results, strict=True), *self.computed]
+        drawn = [
+            (kind, x | {"p_fwe": np.where(self.uncorrected.get(n, False), x["p"], x["p_fwe"])})
+            for n, ((kind, _), x) in enumerate(zip(self.drawn, self.results, strict=True))
+        ]
+        return drawn + self.computed
 
     @property
     def kinds(self) -> list[str]:
@@ -90,8 +98,7 @@ class Tests:
 
     witness: Witness
     places: Places
-    n_draws: int
-    seed: int
+    options: Options
 
     def claim(self, views: Sequence[View], *, new_contexts: bool) -> Claim:
         """The tests of one factor in these views."""
@@ -107,47 +114,60 @@ class Tests:
         return found
 
     def _add(self, claim: Claim, kind: str, view: View, terms: _Terms) -> None:
-        seed = [self.seed, len(claim.drawn), *(0 if n is None else 1 + n for n in view)]
-        claim.drawn += [(kind, DrawnTest(terms, self.n_draws, seed))] if terms else []
+        seed = [self.options.seed, len(claim.drawn), *(0 if n is None else 1 + n for n in view)]
+        claim.drawn += [(kind, DrawnTest(terms, self.options.permutations, seed))] if terms else []
 
     def _add_aligned(self, claim: Claim, view: View, each: Sequence[Evidence]) -> None:
-        """Where few have a site, the evidence comes from the repeats or contexts inside each."""
-        own = np.array([self._placed(one, one.summaries[view][1]) for one in each])
-        few = ((~np.isnan(own)).sum(axis=0) < MANY_SUBJECTS) & self.witness.keeps_all
-        few &= ~np.isnan(own).all(axis=0)
-        terms = [] if few.all() else [(draws.sign_flips(len(own)), np.where(few, np.nan, own))]
-        if not few.any():
-            self._add(claim, SUBJECTS, view, terms)
-            return
+        """Where few have a site, the evidence comes from the repeats or contexts inside each.
 
-        squares = [np.full((5, len(few)), np.nan)]
-        for one in (one for one in each if view in one.pieces):
-            (pieces, products), contrasts = one.pieces[view], one.contrasts[view]
-            main, every, cosine = pieces.unpacked(products)
-            # No draw changes this scale.
-            scale = every.trace() / len(every) + 0 * one.summaries[view][0]
-            n_contexts = len(contrasts.pairs)
-            with np.errstate(divide="ignore", invalid="ignore"):
-                main, every = (self._placed(one, x / scale) for x in (main, every))
-            shape, flip = (contrasts.n, n_contexts), len(pieces.partition) >= ENOUGH_PIECES
-            cosine = self._placed(one, cosine, weighted=False)
-            aligned = n_contexts * main - every if n_contexts > 1 else main
-            aligned = np.where(few & ~np.isnan(cosine), aligned, np.nan).reshape(-1, len(few))
-            terms.append((draws.between_pieces(pieces.partition, flip=flip), aligned))
-            found = MeanSquares.of(main, every, cosine, pieces.partition, shape, pieces.n_free)
-            squares.append(np.array(found))
-        p = np.where(few, beyond_chance(squares), np.nan)
+        Either test of repeats controls the family alone, so the other counts uncorrected. The
+        quasi-F reaches smaller p, but only the draws can pool neighbours.
+        """
+        own = np.array([self._placed(one, one.summaries[view][1]) for one in each])
+        scored = ~np.isnan(own).all(axis=0)
+        few = ((~np.isnan(own)).sum(axis=0) < MANY_SUBJECTS) & self.witness.keeps_all & scored
+        repeated = [one for one in each if view in one.pieces and few.any()]
+        parts = [self._of_pieces(one, view, few) for one in repeated]
+        p = np.where(
+            few, beyond_chance([np.full((5, len(few)), np.nan), *(x for x, _ in parts)]), np.nan
+        )
         is_noisy = ~np.isnan(p)
-        if is_noisy.any() or not few.all():
-            self._add(claim, PIECES if is_noisy.any() else SUBJECTS, view, terms)
+        below = SecondLevel(0, 0).one_sample(-own, two_sided=False)["p"]
+        claim.opposed.append(np.where(few, 1 - p, below))
+        n_free = sum(len(one.pieces[view][0].partition) - 1 for one in repeated)
+        flips = is_noisy.any() and n_free >= _LEAST_FREE
+        pools = flips and self.options.clusters
+        terms = [term for _, term in parts if flips]
+        if (scored & ~few).any():
+            terms.append((draws.sign_flips(len(own)), np.where(few, np.nan, own)))
+        if flips and not pools:
+            claim.uncorrected[len(claim.drawn)] = few
+        self._add(claim, PIECES if flips else SUBJECTS, view, terms)
         if is_noisy.any():
-            claim.computed.append((CHANCE, {"p": p, "p_fwe": holm(p)}))
+            family = holm(np.where(scored & ~is_noisy, 1, p)) + 0 * p
+            claim.computed.append((CHANCE, {"p": p, "p_fwe": p if pools else family}))
         if (silent := few & ~is_noisy).any():
             terms = []
             for one in each:
                 products = np.where(silent, self._placed(one, one.summaries[view][2:]), np.nan)
                 terms += _turned(one.contrasts[view].overlaps, one.contrasts[view].pairs, products)
             self._add(claim, OWN_CONTEXTS, view, terms)
+
+    def _of_pieces(
+        self, one: Evidence, view: View, sites: Bools
+    ) -> tuple[Floats, tuple[Weights, Floats]]:
+        """A subject's `MeanSquares`, and their term of the test that draws, at these sites."""
+        (pieces, products), contrasts = one.pieces[view], one.contrasts[view]
+        main, every, cosine = pieces.unpacked(products)
+        scale = every.trace() / len(every) + 0 * one.summaries[view][0]  # No draw changes it.
+        with np.errstate(divide="ignore", invalid="ignore"):
+            main, every = (self._placed(one, x / scale) for x in (main, every))
+        cosine, n_contexts = self._placed(one, cosine, weighted=False), len(contrasts.pairs)
+        shape, flip = (contrasts.n, n_contexts), len(pieces.partition) >= ENOUGH_PIECES
+        squares = MeanSquares.of(main, every, cosine, pieces.partition, shape, pieces.n_free)
+        aligned = n_contexts * main - every if n_contexts > 1 else main
+        aligned = np.where(sites & ~np.isnan(cosine), aligned, np.nan).reshape(-1, len(sites))
+        return np.array(squares), (draws.between_pieces(pieces.partition, flip=flip), aligned)
 
     def _new_contexts(self, view: View, each: Sequence[Evidence]) -> _Terms:
         """One rotation serves all subjects, so that a geometry they share turns as a whole."""
@@ -209,27 +229,14 @@ def _turned(overlaps: Sequence[Floats], pairs: Floats, products: Floats) -> _Ter
     return [(draws.rotations(x, main), part) for x, main, part in each if x.trace() > 1e-9]
 
 
-def strictest(tests: Sequence[Columns], n_sites: int, *, whole_clusters: bool) -> Columns:
-    """The largest p-values of some tests. A cluster is where all of them have one.
-
-    Without `whole_clusters`, it holds only sites that are significant.
-    """
+def strictest(tests: Sequence[Columns], n_sites: int, correct: Correction | None = None) -> Columns:
+    """The largest p-values of some tests. A cluster lies inside one of each test that has them."""
     none = np.full(n_sites, np.nan)
     found = {key: np.fmax.reduce([none, *(test[key] for test in tests)]) for key in ("p", "p_fwe")}
-    if labels := [test["cluster"] for test in tests if "cluster" in test]:
-        joint = np.column_stack(
-            [
-                np.where(np.isnan(test["p"]), -1, test["cluster"])
-                for test in tests
-                if "cluster" in test
-            ]
-        )
-        inside = (
-            joint.all(axis=1)
-            & (joint.max(axis=1) > 0)
-            & (whole_clusters | (found["p_fwe"] <= ALPHA))
-        )
-        label = (1 + number_rows(joint)[1]) * inside
-        order = np.lexsort([labels[0], found["p_fwe"]])
-        found["cluster"] = pd.Index(np.r_[0, label[order]]).unique().get_indexer(pd.Index(label))
+    if correct:
+        each = [(test["cluster"] > 0) | np.isnan(test["p"]) for test in tests if "cluster" in test]
+        inside = found["p_fwe"] <= ALPHA
+        if each and correct.threshold is not None:  # Then a cluster need not be significant.
+            inside = np.all(each, axis=0) & ~np.isnan(found["p"])
+        found["cluster"] = correct.numbered(inside, found["p_fwe"])
     return found

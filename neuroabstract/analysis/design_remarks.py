@@ -9,22 +9,10 @@ from neuroabstract.analysis.sample import Sample
 from neuroabstract.core.arrays import Floats, Ints, number_rows
 from neuroabstract.core.design import Design
 from neuroabstract.core.errors import listed
-from neuroabstract.core.patterns import OVER_TIME
 
 _MOST_EXPLAINED = 0.2
 _MOST_AGREEMENT = 0.4
 _LEAST_Z = 3.5
-
-
-def unequal_repeats(sample: Sample) -> list[str]:
-    """A line if some subject has more of one cell than of another."""
-    pairs = zip(sample.subjects, sample.cells, strict=True)
-    if not (uneven := [subject.name for subject, cells in pairs if np.ptp(cells.weights)]):
-        return []
-    return [
-        f"Cells have unequal numbers of repeats (subject {listed(uneven, 3)}). That makes some "
-        "noisier than others and can make p too small; equalise counts to compare scores."
-    ]
 
 
 def stray_levels(sample: Sample) -> list[str]:
@@ -38,43 +26,40 @@ def stray_levels(sample: Sample) -> list[str]:
     return lines
 
 
-def repeats_without_runs(sample: Sample) -> list[str]:
-    """A line if repeats have to be taken as independent for want of a `run` column."""
-    if sample.repeats != "unmarked" or all(OVER_TIME in s.provenance for s in sample.subjects):
-        return []
-    return [
-        "There is no `run` column, so the repeats of a cell are taken to be independent. "
-        "Repeats from one fMRI run are not: add the column."
-    ]
-
-
-def confounds(sample: Sample) -> list[str]:
-    """A line for each factor that goes with the run or the order, and for a fixed order."""
-    timed = zip(sample.designs, sample.onsets, strict=True)
-    subjects = [_runs_in_time(design, onsets) for design, onsets in timed if onsets is not None]
-    lines, runs = [], [run for own in subjects for run in own]
+def order_confounds(sample: Sample) -> list[str]:
+    """A line for each factor that goes with the place in the run. No test can allow for that."""
+    lines, runs = [], [run for own in _in_time(sample) for run in own]
     places = np.array([(place + 0.5) / len(run) for run in runs for place in range(len(run))])
+    for f, factor in enumerate(sample.design.factors if runs else ()):
+        is_tested = not all(design.shared.confound(factor) for design in sample.designs)
+        if is_tested and (share := _share_explained([(places[:, None], np.vstack(runs)[:, f])])):
+            lines.append(
+                f"Factor {factor} is confounded with order: it explains {share:.0%} of the place "
+                "in the run. Fatigue will pass for its code; counterbalance it."
+            )
+    return lines
+
+
+def dependences(sample: Sample) -> list[str]:
+    """What the default test allows for, and shuffled labels do not. Each is part of a sentence."""
+    pairs = zip(sample.subjects, sample.cells, strict=True)
+    uneven = [subject.name for subject, cells in pairs if np.ptp(cells.weights)]
+    found = [f"cells have unequal numbers of repeats (subject {listed(uneven, 3)})"] * bool(uneven)
     for f, factor in enumerate(sample.design.factors):
         one_hot = np.eye(len(sample.design.levels[f]))
         if share := _share_explained((one_hot[d.codes[:, f]], d.runs) for d in sample.designs):
-            lines.append(
-                f"Factor {factor} is confounded with run, which explains {share:.0%} of it. "
-                "What differs between runs will pass for its code; mix its levels within runs."
-            )
-        if runs and (share := _share_explained([(places[:, None], np.vstack(runs)[:, f])])):
-            lines.append(
-                f"Factor {factor} is confounded with order: it explains {share:.0%} of the place "
-                "in the run. Drift and fatigue will pass for its code; counterbalance it."
-            )
+            found.append(f"the run explains {share:.0%} of factor {factor}")
+    subjects = _in_time(sample)
     same_number = ([run for run in each if run is not None] for each in zip_longest(*subjects))
     agreement = {"runs": _agreement(subjects), "subjects": _agreement(same_number)}
     if between := [name for name, share in agreement.items() if share > _MOST_AGREEMENT]:
-        lines.append(
-            f"The trial order is much the same in different {' and '.join(between)}. Betas of one "
-            "run share noise, and with a fixed order that looks like geometry and makes p too "
-            "small. Rely on ps_cv, which it does not bias, or draw a new order each time."
-        )
-    return lines
+        found.append(f"the trial order is much the same in different {' and '.join(between)}")
+    return found
+
+
+def _in_time(sample: Sample) -> list[list[Ints]]:
+    timed = zip(sample.designs, sample.onsets, strict=True)
+    return [_runs_in_time(design, onsets) for design, onsets in timed if onsets is not None]
 
 
 def _runs_in_time(design: Design, onsets: Floats) -> list[Ints]:

@@ -14,6 +14,7 @@ from scipy import sparse
 from neuroabstract.analysis.sample import Sample
 from neuroabstract.analysis.sources import Loaded
 from neuroabstract.core.arrays import Bools, Floats, Ints
+from neuroabstract.core.claims import MANY_SUBJECTS
 from neuroabstract.core.design import Design
 from neuroabstract.core.regions import Places
 from neuroabstract.geometry.block import Cleaning
@@ -23,9 +24,6 @@ from neuroabstract.geometry.grams import Grams
 from neuroabstract.geometry.pieces import ItemProducts, PieceProducts, Products
 from neuroabstract.geometry.repeats import Repeats
 from neuroabstract.geometry.subject import grams_of, products_of
-
-MANY_SUBJECTS = 6
-"""With fewer, flipping their signs cannot reach 0.05 with room to spare."""
 
 
 class Contrasts:

@@ -10,7 +10,6 @@ from scipy import sparse
 
 from neuroabstract.analysis import tables
 from neuroabstract.analysis.checkpoint import Checkpoint
-from neuroabstract.analysis.claims import LABELS, THESE
 from neuroabstract.analysis.measure import Analysis, Measure, Plan
 from neuroabstract.analysis.options import Options, TestOptions
 from neuroabstract.analysis.population import Population
@@ -19,6 +18,7 @@ from neuroabstract.analysis.sources import Source, with_source
 from neuroabstract.analysis.verdict import DefaultTest
 from neuroabstract.core.arrays import Floats, Ints
 from neuroabstract.core.axes import Axis
+from neuroabstract.core.claims import LABELS, THESE
 from neuroabstract.core.errors import InputError, counted, named, warn
 from neuroabstract.core.limits import MAX_NULL_VALUES
 from neuroabstract.core.options import CorrectionOptions
@@ -81,6 +81,7 @@ def analyse(measure: Measure, source: Source, options: Options, folder: Path | N
     for job in plan.jobs(subjects):
         if not found:  # The sites are known now, and a refusal comes before the work.
             _clustering(plan.places(source.places).sites, options)
+            _check_size(job.n_sites * len(plan.targets) * options.permutations * bool(strict))
             nulls = open_nulls(shuffles, job.n_sites, minimum)
         is_tested = job.subject is None or options.level != "group-mean"
         found[job.subject] = kept.carry_out(job, nulls if is_tested else [])
@@ -129,9 +130,10 @@ def _with_claims(
     ends = {"p": "p_aligned", "p_fwe": "p_aligned_fwe", "p_fdr": "p_aligned_fdr"}
     aligned = [{key: row.get(ends[key], row[key]) for key in ("p", "p_fwe")} for row in rows]
     scopes = strict.scopes() if strict else [THESE] * len(rows)
-    test = {key: x for key, x in test.items() if key not in ends.values()}
+    last = {key: x for key, x in test.items() if key.startswith("p_reversed")}
+    test = {key: x for key, x in test.items() if key not in (*ends.values(), *last)}
     test["scope"] = np.array(scopes, object)[:, None]
-    return test | {ends[key]: x for key, x in finished(aligned, analysis.options).items()}
+    return test | {ends[key]: x for key, x in finished(aligned, analysis.options).items()} | last
 
 
 def shuffles_of(plan: Plan, options: TestOptions, n_subjects: int) -> list[Shuffles]:
@@ -153,17 +155,20 @@ def shuffles_of(plan: Plan, options: TestOptions, n_subjects: int) -> list[Shuff
 
 def open_nulls(each: Sequence[Shuffles], n_sites: int, minimum: Floats | None = None) -> list[Null]:
     """An empty null for each target: of the mean score or, given the observed one, the lowest."""
-    size = n_sites * sum(of_target.n_shuffles for of_target in each)
-    if size > MAX_NULL_VALUES:
-        raise InputError(
-            f"Shuffles × regions × factors is {size:,} and the limit is {MAX_NULL_VALUES:,}. "
-            "Ask for fewer permutations."
-        )
+    _check_size(size := n_sites * sum(of_target.n_shuffles for of_target in each))
     fix = "Set TMPDIR to a larger disk, or ask for fewer permutations"
     check_space(Path(gettempdir()), 8 * size, fix)
     if minimum is None:
         return [Null(of_target, n_sites) for of_target in each]
     return list(map(MinimumNull, each, minimum))
+
+
+def _check_size(n_values: int) -> None:
+    if n_values > MAX_NULL_VALUES:
+        raise InputError(
+            f"Shuffles × regions × factors is {n_values:,} and the limit is {MAX_NULL_VALUES:,}. "
+            "Ask for fewer permutations."
+        )
 
 
 def usual_test(analysis: Analysis, nulls: Sequence[Null]) -> list[dict[str, Floats]]:

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias, cast
 import numpy as np
 
 from neuroabstract.analysis.measure import Measure, Plan, all_cells, each_factor
-from neuroabstract.analysis.on_geometry import MOST_CELLS, watched, with_signal
+from neuroabstract.analysis.on_geometry import MOST_CELLS, with_signal
 from neuroabstract.analysis.options import Options
 from neuroabstract.analysis.sample import Sample
 from neuroabstract.analysis.sources import Loaded
@@ -29,7 +29,6 @@ from neuroabstract.decoding.pseudo_trials import Redrawn
 from neuroabstract.geometry.block import Block, Cleaning
 from neuroabstract.geometry.cells import Cells, GroupMean, partitions
 from neuroabstract.geometry.grams import Grams
-from neuroabstract.geometry.group import GroupGeometry
 from neuroabstract.geometry.subject import grams_of, observations_of
 from neuroabstract.inference.engine import Job, Scores
 from neuroabstract.io.files import check_space
@@ -157,9 +156,7 @@ def on_folds(
     means = [some.averaged() for some in cells] if options.average else cells
     tested = [GroupMean(means).cells.keys] if pools else keys
     targets = (each_factor if of_factors else all_cells)(sample.design)
-    group = GroupGeometry(list(map(Cells.from_design, rows)))
-    is_small = measure.beside and len(group.cells) <= MOST_CELLS
-    watches = is_small and generalises and len(rows) > 1 and options.permutations > 0
+    is_small = measure.beside and max(map(len, sample.cells)) <= MOST_CELLS
     settings = options.chosen_classifier, options.cleaning, generalises, splits
 
     def blocks(subjects: Iterable[Loaded]) -> Iterator[Block]:
@@ -199,9 +196,8 @@ def on_folds(
             if pools:
                 mean.add(number, block.data)
             grams = grams_of(block, rows[number], Cleaning(options.remove_mean), crossed=is_small)
-            with watched(grams, group if watches else None) as read:
-                own = job(keys[number], number, block, read if grams.repeated or watches else None)
-                yield replace(own, subject=number)
+            own = job(keys[number], number, block, grams.__getitem__ if grams.repeated else None)
+            yield replace(own, subject=number)
         if pools:
             yield job(tested[0], 0, replace(block, data=mean.data), are_means=True)
 
@@ -214,7 +210,6 @@ def on_folds(
         jobs=all_subjects if across else each_subject,
         null=null,
         movable=lambda f, null: [movable(own[:, :-1], own[:, -1], f, null).keys for own in tested],
-        group=group,
         warnings=[] if across else _cautions(sample, held_out, generalises=generalises),
         record=about_folds(sample.designs, held_out, options),
     )

@@ -64,7 +64,7 @@ class on_geometry:
         if options.correction == "ito2022" and null != "free":
             raise InputError("The correction ito2022 goes with the null `free`. Try `max` instead.")
         seed = options.seed if options.correction == "ito2022" else None
-        group = GroupGeometry(tested) if measure.about_abstraction and measure.beside else None
+        group = GroupGeometry(tested) if measure.shows_geometry and measure.beside else None
         crossed = measure.beside and (self.crossed or max(map(len, sample.cells)) <= MOST_CELLS)
 
         listeners: list[Callable[[int, Ints, Grams], None]] = []
@@ -84,7 +84,7 @@ class on_geometry:
 
         def jobs(subjects: Iterable[Loaded]) -> Iterator[Job]:
             for subject, grams in geometries(subjects):
-                with watched(grams, group if subject is None or not pools else None) as read:
+                with _watched(grams, group if subject is None or not pools else None) as read:
                     if subject is not None and listeners:
                         read = partial(_told, read, subject, listeners)
                     score = partial(self._scores, read, targets, seed)
@@ -167,7 +167,7 @@ def with_signal(scores: Scores, grams: Grams, targets: Axis) -> Scores:
 
 
 @contextmanager
-def watched(grams: SubjectGrams, group: GroupGeometry | None) -> Iterator[Callable[[Ints], Grams]]:
+def _watched(grams: SubjectGrams, group: GroupGeometry | None) -> Iterator[Callable[[Ints], Grams]]:
     """Give what reads blocks of a subject's geometry. At the end their distances join the group."""
     if group is None or not group.has_room_for(len(grams)):
         yield grams.__getitem__

@@ -27,7 +27,19 @@ from neuroabstract.decoding.balance import baseline_sets, without_baselines
 from neuroabstract.decoding.pseudo_trials import Redrawn, Session
 from neuroabstract.geometry.block import Block, Cleaning, Coverage
 from neuroabstract.geometry.cells import Cells
-from neuroabstract.geometry.subject import Held, SubjectGeometry, grams_of, observations_of
+from neuroabstract.geometry.subject import (
+    CROSSED,
+    LOUDNESS,
+    NOISE,
+    PLAIN,
+    SUMS,
+    Held,
+    SubjectGeometry,
+    grams_of,
+    observations_of,
+)
+
+_Total = Callable[[Sequence[NDArray[Any]]], NDArray[Any]]
 
 _MOST_SETS, _MOST_TRIALS = 10, 100
 
@@ -114,7 +126,7 @@ class Population(Source):
         found: list[Places] = []
         trials, draws = [], []
         for number, held, places in self.passing(self.given.sessions(self.used)):
-            session, cells = self.given.sample.subjects[number], self.given.sample.cells[number]
+            session = self.given.sample.subjects[number]
             with errors_in(session.origin or f"Session {session.name}"):
                 check_same_times(places.times, (found or [places])[0].times, "session")
             if self.n_trials:
@@ -127,10 +139,7 @@ class Population(Source):
                     trials.append(data)
                     draws.append(own.draws(*self._sides, rng))
             else:
-                grams = grams_of(held, design := self.given.sample.designs[number], Cleaning())
-                if not grams.repeated or len(grams.repeated.cells) < len(cells):
-                    # Its runs do not repeat every cell, so its trials are the repeats.
-                    grams = grams_of(held, replace(design, runs=None, sharing=None), Cleaning())
+                grams = grams_of(held, self.given.sample.designs[number], Cleaning())
                 parts.append(SubjectGeometry.gather(grams, self._n_jobs))
             found.append(places)
         names = pd.Index(dict.fromkeys(name for one in found for name in one.regions.names))
@@ -148,11 +157,13 @@ class Population(Source):
         # No size to fall short of: neurons may be silent at any one time.
         coverage = Coverage(n_expected, 0 * n_expected)
         if each := [part for part in parts if isinstance(part, SubjectGeometry)]:
-            whole = [{key for key, rows in s.of_row.items() if rows.min() >= 0} for s in each]
-            kept = sorted(set.intersection(*whole))  # What every session has for all cells.
-            matrices = {key: total([s.matrices[key] for s in each]) for key in kept}
-            of_row = dict.fromkeys(kept, self.sample.cells[0].of_row)
-            counts = total(n_features), coverage, min(s.n_free for s in each)
+            matrices = _added(each, total)
+            of_row = dict.fromkeys(matrices, self.sample.cells[0].of_row)
+            counts = (
+                total(n_features),
+                coverage,
+                min((s.n_free for s in each if s.n_free), default=0),
+            )
             yield Loaded(0, SubjectGeometry(matrices, of_row, *counts), self.places)
         else:
             blocks = [part for part in parts if isinstance(part, Block)]
@@ -176,6 +187,23 @@ class Population(Source):
             cells = Cells.from_design(replace(design, runs=number_rows(held)[1]), by_run=True)
             data = cells.means(data)[cells.of_row]
         return data
+
+
+def _added(each: Sequence[SubjectGeometry], total: _Total) -> dict[str, Floats]:
+    """The sessions' matrices, summed. In `crossed`, those that repeat every cell stand for all."""
+    matrices = {key: total([s.matrices[key] for s in each]) for key in (PLAIN, SUMS, LOUDNESS)}
+    repeats = [CROSSED in s.of_row and s.of_row[CROSSED].min() >= 0 for s in each]
+    if not any(repeats):
+        return matrices
+    n_repeated = total([s.n_features * has for s, has in zip(each, repeats, strict=True)])
+    scale = total([s.n_features for s in each]) / np.maximum(n_repeated, 1)
+    for key, power in (CROSSED, 1), (NOISE, 2):
+        parts = [
+            s.matrices[key] if has else 0 * s.matrices[PLAIN]
+            for s, has in zip(each, repeats, strict=True)
+        ]
+        matrices[key] = total(parts) * scale[:, None] ** power
+    return matrices
 
 
 def _one_subject(sessions: Sample, codes: Ints, n_sets: int) -> Sample:

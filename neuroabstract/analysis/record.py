@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from neuroabstract.analysis import design_remarks, tables
-from neuroabstract.analysis.claims import IN_SHORT, ITEMS
 from neuroabstract.analysis.measure import Analysis
 from neuroabstract.analysis.population import Population
 from neuroabstract.analysis.sample import Sample
 from neuroabstract.core.arrays import Bools, Floats
 from neuroabstract.core.axes import SITE_KEYS, Axis
+from neuroabstract.core.claims import ITEMS, KINDS
 from neuroabstract.core.errors import counted, joined, listed, named
-from neuroabstract.core.patterns import SENSORS
+from neuroabstract.core.patterns import SENSORS, TIME_UNIT
 from neuroabstract.core.record import Groups, RegionRecord
 from neuroabstract.geometry.parallelism import has_pair
 from neuroabstract.glm.record import first_level
@@ -43,10 +43,12 @@ def record_of(analysis: Analysis) -> RegionRecord:
         settings=options.settings() | source.settings | used,
         method=_method(analysis),
         tests=analysis.tests,
-        groups=_groups(sample),
+        groups=groups_of(sample),
         left_out=_left_out(analysis),
         warnings=_cautions(analysis),
     )
+    if unit := options.time_unit or sample.subjects[0].provenance.get(TIME_UNIT):
+        record["axes"]["time_unit"] = unit
     if entries := [*analysis.not_computed, *tables.cut_short(analysis)]:
         record["not_computed"] = entries
     record.update(plan.record | analysis.record)  # type: ignore[typeddict-item]
@@ -65,7 +67,7 @@ def _is_strict(analysis: Analysis) -> bool:
     return analysis.measure.has_default_test and analysis.options.is_strict
 
 
-def _groups(sample: Sample) -> Groups:
+def groups_of(sample: Sample) -> Groups:
     each = [design.shared for design in sample.designs]
     pairs = zip(sample.subjects, sample.designs, sample.cells, strict=True)
     return Groups(
@@ -89,7 +91,8 @@ def _method(analysis: Analysis) -> str:
         return "Not tested."
     if _is_strict(analysis):
         kinds = dict.fromkeys(kind for test in analysis.tests.values() for kind in test["kinds"])
-        names = ", ".join(IN_SHORT[kind] for kind in kinds) or "none"
+        unit = "session" if options.level == "pseudo-population" else "subject"
+        names = ", ".join(KINDS[kind][0].format(unit=unit) for kind in kinds) or "none"
         return f"Tests: {names}; seed {options.seed}. {correction}"
     of = "Minimum over subjects (prevalence). " if options.test == "prevalence" else ""
     kind = "shared" if options.shared else "independent"
@@ -177,6 +180,7 @@ def _cautions(analysis: Analysis) -> list[str]:
             f"to measure. {fix}."
         )
     if analysis.test and not np.isnan(analysis.test["p"]).all() and measure.nulls:
+        lines += design_remarks.order_confounds(sample)
         lines += [] if _is_strict(analysis) else _about_another_test(analysis)
     return lines + _unreachable(analysis)
 
@@ -199,9 +203,12 @@ def in_places(which: Bools, sites: Axis, targets: Axis) -> str:
 def _about_another_test(analysis: Analysis) -> list[str]:
     """What the default test allows for, and the one that was asked for does not."""
     sample, abstract = analysis.source.sample, analysis.measure.about_abstraction
-    lines = (design_remarks.unequal_repeats(sample) if abstract else []) + design_remarks.confounds(
-        sample
-    )
+    lines = []
+    if flaws := design_remarks.dependences(sample):
+        lines.append(
+            f"This test can give p too small, since {joined(flaws)}. The default test allows for "
+            "that."
+        )
     if abstract and analysis.plan.null == "within-run" and analysis.tests:
         lines.append(
             "The null within-run is that of no code at all. A conjunctive code can be significant "

@@ -97,6 +97,12 @@ class Sample:
         part.designs, part.cells, part.onsets = [design], [Cells.from_design(design)], [None]
         return part
 
+    def first(self, n: int) -> "Sample":
+        """Only the first subjects."""
+        part, each = copy(self), ("subjects", "rows", "designs", "cells", "onsets")
+        vars(part).update({name: getattr(self, name)[:n] for name in each})
+        return part
+
     def cells_by_run(self) -> list[Cells]:
         """Each subject's cells, apart in each run."""
         if self.design.runs is None:

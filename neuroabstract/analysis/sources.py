@@ -22,14 +22,14 @@ from neuroabstract.core.progress import track
 from neuroabstract.core.regions import Places
 from neuroabstract.geometry.block import Block
 from neuroabstract.geometry.subject import Held
-from neuroabstract.io.geometry_file import without_folders
+from neuroabstract.io.files import without_folders
 from neuroabstract.io.subjects import as_subjects
 from neuroabstract.regions.joining import Joining, SessionRegions
 from neuroabstract.results.geometry import Geometry, as_geometry
 
 T = TypeVar("T")
 
-_OPEN = ("patterns", "factors", "min_coverage", "n_jobs")
+_OPEN = ("patterns", "factors", "min_coverage", "n_jobs", "time_unit")
 """The options of reading that a geometry leaves open."""
 
 

@@ -7,22 +7,25 @@ from functools import cache, partial
 import numpy as np
 from scipy.special import ndtr
 
-from neuroabstract.analysis import claims
-from neuroabstract.analysis.claims import Claim, Columns, Tests, strictest
-from neuroabstract.analysis.evidence import MANY_SUBJECTS, Witness
+from neuroabstract.analysis.claims import Claim, Columns, Tests, reaches_new_contexts, strictest
+from neuroabstract.analysis.evidence import Witness
 from neuroabstract.analysis.measure import Analysis, Measure, Plan
 from neuroabstract.analysis.options import Options
 from neuroabstract.analysis.population import Population
 from neuroabstract.analysis.sources import Source
+from neuroabstract.core import claims
 from neuroabstract.core.arrays import Floats, Ints, mean_of_scores
 from neuroabstract.core.axes import FACTOR, Axis
+from neuroabstract.core.claims import MANY_SUBJECTS
+from neuroabstract.core.groups import ADJOINING
 from neuroabstract.core.record import Shuffling
 from neuroabstract.core.workers import in_threads
 from neuroabstract.geometry.contrasts import View, against_others
-from neuroabstract.inference.correction import Correction
+from neuroabstract.inference.correction import Correction, holm
 from neuroabstract.inference.draws import DrawnTest, sign_flips
 
 _N_BINS = 25
+_P = "p", "p_fwe"
 
 
 def views_of(measure: Measure, plan: Plan, factors: Sequence[str]) -> Sequence[Sequence[View]]:
@@ -41,9 +44,9 @@ class DefaultTest:
     Attributes
     ----------
     of_accuracy
-        How that is shown: by the signs of many `subjects`, by shuffled `labels` where the evidence
-        cannot speak for the classifier, or else by a plain bound on the `accuracy`. Empty for a
-        measure of geometry.
+        How that is shown: by the signs of many subjects' `accuracies`, by shuffled `labels` where
+        the evidence cannot speak for the classifier, or else by a plain bound on the `accuracy`.
+        Empty for a measure of geometry.
     """
 
     def __init__(self, measure: Measure, source: Source, plan: Plan, options: Options) -> None:
@@ -58,20 +61,23 @@ class DefaultTest:
             is_many = options.level == "subject" and len(sample.subjects) >= MANY_SUBJECTS
             needs_labels = across or plan.spread or plan.null == "free"
             self.of_accuracy = (
-                claims.SUBJECTS if is_many else claims.LABELS if needs_labels else claims.ACCURACY
+                claims.ACCURACIES if is_many else claims.LABELS if needs_labels else claims.ACCURACY
             )
+        # Groups that adjoin in time share some noise, which can lift an accuracy in everyone.
+        adjoin = any(design.shared.unit in ADJOINING for design in sample.designs)
+        is_enough = across or (self.of_accuracy == claims.ACCURACIES and not adjoin)
         self.witness = Witness(
             sample,
             [view for views in self._views for view in views],
             options.metric,
             options.n_jobs,
             sessions=pooled.used if pooled else None,
-            only_items=not self._is_abstract and (across or self.of_accuracy == claims.SUBJECTS),
+            only_items=is_enough and not self._is_abstract,
         )
 
     def scopes(self) -> list[str]:
         """What each target's p can speak for. The design alone decides that."""
-        reaches = partial(claims.reaches_new_contexts, self.witness)
+        reaches = partial(reaches_new_contexts, self.witness)
         sampled = self._options.contexts == "sampled"
         return [
             claims.NEW if sampled and any(map(reaches, own)) else claims.THESE
@@ -85,68 +91,55 @@ class DefaultTest:
         correct: Callable[[Axis], Correction | None],
     ) -> list[Columns]:
         """Each target's, given those of any shuffles. The analysis learns what was tested."""
-        options, places, spread = self._options, analysis.source.places, analysis.plan.spread
-        tests = Tests(self.witness, places, options.permutations, options.seed)
+        options, sites = self._options, analysis.places.sites
+        tests = Tests(self.witness, analysis.source.places, options)
         sampled = self._is_abstract and options.contexts == "sampled"
         found = [tests.claim(views, new_contexts=sampled) for views in self._views]
-        combine = partial(strictest, whole_clusters=options.correction == "cluster")
-        if spread:
-            self._carry_out(found, correct(places.outer))
-            parts = [combine([x for _, x in claim.columns], len(places.outer)) for claim in found]
-            p, p_fwe = (
-                spread(np.array([part[key] for part in parts]), len(analysis.places.sites))
-                for key in ("p", "p_fwe")
+        if spread := analysis.plan.spread:
+            outer = analysis.source.places.outer
+            found = _spread(
+                self._carried_out(found, correct(outer)), len(outer), spread, len(sites)
             )
-            kinds = [kind for claim in found for kind in claim.kinds]
-            found = [
-                Claim(computed=[(k, {"p": a, "p_fwe": b}) for k in dict.fromkeys(kinds)])
-                for a, b in zip(p, p_fwe, strict=True)
-            ]
         for target, claim in enumerate(found):
-            if self.of_accuracy == claims.SUBJECTS:
+            if self.of_accuracy == claims.ACCURACIES:
                 terms = [(sign_flips(len(analysis.each)), self._excess(analysis, target))]
-                claim.drawn.append(
-                    (
-                        claims.SUBJECTS,
-                        DrawnTest(terms, options.permutations, [options.seed, target]),
-                    )
-                )
+                test = DrawnTest(terms, options.permutations, [options.seed, target])
+                claim.drawn.append((claims.ACCURACIES, test))
             elif self.of_accuracy == claims.LABELS:
                 claim.computed.append((claims.LABELS, shuffled[target]))
-        self._carry_out(found, correct(analysis.places.sites))
 
-        rows = []
-        for target, (claim, values) in enumerate(zip(found, analysis.values, strict=True)):
-            every = claim.columns
+        rows, pooling = [], correct(sites)
+        for target, claim in enumerate(self._carried_out(found, pooling)):
             if self.of_accuracy == claims.ACCURACY:
-                p = (
-                    self._above_chance(analysis, target)
-                    + 0 * combine([x for _, x in every], len(values))["p"]
-                )
-                every.append((claims.ACCURACY, {"p": p, "p_fwe": p}))
-            row = combine([x for _, x in every], len(values))
+                others = strictest([x for _, x in claim.columns], len(sites))
+                p = self._above_chance(analysis, target) + 0 * others["p"]
+                claim.computed.append((claims.ACCURACY, {"p": p, "p_fwe": p}))
+            lacking = 0 * analysis.values[target]
+            every = [(k, x | {key: x[key] + lacking for key in _P}) for k, x in claim.columns]
+            row = strictest([x for _, x in every], len(sites), pooling)
             if self._is_abstract:
-                aligned = combine([x for kind, x in every if kind != claims.CONTEXTS], len(values))
+                aligned = strictest([x for kind, x in every if kind != claims.CONTEXTS], len(sites))
                 row |= {"p_aligned": aligned["p"], "p_aligned_fwe": aligned["p_fwe"]}
-            rows.append({key: x if key == "cluster" else x + 0 * values for key, x in row.items()})
-            self._note(analysis, target, claim, [kind for kind, _ in every])
-        if all(claim.drawn for claim in found):
+                opposed = np.fmin.reduce([np.nan * lacking, *claim.opposed]) + lacking
+                row["p_reversed_fwe"] = holm(opposed * len(claim.opposed))
+            rows.append(row)
+            self._note(analysis, target, claim)
+        if any(claim.drawn for claim in found):
             analysis.histograms = [_histogram(claim, analysis.detailed) for claim in found]
         return rows
 
-    def _carry_out(self, each: Sequence[Claim], correct: Correction | None) -> None:
-        step_down, jobs = (
-            self._options.correction == "step-down",
-            [(c, t) for c in each for _, t in c.drawn],
-        )
+    def _carried_out(self, each: Sequence[Claim], correct: Correction | None) -> Sequence[Claim]:
+        jobs = [(claim, test) for claim in each for _, test in claim.drawn]
         is_large = bool(correct) or any(test.terms[0][1].shape[1] > 2_000 for _, test in jobs)
+        step_down, n_jobs = self._options.correction == "step-down", self._options.n_jobs
         done = in_threads(
             lambda job: job[1].columns(step_down=step_down, correct=correct),
             jobs,
-            self._options.n_jobs if is_large else 1,
+            n_jobs if is_large else 1,
         )
         for (claim, _), columns in zip(jobs, done, strict=True):
             claim.results.append(columns)
+        return each
 
     def _excess(self, analysis: Analysis, target: int) -> Floats:
         """(n_subjects, n_sites): accuracy less chance, but for those whose factor is confounded."""
@@ -162,7 +155,7 @@ class DefaultTest:
         chance = mean_of_scores(np.array([s.columns["chance"][target] for s in analysis.tested]))
         return ndtr((chance - analysis.values[target]) / np.sqrt(chance * (1 - chance) / n))
 
-    def _note(self, analysis: Analysis, target: int, claim: Claim, kinds: Sequence[str]) -> None:
+    def _note(self, analysis: Analysis, target: int, claim: Claim) -> None:
         name, n_draws = analysis.plan.targets.names[target], self._options.permutations
         floors = {test.floor: kind for kind, test in claim.drawn}
         floors |= (
@@ -174,15 +167,29 @@ class DefaultTest:
             exact=False,
             smallest_p=floor,
             regions_in_family=int((~np.isnan(analysis.values[target])).sum()),
-            kinds=list(dict.fromkeys(kinds)),
+            kinds=claim.kinds,
             limited_by=floors.get(floor, ""),
         )
+
+
+def _spread(
+    each: Sequence[Claim], n_outer: int, spread: Callable[[Floats, int], Floats], n_sites: int
+) -> list[Claim]:
+    """From the claims of a plan's lists of views to those of its targets."""
+    parts = [strictest([x for _, x in claim.columns], n_outer) for claim in each]
+    p, p_fwe = (spread(np.array([part[key] for part in parts]), n_sites) for key in _P)
+    kinds = dict.fromkeys(kind for claim in each for kind in claim.kinds)
+    return [
+        Claim(computed=[(kind, dict(zip(_P, own, strict=True))) for kind in kinds])
+        for own in zip(p, p_fwe, strict=True)
+    ]
 
 
 def _histogram(claim: Claim, sites: Ints) -> Callable[[], tuple[Floats, ...]]:
     """For each site, the draws of the test with the largest p, and what was observed. All are z."""
     tests = [test.at(sites) for _, test in claim.drawn]
-    weakest = np.nan_to_num([columns["p"][sites] for columns in claim.results]).argmax(axis=0)
+    each = [columns["p"][sites] for columns in claim.results]
+    weakest = np.nan_to_num([*each, np.zeros(len(sites))]).argmax(axis=0)
 
     @cache
     def make() -> tuple[Floats, ...]:

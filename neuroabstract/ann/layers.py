@@ -11,7 +11,7 @@ from neuroabstract.ann.dominance import dominance
 from neuroabstract.core.arrays import Floats
 from neuroabstract.core.declared import as_names
 from neuroabstract.core.errors import InputError, check_choice, check_count, listed, refusal, warn
-from neuroabstract.core.patterns import Patterns
+from neuroabstract.core.patterns import TIME_UNIT, Patterns
 from neuroabstract.core.regions import Regions
 from neuroabstract.io.conditions import as_table
 
@@ -108,6 +108,8 @@ def layer_patterns(  # type: ignore[misc]
         name = f"{subject or ''}{number:02}" if several else subject
         about: Any = {"subject": name, "times": times, "independent": True}
         provenance = {"warnings": cautions, "features": found[0].features}
+        if times is not None:
+            provenance[TIME_UNIT] = "position" if None in checkpoints else "checkpoint"
         patterns.append(Patterns(data, table, regions=regions, provenance=provenance, **about))
     warn(dict.fromkeys(line for each in patterns for line in each.provenance["warnings"]))
     return patterns if several else patterns[0]

@@ -4,9 +4,11 @@ A measure scores *targets*, such as factors or pairs of factors, at *sites*. A s
 a region at one time, or with one pair of train and test. One target's sites are a family.
 """
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -78,11 +80,14 @@ def crossed(*tables: pd.DataFrame) -> pd.DataFrame:
     return pd.concat(parts, axis=1)
 
 
-def site_names(table: pd.DataFrame) -> "pd.Series[str]":
-    """The name of each row's site, such as `V1 (left to right) at 0.2`."""
+def site_names(
+    table: pd.DataFrame, words: Mapping[str, Callable[[Any], str]] | None = None
+) -> "pd.Series[str]":
+    """The name of each row's site, such as `V1 (left to right) at 0.2`. `words` go by key."""
     names = table[REGION]
     for key in filter(table.__contains__, list(SITE_KEYS)[1:]):
-        parts = {label: SITE_KEYS[key].format(as_label(label)) for label in table[key].unique()}
+        write = (words or {}).get(key, as_label)
+        parts = {label: SITE_KEYS[key].format(write(label)) for label in table[key].unique()}
         names = names + table[key].astype(object).map(parts)
     return names
 
@@ -95,8 +100,9 @@ def target_names(keys: pd.DataFrame) -> "pd.Series[str]":
 
 def target_noun(keys: Sequence[str], *, plural: bool = False) -> str:
     """What targets with these key columns are: `factor`, or `pair of factors`."""
-    ending = "s" if plural else ""
-    return f"pair{ending} of {keys[0]}s" if keys[1:] else f"{keys[0]}{ending}"
+    if keys[1:]:
+        return f"pair{'s' * plural} of {keys[0]}s"
+    return re.sub("y$", "ie", keys[0]) + "s" if plural else keys[0]
 
 
 def as_label(value: object) -> str:

@@ -20,6 +20,9 @@ SHARING = "sharing"
 """The key of a provenance under which a geometry keeps them."""
 
 OBSERVATION, STRETCH = "observation", "stretch of time"
+ADJOINING = "block", STRETCH
+"""The kinds of group that follow each other with no pause."""
+
 _NUMBERED = r"(index|idx|id|number|num|no|nr|n)?"
 _ITEM_NAMES = r"(item|stim|stimulus|image|picture|exemplar|word)(name|file)?" + _NUMBERED
 _RESERVED = ("subject", "session", "run", "onset", "duration")

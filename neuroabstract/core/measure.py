@@ -19,6 +19,10 @@ class Description:
         Of its command and files, and of its values in their tables.
     title, label, short
         For headings, for an axis, and for a line of the summary (by default the column).
+    meaning
+        A sentence on what it is, for a reader who does not know it.
+    claim
+        What a significant target is called, unless it is `about_abstraction`.
     chance
         The value that means no effect, the column that holds it, or None if there is none.
     two_sided
@@ -39,6 +43,8 @@ class Description:
     title: str
     label: str
     short: str = ""
+    meaning: str
+    claim: str = "significant"
     chance: float | str | None
     two_sided: bool = False
     about_abstraction: bool = False

@@ -34,7 +34,7 @@ SENSORS = "sensors"
 """The key of a provenance's channels: by name, where each is `at` in mm, and its `features`."""
 
 TIME_UNIT = "time_unit"
-"""The key of a provenance for the unit of its times, where the format fixes one: `s`."""
+"""The key of a provenance for the unit of its times, where the input tells it."""
 
 GAPS = "gaps"
 """The key of a provenance which says that NaN is where a feature was not recorded in a trial."""

@@ -83,6 +83,7 @@ class Axes(TypedDict):
 
     family: list[str]
     targets: list[str]
+    time_unit: NotRequired[str]
 
 
 class Folds(TypedDict):

@@ -1,8 +1,9 @@
 """The time axis of patterns."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,36 @@ from neuroabstract.core.arrays import Floats
 from neuroabstract.core.errors import InputError, named, refusal
 
 _FORMS = {"times": "START:STEP", "window": "A:B", "sliding": "WIDTH:STEP"}
+
+_DURATIONS = r"[mµμun]?s(ec)?|(milli|micro)?seconds?|min(utes?)?|h(ours?)?"
+
+
+class TimeUnit(NamedTuple):
+    """What times are in: a unit such as `ms`, a thing that they count, or nothing if unknown."""
+
+    name: str = ""
+
+    @property
+    def ending(self) -> str:
+        """What follows a number, if it is a unit of time."""
+        return f" {self.name}" if re.fullmatch(_DURATIONS, self.name.lower()) else ""
+
+    @property
+    def noun(self) -> str:
+        """What one of the times is called."""
+        return "time" if self.ending else self.name.removesuffix("s") or "time"
+
+    @property
+    def label(self) -> str:
+        """For an axis."""
+        unit = f" ({self.name})" if self.ending else "" if self.name else " (in the input's unit)"
+        return f"{self.noun[0].upper()}{self.noun[1:]}{unit}"
+
+    def words(self, *times: float) -> str:
+        """`0.1 to 0.3 s`, or `checkpoint 20`."""
+        each = list(dict.fromkeys(f"{time:.10g}" for time in times))
+        start = "" if self.ending else f"{self.noun}{'s' if each[1:] else ''} "
+        return f"{start}{' to '.join(each)}{self.ending}"
 
 
 def as_pair(keyword: str, given: Any) -> tuple[float, float]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from neuroabstract.core.arrays import Bools, Ints, number_rows
 from neuroabstract.core.design import Design
-from neuroabstract.core.groups import STRETCH
+from neuroabstract.core.groups import ADJOINING
 from neuroabstract.geometry.cells import partitions, repeat_numbers
 
 ITEM_FOLDS = 5
@@ -50,7 +50,7 @@ def fairly_ordered(design: Design) -> Design:
     shared = design.shared
     _, first, group = np.unique(shared.groups, return_index=True, return_inverse=True)
     levels = design.codes[first][:, (design.codes[first][group] == design.codes).all(axis=0)]
-    if shared.unit not in ("block", STRETCH) or not levels.size:
+    if shared.unit not in ADJOINING or not levels.size:
         return design
     alike = (levels[1:] == levels[:-1]) - 1 / (levels.max(axis=0) + 1)
 

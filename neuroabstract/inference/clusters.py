@@ -48,8 +48,11 @@ class Clustering:
         p_fwe = np.where(scored, (1 + n_as_large) / (1 + len(highest)), np.nan)
         inside = p_fwe <= ALPHA if self.threshold is None else observed > 0
         label = reduce(np.add, (self._labels(inside & (s * statistic > 0)) for s in signs))
-        by_strength = pd.Index(np.r_[0, label[np.argsort(-observed, kind="stable")]]).unique()
-        return {"p_fwe": p_fwe, "cluster": by_strength.get_indexer(pd.Index(label))}
+        return {"p_fwe": p_fwe, "cluster": _in_order(label, -observed)}
+
+    def numbered(self, inside: Bools, rank: Floats) -> Ints:
+        """Number the connected sets of some sites from 1, by their lowest rank. Others get 0."""
+        return _in_order(self._labels(inside), rank)
 
     def enhanced(self, values: Floats) -> Floats:
         """The mass of each region's cluster, or its TFCE. Only positive values count."""
@@ -66,6 +69,11 @@ class Clustering:
     def _labels(self, inside: Bools) -> Ints:
         graph = self.neighbours.indptr, self.neighbours.indices
         return _connect(inside.astype(float), np.flatnonzero(inside), *graph)[0]
+
+
+def _in_order(label: Ints, rank: Floats) -> Ints:
+    order = pd.Index(np.r_[0, label[np.argsort(rank, kind="stable")]]).unique()
+    return order.get_indexer(pd.Index(label))
 
 
 @compiled

@@ -1,11 +1,11 @@
 """Permutation p-values and their family-wise correction."""
 
 from collections.abc import Callable, Iterable
-from typing import TypeAlias
+from typing import Protocol
 
 import numpy as np
 
-from neuroabstract.core.arrays import Floats
+from neuroabstract.core.arrays import Bools, Floats, Ints
 
 ALPHA = 0.05
 """The level at which summaries and figures call a corrected p significant."""
@@ -13,8 +13,21 @@ ALPHA = 0.05
 TIE = 1e-10
 """Scores closer than this are equal. Equivalent labellings differ by rounding alone."""
 
-Correction: TypeAlias = Callable[[Floats, Iterable[Floats], bool], dict[str, Floats]]
-"""Gives `p_fwe` and more, from a statistic, the pieces of its null, and whether it is two-sided."""
+
+class Correction(Protocol):
+    """A correction that pools neighbours. `Clustering` is one."""
+
+    @property
+    def threshold(self) -> float | None:
+        """The statistic that joins a cluster, if there is one."""
+
+    def __call__(
+        self, statistic: Floats, null: Iterable[Floats], two_sided: bool
+    ) -> dict[str, Floats]:
+        """`p_fwe` and `cluster`, from a statistic and the pieces of its null."""
+
+    def numbered(self, inside: Bools, rank: Floats) -> Ints:
+        """Number the connected sets of some sites from 1, by their lowest rank. Others get 0."""
 
 
 def p_values(

@@ -5,19 +5,22 @@ import gzip
 import json
 import logging
 import os
+import re
 import shutil
 import unicodedata
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, TypeVar
 
 from charset_normalizer import from_bytes
 
 from neuroabstract.core.errors import InputError
 
 logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
@@ -76,6 +79,21 @@ def write_json(path: Path, content: dict[str, Any]) -> None:
     """Write a JSON object for people to read too."""
     text = json.dumps(content, indent=2, ensure_ascii=False, default=_plain)
     path.write_text(text + "\n", encoding="utf-8")
+
+
+def without_folders(value: T, given: object) -> T:
+    """Take the folders of any paths among what was `given` out of what a shared file says."""
+    texts = map(json.loads, re.findall(r'"(?:[^"\\]|\\.)*"', json.dumps(given, default=_plain)))
+    paths, cuts = {text: Path(text) for text in texts if os.sep in text or "/" in text}, {}
+    for text, path in paths.items():
+        if (path.is_absolute() or text.startswith((".", "~"))) and path.parent.name:
+            cuts[str(path.parent) + os.sep] = ""
+        elif re.search(r"\.[A-Za-z]\w*$", text) and " " not in text:
+            cuts[text] = path.name
+    said = json.dumps(value, default=_plain)
+    for text in sorted(cuts, key=len, reverse=True):
+        said = said.replace(json.dumps(text)[1:-1], json.dumps(cuts[text])[1:-1])
+    return json.loads(said)
 
 
 def _plain(value: Any) -> Any:

@@ -1,14 +1,13 @@
 """The geometry's file format: one HDF5 file per subject. `docs/files.md` describes it."""
 
 import json
-import os
 import uuid
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import quote
 
 import h5py
@@ -19,15 +18,12 @@ from scipy import sparse
 from neuroabstract.core.arrays import Floats
 from neuroabstract.core.axes import Axis
 from neuroabstract.core.errors import InputError
-from neuroabstract.core.options.regions import one_or_more
 from neuroabstract.core.patterns import Subject
 from neuroabstract.core.regions import Footprint, Places, Regions, stretches
 from neuroabstract.core.version import VERSION
 from neuroabstract.geometry.block import Coverage
 from neuroabstract.geometry.subject import SubjectGeometry
 from neuroabstract.io.hdf5 import Format, read_brain, write_brain
-
-T = TypeVar("T")
 
 FORMAT = Format("neuroabstract-geometry", 1, "a geometry", "the command geometry")
 SUFFIX = "_geometry.h5"
@@ -81,16 +77,6 @@ def file_name(subject: str) -> str:
 def new_identity() -> str:
     """For an entry that has just been computed."""
     return uuid.uuid4().hex
-
-
-def without_folders(value: T, given: Iterable[object]) -> T:
-    """Take the folders of any absolute paths that were `given` out of what a shared file says."""
-    paths = [Path(text) for item in given for text in one_or_more(item) if isinstance(text, str)]
-    folders = {str(path.parent) for path in paths if path.is_absolute() and path.parent.name}
-    text = json.dumps(value, default=_plain)
-    for folder in sorted(folders, key=len, reverse=True):
-        text = text.replace(json.dumps(folder + os.sep)[1:-1], "")
-    return json.loads(text)
 
 
 def is_geometry(path: Path) -> bool:

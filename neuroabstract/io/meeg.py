@@ -16,6 +16,7 @@ from neuroabstract.core.patterns import (
     OVER_TIME,
     SAMPLED,
     SENSORS,
+    TIME_UNIT,
     Features,
     Patterns,
     Subject,
@@ -122,6 +123,7 @@ def channels(infos: Sequence[Any]) -> tuple[dict[str, str], dict[str, Any]]:
     return good, {
         MATCHED: True,
         OVER_TIME: True,
+        TIME_UNIT: "s",
         SENSORS: {name: {"at": places[name], "features": [name]} for name in names},
         "simulated": any("simulated" in (info["description"] or "").casefold() for info in infos),
         "features": f"Features: the good channels of type {joined(types)}{scaling}.",
@@ -231,7 +233,7 @@ def _of_sources(trials: list[Any], table: pd.DataFrame | None, subject: str | No
                 "subject's trials, from one inverse operator."
             )
     data = np.stack([trial.data.reshape(-1, len(first.times)) for trial in trials])
-    about = {MATCHED: True, OVER_TIME: True, SAMPLED: sampling(first.times)}
+    about = {MATCHED: True, OVER_TIME: True, TIME_UNIT: "s", SAMPLED: sampling(first.times)}
     known: dict[str, Any] = {"subject": subject, "times": first.times, "provenance": about}
     return Patterns(data, table, features=_sources(first), **known)
 

@@ -11,6 +11,7 @@ from neuroabstract.core.declared import Declared, option
 from neuroabstract.core.errors import InputError, named, refusal
 from neuroabstract.core.patterns import GAPS, SAMPLED, Patterns, Subject
 from neuroabstract.core.times import (
+    TimeUnit,
     as_pair,
     at_times,
     check_same_times,
@@ -25,13 +26,14 @@ _SLACK = 1e-5
 
 def _averaging(settings: Mapping[str, Any]) -> str:
     window, sliding = settings.get("window"), settings.get("sliding")
-    span = " from {} up to {}".format(*window.split(":")) if window else ""
+    unit = TimeUnit(settings.get("time_unit") or "").ending
+    span = " from {} up to {}".format(*window.split(":")) + unit if window else ""
     if not sliding:
         return f"Activity was averaged over the times{span}." if window else ""
     width, step = sliding.split(":")
     return (
-        f"Activity{span} was averaged in windows of width {width} that started {step} apart, "
-        "each named by its start."
+        f"Activity{span} was averaged in windows of width {width}{unit} that started "
+        f"{step}{unit} apart, each named by its start."
     )
 
 
@@ -51,6 +53,13 @@ class WindowOptions(Declared):
         "Average in windows of this width, which start a step apart and lie inside any window. "
         "Each is named by its start.",
         metavar="WIDTH:STEP",
+        section="time",
+    )
+    time_unit: str | None = option(
+        None,
+        "What the times are in, for axes and sentences: a unit such as ms, or what they count, "
+        "such as step. MNE and NWB files say it themselves.",
+        metavar="UNIT",
         section="time",
     )
 

@@ -109,6 +109,8 @@ ANGLES = Measure(
     column="overlap",
     title="Angles between factors",
     label="Overlap of main effects",
+    meaning="The overlap is 0 if two factors change the pattern along different directions, and 1"
+    " if along the same.",
     plan=on_geometry(_angles, targets=_pairs, crossed=True),
     pooled=_pooled,
     conclude=_conclude,

@@ -316,6 +316,8 @@ CONTRAST = Measure(
     column="difference",
     title="Contrast of PS",
     label="Difference in PS",
+    meaning="The difference is that of one measure between two subsets of trials or two regions, "
+    "the first less the second.",
     plan=_plan,
     test=_test,
     conclude=_conclude,

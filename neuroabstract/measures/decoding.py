@@ -4,8 +4,9 @@ from neuroabstract.analysis.loop import run
 from neuroabstract.analysis.measure import Measure
 from neuroabstract.analysis.on_folds import SUBJECT_FOLDS, ClassifierOptions, on_folds
 from neuroabstract.core.errors import joined
-from neuroabstract.core.groups import OBSERVATION, STRETCH
+from neuroabstract.core.groups import OBSERVATION
 from neuroabstract.core.record import RegionRecord
+from neuroabstract.report.methods import GROUPS
 from neuroabstract.results.region_result import RegionResult
 
 _IN_WORDS = {
@@ -15,7 +16,7 @@ _IN_WORDS = {
     "svm": "a linear support vector machine (C = 1)",
     "logistic": "one-versus-rest logistic regression (L2 penalty, C = 1)",
 }
-_GROUPS = {OBSERVATION: "repeats of each condition", STRETCH: "stretches of time"}
+_GROUPS = GROUPS | {OBSERVATION: "repeats of each condition"}
 _OF_REPEATS = {"runs": "runs", "unmarked": _GROUPS[OBSERVATION]}
 _CENTRED = (
     " Baselines were removed by centring each run, or else each set of runs, where all of them "
@@ -61,6 +62,9 @@ DECODE = Measure(
     column="accuracy",
     title="Decoding",
     label="Accuracy",
+    meaning="Accuracy is how often a classifier names a factor's level from patterns that it has "
+    "not seen.",
+    claim="decodable",
     plan=on_folds,
     options=ClassifierOptions,
     chance="chance",

@@ -20,6 +20,8 @@ DIMENSION = Measure(
     column="dimension",
     title="Dimensionality",
     label="Participation ratio",
+    meaning="The participation ratio counts the dimensions that the conditions' mean patterns "
+    "fill.",
     plan=on_geometry(_participation_ratio, targets=all_cells),
     chance=None,
     methods="Dimensionality was the participation ratio of the centred condition means: the "

@@ -22,6 +22,8 @@ CCGP = replace(
     DECODE,
     name="ccgp",
     title="Cross-condition generalisation",
+    meaning="Accuracy is how often a classifier names a factor's level in a context that it has "
+    "not seen.",
     nulls=("within", "within-run"),
     about_abstraction=True,
     methods=_methods,

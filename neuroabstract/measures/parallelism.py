@@ -123,6 +123,8 @@ PS = Measure(
     title="Parallelism",
     label="Parallelism score",
     short="PS",
+    meaning="The parallelism score (PS) is 1 if a factor changes the pattern in the same "
+    "direction in every context, and 0 if in unrelated directions.",
     plan=on_geometry(_parallelism, crossed=True),
     pooled=_ps_cv,
     conclude=_conclude,
@@ -139,6 +141,15 @@ PS = Measure(
             "Gain ratio",
             "The gain ratio was the length of the coding vectors in the context where they were "
             "shortest, over that where they were longest.",
+        ),
+        "ps_mean_removed": (
+            "PS with the mean removed",
+            "PS was also computed with each pattern's mean over the region removed.",
+        ),
+        "effective_features": (
+            "Effective number of features",
+            "The effective number of features was (Σw)² / Σw², where w is a feature's squared "
+            "weight in the coding vectors.",
         ),
     }
     | WORDS,

@@ -103,6 +103,7 @@ SCORE = Measure(
     column="score",
     title="Score",
     label="Score",
+    meaning="The score is the authors' own statistic of the geometry of the conditions.",
     plan=_plan,
     options=ScoreOptions,
     chance=None,

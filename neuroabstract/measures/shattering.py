@@ -57,6 +57,9 @@ SHATTER = replace(
     name="shatter",
     title="Shattering dimensionality",
     label="Mean accuracy",
+    meaning="Accuracy is the mean over many ways to split the conditions in two, and is high if "
+    "the code has many dimensions.",
+    claim="significant",
     plan=_plan,
     options=ShatterOptions,
     methods=_methods,

@@ -172,6 +172,8 @@ TRANSFER = Measure(
     column="accuracy",
     title="Transfer",
     label="Accuracy",
+    meaning="Accuracy is that of a classifier which is trained in one context or at one time, and"
+    " tested in another.",
     plan=_plan,
     test=_test,
     conclude=_conclude,

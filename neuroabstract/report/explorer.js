@@ -15,10 +15,12 @@ function views() {
 }
 const view = () => views()[state.view];
 
-// Each option's value is its name, and `choose` gets its number.
-function offer(id, names, chosen, choose) {
-  const menu = $(id), same = menu.length === names.length && names.every((name, n) => menu[n].value === name);
-  if (!same) menu.replaceChildren(...names.map((name) => new Option(name, name)));
+// Each option's value is its name, and `choose` gets its number. A menu that is cut says so last.
+function offer(id, names, chosen, choose, all = names.length) {
+  const menu = $(id), words = [...names, ...(all > names.length ? [`Only the best ${names.length.toLocaleString("en")} of ${all.toLocaleString("en")} are listed`] : [])];
+  const same = menu.length === words.length && words.every((name, n) => menu[n].value === name);
+  if (!same) menu.replaceChildren(...words.map((name, n) => Object.assign(new Option(name, name), { disabled: n >= names.length })));
+  menu.nextElementSibling.textContent = all > names.length ? `best ${names.length.toLocaleString("en")} of ${all.toLocaleString("en")}` : "";
   menu.selectedIndex = chosen;
   menu.parentNode.hidden = names.length < 2;
   menu.onchange = () => (choose(menu.selectedIndex), show());
@@ -34,7 +36,7 @@ function drawMenus() {
   for (const key of AXES) {
     const listed = key === "region" ? leadingRegions(MOST_LISTED) : upTo(axes[key]?.length ?? 0);
     const choose = (n) => (key === "region" ? visit(listed[n]) : (state.at[key] = n));
-    offer(key, listed.map((n) => axes[key][n]), listed.indexOf(state.at[key]), choose);
+    offer(key, listed.map((n) => axes[key][n]), listed.indexOf(state.at[key]), choose, axes[key]?.length);
   }
   $("cuts").hidden = view() !== SLICES;
   [...(volume ? "xyz" : "")].forEach((name, n) => {
@@ -48,16 +50,18 @@ function drawMenus() {
 }
 
 function drawKey() {
-  const { label, kind } = measure(), { title, threshold } = result(), { name, significant } = target();
+  const { label, kind } = measure(), { title, marks, categories } = result(), { name, count } = target();
   const used = kind === "p" || kind === "share" ? scale.slice(scale.length >> 1) : scale;
   const ends = { p: [1, 10 ** -reach()], share: [0, reach()] }[kind] ?? [-reach(), reach()];
   [$("scale-low").textContent, $("scale-high").textContent] = ends.map(number);
   $("scale-bar").style.background = `linear-gradient(to right, ${used})`;
-  $("scale").hidden = view().uncoloured;
+  $("scale").hidden = view().uncoloured || categories.length > 0;
+  chips($("kinds"), categories.toReversed());
   const unit = { accuracy: " above chance", p: " (log scale)" }[kind] ?? "";
-  $("key").textContent = `${label}${unit}. ${threshold && `${view().marks ?? "Outlined"}: ${threshold}. `}${view().key()}`;
-  const count = threshold && `, ${significant.filter(Boolean).length.toLocaleString("en")} significant`;
-  $("heading").textContent = `${title}${name && ": "}${name}${count}`;
+  const [strong, weak] = view().marks ?? ["Outlined", "In green"];
+  const marked = [marks[2] && `${strong}: ${marks[2]}. `, marks[1] && `${weak}: ${marks[1]}. `].filter(Boolean).join("");
+  $("key").textContent = `${label}${unit}. ${marked}${view().key()}`;
+  $("heading").textContent = `${title}${name && ": "}${name}${count && `, ${count}`}`;
 }
 
 let drawn, hovered;
@@ -93,7 +97,8 @@ function hover(at) {
 
 function choose({ cut = state.cut, ...at }) {
   state.cut = cut;
-  if (!(at.region < 0)) Object.assign(state.at, at);
+  state.outside = at.region < 0;
+  if (!state.outside) Object.assign(state.at, at);
   show();
 }
 
@@ -107,6 +112,7 @@ function visit(region) {
   const cut = result().volume && middleVoxel(region);
   state.at.region = region;
   state.cut = cut ?? state.cut;
+  state.outside = false;
   if ([CORTEX, SLICES].includes(view())) turnTo(bestTurn(region) ?? (cut ? "Slices" : state.view));
 }
 
@@ -114,7 +120,7 @@ function visit(region) {
 function switchResult(number) {
   const before = state.view && { ...result(), target: target().name, measure: measure().label };
   const kept = (names, name, otherwise) => (names.includes(name) ? names.indexOf(name) : otherwise);
-  state.result = number;
+  [state.result, state.outside] = [number, false];
   const { targets, measures, axes, volume } = result();
   state.target = kept(targets.map(({ name }) => name), before?.target, 0);
   state.measure = kept(measures.map(({ label }) => label), before?.measure, 0);
@@ -161,6 +167,19 @@ onCortex("keydown", (event) => {
   if (step && !event.altKey) event.preventDefault(), turnBy(...step);
 });
 $("map").addEventListener("pointerleave", ({ pointerType }) => pointerType === "mouse" && hover());
+// From a row of a table. Its numbers are rounded, so the nearest serves.
+addEventListener("visit", ({ detail: { name, row } }) => {
+  switchResult(results.findIndex((each) => each.name === name));
+  const { targets, keys, axes } = result(), wanted = keys.map((key) => row[key]).join(" and ");
+  state.target = Math.max(targets.findIndex((each) => each.name === wanted), keys[0] in row ? 0 : state.target);
+  for (const key of AXES.filter((each) => each in row && each in axes)) {
+    const near = axes[key].map((label) => (label === row[key] ? 1 : -Math.abs(label - row[key])));
+    state.at[key] = Math.max(0, near.indexOf(largest(near.filter((each) => !Number.isNaN(each)))));
+  }
+  visit(state.at.region);
+  show();
+  $("explore").scrollIntoView();
+});
 addEventListener("pageshow", drawMenus);
 
 if (history.state?.stamp === $("explorer-data").textContent.slice(-40)) Object.assign(state, history.state.state);

@@ -14,6 +14,7 @@ from plotly.offline import get_plotlyjs
 
 from neuroabstract.core.arrays import Floats
 from neuroabstract.core.axes import TIME, as_label, target_noun
+from neuroabstract.core.claims import CODES
 from neuroabstract.core.regions import Footprint
 from neuroabstract.report.templates import packed, render
 from neuroabstract.viz.figure import SCALE, colours
@@ -21,7 +22,7 @@ from neuroabstract.viz.places import Hemisphere, anatomy_behind, region_volume
 from neuroabstract.viz.site import coding
 from neuroabstract.viz.view import View
 
-_KINDS = {"p": "p", "p_fwe": "p", "p_fdr": "p", "prevalence": "share", "signal": "share"}
+_SHARES = "prevalence", "signal", "gain_ratio", "effective_features"
 _DIGITS = 3
 
 
@@ -43,6 +44,7 @@ class Explorer:
     def __init__(self, views: Mapping[str, View]) -> None:
         self.meshes: list[dict[str, Any]] = []
         self.results = [self._result(name, view) for name, view in views.items()]
+        self.uses_hcp = any(view.uses_hcp for view in views.values())
         self.scale = [to_hex(colour) for colour in colormaps[SCALE](np.linspace(0, 1, 129))]
 
     @property
@@ -60,12 +62,20 @@ class Explorer:
         columns, keys = {view.column: view.label} | view.columns, view.record["axes"]["targets"]
         signed = view.has_chance or (view.table["value"] < 0).any()
         kind = "accuracy" if "chance" in view.table else None if signed else "share"
-        kinds, footprint = _KINDS | {view.column: kind}, view.footprint
+        kinds = {
+            c: "p" if re.match("p(_|$)", c) else "share" if c in _SHARES else None for c in columns
+        }
+        kinds[view.column], footprint = "category" if view.categories else kind, view.footprint
         return {
             "name": name,
             "title": view.title,
             "noun": target_noun(keys).capitalize() if keys else "",
-            "threshold": view.threshold,
+            "keys": keys,
+            "marks": view.marks,
+            "categories": [[name, CODES[name]] for name in view.categories],
+            "timeLabel": view.time.label,
+            "timeWords": view.time.words(0),
+            "acrossTime": view.across == TIME,
             "interval": view.interval if view.timed else "",
             "twoSided": view.two_sided,
             "undivided": view.undivided,
@@ -76,7 +86,7 @@ class Explorer:
             "volume": _volume(footprint) if footprint and view.in_volume else None,
             "dense": bool(footprint and footprint.dense),
             "measures": [
-                {"column": column, "label": label, "kind": kinds.get(column)}
+                {"column": column, "label": label, "kind": kinds[column]}
                 for column, label in columns.items()
             ],
             "targets": [_target(view, target, [*columns]) for target in view.targets],
@@ -96,15 +106,20 @@ class Explorer:
 def _target(view: View, name: str, columns: list[str]) -> dict[str, Any]:
     rows, banded = view.targets[name].reset_index(drop=True), view.timed and view.interval
     shown = [c for c in rows if re.sub("_(low|high)$", "", str(c)) in (*columns, "chance")]
+    claims = view.claims_of(name) if view.threshold else {}
     found: dict[str, Any] = {
         "name": name,
         "values": {column: _listed(rows[column]) for column in shown},
         "band": _listed(view.with_interval(rows)[["low", "high"]].T) if banded else None,
-        "significant": rows["significant"].astype(int).tolist(),
+        "tier": rows["tier"].tolist(),
+        "cluster": rows["cluster"].fillna(0).astype(int).tolist() if "cluster" in rows else None,
+        "count": ", ".join(
+            f"{(rows['tier'] >= tier).sum():,} {word}" for tier, word in claims.items()
+        ),
         "highest": int(rows["strength"].fillna(-np.inf).argmax()),
     }
     if view.has("null"):
-        bins = view.beside("null", rows)[["low", "high", "count"]]
+        bins = view.beside("null", rows).filter(["low", "high", "count", "observed"])
         values, of_site = bins.to_numpy(float), bins.groupby(level=0).indices
         found["nulls"] = {str(site): _histogram(*values[at].T) for site, at in of_site.items()}
     if "geometry" in view.kinds:
@@ -122,11 +137,12 @@ def _geometry(view: View) -> dict[str, Any]:
     return {str(site): points[:, at].tolist() for site, at in of_site.items()}
 
 
-def _histogram(low: Floats, high: Floats, count: Floats) -> dict[str, Any]:
+def _histogram(low: Floats, high: Floats, count: Floats, z: Floats | None = None) -> dict[str, Any]:
     """Bins of one width, side by side from `start`. The table leaves out the empty ones."""
     start, width = low.min(), max((high - low).mean(), 1e-6)
     counts = np.bincount(np.rint((low - start) / width).astype(int), count).astype(int)
-    return {"start": start, "width": float(f"{width:.4g}"), "count": counts.tolist()}
+    found = {"start": start, "width": float(f"{width:.4g}"), "count": counts.tolist()}
+    return found | ({} if z is None else {"z": round(z[0], 3)})
 
 
 def _volume(footprint: Footprint) -> dict[str, Any]:

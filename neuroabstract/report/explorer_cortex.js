@@ -111,10 +111,12 @@ const CORTEX = {
     const rows = rowsAlong("region"), values = strengths(), colours = rows.map((r) => colour(values[r]));
     const traces = sidesOf(state.turn[0]).flatMap((side) => {
       const { points: [x, y, z], faces: [i, j, k] } = surface(side);
-      const part = (p) => (target().significant[rows[p]] ? (result().dense ? 0 : p) : -1);
-      const marked = meshBorders(side, side.at.map(part));
+      const marked = tiers().flatMap((tier) => {
+        const path = meshBorders(side, side.at.map((p) => (target().tier[rows[p]] >= tier ? (result().dense ? 0 : p) : -1)));
+        return [[path, "#ffffff", 4, 6 + 12 * tier], [path, OUTLINES[tier], 2, 14 + 12 * tier]];
+      });
       const chosen = meshBorders(side, side.at.map((p) => (p === state.at.region) - 1));
-      const lines = [[marked, "#ffffff", 4, 22], [marked, OUTLINE, 2, 34], [chosen, OUTLINE, 10, 46], [chosen, CHOSEN, 5.5, 62]];
+      const lines = [...marked, [chosen, OUTLINE, 10, 46], [chosen, CHOSEN, 5.5, 62]];
       return [
         {
           type: "mesh3d", x, y, z, i, j, k, meta: { side: side.name }, hoverinfo: "none",

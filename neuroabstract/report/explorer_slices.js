@@ -48,8 +48,8 @@ const SLICES = {
         grey({ x, y, z: each((p) => (p < 0 ? null : 0)) }, [[0, NO_VALUE], [1, NO_VALUE]], 1),
         heat({ x, y, z: each((p) => values[rows[p]] ?? null), ...on, meta: n }),
         line([[x[0], x.at(-1), null, u, u], [v, v, null, y[0], y.at(-1)]], "#0004", 1, on),
-        ...outlined(borders((p) => (target().significant[rows[p]] ? (dense ? 0 : p) : -1)), on),
-        ...ringed(borders((p) => (p === state.at.region) - 1), on),
+        ...outlined((tier) => borders((p) => (target().tier[rows[p]] >= tier ? (dense ? 0 : p) : -1)), on),
+        ...ringed(borders((p) => (p === state.at.region && !state.outside) - 1), on),
       ];
     });
     return [traces, layout];

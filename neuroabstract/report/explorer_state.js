@@ -5,10 +5,12 @@ const { results, meshes, scale } = await unpacked($("explorer-data").textContent
 const CONFIG = { displayModeBar: false, responsive: true, scrollZoom: false, doubleClick: false };
 const FONT = { family: "system-ui, sans-serif", size: 12, color: "#333" };
 const [NO_VALUE, OUTLINE, CHOSEN, LINE] = ["#999999", "#141414", "#f0e442", "#0072b2"];
+// By the tier of a finding: none, weak and strong.
+const [OUTLINES, FILLS] = [[null, "#009e73", OUTLINE], ["#bbbbbb", "#009e73", "#d55e00"]];
 
 // `at` has a number on each of the result's axes. `turn` is the camera on the cortex, `cut` the
-// voxel that the slices pass through.
-const state = { result: 0, target: 0, measure: 0, view: null, at: {}, turn: null, cut: null };
+// voxel that the slices pass through, which may lie `outside` all regions.
+const state = { result: 0, target: 0, measure: 0, view: null, at: {}, turn: null, cut: null, outside: false };
 const result = () => results[state.result];
 const target = () => result().targets[state.target];
 const measure = () => result().measures[state.measure];
@@ -41,10 +43,12 @@ function rowsAlong(key, changes = {}) {
 }
 
 function nameOf(row) {
-  const { axes, networks, undivided } = result(), { region, train, test, time } = positionOf(row);
+  const { axes, networks, undivided, timeWords, acrossTime } = result(), { region, train, test, time } = positionOf(row);
+  const timed = (words) => timeWords.replace(/\b0\b/, words), cluster = target().cluster?.[row];
   return [
     undivided ? "All features" : axes.region[region], networks && `(${networks[region]})`,
-    axes.train && `(${axes.train[train]} to ${axes.test[test]})`, axes.time && `at ${axes.time[time]}`,
+    axes.train && `(${(acrossTime ? timed : String)(`${axes.train[train]} to ${axes.test[test]}`)})`,
+    axes.time && `at ${timed(axes.time[time])}`, cluster && `in cluster ${cluster}`,
   ].filter(Boolean).join(" ");
 }
 
@@ -57,7 +61,15 @@ function strengths(own = target(), { column, kind } = measure()) {
 }
 
 const reach = () => (measure().reach ??= Math.max(1e-12, ...result().targets.map((own) => largest(strengths(own).map(Math.abs)))));
-const colour = (value) => (value === null ? NO_VALUE : scale[Math.round(((value / reach() + 1) / 2) * (scale.length - 1))]);
+const colour = (value) => (value === null ? NO_VALUE : result().categories[value]?.[1] ?? scale[Math.round(((value / reach() + 1) / 2) * (scale.length - 1))]);
+
+function chips(element, named) {
+  element.replaceChildren(...named.flatMap(([textContent, colour]) => {
+    const chip = Object.assign(document.createElement("span"), { textContent, className: "chip" });
+    chip.style.setProperty("--colour", colour);
+    return [chip, " "];
+  }));
+}
 
 // All regions or, of too many, the chosen one with the significant and then the strongest.
 function leadingRegions(most) {
@@ -67,7 +79,7 @@ function leadingRegions(most) {
     const values = strengths(own, result().measures[0]), each = values.length / length;
     const best = (all) => upTo(length).map((p) => largest(all.slice(p * each, (p + 1) * each)));
     const size = best(values.map((v) => (v === null ? -1e30 : result().twoSided ? Math.abs(v) : v)));
-    const passed = best(own.significant);
+    const passed = best(own.tier);
     own.ranked = upTo(length).sort((a, b) => passed[b] - passed[a] || size[b] - size[a]);
   }
   return [...new Set([...own.ranked.slice(0, most), state.at.region])];

@@ -1,85 +1,36 @@
-"""A methods paragraph: the sentences on an analysis of regions, and the works that any can cite."""
+"""A methods paragraph: the sentences on an analysis of regions, and their references."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from typing import cast
 
-from neuroabstract.core.axes import REGION, TIME, TRAIN, target_noun
+from neuroabstract.core import claims
+from neuroabstract.core.axes import TIME, TRAIN, target_noun
 from neuroabstract.core.errors import counted, joined
+from neuroabstract.core.groups import OBSERVATION, STRETCH
 from neuroabstract.core.measure import Description
 from neuroabstract.core.options import CORRECTIONS, NULLS, OVER_NEIGHBOURS, SHUFFLES
 from neuroabstract.core.record import RegionRecord, Shuffling, unit_of
 from neuroabstract.decoding.pseudo_trials import N_DRAWS
 from neuroabstract.glm.record import first_level_sentences
 from neuroabstract.inference.correction import ALPHA
+from neuroabstract.report.works import WORKS
+from neuroabstract.viz.view import View
 
-_IN_A_FAMILY = {REGION: "regions", TIME: "times", TRAIN: "pairs of train and test"}
-
-_WORKS = {
-    "Alexander-Bloch et al. 2018": "On testing for spatial correspondence between maps of human "
-    "brain structure and function, NeuroImage 178, doi:10.1016/j.neuroimage.2018.05.070",
-    "Allefeld et al. 2016": "Valid population inference for information-based imaging: from the "
-    "second-level t-test to prevalence inference, NeuroImage 141, "
-    "doi:10.1016/j.neuroimage.2016.07.040",
-    "Benjamini and Hochberg 1995": "Controlling the false discovery rate: a practical and "
-    "powerful approach to multiple testing, Journal of the Royal Statistical Society B 57, "
-    "doi:10.1111/j.2517-6161.1995.tb02031.x",
-    "Bernardi et al. 2020": "The geometry of abstraction in the hippocampus and prefrontal "
-    "cortex, Cell 183, doi:10.1016/j.cell.2020.09.031",
-    "Bullmore et al. 1999": "Global, voxel, and cluster tests, by theory and permutation, for a "
-    "difference between two groups of structural MR images of the brain, IEEE Transactions on "
-    "Medical Imaging 18, doi:10.1109/42.750253",
-    "Chen et al. 2010": "Shrinkage algorithms for MMSE covariance estimation, IEEE Transactions "
-    "on Signal Processing 58, doi:10.1109/TSP.2010.2053029",
-    "Crawford and Howell 1998": "Comparing an individual's test score against norms derived from "
-    "small samples, The Clinical Neuropsychologist 12, doi:10.1076/clin.12.4.482.7241",
-    "Fieller 1954": "Some problems in interval estimation, Journal of the Royal Statistical "
-    "Society B 16, doi:10.1111/j.2517-6161.1954.tb00159.x",
-    "Glasser et al. 2016": "A multi-modal parcellation of human cerebral cortex, Nature 536, "
-    "doi:10.1038/nature18933",
-    "Ito et al. 2022": "Compositional generalization through abstract representations in human "
-    "and artificial neural networks, NeurIPS 35, doi:10.48550/arXiv.2209.07431",
-    "Jarvis et al.": "A mathematical theory of context controlled semantic development. Its long "
-    "version is Make haste slowly: a theory of emergent structured mixed selectivity in feature "
-    "learning ReLU networks, ICLR 2025, doi:10.48550/arXiv.2503.06181",
-    "Ji et al. 2019": "Mapping the human brain's cortical-subcortical functional network "
-    "organization, NeuroImage 185, doi:10.1016/j.neuroimage.2018.10.006",
-    "MacKinnon and White 1985": "Some heteroskedasticity-consistent covariance matrix estimators "
-    "with improved finite sample properties, Journal of Econometrics 29, "
-    "doi:10.1016/0304-4076(85)90158-7",
-    "Margulies et al. 2016": "Situating the default-mode network along a principal gradient of "
-    "macroscale cortical organization, PNAS 113, doi:10.1073/pnas.1608282113",
-    "Mumford et al. 2012": "Deconvolving BOLD activation in event-related designs for multivoxel "
-    "pattern classification analyses, NeuroImage 59, doi:10.1016/j.neuroimage.2011.08.076",
-    "Rissman et al. 2004": "Measuring functional connectivity during distinct stages of a "
-    "cognitive task, NeuroImage 23, doi:10.1016/j.neuroimage.2004.06.035",
-    "Saxe et al. 2014": "Exact solutions to the nonlinear dynamics of learning in deep linear "
-    "neural networks, ICLR, doi:10.48550/arXiv.1312.6120",
-    "Smith and Nichols 2009": "Threshold-free cluster enhancement: addressing problems of "
-    "smoothing, threshold dependence and localisation in cluster inference, NeuroImage 44, "
-    "doi:10.1016/j.neuroimage.2008.03.061",
-    "Vos de Wael et al. 2020": "BrainSpace: a toolbox for the analysis of macroscale gradients in "
-    "neuroimaging and connectomics datasets, Communications Biology 3, "
-    "doi:10.1038/s42003-020-0794-7",
-    "Walther et al. 2016": "Reliability of dissimilarity measures for multi-voxel pattern "
-    "analysis, NeuroImage 137, doi:10.1016/j.neuroimage.2015.12.012",
-    "Westfall and Young 1993": "Resampling-based multiple testing: examples and methods for "
-    "p-value adjustment, Wiley",
-    "Winkler et al. 2014": "Permutation inference for the general linear model, NeuroImage 92, "
-    "doi:10.1016/j.neuroimage.2014.01.060",
-}
+GROUPS = {OBSERVATION: "repeats", STRETCH: "stretches of time"}
+"""The plurals that an `s` does not make."""
 
 
-def region_sentences(
-    record: RegionRecord, measure: Description, columns: Collection[str]
-) -> Iterator[str]:
-    """From series to corrected p-values. `columns` are those of the main table that have values."""
+def region_sentences(view: View) -> Iterator[str]:
+    """From series to corrected p-values."""
+    record, measure = view.record, view.measure
     measured, settings = record.get("compared", record), record["settings"]
     if "first_level" in measured:
         yield from first_level_sentences(measured["first_level"])
-    yield _sample(record)
+    yield from _sample(view)
     if "methods" in record["region_set"]:
         yield record["region_set"]["methods"]
-    yield from measure.options.sentences(measured["settings"])
+    yield from measure.options.sentences(measured["settings"] | {"time_unit": view.time.name})
     if "pseudo_trials" in record:
         yield _pseudo_population(record, measure)
     sentence = measure.methods
@@ -87,43 +38,117 @@ def region_sentences(
         yield sentence.format_map(measured["settings"])
     else:
         yield sentence(cast(RegionRecord, {**record, **measured}))
-    yield from (sentence for name, (_, sentence) in measure.extras.items() if name in columns)
-    if "p" not in columns:
+    yield from (sentence for name, (_, sentence) in measure.extras.items() if view.knows(name))
+    if not view.knows("p"):
         yield "No test was made."
         return
     yield from record.get("test_sentences") or [_test(record, measure)]
-    if settings["fdr"] or "p_fwe" in columns:
-        yield _correction(record)
+    if settings["fdr"] or view.knows("p_fwe"):
+        yield from _correction(view)
 
 
-def _correction(record: RegionRecord) -> str:
-    settings, targets = record["settings"], record["axes"]["targets"]
-    family = joined(_IN_A_FAMILY[key] for key in record["axes"]["family"] if key in _IN_A_FAMILY)
+def groups_in_words(record: RegionRecord) -> str:
+    """For a summary: what was kept apart. Empty if the record does not say."""
+    if "groups" not in record:
+        return ""
+    groups, n = record["groups"], len(record["groups"]["unrepeated"])
+    if n >= len(record["subjects"]):
+        return "No cell is repeated, so plain products were used."
+    plain = f" Plain products in {counted(n, unit_of(record))} with no repeats." if n else ""
+    return f"Groups: {_groups(record)}. Items: {joined(groups['items']) or 'none'}.{plain}"
+
+
+def n_lost(record: RegionRecord) -> dict[str, int]:
+    """How many of each `observation` and `feature` were left out, if any, summed over subjects."""
+    nouns = "observation", "feature"
+    sums = {noun: sum(entry.get(f"{noun}s", 0) for entry in record["left_out"]) for noun in nouns}
+    return {noun: n for noun, n in sums.items() if n}
+
+
+def _groups(record: RegionRecord) -> str:
+    return joined((GROUPS.get(unit, f"{unit}s") for unit in record["groups"]["units"]), "or")
+
+
+def _kinds(record: RegionRecord) -> list[str]:
+    used = {kind for test in record["tests"].values() for kind in test.get("kinds", ())}
+    return [kind for kind in claims.KINDS if kind in used]
+
+
+def _default_test(record: RegionRecord, measure: Description) -> Iterator[str]:
+    kinds, settings, groups = _kinds(record), record["settings"], record["groups"]
+    if set(kinds) - {claims.ACCURACIES, claims.ACCURACY, claims.LABELS, claims.ITEMS}:
+        within = " within each level of each other factor in turn" * measure.about_abstraction
+        products = f"inner products only between different {_groups(record)}"
+        products += f" and different items ({joined(groups['items'])})" * bool(groups["items"])
+        if len(groups["unrepeated"]) >= len(record["subjects"]):
+            products = "plain inner products, as no condition was repeated"
+        yield f"The test used orthonormal contrasts of the levels{within}, and {products}."
+    yield from (claims.KINDS[kind][1].format(unit=unit_of(record)) for kind in kinds)
+    if set(kinds) - {claims.CHANCE, claims.ACCURACY}:
+        yield f"There were {settings['permutations']:,} draws (seed {settings['seed']})."
+    if kinds[1:] or (measure.about_abstraction and len(record["factors"]) > 2):
+        yield "The p-value was the largest of these tests' (Berger 1982), also after correction."
+    if claims.CONTEXTS in kinds:
+        yield "A code was abstract if it passed all, and aligned if all but that of contexts."
+
+
+def _correction(view: View) -> Iterator[str]:
+    record = view.record
+    settings, targets, kinds = record["settings"], record["axes"]["targets"], _kinds(record)
+    sizes = {"region": len(view.regions), view.time.noun: len(view.axes.get(TIME, [0]))}
+    parts = [counted(n, noun) for noun, n in sizes.items() if n > 1]
+    parts += [f"{len(view.axes[TRAIN]) ** 2:,} pairs of train and test"] if view.transfers else []
     over = target_noun(targets, plural=True) if targets and settings["family"] != "regions" else ""
-    if targets:
-        family += f" and {over}" if over else f", for each {target_noun(targets)},"
+    if not (family := joined([*parts, *filter(None, [over])])):
+        return
+    family += f", for each {target_noun(targets)}," if targets and not over else ""
     if settings["fdr"]:
         rule = f"{family.rstrip(',')} (Benjamini and Hochberg 1995)"
-        return f"The false discovery rate was controlled at {ALPHA} over {rule}."
+        yield f"The false discovery rate was controlled at {ALPHA} over {rule}."
+        return
     as_named = record["tests"] or settings["correction"] in OVER_NEIGHBOURS
-    statistic = "z under the shuffles" if record["tests"] else "the test statistic"
+    statistic = (
+        f"z under the {'draws' if kinds else 'shuffles'}"
+        if record["tests"]
+        else "the test statistic"
+    )
     rule = CORRECTIONS[settings["correction"] if as_named else "step-down"]
     rule = rule.format(statistic=statistic, cluster_threshold=settings["cluster_threshold"])
     if not record["tests"]:
         kind = "permutations of subjects" if "compared" in record else "sign flips"
         rule += f", under {kind} (at most {settings['permutations']:,}; seed {settings['seed']})"
-    rule += f", and Bonferroni's rule over {over}" if over else ""
-    return f"Family-wise error was controlled at {ALPHA} over {family} by {rule}."
+    pools = settings["correction"] in OVER_NEIGHBOURS and claims.PIECES in kinds
+    if claims.CHANCE in kinds and not pools:
+        draws = set(kinds) - {claims.CHANCE, claims.PIECES, claims.ACCURACY}
+        rule = f"{rule}, and for the quasi-F by " * bool(draws) + "the rule of Holm 1979"
+    rules = [rule] * bool(parts) + [f"Bonferroni's rule over {over}"] * bool(over)
+    yield f"Family-wise error was controlled at {ALPHA} over {family} by {', and '.join(rules)}."
 
 
-def _sample(record: RegionRecord) -> str:
+def _sample(view: View) -> Iterator[str]:
+    record, unit = view.record, unit_of(view.record)
     factors = joined(f"{f} ({len(levels)} levels)" for f, levels in record["factors"].items())
     regions = record["region_set"]
     source = f" ({regions['citation'].partition(', ')[0]})" if "citation" in regions else ""
     where = f"the region set {regions['name']}{source}"
     where = "all features as one region" if regions["name"] == "all" else where
-    sample = counted(len(record["subjects"]), unit_of(record))
-    return f"We analysed {factors} in {sample}, with {where}."
+    yield f"We analysed {factors} in {counted(len(record['subjects']), unit)}, with {where}."
+    scored = view.table.dropna(subset=view.column)
+    if "n_features" in scored and len(sizes := scored["n_features"]):
+        span = " to ".join(dict.fromkeys(f"{int(n):,}" for n in (min(sizes), max(sizes))))
+        mean = f", on average over {unit}s" * (unit == "subject" and len(record["subjects"]) > 1)
+        region = "The region" if len(view.regions) == 1 else "A region"
+        yield f"{region} had {span} feature{'s' * (span != '1')}{mean}."
+    if view.timed or view.across == TIME:
+        times = view.axes[TIME if view.timed else TRAIN]
+        span = view.time.words(times[0], times[-1])
+        yield f"The analysis was repeated at {counted(len(times), view.time.noun)} ({span})."
+    lost: Counter[str] = Counter()
+    for entry in record["left_out"]:
+        lost[entry["reason"]] += entry.get("observations", 0)
+    if reasons := "; ".join(f"{n:,}: {reason}" for reason, n in (+lost).items()):
+        n = counted(lost.total(), "observation")
+        yield f"We left out {n}, summed over {unit}s ({reasons})."
 
 
 def _pseudo_population(record: RegionRecord, measure: Description) -> str:
@@ -154,7 +179,7 @@ def _test(record: RegionRecord, measure: Description) -> str:
         sides, level = "two" if measure.two_sided else "one", "chance" if measure.chance else "0"
         return f"Subjects' scores were tested against {level} by a {sides}-sided t-test."
     if settings["null"] is None:
-        return record["method"]
+        return " ".join(_default_test(record, measure))
     statistic, moved = "The score", NULLS[settings["null"]]
     has_runs = record.get("repeats", "runs") == "runs" and "pseudo_trials" not in record
     if settings["null"] == "within" and has_runs and "repeats" in record:
@@ -177,7 +202,9 @@ def _test(record: RegionRecord, measure: Description) -> str:
 
 
 def shuffles_in_words(test: Shuffling) -> str:
-    """`1,000 shuffles`, or `all 24 labellings`."""
+    """`1,000 draws`, `1,000 shuffles`, or `all 24 labellings`."""
+    if "kinds" in test:
+        return counted(test["shuffles"], "draw")
     if test["exact"]:
         return f"all {test['shuffles'] + 1:,} labellings"
     return counted(test["shuffles"], "shuffle")
@@ -185,5 +212,5 @@ def shuffles_in_words(test: Shuffling) -> str:
 
 def cited_in(text: str, others: Iterable[str]) -> list[str]:
     """The references of a text. `others` are more of them, each as `Author year, title`."""
-    works = dict(work.partition(", ")[::2] for work in others) | _WORKS
+    works = dict(work.partition(", ")[::2] for work in others) | WORKS
     return [f"{key}, {works[key]}." for key in sorted(works) if key and key in text]

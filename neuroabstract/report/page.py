@@ -22,6 +22,8 @@ from neuroabstract.report.templates import packed, render
 
 _ONLY_DRAWN = "_null", "_geometry", "_cells"
 
+_OF_HCP = "Glasser et al.", "Ji et al."
+
 _MOST_ROWS = 2_000
 
 _MOST_CELLS = 3_000_000
@@ -39,9 +41,11 @@ class Section:
     place
         Its record, relative to the report's folder.
     pictures
-        The address of each figure, by its name.
+        By its name: the address of each figure, and its width on a screen and on paper.
     sentences, works
         Its methods, and what they may cite beyond the usual references.
+    findings, explored
+        Its paragraphs at the top of the page, and whether the explorer has it.
     """
 
     command: str
@@ -49,9 +53,12 @@ class Section:
     title: str
     record: Record
     tables: Mapping[str, pd.DataFrame]
-    pictures: Mapping[str, str]
+    pictures: Mapping[str, tuple[str, float, float]]
     sentences: Sequence[str]
     works: Sequence[str]
+    summary: str
+    findings: Sequence[str] = ()
+    explored: bool = False
 
 
 class Comparison(NamedTuple):
@@ -66,7 +73,10 @@ def page(name: str, sections: Sequence[Section], explorer: object, alerts: Seque
     """The whole HTML file. It starts with the `alerts`, and then any `Explorer`."""
     parts = [vars(section) | _content(section) for section in sections]
     content = {"sections": parts, "explorer": explorer, "alerts": alerts, "most_rows": _MOST_ROWS}
-    return render("page.html", name=name, **content)
+    hcp = any(
+        hcp_work in line for part in parts for line in part["references"] for hcp_work in _OF_HCP
+    )
+    return render("page.html", name=name, uses_hcp=hcp, **content)
 
 
 def _pooled(entries: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
@@ -95,7 +105,7 @@ def _content(section: Section) -> dict[str, Any]:
     published = (catalogue.load(place)(section) for place in catalogue.PUBLISHED)
     return {
         "clusters": shown.pop(f"{command}_clusters", None),
-        "n_significant_clusters": 0 if clusters is None else _significant(clusters).sum(),
+        "about_clusters": "" if clusters is None else _about_clusters(clusters, record),
         "tables": shown.values(),
         "folder": quote(section.place.removesuffix(f"{command}.json")),
         "checks": checks(record, main, tables.get(f"{command}_runs", tables.get("runs"))),
@@ -104,6 +114,18 @@ def _content(section: Section) -> dict[str, Any]:
         "methods": text,
         "references": cited_in(text, section.works),
     }
+
+
+def _about_clusters(clusters: pd.DataFrame, record: Record) -> str:
+    if record["settings"].get("correction") == "tfce":
+        return (
+            f"The significant places form {counted(len(clusters), 'connected set')}. TFCE tests "
+            "each place, so a set has no test of its own, and its p_fwe is that of its best place."
+        )
+    return (
+        f"Significant clusters: {_significant(clusters).sum():,} of {len(clusters):,}. A cluster's "
+        "p is about the cluster as a whole, and not about its edges or any one place in it."
+    )
 
 
 class Listing(NamedTuple):
@@ -146,7 +168,9 @@ def listings(tables: Mapping[str, pd.DataFrame], record: RegionRecord | None) ->
 
 def _significant(table: pd.DataFrame) -> "pd.Series[bool]":
     """By the corrected p, or by any of several measures'. False where there is none."""
-    names = ["p_fdr"] if "p_fdr" in table else table.filter(regex="(^|_)p_(fwe|fdr)$").columns
+    names = table.filter(
+        regex=f"(^|_)p(_aligned)?_{'fdr' if 'p_fdr' in table else '(fwe|fdr)'}$"
+    ).columns
     return table[names].le(ALPHA).any(axis=1)
 
 

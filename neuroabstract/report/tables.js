@@ -43,6 +43,22 @@ for (const box of document.querySelectorAll(".table")) {
   box.querySelector("[data-file]")?.addEventListener("click", ({ target }) => download(box, target.dataset.file));
 }
 
+// A row that names a region is shown in the explorer.
+for (const table of document.querySelectorAll("[data-result] .screen table")) {
+  const names = Array.from(table.tHead.rows[0].cells, (cell) => cell.textContent.trim());
+  table.classList.toggle("visits", names.includes("region"));
+  table.tBodies[0].addEventListener("click", ({ target }) => {
+    const cells = target.closest(".visits tr")?.cells;
+    if (!cells || !getSelection().isCollapsed) return;
+    const row = Object.fromEntries(names.map((name, n) => [name, cells[n].textContent.trim()]));
+    dispatchEvent(new CustomEvent("visit", { detail: { name: table.closest("section").dataset.result, row } }));
+  });
+}
+
+for (const picture of document.querySelectorAll(".picture")) {
+  picture.addEventListener("click", () => (picture.ariaPressed = picture.ariaPressed !== "true"));
+}
+
 // What is folded on the screen is open on paper.
 let folded = [];
 addEventListener("beforeprint", () => {

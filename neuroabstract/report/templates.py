@@ -7,10 +7,16 @@ from typing import Any
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from neuroabstract.core.axes import SITE_KEYS
 from neuroabstract.io.record import FORMAT_VERSION
 
 _LONG = 22
 """On paper, text of more letters may break anywhere."""
+
+_PAGE_LETTERS = 104
+"""What fits across the paper in the size that style.css gives a table."""
+
+_KEYS = *SITE_KEYS, "subject", "factor", "other", "dichotomy", "term", "cluster"
 
 
 def render(name: str, /, **content: Any) -> str:
@@ -21,7 +27,7 @@ def render(name: str, /, **content: Any) -> str:
     )
     templates.filters["cell"] = _cell
     templates.filters["thousands"] = "{:,}".format
-    templates.filters["letters"] = _letters
+    templates.filters["page_wide"] = _page_wide
     templates.tests["numeric"] = pd.api.types.is_numeric_dtype
     templates.tests["long"] = lambda value: len(_cell(value)) > _LONG
     return templates.get_template(name).render(content, format_version=FORMAT_VERSION)
@@ -32,13 +38,22 @@ def packed(content: bytes) -> str:
     return b64encode(gzip.compress(content, 6, mtime=0)).decode()
 
 
-def _letters(table: pd.DataFrame) -> int:
-    """About how many letters wide a table must be, if long text wraps, and headings at a `_`."""
-    total = 0
-    for name, column in table.items():
-        words = str(name).replace("_", "_ ").split()
-        total += 2 + max([0, *map(len, words), *(min(len(_cell(v)), _LONG) for v in column)])
-    return total
+def _letters(name: object, column: "pd.Series[Any]") -> int:
+    """About how many letters wide a column must be, if long text wraps, and a heading at a `_`."""
+    words = str(name).replace("_", "_ ").split()
+    return 2 + max([0, *map(len, words), *(min(len(_cell(v)), _LONG) for v in column)])
+
+
+def _page_wide(table: pd.DataFrame) -> list[pd.DataFrame]:
+    """Cut a table into parts that fit on paper. Each starts with the columns that name its rows."""
+    widths = {name: _letters(name, column) for name, column in table.items()}
+    keys = [name for name in table.columns[:5] if name in _KEYS] or list(table.columns[:1])
+    parts = [[*keys]]
+    for name in table.columns.drop(keys):
+        if sum(map(widths.__getitem__, [*parts[-1], name])) > _PAGE_LETTERS and parts[-1] != keys:
+            parts.append([*keys])
+        parts[-1].append(name)
+    return [table[names] for names in parts] if parts[1:] else [table]
 
 
 def _cell(value: Any) -> str:

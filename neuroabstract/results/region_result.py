@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 import pandas as pd
 
 from neuroabstract.core import catalogue
-from neuroabstract.core.axes import FACTOR, REGION, SITE_KEYS, TIME, UNNAMED, Axis
+from neuroabstract.core.axes import FACTOR, REGION, SITE_KEYS, TIME, UNNAMED, Axis, site_names
 from neuroabstract.core.errors import InputError, named
 from neuroabstract.core.limits import MAX_MAPPED_TRANSFERS
 from neuroabstract.core.measure import described
@@ -20,6 +20,7 @@ from neuroabstract.io.maps import write_maps
 from neuroabstract.io.record import image_metadata
 from neuroabstract.regions.footprints import read_footprint, write_footprint
 from neuroabstract.regions.sensors import adjacency
+from neuroabstract.report.findings import findings, limits
 from neuroabstract.report.methods import region_sentences
 from neuroabstract.results.result import Result
 from neuroabstract.results.summary import summary
@@ -43,6 +44,7 @@ class RegionResult(Result):
     """
 
     record: RegionRecord
+    _view: View
 
     def __init__(
         self,
@@ -126,8 +128,11 @@ class RegionResult(Result):
         return self._view.title
 
     def _methods(self) -> Iterable[str]:
-        columns = self.table.columns[self.table.notna().any()].tolist()
-        return region_sentences(self.record, self._view.measure, columns)
+        return region_sentences(self._view)
+
+    def _findings(self) -> list[str]:
+        each = map(" ".join, findings(self._view, brief=True))
+        return [*each, " ".join([self._view.meaning, *limits(self._view)])]
 
     def _axes(self) -> tuple[Axis, Axis]:
         """Its sites, with their neighbours, and its targets. Both are in the order of the table."""
@@ -151,7 +156,7 @@ class RegionResult(Result):
             record["maps"] = self._save_maps(folder, view.footprint)
             stem = folder / f"{self._name}_regions"
             record["region_set"] = write_footprint(view.footprint, record["region_set"], stem)
-        by_target = _file_names([*view.targets]) if main == "cortex" else {"": None}
+        by_target = _file_names(view.shown) if main == "cortex" else {"": None}
         files = [(ending, main, target) for ending, target in by_target.items()]
         files += [(f"_kind-{kind}", kind, None) for kind in others if KINDS[kind].saved]
         for ending, kind, target in files:
@@ -162,8 +167,8 @@ class RegionResult(Result):
         """A file for each column, with a map for each target and its times or pairs. Name them."""
         view, region = self._view, self._view.regions[0]
         rows = view.table[view.table[REGION] == region]
-        names = (rows["target"] + rows["site"].str.removeprefix(region)).str.strip().tolist()
-        across = self.record.get("compared", self.record)["settings"].get("across")
+        names = (rows["target"] + site_names(rows).str.removeprefix(region)).str.strip().tolist()
+        across = view.across
         if across == TIME or (across and len(names) * len(footprint.brain) > MAX_MAPPED_TRANSFERS):
             return []
         clusters = {"cluster": "The number of each cluster"} if "cluster" in self.table else {}

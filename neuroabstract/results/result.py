@@ -20,6 +20,8 @@ from neuroabstract.io.result_tables import write_tables
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from neuroabstract.viz.view import View
+
 
 class Result(ABC):
     """Tidy tables with figures and a record. Printing it gives a short summary.
@@ -40,6 +42,9 @@ class Result(ABC):
 
     _options: ClassVar[type[Declared]] = Declared
     """What the record's settings hold. An older record gets those that it lacks from here."""
+
+    _view: "View | None" = None
+    """What the explorer shows of it, if anything."""
 
     def __init__(self, tables: dict[str, pd.DataFrame], record: Record) -> None:
         self._tables, self.record = tables, record
@@ -96,6 +101,10 @@ class Result(ABC):
     @abstractmethod
     def _methods(self) -> Iterable[str]:
         """The sentences of its methods paragraph."""
+
+    def _findings(self) -> list[str]:
+        """Paragraphs for the top of a report."""
+        return [line.strip() for line in str(self).splitlines()[1:]]
 
     def _kind(self, kind: str | None) -> str:
         check_choice("kind", kind := kind or self.kinds[0], self.kinds)

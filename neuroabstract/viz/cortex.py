@@ -17,9 +17,11 @@ from neuroabstract.core.arrays import Bools, Floats, Ints
 from neuroabstract.core.brain import RIGHT_CORTEX
 from neuroabstract.core.regions import Surface
 from neuroabstract.io import hcp
+from neuroabstract.viz.figure import OUTLINES, outlined
 from neuroabstract.viz.places import Hemisphere
 from neuroabstract.viz.selection import Selection
 from neuroabstract.viz.sheet import FAINT, Maps, side_by_side
+from neuroabstract.viz.view import STRONG, WEAK
 
 _BLUR, _DENSE_BLUR = 2.1, 1.2
 """In pixels. It takes the teeth of the mesh off a border, and keeps a single marked vertex."""
@@ -27,8 +29,8 @@ _BLUR, _DENSE_BLUR = 2.1, 1.2
 _OUTSIDE = -2
 """The region of a pixel beside the brain."""
 
-_OUTLINE = ((1, 1, 1, 0.55), 1.0), ("0.08", 0.45)
-"""Colours and widths: a fine dark line on a light one shows on every colour."""
+_HALO, _WIDTHS = (1, 1, 1, 0.55), {STRONG: 0.45, WEAK: 0.7}
+"""A fine dark line on a light one shows on every colour."""
 
 _PIXELS = {"lateral": 560, "medial": 560, "flat": 900}
 """Along the longer side of each view."""
@@ -55,24 +57,25 @@ def draw_cortex(
         for hemisphere in hemispheres
         for side in (sides[::-1] if hemisphere.structure == RIGHT_CORTEX else sides)
     ]
-    key = f"Outlined: {maps.threshold}. " if maps.threshold else ""
-    pale = bool(maps.threshold) and not hemispheres[0].standard
+    key, pale = outlined(maps.marks), bool(maps.marks) and not hemispheres[0].standard
     key += "Pale: not significant. " if pale else ""
     figure, boxes = maps.sheet(1.66 if len(faces) > 2 else 3.5, f"{key}Grey: no score.")
     names = [f"{half.name} {side.replace('flat', '')}".strip().capitalize() for half, side in faces]
     dense = maps.footprint.dense
     for (_, rows), box in zip(maps.panels, boxes, strict=True):
         colours = np.insert(maps.colours(rows)[:, :3], -1, 1, axis=0).astype(np.float32)
-        faded = np.flatnonzero(pale & ~rows["significant"] & rows["value"].notna())
+        faded = np.flatnonzero(pale & (rows["tier"] == 0) & rows["value"].notna())
         colours[faded] = 1 - FAINT * (1 - colours[faded])
         for axes, face in zip(side_by_side(box, names), faces, strict=True):
             region, shade, rim = _picture(*face, dense)
             axes.imshow((colours.take(region, axis=0) * shade).astype(np.uint8))
             axes.add_collection(LineCollection(rim, colors="0.55", linewidths=0.5))
-            marked = np.r_[rows["significant"], False, False][region]
-            lines = _borders(marked, _DENSE_BLUR) if dense else _borders(marked * (region + 1), 1)
-            for colour, width in _OUTLINE:
-                axes.add_collection(LineCollection(lines, colors=colour, linewidths=width))
+            for tier in sorted(set(rows["tier"]) - {0}):
+                marked = np.r_[rows["tier"] >= tier, False, False][region]
+                parts = (marked, _DENSE_BLUR) if dense else (marked * (region + 1), 1)
+                lines, width = _borders(*parts), _WIDTHS[tier]
+                for colour, size in (_HALO, width + 0.55), (OUTLINES[tier], width):
+                    axes.add_collection(LineCollection(lines, colors=colour, linewidths=size))
     return figure
 
 

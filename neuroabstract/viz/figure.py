@@ -20,13 +20,23 @@ from matplotlib.lines import Line2D
 from matplotlib.patheffects import withStroke
 from matplotlib.text import Text
 
+from neuroabstract.viz.view import STRONG, WEAK
+
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#000000", "#f0e442")
 """For categories: the set of Okabe and Ito, which colour-blind readers can tell apart."""
 
 SCALE = "RdBu_r"
 """For values, always centred on 0. ColorBrewer lists it as safe for colour-blind readers."""
 
-_SCREEN_DPI = 96
+OUTLINES = {STRONG: "#141414", WEAK: COLOURS[2]}
+FILLS = {STRONG: COLOURS[5], WEAK: COLOURS[2], 0: "#bbbbbb"}
+"""The colours of the tiers of a finding, around a place on a map and for a bar or a dot."""
+
+_SCREEN_DPI, _PAPER_DPI = 96, 144
+_PAGE, _PRINTED_SCALE, _LEAST_POINTS = (7.2, 9.2), 0.85, 7
+"""The inches that both A4 and Letter leave for a figure, and how it is printed there."""
+
+_WIDEST = 11.5
 
 _OWN_FORMULA = r"\mathdefault{"
 """In the numbers that Matplotlib itself writes on an axis, in some styles."""
@@ -62,6 +72,18 @@ def inline(figure: Figure, dpi: int = _SCREEN_DPI) -> str:
     return f"data:image/png;base64,{b64encode(_png(figure, dpi)).decode()}"
 
 
+def for_paper(figure: Figure) -> tuple[str, float, float]:
+    """Its address, and its width in inches on a screen and on paper, where no word is too small."""
+    width, height = figure.get_size_inches()
+    scale = min(_PRINTED_SCALE, _PAGE[0] / width, _PAGE[1] / height)
+    for text in figure.findobj(Text):
+        text.set_fontsize(max(float(text.get_fontsize()), _LEAST_POINTS / scale))
+    for axis in figure.findobj(Axis):  # Ticks may be made anew when it is drawn.
+        for label in axis.get_majorticklabels()[:1]:
+            axis.set_tick_params(labelsize=label.get_fontsize())
+    return inline(figure, _PAPER_DPI), width, width * scale
+
+
 def _png(figure: Figure, dpi: int) -> bytes:
     image = io.BytesIO()
     figure.savefig(image, format="png", dpi=dpi)
@@ -75,11 +97,29 @@ class Panel(NamedTuple):
     rows: pd.DataFrame
 
 
+def outlined(marks: Mapping[int, str]) -> str:
+    """The start of a key: what the outline of each tier means."""
+    if WEAK in marks:
+        return f"Outlined in black: {marks[STRONG]}. In green: {marks[WEAK]}. "
+    return f"Outlined: {marks[STRONG]}. " if marks else ""
+
+
 def colours(n: int) -> list[str]:
     """For so many categories: `COLOURS`, or steps of viridis if those are too few."""
     if n < len(COLOURS):
         return list(COLOURS[:n])
     return [to_hex(colour) for colour in colormaps["viridis"](np.linspace(0, 0.95, n))]
+
+
+def coinciding(number: int, n: int) -> dict[str, Any]:
+    """The style of one of n curves that may lie on each other, or on the frame: later are finer."""
+    share = (n - 1 - number) / max(1, n - 1) if n > 1 else 0.3
+    return {
+        "lw": 1.1 + min(n - 1 or 2, 3) * share,
+        "ms": 4 + 5 * share,
+        "clip_on": False,
+        "zorder": 3,
+    }
 
 
 def value_scale(values: "pd.Series[float]", *, centred: bool = True) -> ScalarMappable:
@@ -133,8 +173,8 @@ def panels(
 def laid_out(
     parts: Iterable[Panel], each: tuple[float, float], title: str, key: str = "", **options: Any
 ) -> tuple[Figure, dict[Axes, pd.DataFrame]]:
-    """Titled axes of about so many inches for each panel, up to four in a row, with its rows."""
-    down = ceil(len(shown := list(parts)) / 4)
+    """Titled axes of about so many inches for each panel, in as few rows as fit, with its rows."""
+    down = ceil(len(shown := list(parts)) / max(1, (_WIDEST - 1.5) // each[0]))
     across = ceil(len(shown) / down)
     size = max(7, 1.5 + each[0] * across), 1.1 + each[1] * down
     figure, grid = panels(down, across, size, title, key, **options)
@@ -145,7 +185,7 @@ def laid_out(
     return figure, {axes: panel.rows for axes, panel in zip(grid.flat, shown, strict=False)}
 
 
-def legend(axes: Axes, entries: Mapping[str, Artist], **options: Any) -> None:
+def legend(axes: Axes | Figure, entries: Mapping[str, Artist], **options: Any) -> None:
     """Add a legend that keeps every label, even one that starts with `_`."""
     drawn = axes.legend(entries.values(), len(entries) * ["-"], frameon=False, **options)
     for text, label in zip(drawn.get_texts(), entries, strict=True):
@@ -156,7 +196,7 @@ def with_key(figure: Figure, entries: Mapping[str, Artist]) -> Figure:
     """Add a legend below all panels, in two columns if one line would be too long."""
     if entries:
         n = 4 if sum(len(words) + 8 for words in entries) < 13 * figure.get_figwidth() else 2
-        figure.legend(entries.values(), entries, loc="outside lower center", ncols=n, frameon=False)
+        legend(figure, entries, loc="outside lower center", ncols=n)
     return figure
 
 

@@ -12,9 +12,9 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from neuroabstract.core.arrays import Bools, Floats
-from neuroabstract.core.axes import TEST, TRAIN
-from neuroabstract.viz.figure import laid_out, short, subtitle, value_scale
+from neuroabstract.core.arrays import Floats, Ints
+from neuroabstract.core.axes import TEST, TIME, TRAIN
+from neuroabstract.viz.figure import OUTLINES, laid_out, outlined, short, subtitle, value_scale
 from neuroabstract.viz.selection import Selection
 
 MOST_LINES = 40
@@ -24,17 +24,19 @@ _MOST_NAMED_ACROSS, _MOST_NUMBERED = 24, 8
 
 def plot_transfer(chosen: Selection) -> Figure:
     """Draw a line of cells for each context of training, and a column for each of testing."""
-    key = f"Outlined: {chosen.threshold}." if chosen.threshold else ""
-    figure, drawn = laid_out(chosen.matrices(), (4.9, 4.0), chosen.view.title, key)
+    view = chosen.view
+    unit = view.time.label.removeprefix("Time") if view.across == TIME else ""
+    unit = unit if unit[:1] in " " else f" {unit.lower()}"
+    figure, drawn = laid_out(chosen.matrices(), (4.9, 4.0), view.title, outlined(view.marks))
     for axes, rows in drawn.items():
         chance = float(np.nan_to_num(rows["chance"].mean())) if "chance" in rows else 0
         scale = value_scale(rows["value"])
         scale.set_clim(*(chance + end for end in scale.get_clim()))
         values = matrix_of(rows, TRAIN, TEST, chosen.column)
-        draw_matrix(axes, values, scale, matrix_of(rows, TRAIN, TEST, "significant"))
+        draw_matrix(axes, values, scale, matrix_of(rows, TRAIN, TEST, "tier"))
         if not axes.yaxis_inverted():
             axes.axline(2 * (values.index[0],), slope=1, color="0.4", lw=0.6, ls=":")
-        axes.set(xlabel="Tested on", ylabel="Trained on", box_aspect=1)
+        axes.set(xlabel=f"Tested on{unit}", ylabel=f"Trained on{unit}", box_aspect=1)
         bar = figure.colorbar(scale, axes.inset_axes((1.04, 0, 0.045, 1)))
         label = f"{chosen.view.label} (chance {chance:.3g})" if chance else chosen.label
         bar.set_label(label)
@@ -97,10 +99,10 @@ def draw_matrix(
     *,
     numbered: bool = True,
 ) -> None:
-    """Colour the cells, outline the marked patches, and write the values into a few cells."""
+    """Colour the cells, outline the `marked` tiers, and write the values into a few cells."""
     x, y = _spanned(axes.xaxis, values.columns), _spanned(axes.yaxis, values.index)
     axes.pcolormesh(x, y, values, cmap=scale.cmap, rasterized=True).set_clim(*scale.get_clim())
-    inside = np.zeros(values.shape, bool) if marked is None else marked.to_numpy(bool)
+    inside = np.zeros(values.shape, int) if marked is None else marked.to_numpy(int)
     few = max(values.shape) <= _MOST_NUMBERED
     outline(axes, inside, x, y, 1.6 if few else 0.8)
     axes.set_facecolor("0.6")
@@ -112,15 +114,16 @@ def draw_matrix(
         axes.text(column, line, text, ha="center", va="center", size="small", c=ink, weight=weight)
 
 
-def outline(axes: Axes, marked: Bools, x: Floats, y: Floats, width: float) -> None:
-    """Draw a dark line on a light one around the marked cells between these edges."""
-    padded = np.pad(marked, 1)
-    upright, level = np.diff(padded, axis=1)[1:-1], np.diff(padded, axis=0)[:, 1:-1]
-    lines = [[(x[j], y[i]), (x[j], y[i + 1])] for i, j in np.argwhere(upright)]
-    lines += [[(x[j], y[i]), (x[j + 1], y[i])] for i, j in np.argwhere(level)]
-    for colour, thickness in (("w", width + 0.9), ("k", width)):
-        drawn = LineCollection(lines, colors=colour, linewidths=thickness, capstyle="projecting")
-        axes.add_collection(drawn, autolim=False).set(clip_on=False, zorder=3)
+def outline(axes: Axes, tiers: Ints, x: Floats, y: Floats, width: float) -> None:
+    """Draw a dark line on a light one around the cells of each tier, which have these edges."""
+    for tier in filter(tiers.__contains__, sorted(OUTLINES)):
+        padded = np.pad(tiers >= tier, 1)
+        upright, level = np.diff(padded, axis=1)[1:-1], np.diff(padded, axis=0)[:, 1:-1]
+        lines = [[(x[j], y[i]), (x[j], y[i + 1])] for i, j in np.argwhere(upright)]
+        lines += [[(x[j], y[i]), (x[j + 1], y[i])] for i, j in np.argwhere(level)]
+        for colour, size in (("w", width + 0.9), (OUTLINES[tier], width)):
+            drawn = LineCollection(lines, colors=colour, linewidths=size, capstyle="projecting")
+            axes.add_collection(drawn, autolim=False).set(clip_on=False, zorder=3)
 
 
 def cell_edges(centres: ArrayLike) -> Floats:

@@ -12,14 +12,19 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from neuroabstract.core.axes import REGION, TIME, as_label
-from neuroabstract.viz.figure import COLOURS, label_point, laid_out, short, subtitle, with_key
+from neuroabstract.viz.figure import (
+    COLOURS,
+    FILLS,
+    label_point,
+    laid_out,
+    short,
+    subtitle,
+    with_key,
+)
 from neuroabstract.viz.selection import BEST, Selection, leading
 from neuroabstract.viz.time import plot_time
 
-_SIGNIFICANT = COLOURS[5]
-
 _FEW_REGIONS, _MOST_REGIONS = 25, 45
-_OTHER = "#bbbbbb"
 
 _LABEL = "Cross-validated PS"
 _STRONG = "a subject with enough signal of their own"
@@ -36,10 +41,9 @@ def plot_bars(chosen: Selection) -> Figure:
     """Draw a bar per region, with any interval of the table and a dot per subject."""
     figure, drawn, key = _line_by_line(chosen, "one subject")
     for axes, rows in drawn.items():
-        colours = np.where(rows["significant"], _SIGNIFICANT, _OTHER).tolist()
-        axes.barh(range(len(rows)), rows["value"], 0.7, color=colours)
-    both = {chosen.threshold: _SIGNIFICANT, "not significant": _OTHER} if chosen.threshold else {}
-    return with_key(figure, {name: Patch(fc=colour) for name, colour in both.items()} | key)
+        axes.barh(range(len(rows)), rows["value"], 0.7, color=rows["tier"].map(FILLS).tolist())
+    marks = chosen.view.marks and chosen.view.marks | {0: "not significant"}
+    return with_key(figure, {words: Patch(fc=FILLS[tier]) for tier, words in marks.items()} | key)
 
 
 def _line_by_line(
@@ -92,12 +96,12 @@ def plot_networks(chosen: Selection) -> Figure:
         groups = rows["value"].groupby(line)
         axes.barh(range(len(sizes)), groups.mean(), 0.8, color="0.87")
         heights = line + 0.7 * ((groups.cumcount() + 0.5) / groups.transform("size") - 0.5)
-        colours = np.where(rows["significant"], _SIGNIFICANT, "0.35")
+        colours = rows["tier"].map(FILLS | {0: "0.35"}).tolist()
         axes.scatter(rows["value"], heights, np.where(rows["significant"], 16, 5), colours, lw=0)
     key: dict[str, Artist] = {"the network's mean": Patch(fc="0.87")}
     key["one of its parcels"] = Line2D([], [], c="0.35", marker=".", ms=4, ls="")
-    if chosen.threshold:
-        key[chosen.threshold] = Line2D([], [], c=_SIGNIFICANT, marker="o", ms=4, ls="")
+    for tier, words in chosen.view.marks.items():
+        key[words] = Line2D([], [], c=FILLS[tier], marker="o", ms=4, ls="")
     return with_key(figure, key)
 
 
@@ -134,13 +138,15 @@ def plot_shape(chosen: Selection) -> Figure:
     panels = chosen.whole() if dot == TIME else chosen.moments()
     figure, drawn = laid_out(panels, (4, 3.7), chosen.view.title, sharey=True)
     key: dict[str, Artist] = {}
-    kinds = ("0.5", "not significant"), (_SIGNIFICANT, f"a {dot} with {chosen.threshold}")
+    marks, noun = chosen.view.marks, chosen.view.time.noun if dot == TIME else dot
+    kinds = {0: ("0.5", "not significant") if marks else (COLOURS[0], f"one {noun}")}
+    kinds |= {tier: (FILLS[tier], f"a {noun} that is {words}") for tier, words in marks.items()}
     for axes, every in drawn.items():
         rows = every.dropna(subset=["ps_cv", "signal"])
         few = len(rows) <= 5 * _MOST_NAMED
         subtitle(axes, "no score" if rows.empty else "")
-        for marked, part in rows.groupby("significant"):
-            colour, words = kinds[bool(marked)] if chosen.threshold else (COLOURS[0], f"one {dot}")
+        for tier in sorted(set(rows["tier"])):
+            part, (colour, words) = rows[rows["tier"] == tier], kinds[tier]
             size, points = 5 if few else 2 if len(rows) < 2_000 else 0.8, part[["signal", "ps_cv"]]
             axes.plot(*points.to_numpy().T, "o", c=colour, ms=size, mew=0, rasterized=not few)
             key[words] = Line2D([], [], c=colour, marker="o", ms=5, ls="")

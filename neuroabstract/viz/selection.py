@@ -8,11 +8,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from neuroabstract.core.axes import REGION, TEST, TIME, TRAIN, site_names
+from neuroabstract.core.axes import REGION, TEST, TIME, TRAIN
 from neuroabstract.core.errors import InputError, check_choice, counted, listed, named
 from neuroabstract.regions.atlas import region_named
 from neuroabstract.viz.figure import Panel, short
-from neuroabstract.viz.view import View, centred
+from neuroabstract.viz.view import STRONG, View, centred
 
 BEST = 5
 """So many of the strongest regions are shown, whether or not they are significant."""
@@ -28,33 +28,31 @@ class Selection:
         By target, the chosen rows of the view's table.
     column, label
         What their `value` is of.
-    threshold
-        What their `significant` means, or nothing if there was no test.
     """
 
     view: View
     rows: dict[str, pd.DataFrame]
     column: str
     label: str
-    threshold: str
 
     @classmethod
     def of(cls, view: View, target: str | None, region: str | None, time: float | None) -> Self:
         """Check the choices. What is None is not narrowed."""
         if target is not None:
             check_choice("factor", target, view.targets)
-        targets = view.targets if target is None else {target: view.targets[target]}
+        targets = {
+            name: view.targets[name] for name in (view.shown if target is None else [target])
+        }
         keys: dict[str, object] = {} if region is None else {REGION: _region(view, region)}
         keys |= {} if time is None else {TIME: _nearest(view, time)}
         rows = {name: _with(own, pd.Series(keys, dtype=object)) for name, own in targets.items()}
         label = f"{view.label} above chance" if "chance" in view.table else view.label
-        return cls(view, rows, view.column, label, view.threshold)
+        return cls(view, rows, view.column, label)
 
     def showing(self, column: str, label: str) -> Self:
         """The same with the values of another column. The main one still ranks and marks them."""
         rows = {name: centred(own.assign(chance=0), column) for name, own in self.rows.items()}
-        threshold = self.threshold and f"{self.view.short} at {self.threshold}"
-        return replace(self, rows=rows, column=column, label=label, threshold=threshold)
+        return replace(self, rows=rows, column=column, label=label)
 
     @property
     def over_time(self) -> bool:
@@ -85,7 +83,7 @@ class Selection:
         keys = [key for key in (REGION, TIME) if key in self.view.axes]
         for target, rows in self.rows.items():
             means = rows.groupby(keys, sort=False, as_index=False)[["strength"]].mean()
-            best = strongest(means.assign(site=site_names(means)))
+            best = strongest(means.assign(site=self.view.site_names(means)))
             yield Panel(_heading(target, best["site"]), _with(rows, best[keys]))
 
     def sites(self, ending: str) -> Iterator[Panel]:
@@ -115,13 +113,13 @@ def strongest(rows: pd.DataFrame) -> "pd.Series[Any]":
 def leading(rows: pd.DataFrame, n: int) -> pd.DataFrame:
     """So many rows, strongest first: the very best, then the significant, then the next best."""
     rows = rows.sort_values("strength", ascending=False, kind="stable")
-    wanted = rows["significant"].to_numpy() | (np.arange(len(rows)) < min(BEST, n // 2))
-    return rows.iloc[np.sort(np.argsort(~wanted, kind="stable")[:n])]
+    wanted = np.where(np.arange(len(rows)) < min(BEST, n // 2), STRONG, rows["tier"])
+    return rows.iloc[np.sort(np.argsort(-wanted, kind="stable")[:n])]
 
 
 def in_leading_regions(rows: pd.DataFrame, n: int) -> pd.DataFrame:
     """One target's rows in so many of its regions, which are judged by their best moments."""
-    best = rows.groupby(REGION, sort=False)[["strength", "significant"]].max()
+    best = rows.groupby(REGION, sort=False)[["strength", "tier"]].max()
     return rows[rows[REGION].isin(leading(best, n).index)]
 
 

@@ -10,10 +10,11 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 from scipy.spatial import KDTree
 
-from neuroabstract.core.arrays import Bools, Floats
-from neuroabstract.core.axes import REGION, TIME, as_label
+from neuroabstract.core.arrays import Floats, Ints
+from neuroabstract.core.axes import REGION, TIME
+from neuroabstract.core.times import TimeUnit
 from neuroabstract.regions.sensors import from_above
-from neuroabstract.viz.figure import Panel, panels, short, value_scale
+from neuroabstract.viz.figure import Panel, outlined, panels, short, value_scale
 from neuroabstract.viz.matrix import outline
 from neuroabstract.viz.selection import Selection, strongest
 from neuroabstract.viz.sheet import FAINT
@@ -28,23 +29,23 @@ def plot_topography(chosen: Selection) -> Figure:
     view = chosen.view
     assert view.sensors is not None
     if chosen.over_time and not view.transfers:
-        rows = [_over_time(*panel) for panel in chosen.whole()]
+        rows = [_over_time(*panel, view.time) for panel in chosen.whole()]
     else:
         rows = [[panel] for panel in chosen.moments()]
     scale = value_scale(view.table["value"], centred=view.has_chance)
-    key = f"Outlined: {chosen.threshold}. Faint: not significant. " if chosen.threshold else ""
-    figure = draw_heads(rows, view.sensors, scale, view.title, key, faint=bool(chosen.threshold))
+    key = f"{outlined(view.marks)}Faint: not significant. " if view.marks else ""
+    figure = draw_heads(rows, view.sensors, scale, view.title, key, faint=bool(view.marks))
     bar = figure.colorbar(scale, ax=figure.axes, pad=0.02, shrink=0.8, aspect=12 * len(rows))
     bar.set_label(chosen.label, parse_math=False)
     return figure
 
 
-def _over_time(target: str, rows: pd.DataFrame) -> list[Panel]:
+def _over_time(target: str, rows: pd.DataFrame, unit: TimeUnit) -> list[Panel]:
     """The time of the peak takes the place of the step that is nearest to it."""
     times, peak = rows[TIME].unique(), strongest(rows)[TIME]
     shown = times[np.linspace(0, len(times) - 1, min(len(times), _MOST_TIMES)).round().astype(int)]
     shown[np.abs(shown - peak).argmin()] = peak
-    names = [f"at {as_label(round(time, 4))}" + " (peak)" * bool(time == peak) for time in shown]
+    names = [f"at {unit.words(round(time, 4))}" + " (peak)" * bool(time == peak) for time in shown]
     names[0] = f"{short(target, 20)}\n{names[0]}".strip()
     return [Panel(name, rows[rows[TIME] == time]) for name, time in zip(names, shown, strict=True)]
 
@@ -58,7 +59,7 @@ def draw_heads(
     *,
     faint: bool = False,
 ) -> Figure:
-    """Draw rows of panels, each with a `value` and `significant` by region.
+    """Draw rows of panels, each with a `value` and a `tier` by region.
 
     Where a row has only one, up to four such stand side by side.
     """
@@ -71,10 +72,10 @@ def draw_heads(
     points = from_above(sensors.to_numpy())
     for axes, (name, own) in zip(grid.flat, shown, strict=False):
         own = own.set_index(REGION).loc[sensors.index]
-        marked = own["significant"].to_numpy(bool)
+        marked = own["tier"].to_numpy(int)
         colours = scale.to_rgba(own["value"].to_numpy())
         colours[own["value"].isna()] = 0.6, 0.6, 0.6, 1
-        colours[~marked, 3] = FAINT if faint else 1
+        colours[marked == 0, 3] = FAINT if faint else 1
         axes.title.set(text=short(name, 44), fontsize="small")
         _head(axes, points, colours, marked)
     for axes in grid.flat[len(shown) :]:
@@ -82,7 +83,7 @@ def draw_heads(
     return figure
 
 
-def _head(axes: Axes, points: Floats, colours: Floats, marked: Bools) -> None:
+def _head(axes: Axes, points: Floats, colours: Floats, marked: Ints) -> None:
     """A sensor colours the places that are nearest to it, as far as sensors usually lie apart."""
     tree, furthest = KDTree(points), np.linalg.norm(points, axis=1).max()
     gap = np.median(tree.query(points, 2)[0][:, 1])
@@ -93,7 +94,7 @@ def _head(axes: Axes, points: Floats, colours: Floats, marked: Bools) -> None:
     nearest[np.hypot(x, y) > radius] = len(points)
     image = np.vstack([colours, np.zeros(4)])[nearest]
     axes.imshow(image, origin="lower", extent=(-radius, radius, -radius, radius))
-    outline(axes, np.r_[marked, False][nearest], edges, edges, 0.6)
+    outline(axes, np.r_[marked, 0][nearest], edges, edges, 0.6)
     axes.add_patch(Circle((0, 0), radius, fill=False, ec="0.4", lw=0.8))
     axes.plot(*radius * np.array([[-0.12, 0, 0.12], [0.995, 1.12, 0.995]]), c="0.4", lw=0.8)
     axes.plot(*points.T, ".", c="0.2", ms=1.5, mew=0.5)

@@ -1,7 +1,7 @@
 """What pictures of the brain share: a headed row for each target, and a scale beside them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -12,7 +12,6 @@ from matplotlib.figure import Figure
 from matplotlib.gridspec import SubplotSpec
 
 from neuroabstract.core.arrays import Floats
-from neuroabstract.core.errors import counted
 from neuroabstract.core.regions import Footprint
 from neuroabstract.viz.figure import Panel, blank, value_scale
 from neuroabstract.viz.selection import Selection
@@ -29,7 +28,7 @@ _WIDTH, _SCALE, _TITLE, _HEADING, _KEY = 10.5, 1.25, 0.5, 0.48, 0.45
 class Maps:
     """Maps on one scale. Where they are of `categories`, a value is the number of one.
 
-    Each panel has a row for each region of the footprint: `value`, `strength` and `significant`.
+    Each panel has a row for each region of the footprint: `value`, `strength` and `tier`.
     """
 
     title: str
@@ -37,7 +36,7 @@ class Maps:
     footprint: Footprint
     scale: ScalarMappable
     label: str = ""
-    threshold: str = ""
+    marks: Mapping[int, str] = field(default_factory=dict)
     categories: Sequence[str] = ()
 
     @classmethod
@@ -48,16 +47,12 @@ class Maps:
         """
         view, panels = chosen.view, []
         assert view.footprint is not None
-        for name, rows in chosen.moments():
-            tested = counted(rows["value"].count(), "region")
-            count = (
-                f"{rows['significant'].sum():,} of {tested} significant" if view.threshold else ""
-            )
-            panels.append(Panel(": ".join(filter(None, (name, count))), rows))
+        for target, (name, rows) in zip(chosen.rows, chosen.moments(), strict=True):
+            panels.append(Panel(": ".join(filter(None, (name, view.count(target, rows)))), rows))
         drawn = pd.concat(view.targets[target] for target in chosen.rows)
         values = (drawn if drawn["significant"].any() else view.table)["value"]
         scale = value_scale(values, centred=view.has_chance)
-        return cls(view.title, panels, view.footprint, scale, chosen.label, view.threshold)
+        return cls(view.title, panels, view.footprint, scale, chosen.label, view.marks)
 
     def colours(self, rows: pd.DataFrame) -> Floats:
         """(n_regions + 1, 4): RGBA of each region, and last that of a place in none."""
@@ -84,7 +79,6 @@ class Maps:
         bar.set_label(self.label)
         if names := [name.replace(" ", "\n") for name in self.categories]:
             bar.set_ticks(range(len(names)), labels=names)
-            place.invert_yaxis()
         return figure, boxes
 
 

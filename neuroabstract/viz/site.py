@@ -38,18 +38,22 @@ _SHARES = " A subject's value is their contribution to the group's ratio."
 
 
 def plot_null(chosen: Selection) -> Figure:
-    """Draw the shuffled scores beside the observed one."""
+    """Draw the shuffled scores, or the draws of the test with the largest p, and the observed."""
     view, key = chosen.view, "Grey: the score under shuffled labels. Line: as observed."
+    if is_z := "observed" in view.part("null"):
+        key = "Grey: the draws of the test that gave the largest p. Line: as observed."
     figure, drawn = laid_out(chosen.sites("null"), (3.6, 3), view.title, key)
     for axes, bins in drawn.items():
         if bins.empty:
-            subtitle(axes, "no score")
+            subtitle(axes, "no draws" if is_z else "no score")
             continue
         width, observed = bins["high"] - bins["low"], view.table.iloc[bins.index[0]]
         axes.bar(bins["low"], bins["count"], width, align="edge", fc="0.65", ec="0.65", lw=0.5)
-        axes.axvline(observed[view.column], color=COLOURS[5], lw=2)
+        axes.axvline(
+            bins["observed"].iloc[0] if is_z else observed[view.column], color=COLOURS[5], lw=2
+        )
         subtitle(axes, f"{view.threshold.partition(' ≤')[0]} = {observed[view.p]:.3g}")
-        axes.set(xlabel=view.label, ylabel="Shuffles")
+        axes.set(xlabel="z" if is_z else view.label, ylabel="Draws" if is_z else "Shuffles")
         axes.use_sticky_edges = False
         axes.set_ylim(0, None)
         axes.locator_params(nbins=5)

@@ -1,29 +1,51 @@
 """A study apart from its patterns: its power, and the quality of its runs."""
 
+from collections.abc import Sequence
+
 import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from neuroabstract.viz.figure import COLOURS, as_text, colours, legend, panels, short
+from neuroabstract.core.claims import MANY_SUBJECTS, NEW
+from neuroabstract.core.errors import counted
+from neuroabstract.viz.figure import COLOURS, as_text, coinciding, colours, panels, short, with_key
 
 _MOST_NAMED = 40
 
 
-def plot_power(table: pd.DataFrame, title: str, wanted: float) -> Figure:
-    """Draw a line for each factor."""
-    key = f"Bands: two standard errors. Dotted: {wanted:.0%}."
-    figure, ((axes,),) = panels(1, 1, (8, 4.4), title, key)
-    lines, palette = {}, colours(table["factor"].nunique())
-    for (factor, rows), colour in zip(table.groupby("factor", sort=False), palette, strict=True):
-        (lines[short(str(factor))],) = axes.plot(rows["subjects"], rows["power"], ".-", c=colour)
-        low, high = (rows["power"] + sign * 2 * rows["se"] for sign in (-1, 1))
-        axes.fill_between(rows["subjects"], low, high, color=colour, alpha=0.15, lw=0)
-    axes.axhline(wanted, color="0.4", linestyle=":")
-    axes.set(xlabel="Subjects", ylabel="Power", ylim=(-0.02, 1.02))
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
-    legend(axes, lines)
-    return figure
+def plot_power(tables: Sequence[pd.DataFrame], title: str, wanted: float) -> Figure:
+    """Draw a line for each factor: against the subjects, and against any contexts."""
+    figure, (row,) = panels(1, len(tables), (3 + 3.5 * len(tables), 4.6), title, sharey=True)
+    factors, key = tables[0]["factor"].unique(), dict[str, Artist]()
+    for axes, table in zip(row, tables, strict=True):
+        x = table.columns[0]
+        for number, (factor, colour) in enumerate(zip(factors, colours(len(factors)), strict=True)):
+            rows, style = table[table["factor"] == factor], coinciding(number, len(factors))
+            if x == "subjects" and "scope" in rows:  # Another test begins, so the lines break.
+                rows = pd.concat([rows, pd.DataFrame({x: [MANY_SUBJECTS - 0.5]})]).sort_values(x)
+            is_new = rows.reindex(columns=["scope"])["scope"] == NEW
+            aligned = rows["power_aligned" if "scope" in rows else "power"]
+            axes.plot(rows[x], aligned, "--", c=colour, lw=style["lw"] / 2)
+            axes.plot(rows[x], shown := rows["power"].where(is_new), ".-", c=colour, **style)
+            low, high = (shown + sign * 2 * rows["se"] for sign in (-1, 1))
+            axes.fill_between(rows[x], low, high, color=colour, alpha=0.15, lw=0)
+            key[short(str(factor))] = Line2D([], [], c=colour, lw=3)
+            if is_new.any():
+                key["abstract, ± 2 SE"] = Line2D([], [], c="k", marker=".")
+        key |= {"aligned": Line2D([], [], c="k", ls="--", lw=1)}
+        key[f"{wanted:.0%}"] = axes.axhline(wanted, color="0.4", linestyle=":")
+        if x == "subjects" and "scope" in table and table[x].max() >= MANY_SUBJECTS:
+            shade = axes.axvspan(0.5, MANY_SUBJECTS - 0.5, fc="0.93", zorder=0)
+            key["a test of just these subjects"] = shade
+        most = f", with {counted(table['subjects'].max(), 'subject')}" * (x == "contexts")
+        axes.set(xlabel=f"{x.capitalize()}{most}", ylim=(-0.03, 1.03))
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+    row[0].set_ylabel("Power")
+    names = sorted(key, key=lambda name: name not in map(short, map(str, factors)))
+    return with_key(figure, {name: key[name] for name in names})
 
 
 def plot_runs(runs: pd.DataFrame, title: str) -> Figure:

@@ -12,11 +12,22 @@ from matplotlib.figure import Figure
 
 from neuroabstract.core.arrays import Floats
 from neuroabstract.core.axes import REGION, TIME
-from neuroabstract.viz.figure import Panel, colours, laid_out, legend, short, subtitle, value_scale
+from neuroabstract.core.times import TimeUnit
+from neuroabstract.viz.figure import (
+    Panel,
+    colours,
+    laid_out,
+    legend,
+    outlined,
+    short,
+    subtitle,
+    value_scale,
+)
 from neuroabstract.viz.matrix import MOST_LINES, cell_edges, draw_matrix, matrix_of
 from neuroabstract.viz.selection import BEST, Selection, in_leading_regions
-from neuroabstract.viz.view import View
+from neuroabstract.viz.view import STRONG, WEAK, View
 
+_BARS = {STRONG: "Bars below", WEAK: "Pale bars"}
 _ALL_COURSES = 12
 _UNEVEN = 30
 """Times whose last gap is so many times their first, as a model's checkpoints, get a log axis."""
@@ -31,16 +42,18 @@ def plot_time(chosen: Selection, interval: str = "") -> Figure:
     interval = interval or view.interval
     n_chosen = next(iter(chosen.rows.values()))[REGION].nunique()
     n_lines = n_chosen if n_chosen <= _ALL_COURSES else BEST
-    with_null = not interval and n_lines == 1 and view.has("null")
+    with_null = (
+        not interval and n_lines == 1 and view.has("null") and "observed" not in view.part("null")
+    )
     key = [f"Bands: {interval}."] if interval else []
     key += ["Grey: the middle 95% of the shuffled scores."] if with_null else []
-    key += [f"Bars below: {chosen.threshold}."] if chosen.threshold else []
+    key += [f"{_BARS[tier]}: {words}." for tier, words in view.marks.items()]
     size = (4.4 if len(chosen.rows) > 1 else 5.5) + (n_regions > 1), 3.3
     figure, drawn = laid_out(chosen.whole(), size, view.title, " ".join(key), sharey=True)
     step = min(0.028, 0.2 / n_lines)
     for axes, every in drawn.items():
         lines: dict[str, Artist] = {}
-        form = "o-" if _time_axis(axes, view.axes[TIME]) else "-"
+        form = "o-" if _time_axis(axes, view.axes[TIME], view.time.label) else "-"
         below = axes.get_xaxis_transform()
         shown = in_leading_regions(every, n_lines)
         shown = view.with_interval(shown) if chosen.column == view.column else shown
@@ -52,7 +65,9 @@ def plot_time(chosen: Selection, interval: str = "") -> Figure:
             if with_null:
                 axes.fill_between(times, *_null_band(view, rows), fc="0.87", zorder=0)
             height = step * (n_lines - number) - 0.01, 0.7 * step
-            axes.broken_barh(_stretches(rows), height, fc=colour, transform=below)
+            for tier in view.marks:
+                shade = colour, 1 if tier == STRONG else 0.35
+                axes.broken_barh(_stretches(rows, tier), height, fc=shade, transform=below)
         if view.has_chance:
             axes.axhline(0, color="0.3", lw=0.8, zorder=1)
         if view.axes[TIME][0] < 0 < view.axes[TIME][-1]:
@@ -64,18 +79,18 @@ def plot_time(chosen: Selection, interval: str = "") -> Figure:
             beside: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "title": title}
             legend(axes, lines, fontsize="small", title_fontsize="small", handlelength=1, **beside)
     low, high = axes.get_ylim()
-    axes.set_ylim(low - (1.2 * step * n_lines if chosen.threshold else 0) * (high - low), high)
+    axes.set_ylim(low - (1.2 * step * n_lines if view.marks else 0) * (high - low), high)
     return figure
 
 
-def _time_axis(axes: Axes, times: Sequence[float]) -> bool:
+def _time_axis(axes: Axes, times: Sequence[float], label: str) -> bool:
     """Span these rising times, and say whether each needs a mark: if they are few or uneven."""
     gaps = np.diff(times)
-    axes.set_xlabel("Time")
+    axes.set_xlabel(label)
     if len(gaps) and times[0] >= 0 and gaps[-1] >= _UNEVEN * gaps[0]:
         axes.set_xscale("symlog", linthresh=times[0] or times[1], linscale=0.4)
         axes.xaxis.set_major_formatter("{x:,.10g}")
-        axes.set_xlabel("Time (log scale)")
+        axes.set_xlabel(f"{label}, on a log scale")
     axes.update_datalim([(times[0], 0), (times[-1], 0)], updatey=False)
     axes.set_xmargin(0.02)
     return len(gaps) < 8 or not np.allclose(gaps, gaps[0], rtol=0.05)
@@ -91,10 +106,10 @@ def _null_band(view: View, rows: pd.DataFrame) -> Floats:
     return ends.sub(rows.get("chance", 0), axis=0).to_numpy().T
 
 
-def _stretches(rows: pd.DataFrame) -> list[tuple[float, float]]:
-    """The start and length of each run of significant times, halfway to the times beside it."""
+def _stretches(rows: pd.DataFrame, tier: int) -> list[tuple[float, float]]:
+    """The start and length of each run of times of a tier, halfway to the times beside it."""
     edges = cell_edges(rows[TIME])
-    steps = np.diff(np.r_[0, rows["significant"].to_numpy(int), 0])
+    steps = np.diff(np.r_[0, (rows["tier"] == tier).to_numpy(int), 0])
     starts, ends = edges[steps > 0], edges[steps < 0]
     return list(zip(starts.tolist(), (ends - starts).tolist(), strict=True))
 
@@ -103,22 +118,23 @@ def plot_regions_by_time(chosen: Selection) -> Figure:
     """Draw a line of cells for each of a target's best regions."""
     view = chosen.view
     scale = value_scale(view.table["value"], centred=view.has_chance)
-    key = f"Outlined: {chosen.threshold}." if chosen.threshold else ""
-    figure = draw_regions(list(chosen.whole()), scale, view.title, key)
+    figure = draw_regions([*chosen.whole()], scale, view.title, view.time, outlined(view.marks))
     figure.colorbar(scale, ax=figure.axes, pad=0.02).set_label(chosen.label)
     return figure
 
 
-def draw_regions(panels: list[Panel], scale: ScalarMappable, title: str, key: str = "") -> Figure:
+def draw_regions(
+    panels: list[Panel], scale: ScalarMappable, title: str, time: TimeUnit, key: str = ""
+) -> Figure:
     """Draw each panel's `value` in its leading regions at each time. The times are in order."""
     n_regions = panels[0].rows[REGION].nunique()
     size = 4.6 if panels[1:] else 6, 1.5 + 0.17 * np.clip(n_regions, 6, MOST_LINES)
     figure, drawn = laid_out(panels, size, title, key)
     for axes, rows in drawn.items():
         shown = in_leading_regions(rows, MOST_LINES)
-        values, marked = (matrix_of(shown, REGION, TIME, of) for of in ("value", "significant"))
+        values, marked = (matrix_of(shown, REGION, TIME, of) for of in ("value", "tier"))
         draw_matrix(axes, values, scale, marked, numbered=False)
-        axes.set(xlabel="Time", ylabel="Region")
+        axes.set(xlabel=time.label, ylabel="Region")
         if len(values) < n_regions:
             subtitle(axes, f"the best {len(values)} of {n_regions:,} regions")
     return figure

@@ -1,6 +1,6 @@
 """An analysis of regions as its summary, maps, figures and explorer see it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
@@ -8,11 +8,23 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from neuroabstract.core.axes import FACTOR, REGION, SITE_KEYS, TIME, TRAIN, Axis, target_names
+from neuroabstract.core.axes import (
+    FACTOR,
+    REGION,
+    SITE_KEYS,
+    TEST,
+    TIME,
+    TRAIN,
+    Axis,
+    site_names,
+    target_names,
+)
+from neuroabstract.core.claims import NEW
 from neuroabstract.core.errors import counted
-from neuroabstract.core.measure import described
+from neuroabstract.core.measure import Description, described
 from neuroabstract.core.record import RegionRecord, simulated_prefix, unit_of
 from neuroabstract.core.regions import Footprint
+from neuroabstract.core.times import TimeUnit
 from neuroabstract.inference.correction import ALPHA
 from neuroabstract.regions.atlas import parcel_key
 from neuroabstract.regions.builtin import builtin_atlas
@@ -24,7 +36,13 @@ _TEST_COLUMNS = {
     "p": "Uncorrected p",
     "p_fwe": "Family-wise p",
     "p_fdr": "FDR-adjusted p",
+    "p_aligned_fwe": "Family-wise p of alignment",
+    "p_aligned_fdr": "FDR-adjusted p of alignment",
 }
+WEAK, STRONG = 1, 2
+"""The tiers of a finding. Only a code that is aligned, where others may be abstract, is weak."""
+
+_MOST_SHOWN = 8
 _WHOSE = {
     "subject": "in",
     "group-mean": "in the mean patterns of",
@@ -74,7 +92,7 @@ KINDS = {
     "ps-cv": Kind("regions", "cross-validated PS with its interval"),
     "shape": Kind("regions", "cross-validated PS against signal"),
     "cosines": Kind("matrix", "the cosines between contexts", _SITE),
-    "null": Kind("site", "the shuffled scores beside the observed one", _SITE),
+    "null": Kind("site", "the null beside what was observed", _SITE),
     "geometry": Kind("site", "the cells with their coding vectors", _SITE),
     "geometry-3d": Kind("site", "the cells in three dimensions", _SITE, reported=False),
 }
@@ -91,6 +109,8 @@ class View:
     ----------
     tables, details
         By the names of their files, the main one first, and what makes those that are rarely used.
+    measure, categories
+        For a result whose values are the numbers of these categories, and no measure's.
 
     Attributes
     ----------
@@ -100,8 +120,14 @@ class View:
         The labels of `region`, in the footprint's order, and of any `train`, `test` and `time`.
     has_chance
         Whether some value means no effect.
-    p, threshold
-        The column that significance is judged by, and the rule in words, which is empty if none.
+    p, p_aligned, threshold
+        The columns that significance is judged by, and the rule in words, which is empty if none.
+    reaching
+        The targets whose p speaks for new contexts.
+    claims
+        The word for each tier that there can be, the strong one first.
+    across
+        What a transfer crosses, or None.
     """
 
     def __init__(
@@ -110,11 +136,13 @@ class View:
         record: RegionRecord,
         footprint: Footprint | None,
         details: Callable[[], dict[str, pd.DataFrame]],
+        measure: Description | None = None,
+        categories: Sequence[str] = (),
     ) -> None:
         self._tables, self._details = tables, details
         self._name, self._main = next(iter(tables.items()))
-        self.record, self.footprint = record, footprint
-        self.measure = described(record.get("compared", record)["measure"]["name"])
+        self.record, self.footprint, self.categories = record, footprint, categories
+        self.measure = measure or described(record.get("compared", record)["measure"]["name"])
         self.column, self.label = record["measure"]["column"], record["measure"]["label"]
         self.short = (self.column == self.measure.column and self.measure.short) or self.column
 
@@ -137,9 +165,66 @@ class View:
         kind = "FDR" if self.p == "p_fdr" else "cluster-level" if by_cluster else "family-wise"
         self.threshold = f"{kind} p ≤ {ALPHA}" if self.knows(self.p) else ""
 
+        self.time = TimeUnit(record["axes"].get("time_unit", ""))
+        self.across = record.get("compared", record)["settings"].get("across")
+        self.about_abstraction = self.measure.about_abstraction and not compared
+        self.p_aligned = self.p.replace("p_", "p_aligned_")
+        new = main[main["scope"] == NEW] if "scope" in main and self.threshold else main[:0]
+        self.reaching = set(target_names(new[record["axes"]["targets"]].drop_duplicates()))
+        self.claims = {STRONG: "significant" if compared else self.measure.claim}
+        if self.about_abstraction:
+            self.claims = (
+                {STRONG: "abstract", WEAK: "aligned"} if self.reaching else {STRONG: "aligned"}
+            )
+
+    def claims_of(self, target: str) -> dict[int, str]:
+        """Those of `claims` that one target can have."""
+        narrow = self.reaching and target not in self.reaching
+        return {tier: word for tier, word in self.claims.items() if tier == WEAK or not narrow}
+
+    @property
+    def marks(self) -> dict[int, str]:
+        """For a key: each tier, the strong one with its rule. Empty if nothing was tested."""
+        strong = f"{self.claims[STRONG]} ({self.short}, {self.threshold})"
+        weak = {WEAK: f"only {self.claims[WEAK]}"} if WEAK in self.claims else {}
+        return {STRONG: strong} | weak if self.threshold else {}
+
+    def count(self, target: str, rows: pd.DataFrame) -> str:
+        """Of some of a target's rows: `3 of 32 regions abstract, 6 aligned`, or nothing."""
+        claims, of = self.claims_of(target), f" of {counted(rows['value'].count(), 'region')}"
+        each = (
+            f"{(rows['tier'] >= tier).sum():,}{of * (tier == max(claims))} {word}"
+            for tier, word in claims.items()
+        )
+        return ", ".join(each) if self.threshold else ""
+
+    @property
+    def meaning(self) -> str:
+        """What the values and the claims mean."""
+        words = [self.measure.meaning]
+        if "compared" in self.record:
+            words.append("Here each subject's value is related to a trait of theirs.")
+        elif self.about_abstraction and self.threshold:
+            words.append("A code is aligned if these contexts share a direction beyond noise.")
+        if self.reaching:
+            words.append("It is abstract if they share it more than arbitrary conditions would.")
+        return " ".join(words)
+
+    @property
+    def slices(self) -> str:
+        """What a transfer trains and tests on, in the plural."""
+        return f"{self.time.noun}s" if self.across == TIME else f"levels of {self.across}"
+
+    def site_names(self, table: pd.DataFrame) -> "pd.Series[str]":
+        """Of a table's rows, with the unit of any time."""
+        keys = (TIME, TRAIN, TEST) if self.across == TIME else (TIME,)
+        return site_names(table, dict.fromkeys(keys, self.time.words))
+
     @property
     def title(self) -> str:
         """Such as `Parallelism in 24 subjects`."""
+        if self.categories:
+            return f"{simulated_prefix(self.record)}{self.measure.title}"
         subjects = counted(len(self.record["subjects"]), unit_of(self.record))
         whose = f"{_WHOSE[self.record['settings']['level']]} {subjects}"
         return f"{simulated_prefix(self.record)}{self.record['measure']['title']} {whose}"
@@ -149,22 +234,38 @@ class View:
         """The main table target by target, each at every site of the grid, the last axis fastest.
 
         It gains the names `target` and `site`, the columns of `centred`, the value's `strength` as
-        a finding, and `significant`.
+        a finding, its `tier`, and whether it is `significant`, which is to have a tier above 0.
         """
         main = self._main.assign(target=target_names(self._main[self.record["axes"]["targets"]]))
         sites = reduce(Axis.__mul__, (Axis.of(key, labels) for key, labels in self.axes.items()))
         grid = (Axis(main[["target"]].drop_duplicates()) * sites).keys
         table = centred(grid.merge(main, "left"), self.column)
+        tier: Any = STRONG * (table.get(self.p, 1.0) <= ALPHA)
+        if self.reaching:
+            is_strong = tier * table["target"].isin(self.reaching) > 0
+            tier = np.where(is_strong, STRONG, WEAK * (table[self.p_aligned] <= ALPHA))
         return table.assign(
-            site=np.resize(np.array(sites.names, object), len(table)),
+            site=np.resize(self.site_names(sites.keys).to_numpy(object), len(table)),
             strength=table["value"].abs() if self.two_sided else table["value"],
-            significant=table.get(self.p, 1.0) <= ALPHA,
+            tier=tier,
+            significant=tier > 0,
         )
 
     @cached_property
     def targets(self) -> dict[str, pd.DataFrame]:
         """Each target's part of `table`, by its name."""
         return {str(name): rows for name, rows in self.table.groupby("target", sort=False)}
+
+    @cached_property
+    def shown(self) -> list[str]:
+        """The targets to describe and draw unasked: of many, the factors and the best others."""
+        best = self.table.groupby("target", sort=False)[["tier", "strength"]].max()
+        best.insert(0, "named", best.index.isin(list(self.record["factors"])))
+        if len(best) > _MOST_SHOWN:
+            ranked = best.sort_values(["named", "tier", "strength"], ascending=False, kind="stable")
+            wanted = (ranked["named"] | (ranked["tier"] > 0)).sum()
+            best = ranked[: max(ranked["named"].sum(), np.clip(wanted, 2, _MOST_SHOWN))]
+        return [target for target in self.targets if target in best.index]
 
     @cached_property
     def tables(self) -> dict[str, pd.DataFrame]:
@@ -223,7 +324,8 @@ class View:
     def columns(self) -> dict[str, str]:
         """The columns that are worth a map, with their names in words."""
         extras = {name: label for name, (label, _) in self.measure.extras.items()}
-        words = {self.column: self.label} | extras | _TEST_COLUMNS
+        tests = {k: x for k, x in _TEST_COLUMNS.items() if self.reaching or "aligned" not in k}
+        words = {self.column: self.label} | extras | tests
         return {column: label for column, label in words.items() if self.knows(column)}
 
     @cached_property
@@ -231,7 +333,7 @@ class View:
         """What `with_interval` gives, in words. Empty if there is none."""
         if self.knows(f"{self.column}_low"):
             return "95% interval"
-        averaged = self.record["settings"]["level"] == "subject" and self.record["subjects"][1:]
+        averaged = self.record["settings"].get("level") == "subject" and self.record["subjects"][1:]
         known = averaged and self.column in self.part("subjects")
         return "95% interval of the mean over subjects" if known else ""
 
@@ -247,6 +349,12 @@ class View:
     def hemispheres(self) -> list[Hemisphere]:
         """The surfaces to draw the regions on. Empty if they lie on none that is known."""
         return hemispheres(self._mapped) if self._mapped else []
+
+    @property
+    def uses_hcp(self) -> bool:
+        """Whether its pictures hold a mesh or labels of the Human Connectome Project."""
+        on_mesh = any(side.standard for side in self.hemispheres)
+        return on_mesh or bool(self.networks) or "HCP" in self.record["region_set"].get("terms", "")
 
     @cached_property
     def in_volume(self) -> bool:

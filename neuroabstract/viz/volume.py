@@ -10,10 +10,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from neuroabstract.core.arrays import Floats
+from neuroabstract.viz.figure import outlined
 from neuroabstract.viz.matrix import outline
 from neuroabstract.viz.places import anatomy_behind, region_volume
 from neuroabstract.viz.selection import Selection
 from neuroabstract.viz.sheet import FAINT, Maps, side_by_side
+from neuroabstract.viz.view import STRONG, WEAK
 
 _AXIAL_CUTS = 6
 
@@ -27,15 +29,15 @@ def draw_slices(maps: Maps) -> Figure:
     """The same for any maps."""
     image = region_volume(maps.footprint)
     anatomy = anatomy_behind(image)
-    key = f"Outlined: {maps.threshold}. Faint: not significant. " if maps.threshold else ""
+    key = f"{outlined(maps.marks)}Faint: not significant. " if maps.marks else ""
     key += "Above: cuts through the peak. " if not maps.categories else ""
     key += "Positions in mm." + ("" if anatomy is None else " Behind: the MNI152 template.")
     x, y, z = image.shape * nib.affines.voxel_sizes(image.affine)
     heights = [min(2.3, 9 * max(y, z) / (2 * x + y)), min(2, 9 * y / x / _AXIAL_CUTS)]
     figure, boxes = maps.sheet(sum(heights) + 0.3, key)
     for (_, rows), box in zip(maps.panels, boxes, strict=True):
-        colours, marked = maps.colours(rows), np.r_[rows["significant"], False]
-        colours[~marked, 3] = FAINT if maps.threshold else 1
+        colours, marked = maps.colours(rows), np.r_[rows["tier"], 0]
+        colours[marked == 0, 3] = FAINT if maps.marks else 1
         colours[-1, 3] = 0
         lines = box.subgridspec(2, 1, height_ratios=heights, hspace=0.6 / sum(heights))
         for line, cuts in enumerate(_cuts(rows, image)):
@@ -60,15 +62,16 @@ def plot_glass(chosen: Selection) -> Figure:
 
     maps = Maps.of(chosen)
     image = region_volume(maps.footprint)
-    key = f"Only {maps.threshold}. " if maps.threshold else ""
+    key = f"Shown: {maps.marks[STRONG]}. " if maps.marks else ""
+    key = f"Shown: aligned. Outlined: {maps.marks[STRONG]}. " if WEAK in maps.marks else key
     key += "Each point shows the largest value behind it. The outline is the MNI152 brain's"
     key += "." if anatomy_behind(image) is not None else ", which these data do not fit."
     figure, boxes = maps.sheet(2.9, key)
     gc.freeze()  # nilearn collects garbage whenever it reads an image, which would take long.
     for (_, rows), box in zip(maps.panels, boxes, strict=True):
-        values = rows["value"].where(rows["significant"] | (not maps.threshold)).fillna(0)
+        values = rows["value"].where((rows["tier"] > 0) | (not maps.marks)).fillna(0)
         painted = nib.Nifti1Image(np.r_[values, 0][image.dataobj], image.affine)
-        plot_glass_brain(
+        drawn = plot_glass_brain(
             painted if values.any() else None,
             axes=figure.add_subplot(box),
             cmap=maps.scale.cmap,
@@ -79,6 +82,9 @@ def plot_glass(chosen: Selection) -> Figure:
             plot_abs=False,
             colorbar=False,
         )
+        if WEAK in maps.marks and (strong := rows["tier"] == STRONG).any():
+            marked = nib.Nifti1Image(np.r_[strong, 0.0][image.dataobj], image.affine)
+            drawn.add_contours(marked, levels=[0.5], colors="k", linewidths=0.8)
     gc.unfreeze()
     return figure
 
@@ -87,7 +93,11 @@ def _cuts(rows: pd.DataFrame, image: Any) -> list[list[tuple[int, float]]]:
     """Axes and positions in mm: through the strongest region, and spread over what matters."""
     region = np.asarray(image.dataobj)
     present = np.bincount(region[region >= 0], minlength=len(rows)) > 0
-    choices = present & rows["significant"], present & rows["value"].notna(), present
+    choices = (
+        present & (rows["tier"] == max(1, rows["tier"].max())),
+        present & rows["value"].notna(),
+        present,
+    )
     wanted = next(some for some in choices if some.any())
     best = np.where(wanted, rows["strength"].fillna(-1e30), -np.inf).argmax()
     inside = np.argwhere(region == best)

@@ -2,4 +2,4 @@
 
 from neuroabstract.core.catalogue import RESULTS
 
-RESULTS |= {"codes": "workflows.codes:CodesResult", "power": "workflows.power:PowerResult"}
+RESULTS |= {"codes": "results.codes:CodesResult", "power": "workflows.power:PowerResult"}

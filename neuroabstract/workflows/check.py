@@ -2,33 +2,40 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice, product
+from itertools import compress, islice, product
 from math import prod
 from operator import getitem
-from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from neuroabstract.analysis import design_remarks
-from neuroabstract.analysis.loop import shuffles_of
-from neuroabstract.analysis.measure import Measure
+from neuroabstract.analysis.loop import analyse
+from neuroabstract.analysis.made_up import MadeUp
 from neuroabstract.analysis.planned import DesignOptions, planned_sample
+from neuroabstract.analysis.record import groups_of
 from neuroabstract.analysis.sample import Sample
+from neuroabstract.core.claims import NEW
 from neuroabstract.core.declared import takes
-from neuroabstract.core.errors import InputError, counted, listed, named
-from neuroabstract.core.limits import MAX_PERMUTATIONS
+from neuroabstract.core.errors import InputError, counted, joined, listed
+from neuroabstract.core.groups import OBSERVATION
+from neuroabstract.core.patterns import OVER_TIME
 from neuroabstract.geometry.cells import partitions
 from neuroabstract.geometry.parallelism import has_pair
 from neuroabstract.inference.correction import ALPHA
 from neuroabstract.measures.decoding import DECODE
 from neuroabstract.measures.parallelism import PS
+from neuroabstract.report.methods import GROUPS
 
 Finding = tuple[str, bool, str]
+
+_ENOUGH = 16
+"""More subjects would change nothing that is said of the tests."""
 
 
 @takes(DesignOptions)
 def check(options: DesignOptions) -> pd.DataFrame:
-    """Look for empty cells and factors confounded with run or order, and find the smallest p.
+    """Look for empty cells and confounds, and say what the default tests can show.
 
     Order is checked if a table has an `onset` column.
 
@@ -44,7 +51,7 @@ def check(options: DesignOptions) -> pd.DataFrame:
     'Subject 01 has 1 empty cell: a=1 b=1.'
     """
     sample = planned_sample(options)
-    findings = [*_cells(sample), *_rows(sample), *_confounds(sample), *_smallest_p(sample)]
+    findings = [*_cells(sample), *_rows(sample), *_confounds(sample), *_claims(sample)]
     return pd.DataFrame(findings, columns=["topic", "problem", "finding"])
 
 
@@ -85,35 +92,65 @@ def _rows(sample: Sample) -> Iterator[Finding]:
     each = listed(f"{n} in {counted(count, 'subject')}" for n, count in sorted(counts.items()))
     need = " With one, there is no ps_cv and no decoding within the subject." if 1 in counts else ""
     yield "repeats", False, f"Independent partitions: {each}.{need}"
-    lines = design_remarks.unequal_repeats(sample) + design_remarks.repeats_without_runs(sample)
-    yield from (("repeats", True, line) for line in lines)
+    groups = groups_of(sample)
+    items = joined(groups["items"]) or "none"
+    units = joined((GROUPS.get(unit, f"{unit}s") for unit in groups["units"]), "or")
+    yield "repeats", False, f"Groups: {units}. Items: {items}."
+    is_timed = all(OVER_TIME in subject.provenance for subject in sample.subjects)
+    if sample.repeats == "unmarked" and OBSERVATION in groups["units"] and not is_timed:
+        yield (
+            "repeats",
+            True,
+            (
+                "There is no `run` column, so the repeats of a cell are taken to be independent. "
+                "Repeats from one fMRI run are not: add the column."
+            ),
+        )
 
 
-def _confounds(sample: Sample) -> list[Finding]:
-    if lines := design_remarks.confounds(sample):
-        return [("confounds", True, line) for line in lines]
+def _confounds(sample: Sample) -> Iterator[Finding]:
+    lines = design_remarks.order_confounds(sample)
+    for factor in sample.design.factors:
+        if all(units := [design.shared.confound(factor) for design in sample.designs]):
+            lines.append(f"Factor {factor} has no p: each level lies in one {units[0]} of its own.")
+    yield from (("confounds", True, line) for line in lines)
     known = {"run": sample.design.runs is not None, "onset": sample.onsets[0] is not None}
     checked = " or ".join(key.replace("onset", "order") for key in known if known[key])
     absent = " or ".join(f"`{key}`" for key in known if not known[key])
-    found = f"No factor is confounded with {checked}. " if checked else ""
-    found += f"There is no {absent} column to check." if absent else ""
-    return [("confounds", False, found.strip())]
+    found = f"No factor is confounded with {checked}. " if checked and not lines else ""
+    found += f"There is no {absent} column to check. " if absent else ""
+    if flaws := design_remarks.dependences(sample):
+        found += f"The default test allows for it that {joined(flaws)}, and shuffled labels do not."
+    yield from [("confounds", False, found.strip())] * bool(found)
 
 
-def _smallest_p(sample: Sample) -> Iterator[Finding]:
-    tests: dict[str, tuple[Measure, Any]] = {"ps and ccgp": (PS, {})}
-    if (n_subjects := len(sample.subjects)) > 1:
-        tests[f"ps and ccgp with {named('shuffle', 'shared')}"] = PS, {"shuffle": "shared"}
-    if sample.design.runs is not None:
-        tests[f"ps with {named('null', 'within-run')}"] = PS, {"null": "within-run"}
-    for name, (measure, given) in (tests | {"decode": (DECODE, {})}).items():
-        options = measure.options(None, permutations=MAX_PERMUTATIONS, **given)
+def _claims(sample: Sample) -> Iterator[Finding]:
+    """What the default tests can show. They are run on noise, so this is what they really do."""
+    for name, measure in {"ps and ccgp": PS, "decode": DECODE}.items():
+        options = measure.options(None, n_jobs=1)
         try:
-            plan = measure.planned(sample, options)
-            floors = [each.smallest_p for each in shuffles_of(plan, options, n_subjects)]
+            analysis = analyse(measure, MadeUp(sample.first(_ENOUGH), (1, 4), 0), options, None)
         except InputError as error:
             yield "smallest p", False, f"Not possible, {name}: {error}"
             continue
-        words = (f"{p:.3g}" if p > 1 / MAX_PERMUTATIONS else "below 1e-06" for p in floors)
-        each = listed(f"{f} {p}" for f, p in zip(sample.design.factors, words, strict=True))
-        yield "smallest p", max(floors) > ALPHA, f"For {name}: {each}."
+        tested = ~np.isnan(analysis.test["p"][:, 0])
+        floors = {f: x["smallest_p"] for f, x in compress(analysis.tests.items(), tested)}
+        is_drawn = (1.5 / options.permutations).__gt__
+        each = listed(
+            f"{f} {'below 0.001' if is_drawn(p) else f'{p:.3g}'}" for f, p in floors.items()
+        )
+        yield "smallest p", max(floors.values(), default=0) > ALPHA, f"For {name}: {each}."
+        scopes = dict(
+            compress(zip(analysis.tests, analysis.test.get("scope", ()), strict=False), tested)
+        )
+        if wide := [factor for factor, scope in scopes.items() if scope == NEW]:
+            yield "claims", False, f"There are enough contexts to call {joined(wide)} abstract."
+        if narrow := [factor for factor in scopes if factor not in wide]:
+            yield (
+                "claims",
+                False,
+                (
+                    f"A code of {joined(narrow, 'or')} can be shown to be aligned in these "
+                    "contexts alone. For new ones, (levels - 1) × contexts must be at least 4."
+                ),
+            )

@@ -21,7 +21,8 @@ from neuroabstract.geometry.cells import Cells
 from neuroabstract.geometry.contrasts import against_others
 from neuroabstract.geometry.pieces import ItemProducts, PieceProducts, Products
 from neuroabstract.geometry.subject import CROSSED, Held, SubjectGeometry, grams_of, products_of
-from neuroabstract.io.geometry_file import Entry, new_identity, read_entry, without_folders
+from neuroabstract.io.files import without_folders
+from neuroabstract.io.geometry_file import Entry, new_identity, read_entry
 from neuroabstract.results.geometry import Geometry, save_entry
 
 _OF_TIME = (OVER_TIME, TIME_UNIT)
