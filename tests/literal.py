@@ -58,21 +58,27 @@ def ps(data, conditions, factor, factors):
     return np.mean(scores) if scores else np.nan
 
 
-def crossed_products(data, conditions, factor, factors, partition, metric=None):
-    """For each two contexts, per feature, over level pairs. `metric(m)` weighs partition m."""
-    parts = {
-        m: coding_vectors(data[partition == m], conditions[partition == m], factor, factors)
-        for m in set(partition)
-    }
-    weights = {m: metric(m) if metric else np.eye(data.shape[1]) for m in parts}
-    pairs, products = next(iter(parts.values())), {}
-    for pair, contexts in pairs.items():
+def crossed_gram(data, cells, labels, metric=None):
+    """Mean products of the cells' rows that differ in every label. `metric(m)` weighs group m."""
+    labels, found = np.reshape(labels, (len(data), -1)), {}
+    data = data - data.mean(axis=0)
+    weights = {m: metric(m) if metric else np.eye(data.shape[1]) for m in set(labels[:, 0])}
+    for i, j in permutations(range(len(data)), 2):
+        if (labels[i] != labels[j]).all():
+            for key in (cells[i], cells[j]), (cells[j], cells[i]):
+                found.setdefault(key, []).append(data[i] @ weights[labels[i, 0]] @ data[j])
+    return {key: np.mean(each) for key, each in found.items()}
+
+
+def crossed_products(data, conditions, factor, factors, labels, metric=None):
+    """For each two contexts, per feature, over level pairs."""
+    cell = conditions.groupby(list(factors)).ngroup().to_numpy()
+    gram, n = crossed_gram(data, cell, labels, metric), cell.max() + 1
+    gram = np.array([[gram[c, d] for d in range(n)] for c in range(n)])
+    pairs, products = coding_vectors(np.eye(n)[cell], conditions, factor, factors), {}
+    for contexts in pairs.values():
         for i, j in product(contexts, repeat=2):
-            each = [
-                parts[m][pair][i] @ weights[m] @ parts[n][pair][j]
-                for m, n in permutations(parts, 2)
-            ]
-            products.setdefault((i, j), []).append(np.mean(each))
+            products.setdefault((i, j), []).append(contexts[i] @ gram @ contexts[j])
     return {key: len(pairs) * np.mean(each) / data.shape[1] for key, each in products.items()}
 
 

@@ -94,14 +94,14 @@ class Selection:
         for target, rows in self.rows.items():
             details = self.view.beside(ending, rows)
             known = rows[rows.index.isin(details.index) | rows["value"].isna()]
-            if known.empty:
-                n_kept = self.view.beside(ending, self.view.targets[target]).index.nunique()
+            whole = self.view.targets[target]
+            if known.empty and (n_kept := self.view.beside(ending, whole).index.nunique()):
                 raise InputError(
                     f"The table '{ending}' was not kept for {strongest(rows)['site']}. A "
                     f"large result has it only for its strongest {counted(n_kept, 'region')}. "
                     "Choose one of those, or analyse this one alone."
                 )
-            best = strongest(known)
+            best = strongest(rows if known.empty else known)
             yield Panel(_heading(target, best["site"]), details[details.index == best.name])
 
 

@@ -44,6 +44,7 @@ def declare(monkeypatch):
         column="share",
         title="Variance explained",
         label="Share",
+        meaning="The share is the part of the variance that a factor explains.",
         plan=on_geometry(explained),
         chance=None,
         nulls=("within", "within-run", "free"),
@@ -82,12 +83,19 @@ def test_a_t_test_needs_the_measures_own_chance_level(declare, rng):
     np.testing.assert_allclose(result.table["p"], expected)
 
 
+@pytest.mark.filterwarnings("ignore:The null within-run")
 @pytest.mark.parametrize("function", [na.parallelism, na.decode, na.shatter])
 def test_a_record_that_lacks_later_options_still_reports(function, rng, tmp_path):
-    result = function(rng.normal(size=(3, 24, 6)), factorial(3, 4, runs=2), **FACTORS)
+    old = {"null": "within-run", "regions": [*"xxxyyy"]}
+    result = function(rng.normal(size=(3, 24, 6)), factorial(3, 4, runs=2), **FACTORS, **old)
     result.save(tmp_path)
     (path,) = tmp_path.glob("*.json")
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"settings": {"null": "within"}}))
+    path.write_text(
+        json.dumps(
+            json.loads(path.read_text())
+            | {"settings": {"null": "within-run", "shuffle": "independent"}}
+        )
+    )
     assert na.load(tmp_path).record["settings"]["level"] == "subject"
     assert "Family-wise error was controlled" in na.write_report(tmp_path).read_text()
 

@@ -33,13 +33,15 @@ def test_even_averages_keep_the_mean_and_share_no_noise():
     )
 
 
+@pytest.mark.filterwarnings("ignore:This test can give")
 def test_ps_is_that_of_all_cell_means_side_by_side(rng, tmp_path):
     given = sessions(rng, 0.3)
     means = [
         pd.DataFrame(s.data).groupby([s.conditions["a"], s.conditions["b"]]).mean() for s in given
     ]
-    expected = na.parallelism(np.hstack(means), factorial(3, 4), **POOLED | {"level": None})
-    result = na.parallelism(given, **POOLED)
+    shuffled = POOLED | {"null": "within"}
+    expected = na.parallelism(np.hstack(means), factorial(3, 4), **shuffled | {"level": None})
+    result = na.parallelism(given, **shuffled)
     np.testing.assert_allclose(result.table[["ps", "p"]], expected.table[["ps", "p"]])
     first = result.table.iloc[0]
     assert first["ps_cv_low"] < 1 < first["ps_cv_high"] and first["n_subjects"] == 6
@@ -204,6 +206,6 @@ def test_a_session_of_a_single_run_still_has_repeats(rng):
 def test_a_factor_may_be_called_run(rng):
     given = sessions(rng, 0.3)
     renamed = [na.Patterns(s.data, s.conditions.rename(columns={"b": "run"})) for s in given]
-    with pytest.warns(na.AnalysisWarning, match="no `run` column"):
+    with pytest.warns(na.AnalysisWarning, match="Factor run has no p"):
         found = na.parallelism(renamed, **POOLED | {"factors": ["a", "run"]}).table
     np.testing.assert_allclose(found["ps"], na.parallelism(given, **POOLED).table["ps"])

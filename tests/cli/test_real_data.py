@@ -40,7 +40,8 @@ def test_msc_motor_betas_equal_nilearns(data, tmp_path, noise_model):
 def test_msc_motor(data, cli):
     fitted = cli("run-glm", data / "msc-motor", "--factors", "limb,side", "--out", "glm")
     assert "No confounds file" in fitted.err
-    assert "within-run gives more" in cli("ps", "glm").err
+    said = cli("ps", "glm")
+    assert "these contexts alone" in said.out and "abstract" not in said.out and not said.err
     np.testing.assert_allclose(ps_of("ps")["all"][["limb", "side"]], [0.507, 0.496], atol=5e-4)
     assert "different meshes" in cli.fails("ps", "glm", "--region-set", "glasser", "--out", "new")
 
@@ -48,6 +49,11 @@ def test_msc_motor(data, cli):
 def test_a_task_other_than_cpro_needs_its_factors(data, cli):
     error = cli.fails("run-glm", data / "msc-motor", "--out", "glm")
     assert "--factors" in error and "limb, side" in error
+
+
+def assert_all_are_abstract(folder):
+    table = read_tsv(f"{folder}/ps.tsv")
+    assert (table["p"] <= 0.05).all() and (table["scope"] == "new contexts").all()
 
 
 def test_finger_hand(data, cli):
@@ -58,12 +64,14 @@ def test_finger_hand(data, cli):
     shape = read_tsv("ps/ps.tsv")[["ps_cv", "gain_ratio"]]
     np.testing.assert_allclose(shape, [[0.713, 0.526], [0.831, 0.897]], atol=5e-4)
     assert read_tsv("ps/ps_subjects.tsv")["subject"].nunique() == 12
+    assert_all_are_abstract("ps")
 
 
 def test_hcp_working_memory(data, cli):
     command = "ps", data / "hcp-working-memory/activations.tsv", "--factors", "load,category"
     cli(*command, "--out", "all")
     np.testing.assert_allclose(ps_of("all")["all"], [0.2836, 0.3939], atol=5e-5)
+    assert_all_are_abstract("all")
     cli(*command, "--region-set", "cabnp")
     np.testing.assert_allclose(ps_of("ps")["Frontoparietal"], [0.390, 0.120], atol=5e-4)
     np.testing.assert_allclose(ps_of("ps")["Visual2"], [0.175, 0.628], atol=5e-4)

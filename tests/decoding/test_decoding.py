@@ -20,7 +20,7 @@ from neuroabstract.analysis.on_folds import ClassifierOptions
 from neuroabstract.decoding.classifiers import Classifier, Labellings
 from neuroabstract.decoding.folds import folds
 
-pytestmark = pytest.mark.filterwarnings("ignore:Cells have unequal|A random geometry")
+pytestmark = pytest.mark.filterwarnings("ignore:This test can give")
 
 AB = ["a", "b"]
 
@@ -150,7 +150,7 @@ def test_across_subjects_whole_subjects_are_held_out(rng, measure):
 def test_averaging_and_the_group_mean_classify_means(rng):
     once = factorial(3, 4, runs=2)
     first, second = 0.3 * additive(once, AB, 9, rng) + rng.normal(size=(2, 24, 9))
-    options = {"factors": AB, "permutations": 50}
+    options = {"factors": AB, "permutations": 50, "null": "within-run"}
     expected = na.decode((first + second) / 2, once, **options).table[["accuracy", "p"]]
     averaged = na.decode(
         np.vstack([first, second]), pd.concat([once, once]), average=True, **options
@@ -240,7 +240,7 @@ def test_a_models_items_are_decoded_with_no_run_column(rng):
     items, options = na.Patterns(data, conditions, independent=True), {"permutations": 99}
     result = na.decode(items, factors=list("abc"), **options)
     assert result.table["accuracy"].min() > 0.9 and result.table["p"].max() == 0.01
-    assert result.record["settings"]["null"] == "free"
+    assert "labels" in result.record["tests"]["a"]["kinds"]
     order = rng.permutation(32)
     moved = na.Patterns(
         data[order], conditions.iloc[order].reset_index(drop=True), independent=True

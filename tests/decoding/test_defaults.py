@@ -13,7 +13,6 @@ from sklearn.neighbors import NearestCentroid
 from sklearn.svm import SVC
 
 import neuroabstract as na
-from neuroabstract.report.methods import region_sentences
 
 pytestmark = pytest.mark.filterwarnings("ignore::neuroabstract.AnalysisWarning")
 
@@ -191,6 +190,6 @@ def test_the_frames_of_a_trial_stay_together_and_the_methods_say_so(rng):
     data = additive(conditions, ["trial"], 1200, rng) + 0.3 * rng.normal(size=(80, 1200))
     result = na.decode(data, conditions, **QUICK, regions=np.arange(1200) // 30)
     assert result.table["accuracy"].mean() == pytest.approx(0.5, abs=0.06)
-    text = " ".join(region_sentences(result.record, na.measures.decoding.DECODE, ()))
+    text = " ".join(result._methods())
     assert "held-out stretches of time" in text and "weighed equally" in text
     assert "Baselines" not in text

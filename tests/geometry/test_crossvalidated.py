@@ -15,9 +15,8 @@ from sklearn.covariance import oas
 
 import neuroabstract as na
 from neuroabstract.geometry.cells import partitions
+from neuroabstract.geometry.grams import centred
 from neuroabstract.geometry.repeats import Repeats
-
-pytestmark = pytest.mark.filterwarnings("ignore:Cells have unequal")
 
 AB = ["a", "b"]
 
@@ -151,16 +150,14 @@ def test_partitions_are_the_fewest_whole_runs_with_every_cell(data):
     assert partition_of_runs(blocked, AB) == [(0,), (1,), (0,), (1,)]
 
 
-def test_a_cell_without_a_repeat_is_left_out_and_repeats_without_runs_are_warned_of(rng):
+def test_a_cell_without_a_repeat_is_left_out_and_unmarked_repeats_are_groups_of_their_own(rng):
     conditions = factorial(3, 4, runs=2)
     data = planted(conditions, 0.5, 40, rng) + 0.2 * rng.normal(size=(24, 40))
     kept = np.arange(24) % 12 > 0
     expected = expected_ratio([data[kept]], conditions[kept], conditions["run"][kept])
     np.testing.assert_allclose(table(data[1:], conditions[1:])["ps_cv"], expected)
-    with pytest.warns(na.AnalysisWarning, match="no `run` column"):
-        np.testing.assert_allclose(
-            table(data, conditions[AB])["ps_cv"], table(data, conditions)["ps_cv"]
-        )
+    expected = expected_ratio([data], conditions, range(24))
+    np.testing.assert_allclose(table(data, conditions[AB])["ps_cv"], expected)
 
 
 def precision(data, cells, method):
@@ -194,7 +191,7 @@ def test_normalising_keeps_the_partitions_independent(rng, method, runs):
     repeats = Repeats.from_design(na.Design.from_table(factorial(3, 4, runs=runs), AB))
     mixing = np.eye(30) + rng.normal(size=(30, 30)) / 3
     noise = rng.normal(size=(300, 12 * runs, 30)) @ mixing
-    lengths = [np.trace(repeats.products(values, method)[:, 0]) for values in noise]
+    lengths = [centred(repeats.products(values, method)[:, 0]).trace() for values in noise]
     assert abs(np.mean(lengths)) < 3 * np.std(lengths) / np.sqrt(300)
 
 

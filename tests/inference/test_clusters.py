@@ -47,8 +47,8 @@ def test_clusters_and_their_exact_p_equal_mnes(maps):
 @pytest.mark.parametrize("correction", ["cluster", "tfce"])
 @pytest.mark.parametrize("function", [na.parallelism, na.decode])
 def test_a_planted_stretch_of_time_is_one_cluster(rng, tmp_path, function, correction):
-    conditions = factorial(3, 4, runs=2)
-    data = rng.normal(size=(5, 24, 8, 20))
+    conditions = factorial(3, 4, runs=3)
+    data = rng.normal(size=(5, 36, 8, 20))
     data[..., 8:14] += additive(conditions, ["a"], 8, rng)[..., None]
     subjects = [na.Patterns(x, conditions, times=np.arange(20)) for x in data]
     result = function(subjects, **FACTORS, correction=correction, permutations=99)
@@ -67,10 +67,13 @@ def test_a_planted_stretch_of_time_is_one_cluster(rng, tmp_path, function, corre
 @pytest.mark.parametrize("test", ["random-effects", "contrast", "groups", "f"])
 def test_tests_over_subjects_cluster_their_t(rng, test, correction):
     conditions = factorial(2, 3, runs=4)
-    data = rng.normal(size=(9, 24, 8, 16))
+    data = (noise := rng.normal(size=(9, 24, 8, 16))).copy()
     code = additive(conditions, ["a"], 8, rng)[..., None]
     data[:5, 12:, :, 3:8] += 3 * code[12:]
     data[5:, :12, :, 10:14] += 3 * code[:12]
+    if test == "f":  # Each group has its own variance, which two subjects cannot tell.
+        planted = data - noise
+        data = np.vstack([data, *(planted + rng.normal(size=(2, *data.shape)))])
     subjects = [na.Patterns(x, conditions, times=np.arange(16)) for x in data]
     options, tail = {"correction": correction}, 0
     if correction == "cluster":
@@ -80,9 +83,8 @@ def test_tests_over_subjects_cluster_their_t(rng, test, correction):
     elif test == "random-effects":
         result, tail = na.parallelism(subjects, **FACTORS, test=test, **options), 1
     else:
-        people = pd.DataFrame(
-            {"subject": range(1, 10), "groups": [*"xxxxxyyyy"], "f": [*"xxxzzyyyy"]}
-        )
+        groups = "xxxxxyyyy" if test == "groups" else 3 * "xxxzzyyyy"
+        people = pd.DataFrame({"subject": range(1, 1 + len(data)), test: [*groups]})
         source = na.parallelism(subjects, **FACTORS, permutations=0)
         result = na.compare(source, people, groups=test, **options)
     rows = result.table.query("factor == 'a'")

@@ -13,7 +13,7 @@ from statsmodels.stats.multitest import multipletests
 
 import neuroabstract as na
 
-pytestmark = pytest.mark.filterwarnings("ignore:Cells have unequal|A random geometry")
+pytestmark = pytest.mark.filterwarnings("ignore:This test can give")
 
 AB, CONDITIONS = ["a", "b"], factorial(3, 4, runs=2)
 OPTIONS = {"factors": AB, "regions": np.arange(60) // 20}
@@ -46,7 +46,8 @@ def test_random_effects_and_fdr(rng):
 
 
 def test_accuracy_is_tested_against_chance_even_at_ceiling(rng):
-    result = na.decode(group(6 * [9], rng), CONDITIONS, test="random-effects", **OPTIONS)
+    options = OPTIONS | {"test": "random-effects", "keep_baselines": True}
+    result = na.decode(group(6 * [9], rng), CONDITIONS, **options)
     excess = by_subject(result, "accuracy") - result.table["chance"].to_numpy()
     np.testing.assert_allclose(result.table["t"][2:], stats.ttest_1samp(excess[:, 2:], 0).statistic)
     assert not excess[:, 1].any() and result.table["t"][1] == 0
@@ -95,30 +96,16 @@ def test_prevalence_tells_everyone_from_a_few(rng):
         assert (row["p_majority"] < 0.05) == (row["prevalence"] > 0.5) == majority
 
 
-def test_a_geometry_that_subjects_share_is_warned_of(rng):
+def test_shared_shuffles_allow_for_a_geometry_that_subjects_share(rng):
     conditions = factorial(4, 4)
     shared = conjunctive(conditions, AB, 2000, rng)
     subjects = list(shared + 0.3 * rng.normal(size=(12, 16, 2000)))
     options = {"factors": AB, "regions": np.arange(2000) // 20}
-    with pytest.warns(na.AnalysisWarning, match="shuffle='shared'"):
-        table = na.parallelism(subjects, conditions, **options).table
-    assert (table["p"] <= 0.05).mean() > 0.2
-    assert literal.within_sampling_error((table["p_shared"] <= 0.05).sum(), 200)
-
-
-@pytest.mark.parametrize("measure", [na.parallelism, na.ccgp])
-def test_a_shared_code_is_seen_without_shared_shuffles_and_a_parallel_one_is_quiet(rng, measure):
-    """A 2 × 5 design has 16 labellings, so the cosines decide."""
-    conditions, n = factorial(2, 5, runs=2), 24 * 20
-    options = {"factors": AB, "regions": np.arange(n) // 20, "permutations": 99}
-    noise = rng.normal(size=(12, 20, n))
-    with pytest.warns(na.AnalysisWarning, match="subjects share could explain the result for a in"):
-        result = measure(
-            list(noise + 2 * conjunctive(conditions, AB, n, rng)), conditions, **options
-        )
-    assert {"column": "p_shared", "factor": "a"}.items() <= result.record["not_computed"][0].items()
-    result = measure(list(noise + 0.3 * additive(conditions, ["a"], n, rng)), conditions, **options)
-    assert (result.table["p_fwe"] <= 0.05).sum() > 12
+    apart, alike = (
+        na.parallelism(subjects, conditions, shuffle=how, **options).table["p"] <= 0.05
+        for how in ("independent", "shared")
+    )
+    assert apart.mean() > 0.2 and literal.within_sampling_error(alike.sum(), 200)
 
 
 def test_a_contrast_is_a_paired_test_of_the_two_subsets(rng):
@@ -168,7 +155,7 @@ def test_a_contrast_equalises_counts_so_that_the_rarer_trials_do_not_lose(rng):
 def test_what_small_designs_cannot_show_is_warned_of(rng):
     conditions = factorial(2, 3)
     result = na.parallelism(group(6 * [2], rng, conditions), conditions, **OPTIONS)
-    assert result.table["p_fwe"][0] < 0.05 and np.isnan(result.table["p_shared"][0])
+    assert result.table["p_fwe"][0] < 0.05 and result.table["scope"][0] == "these contexts"
     people = pd.DataFrame({"subject": range(1, 7), "group": list("xxxyyy")})
     with pytest.warns(na.AnalysisWarning, match=r"cannot fall below 0\.1\."):
         na.compare(result, people, groups="group")

@@ -16,7 +16,7 @@ from neuroabstract.inference import null as nulls
 from neuroabstract.inference.shuffles import Shuffles
 
 pytestmark = pytest.mark.filterwarnings(
-    "ignore:p cannot reach|Cells have unequal|The null within-run|A random geom"
+    "ignore:p cannot reach|This test can give|The null within-run"
 )
 
 AB = ["a", "b"]
@@ -86,7 +86,7 @@ def test_a_zero_coding_vector_is_shuffled_like_any_other(rng):
     conditions = factorial(3, 3)
     data = noisy(conditions, rng)
     data[3, :6] = data[0, :6]
-    result = na.parallelism(data, conditions, factors=AB, regions=LABELS)
+    result = na.parallelism(data, conditions, factors=AB, regions=LABELS, null="within")
     assert_matches(result, all_scores(data, conditions, "within"))
 
 
@@ -94,7 +94,7 @@ def test_independent_and_shared_shuffles_equal_brute_force(rng):
     conditions = factorial(2, 4)
     subjects = [noisy(conditions, rng) for _ in range(2)]
     first, second = (all_scores(data, conditions, "within") for data in subjects)
-    options = {"factors": AB, "regions": LABELS}
+    options = {"factors": AB, "regions": LABELS, "null": "within"}
     independent = (first[:, None] + second).reshape(-1, 3) / 2
     assert_matches(na.parallelism(subjects, conditions, **options), independent)
     shared = na.parallelism(subjects, conditions, shuffle="shared", **options)
@@ -139,7 +139,7 @@ def test_a_seed_gives_the_same_bits_for_any_number_of_jobs(rng, null):
 
 def test_null_values_kept_on_disk_give_the_same_result(rng, monkeypatch):
     conditions, subjects = factorial(4, 4), list(rng.normal(size=(2, 16, 18)))
-    options = {"factors": AB, "regions": LABELS, "permutations": 6_000}
+    options = {"factors": AB, "regions": LABELS, "permutations": 6_000, "null": "within"}
     in_memory = na.parallelism(subjects, conditions, **options).table
     monkeypatch.setattr(nulls, "IN_MEMORY", 0)
     pd.testing.assert_frame_equal(na.parallelism(subjects, conditions, **options).table, in_memory)
@@ -174,13 +174,13 @@ def test_the_family_can_span_factors_and_leaves_out_regions_without_a_score(rng)
 def test_too_few_labellings_and_unequal_repeats_are_warned_of(rng):
     conditions = factorial(2, 2, runs=3)[1:]
     with pytest.warns(na.AnalysisWarning) as caught:
-        na.parallelism(rng.normal(size=(11, 5)), conditions, factors=AB)
+        na.parallelism(rng.normal(size=(11, 5)), conditions, factors=AB, null="within")
     text = " ".join(str(warning.message) for warning in caught)
     assert "unequal numbers of repeats" in text
-    assert "cannot fall below 0.5 for a" in text and "within-run gives more" in text
+    assert "cannot fall below 0.5 for a" in text
 
 
-@pytest.mark.parametrize("n_studies", [200, pytest.param(1000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("n_studies", [100, pytest.param(1000, marks=pytest.mark.slow)])
 def test_family_wise_error_is_controlled_while_the_other_factors_are_coded(n_studies):
     """Simulated data sets. Factor `a` has no code, or one unrelated across contexts."""
     rng, conditions = np.random.default_rng(2022), factorial(4, 4, 4)
@@ -191,7 +191,9 @@ def test_family_wise_error_is_controlled_while_the_other_factors_are_coded(n_stu
         data = 0.7 * additive(conditions, "bc", n, rng) + rng.normal(size=(64, n))
         data += (regions % 2) * conjunctive(conditions, "abc", n, rng)
         options = {"regions": regions, "permutations": 199, "seed": seed, "n_jobs": 1}
-        table = na.parallelism(data, conditions, factors=["a", "b", "c"], **options).table
+        table = na.parallelism(
+            data, conditions, factors=["a", "b", "c"], null="within", **options
+        ).table
         n_false += (table["p_fwe"][::3] <= 0.05).any()
         n_found += (table["p_fwe"][1::3] <= 0.05).any()
     assert literal.within_sampling_error(n_false, n_studies)

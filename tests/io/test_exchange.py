@@ -108,7 +108,6 @@ def test_time_goes_through_rsatoolbox_and_not_into_an_image(volume, rng):
         na.to_nilearn(patterns)
 
 
-@pytest.mark.filterwarnings("ignore:A random geometry")
 def test_ps_from_exact_distances_is_ps_from_the_patterns(data):
     folder, options = data / "finger-hand", {"factors": ["finger", "hand"], "permutations": 50}
     subjects = na.read_patterns(folder, folder / "conditions.tsv")

@@ -113,7 +113,6 @@ def test_doubtful_cells_are_named(tmp_path, last, message):
         na.parallelism(tmp_path / "table.csv", factors=["a", "b"])
 
 
-@pytest.mark.filterwarnings("ignore:Cells have unequal")
 def test_accents_match_however_they_are_encoded_and_a_typo_is_named(tmp_path, rng):
     rows = pd.concat([CELLS.assign(run=run) for run in "12"], ignore_index=True)
     rows.loc[1, "Größe"], rows.loc[6, "cue"] = "tre\u0300s petit", "Nome"

@@ -135,7 +135,7 @@ def test_an_epochs_file_without_its_bad_and_other_channels(values, tmp_path):
         assert result.record["subjects"] == ["07"]
 
 
-def test_trials_over_time_need_no_runs_unlike_betas(values):
+def test_trials_over_time_need_no_runs(values):
     trials = CONDITIONS.drop(columns="run")
     for given in (
         from_mne(epochs_of(values, "eeg", trials)),
@@ -145,8 +145,6 @@ def test_trials_over_time_need_no_runs_unlike_betas(values):
     np.testing.assert_allclose(
         of_a(values, trials, times="0:1", window="0:1")["ps"], ps(values[..., 0])
     )
-    with pytest.warns(na.AnalysisWarning, match="no `run` column"):
-        of_a(values[..., 0], trials)
 
 
 def test_a_chosen_channel_may_be_bad_in_one_subject(values):

@@ -12,9 +12,7 @@ from scipy.stats import ortho_group
 
 import neuroabstract as na
 
-pytestmark = pytest.mark.filterwarnings(
-    "ignore:Cells have unequal|No two levels|Level |There is no `run`"
-)
+pytestmark = pytest.mark.filterwarnings("ignore:No two levels|Level ")
 
 
 def scores(data, conditions, factors, **options):

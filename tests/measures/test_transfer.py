@@ -74,7 +74,7 @@ def test_its_diagonal_over_time_is_decoding(rng, options):
     conditions = factorial(3, 2, runs=4)
     data = rng.normal(size=(24, 6, 3)) + additive(conditions, ["a"], 6, rng)[..., None]
     patterns = na.Patterns(data.cumsum(axis=1), conditions, times=range(3))
-    options |= FACTORS | {"permutations": 30}
+    options |= FACTORS | {"permutations": 30, "null": "within-run"}
     found = na.transfer(patterns, across="time", **options).table.query("train == test")
     expected = na.decode(patterns, **options).table
     np.testing.assert_allclose(found[["accuracy", "p"]], expected[["accuracy", "p"]])
@@ -91,7 +91,7 @@ def test_it_shows_the_context_that_breaks_a_code(rng, tmp_path):
     assert ((matrix(result, "p_fwe") <= 0.05) == holds).all()
     ps = na.parallelism(subjects, conditions, **FACTORS, permutations=0).table["ps"][0]
     assert matrix(result, "cosine")[~np.eye(3, dtype=bool)].mean() == pytest.approx(ps)
-    assert result.record["settings"]["null"] == "within"
+    assert "a transfers for 2 of 6 pairs of levels of b, and is decodable in 3 of 3" in str(result)
 
 
 def test_what_it_cannot_cross_is_refused(rng):

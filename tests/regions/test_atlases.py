@@ -177,8 +177,7 @@ def test_masks_are_named_after_their_files_and_corrected_together(betas, cli):
     image(255 * masks["V1"]).to_filename("V1.nii")
     assert ps_of_a(betas[1], ["left.hand.nii.gz", "V1.nii"]) == expected(volume, masks)
     assert ps_of_a(betas[1], {n: image(m) for n, m in masks.items()}) == expected(volume, masks)
-    with pytest.warns(na.AnalysisWarning, match="p cannot reach"):
-        record = na.parallelism(betas[1], factors=["a", "b"], regions=masks).record
+    record = na.parallelism(betas[1], factors=["a", "b"], regions=masks).record
     assert record["tests"]["a"]["regions_in_family"] == 2
     write_tsv(CONDITIONS, "rows.tsv")
     given = "ps", "sub-1.nii", "--conditions", "rows.tsv", "--factors", "a,b"

@@ -71,7 +71,7 @@ def test_accuracies_equal_nilearns_on_the_same_folds(rng):
     betas, folds = image(values.reshape(*SHAPE, 18)), LeaveOneGroupOut()
     peer = SearchLight(image(mask), radius=5, estimator=NearestCentroid(), cv=folds)
     theirs = peer.fit(betas, trials["a"], trials["run"]).scores_
-    options = {"regions": "searchlight:5mm", "mask": image(mask), "classifier": "nearest-mean"}
+    options = {"regions": "searchlight:5mm", "mask": image(mask), "keep_baselines": True}
     ours = na.decode(na.from_nilearn(betas, trials), factors=["a"], permutations=0, **options)
     ours = by_place(ours.table)["accuracy"]
     assert len(ours) == mask.sum() and ours.nunique() > 3

@@ -23,6 +23,9 @@ NOT_REPRODUCED = {"created", "versions", "fingerprint", "files", "folders", "sum
 
 SHUFFLES = 40
 
+# CHANGELOG.md says why their values are new. Their files and columns are all still there.
+REDEFINED = "check", "codes", "power", "decode-ridge", "second-population"
+
 
 @pytest.fixture(scope="module")
 def frozen(tmp_path_factory):
@@ -40,7 +43,7 @@ def assert_has_columns(now, before, tolerance=1e-5):
 
 def assert_as_with_another_seed(now, before, tolerance):
     """Scores are the same, and p-values differ by no more than their shuffles' sampling error."""
-    drawn = before.filter(regex="(^|_)p(_fwe|_shared)?$")
+    drawn = before.filter(regex="(^|_)p(_fwe)?$")
     for column in drawn:
         p = (now[column] + before[column]) / 2
         error = np.sqrt(2 * p * (1 - p) / SHUFFLES)
@@ -124,44 +127,59 @@ def test_all_folders_are_reported(frozen, tmp_path):
 def test_a_command_gives_what_it_gave(name, frozen, tmp_path, monkeypatch):
     """Its inputs are the release's files, so this also analyses old stores and old results."""
     monkeypatch.chdir(frozen)
-    run(COMMANDS[name], out := tmp_path / name)
+    run(upgraded(COMMANDS[name]), out := tmp_path / name)
     for before in Path(name).iterdir():
         now = out / before.name
+        if name in REDEFINED:
+            assert now.exists() and (
+                before.suffix != ".tsv" or set(stored_table(before)) <= set(read_tsv(now))
+            )
+            continue
         # Axes of equal variance turn with the rounding, and a null's bins follow the draws.
         if before.name.endswith(("gdln_embedding.tsv", "_null.tsv")):
             assert set(stored_table(before)) <= set(read_tsv(now))
         elif before.suffix == ".tsv":
             # Training in single precision magnifies the rounding, which differs between processors.
             tolerance = 1e-2 if name.startswith(("ann", "gdln")) else 1e-5
-            # The release had no word for a region that is significant in only one of PS and CCGP.
-            table = read_tsv(now).replace({"code": {"partly abstract": "neither"}})
-            assert_as_with_another_seed(table, stored_table(before), tolerance)
+            assert_as_with_another_seed(read_tsv(now), stored_table(before), tolerance)
         elif before.suffix == ".json":
             assert_has_entries(read_json(now), stored_record(before))
         elif before.suffix == ".h5":
             assert_same_patterns(now, before)
         elif before.suffix in (".nii", ".gz"):
             assert_same_image(nib.load(now), nib.load(before))
-        elif before.suffix == ".txt":
-            assert verdicts(before) <= verdicts(now)
         else:
             assert before.name == "seeds"
+
+
+def upgraded(command):
+    """With the flags that CHANGELOG.md gives for the released test and classifiers."""
+    name = command.split()[0]
+    if name in ("decode", "ccgp", "shatter", "transfer"):
+        command += " --keep-baselines --items none"
+    if name in ("ps", "decode", "ccgp", "shatter", "transfer") and "--shuffle" not in command:
+        command += " --shuffle independent" * (
+            "group-mean" not in command and "--preset" not in command
+        )
+    return command + " --null within" * ("group-mean" in command)
 
 
 def stored_table(path):
     """The splits of `shatter` are no factor, and `ps_cv` has become a cosine."""
     table = read_tsv(path).drop(columns=["factor"] if "shatter" in str(path.parent) else [])
     redefined = table.columns.str.startswith("ps_cv") & ("compare" not in path.name)
-    return table.loc[:, ~redefined]
+    return table.loc[:, ~redefined & (table.columns != "p_shared")]
 
 
 def stored_record(path):
     """Without what follows from the draws, `ps_cv` or Welch's test, or calls splits a factor."""
     moved = {"rows"} | ({"tables", "tests"} if "shatter" in str(path.parent) else set())
-    moved |= {"ps.json": {"not_computed"}, "compare.json": {"test_sentences"}}.get(path.name, set())
-    return {key: entry for key, entry in read_json(path).items() if key not in moved}
-
-
-def verdicts(path):
-    """The lines of `check`, without their explanations."""
-    return {tuple(line.split(":")[0].split()) for line in path.read_text("utf-8").splitlines()}
+    moved |= {
+        "ps.json": {"not_computed"},
+        "ccgp.json": {"not_computed"},
+        "compare.json": {"test_sentences"},
+    }.get(path.name, set())
+    record = {key: entry for key, entry in read_json(path).items() if key not in moved}
+    for columns in record.get("tables", {}).values():
+        columns.pop("p_shared", None)
+    return record

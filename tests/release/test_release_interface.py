@@ -15,6 +15,7 @@ OFFERED = json.loads(INTERFACE.read_text())
 
 # A signature may leave these to a preset (None), or show the value that applies without one.
 WITHOUT_A_PRESET = {"level": "subject", "correction": "step-down", "classifier": "nearest-mean"}
+WITHOUT_A_PRESET |= {"shuffle": None}  # Given, it now asks for the released test.
 
 
 def offered(part):
@@ -51,7 +52,8 @@ def test_naming_every_keyword_with_its_default_changes_nothing(name, rng):
     given = {"patterns": rng.normal(size=(4, 12, 5)), "conditions": factorial(2, 3, runs=2)}
     given |= {"factors": ["a", "b"], "permutations": 20}
     given |= {"by": "half"} if name == "contrast" else {}
-    defaults = OFFERED[f"functions/{name}"]["defaults"]
+    defaults = OFFERED[f"functions/{name}"]["defaults"].copy()
+    defaults.pop("shuffle", None)
     plain, named = (getattr(na, name)(**keywords | given) for keywords in ({}, defaults))
     pd.testing.assert_frame_equal(named.table, plain.table)
 

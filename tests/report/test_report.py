@@ -54,8 +54,7 @@ def test_exclusions_checks_and_methods_come_from_what_ran(study, cli):
         "mean over the re",
     ):
         assert said in text
-    assert "Benjamini and Hochberg 1995, Controlling" in text
-    for unsaid in ("Rissman", "Westfall", "Allefeld", "simulated", "Beside Ito"):
+    for unsaid in ("Benjamini", "Rissman", "Westfall", "Allefeld", "simulated", "Beside Ito"):
         assert unsaid not in text
     assert "holds no results" in cli.fails("report", study.root)
 

@@ -46,7 +46,7 @@ def methods(result):
     return " ".join(result._methods())
 
 
-@pytest.mark.filterwarnings("ignore:Cells have unequal", "ignore:The levels do not all")
+@pytest.mark.filterwarnings("ignore:The levels do not all")
 @pytest.mark.parametrize("gap", [np.nan, 0])
 @pytest.mark.parametrize("function", [na.parallelism, na.decode, na.dimension])
 def test_a_trial_without_values_is_dropped_and_not_its_subject(sample, function, gap):
@@ -157,10 +157,10 @@ def test_codes_keeps_levels_apart_and_never_calls_a_significant_ps_neither(sampl
 
 
 def test_methods_speak_of_runs_only_where_there_are_runs(sample, rng):
-    assert "alike in all runs" in methods(na.ccgp(*sample, **QUICK))
+    assert "alike in all runs" in methods(na.ccgp(*sample, **QUICK, null="within"))
     cells = factorial(3, 4)
     text = methods(na.ccgp(conjunctive(cells, ["a", "b"], 9, rng), cells, **QUICK))
-    assert "in held-out contexts, and" in text and "run" not in text and "partition" not in text
+    assert "in held-out contexts. " in text and "run" not in text and "partition" not in text
 
 
 @pytest.mark.parametrize("measure", [na.decode, na.ccgp, na.shatter])
@@ -178,7 +178,7 @@ def test_methods_of_a_classifier_say_what_was_fitted_and_moved(measure, rng):
 
 
 def test_methods_name_the_source_of_p_and_every_choice(sample):
-    by_t = QUICK | {"test": "random-effects"}
+    by_t = QUICK | {"test": "random-effects", "regions": [*"xy" * 6]}
     text = methods(na.parallelism(*sample, **by_t, fdr=True))
     assert "one-sided t-test" in text and "flips" not in text and "permut" not in text
     assert "under sign flips (at most 39" in methods(na.parallelism(*sample, **by_t))
@@ -209,7 +209,7 @@ def test_every_work_that_a_methods_sentence_cites_has_a_reference():
         assert found and ("doi:" in found[0] or "Wiley" in found[0]), citation
 
 
-@pytest.mark.filterwarnings("ignore:Left out", "ignore:A random geometry")
+@pytest.mark.filterwarnings("ignore:Left out")
 @pytest.mark.parametrize("lack", ["a value of another factor", "data"])
 def test_a_level_whose_rows_were_all_dropped_is_no_level(sample, lack):
     data, conditions = sample

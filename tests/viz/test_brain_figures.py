@@ -11,10 +11,11 @@ from nilearn.datasets import load_fsaverage
 
 import neuroabstract as na
 from neuroabstract.core.brain import LEFT_CORTEX, VOLUME, BrainAxis, Structure
+from neuroabstract.core.claims import CODES
 from neuroabstract.core.regions import Footprint
 from neuroabstract.io import hcp
 from neuroabstract.regions.builtin import builtin_atlas
-from neuroabstract.viz.codes import CODE_COLOURS, plot_code_map
+from neuroabstract.results.codes import CodesResult
 
 pytestmark = pytest.mark.filterwarnings("ignore::neuroabstract.AnalysisWarning")
 
@@ -62,7 +63,7 @@ def test_a_volume_is_drawn_in_mm_whatever_the_order_of_its_voxels(kind):
     image, axial = pixels(figure), [axes for axes in figure.axes if axes.images][2]
     right, left = axial.transData.transform([(24, -32), (-24, -32)]).astype(int)[:, ::-1]
     assert is_red(image[tuple(right)]) and not is_red(image[tuple(left)])
-    assert "a: 1 of 4 regions significant" in words(figure)
+    assert "a: 1 of 4 regions abstract, 1 aligned" in words(figure)
     if kind == "slices":
         outline = np.concatenate(axial.collections[0].get_segments())
         np.testing.assert_allclose([outline.min(0), outline.max(0)], [[16, -42], [32, -22]], atol=1)
@@ -92,7 +93,7 @@ def test_with_time_there_is_a_map_for_each_factor_and_time(tmp_path):
     expected = result.table.pivot(index="region", columns=["factor", "time"], values="ps")
     np.testing.assert_allclose(maps, expected.sort_index(axis=1), atol=1e-6)
     assert (tmp_path / "ps_kind-slices.png").exists()
-    assert "a at 2: 1 of 4 regions significant" in words(
+    assert "a at time 2: 1 of 4 regions abstract, 1 aligned" in words(
         na.load(tmp_path).plot("glass", factor="a")
     )
 
@@ -141,12 +142,12 @@ def test_codes_are_drawn_by_name_on_the_cortex(parcels):
         {"region": sorted(parcels.regions.names), "factor": "a", "code": "neither"}
     )
     table.loc[table["region"] == "L_PGi", "code"] = "abstract"
-    figure = plot_code_map(table, parcels, "Codes", "cortex")
-    assert "a: 1 abstract, 359 neither" in words(figure)
+    figure = CodesResult({"codes": table}, {"simulated": False}, parcels).plot("cortex")
+    assert "a: 1 abstract, 0 decodable only, 359 neither" in words(figure)
     shares = []
     for axes in figure.axes[1:]:
         image = axes.images[0].get_array() / 255
         hue = image / image.max(axis=-1, keepdims=True)
-        colour = np.array(to_rgb(CODE_COLOURS["abstract"]))
+        colour = np.array(to_rgb(CODES["abstract"]))
         shares.append(np.isclose(hue, colour / colour.max(), atol=0.03).all(axis=-1).mean())
     assert 0.005 < shares[0] < 0.05 and shares[1:] == [0, 0, 0]

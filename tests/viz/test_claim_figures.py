@@ -72,7 +72,7 @@ def test_a_contrast_shows_the_signal_beside_what_was_tested(data):
         assert [label.get_text() for label in axes.get_xticklabels()] == ["soft", "loud"]
         drawn = [line.get_ydata() for line in axes.lines[:7]]
         np.testing.assert_allclose(drawn, own[[f"{name}_second", f"{name}_first"]])
-    assert f"; of signal {row.signal_difference:.3g}, p = {row.signal_p:.3g}; of ps_cv" in str(made)
+    assert f"signal_difference is {row.signal_difference:.3g} (p = {row.signal_p:.3g})" in str(made)
     louder = na.contrast(data, CELLS, between=["loud", "soft"], measure="signal", **OPTIONS)
     assert f"difference {row.signal_difference:.3g} [" in str(louder)
     assert 0 < row.signal_difference < 1e-9

@@ -12,7 +12,12 @@ import neuroabstract as na
 pytestmark = pytest.mark.filterwarnings("ignore::neuroabstract.AnalysisWarning")
 
 CELLS, TIMES = factorial(3, 4, runs=2), np.array([-10.0, 0, 10, 20, 40, 80])
-OPTIONS = {"factors": ["a", "b"], "regions": np.repeat(["early", "late"], 8), "permutations": 199}
+OPTIONS = {
+    "factors": ["a", "b"],
+    "regions": np.repeat(["early", "late"], 8),
+    "permutations": 199,
+    "time_unit": "ms",
+}
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +45,7 @@ def extents(collection, axis):
 def cells_of(axes):
     """The values of a matrix, and the box around its outlines."""
     (mesh,) = (each for each in axes.collections if isinstance(each, QuadMesh))
-    lines = next(each for each in axes.collections if isinstance(each, LineCollection))
+    *_, lines = (each for each in axes.collections if isinstance(each, LineCollection))
     points = np.concatenate(lines.get_segments())
     return mesh.get_array().filled(np.nan), [points.min(0).tolist(), points.max(0).tolist()]
 
@@ -51,12 +56,12 @@ def test_a_course_has_the_t_interval_and_the_planted_stretch(result):
     own = result.subjects.query("factor == 'a' and region == 'late'")
     values = own.pivot(index="subject", columns="time", values="ps")
     np.testing.assert_allclose(axes.lines[0].get_xydata().T, [TIMES, values.mean()])
-    band, bars = axes.collections
+    band, bars, _ = axes.collections
     edges = pd.DataFrame(band.get_paths()[0].vertices).groupby(0)[1].agg(["min", "max"])
     np.testing.assert_allclose(edges.T, stats.ttest_1samp(values, 0).confidence_interval())
     assert extents(bars, 0) == [(30, 100)]
     best = result.table.loc[result.table["ps"].idxmax()]
-    assert f"largest PS {best.ps:.3f} in {best.region} at {best.time:g}, " in str(result)
+    assert f"PS {best.ps:.3f}, in {best.region} at {best.time:g} ms." in str(result)
 
 
 def test_an_interval_of_the_table_is_drawn_above_chance_as_the_values_are(subjects):
@@ -85,7 +90,7 @@ def test_a_figure_of_one_moment_shows_the_best_or_the_chosen_one(result, cli):
     rows = result.table.query("factor == 'a'")
     for time, shown in ((None, rows["time"][rows["ps"].idxmax()]), (19, 20)):
         axes = result.plot("bars", factor="a", time=time).axes[0]
-        assert axes.get_title() == f"a at {shown:g}"
+        assert axes.get_title() == f"a at {shown:g} ms"
         widths = [bar.get_width() for bar in axes.patches]
         np.testing.assert_allclose(widths, rows["ps"][rows["time"] == shown])
     title = result.plot("null", factor="a", region="early", time=80).axes[0].get_title()
@@ -109,11 +114,11 @@ def test_a_contrast_and_a_comparison_are_drawn_over_time(subjects, result):
 def test_one_population_is_summarised_by_its_sessions_and_times(subjects):
     options = OPTIONS | {"regions": None, "level": "pseudo-population"}
     result = na.parallelism(subjects, **options)
-    first, _, line, _ = str(result).splitlines()
+    first, claim, line, *_ = str(result).splitlines()
     best = result.table.query("factor == 'a'").nlargest(1, "ps").iloc[0]
     assert first == "Parallelism in a pseudo-population of 5 sessions, 1 region × 6 times"
-    assert "4 of 6 significant, at 0 to 10, 40 to 80; " in line
-    assert f"largest PS {best.ps:.3f} at {best.time:g}, " in line
+    assert "a is abstract at 4 of 6 times (0 to 10 ms, 40 to 80 ms)" in claim
+    assert f"PS {best.ps:.3f}, at {best.time:g} ms." in line
     assert "bars" not in result.kinds
     rows = result.table.query("factor == 'a'").dropna(subset="ps_cv")
     course = result.plot("ps-cv", factor="a").axes[0]
@@ -128,9 +133,9 @@ def test_one_population_is_summarised_by_its_sessions_and_times(subjects):
     on, off = rows.query("train == test"), rows.query("train != test")
     best = off.nlargest(1, "accuracy").iloc[0]
     assert (
-        f"mean accuracy {on.accuracy.mean():.3f} where trained and {off.accuracy.mean():.3f} "
-        f"elsewhere (chance 0.333); largest transfer {best.accuracy:.3f} from {best.train:g} to "
-        f"{best.test:g}, "
+        f"mean accuracy is {on.accuracy.mean():.3f} where trained and {off.accuracy.mean():.3f} "
+        f"elsewhere (chance 0.333).\n    The largest transfer is accuracy {best.accuracy:.3f} "
+        f"(chance 0.333), from {best.train:g} ms to {best.test:g} ms."
     ) in str(moved)
 
 
@@ -145,7 +150,7 @@ def test_codes_over_time_have_a_cell_for_each_region_and_time(subjects, result):
     codes = na.codes(result, na.decode(subjects, **OPTIONS | {"permutations": 39}))
     axes = codes.plot("regions-by-time").axes[0]
     abstract = [[0, 1, 1, 0, 0, 0], [0, 0, 0, 0, 1, 1]]
-    np.testing.assert_array_equal(axes.collections[0].get_array() == 0, abstract)
+    np.testing.assert_array_equal(axes.collections[0].get_array() == 2, abstract)
 
 
 def test_transfer_has_training_down_and_testing_across(subjects):
@@ -158,7 +163,7 @@ def test_transfer_has_training_down_and_testing_across(subjects):
         values, outlined = cells_of(axes)
         np.testing.assert_allclose(values, rows.pivot(index="train", columns="test", values=column))
         assert outlined == [(passed.min(0) - 0.5).tolist(), (passed.max(0) + 0.5).tolist()]
-        assert (axes.get_ylabel(), axes.get_xlabel()) == ("Trained on", "Tested on")
+        assert (axes.get_ylabel(), axes.get_xlabel()) == ("Trained on (ms)", "Tested on (ms)")
 
 
 def test_a_null_is_found_at_times_with_many_digits(subjects):
