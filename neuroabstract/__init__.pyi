@@ -12,11 +12,14 @@ from .io.meeg import from_mne as from_mne
 from .io.spikes import from_spikes as from_spikes
 from .io.subjects import read_patterns as read_patterns
 from .measures.angles import angles as angles
+from .measures.components import components as components
 from .measures.contrast import contrast as contrast
 from .measures.decoding import decode as decode
+from .measures.dichotomies import dichotomies as dichotomies
 from .measures.dimension import dimension as dimension
 from .measures.generalisation import ccgp as ccgp
 from .measures.parallelism import parallelism as parallelism
+from .measures.projection import project as project
 from .measures.score import score as score
 from .measures.shattering import shatter as shatter
 from .measures.transfer import transfer as transfer

@@ -6,22 +6,25 @@ A claim holds only if each of its tests rejects, so its p is the largest of thei
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from itertools import product
 
 import numpy as np
-import pandas as pd
 
 from neuroabstract.analysis.evidence import Evidence, Witness
 from neuroabstract.analysis.options import Options
+from neuroabstract.analysis.replicates import Replicated
 from neuroabstract.core.arrays import Bools, Floats, number_rows
 from neuroabstract.core.claims import (
     CHANCE,
     CONTEXTS,
     ITEMS,
+    KINDS,
     MANY_SUBJECTS,
     OWN_CONTEXTS,
     PIECES,
+    SIGNS,
     SUBJECTS,
+    T_TEST,
 )
 from neuroabstract.core.regions import Places
 from neuroabstract.geometry.cells import ENOUGH_PIECES
@@ -81,9 +84,10 @@ class Claim:
 
 def reaches_new_contexts(witness: Witness, view: View) -> bool:
     """Whether the subjects' designs have enough levels and contexts in a view."""
-    return (
-        sum(np.linalg.matrix_rank(x, 1e-9) for x in _overlaps(witness, view)) >= _LEAST_DIMENSIONS
-    )
+    sizes = [np.linalg.matrix_rank(x, 1e-9) for x in _overlaps(witness, view)]
+    if view.sides and sizes:
+        sizes = [len(x) for x in view.turning if len(x) > 1 and np.abs(x @ view.split).max() > 1e-9]
+    return bool(sum(sizes) >= _LEAST_DIMENSIONS)
 
 
 def _overlaps(witness: Witness, view: View) -> list[Floats]:
@@ -107,14 +111,27 @@ class Tests:
             if each := [own for own in self.witness.each.values() if view in own.contrasts]:
                 self._add_aligned(found, view, each)
                 if new_contexts and reaches_new_contexts(self.witness, view):
-                    self._add(found, CONTEXTS, view, self._new_contexts(view, each))
+                    self._add(found, CONTEXTS, self._new_contexts(view, each))
         columns = dict.fromkeys(name for own in self.witness.each.values() for name in own.items)
-        for column in columns if views else ():
-            self._add(found, ITEMS, views[0], list(self._new_items(views[0].factor, column)))
+        for column, factor in product(columns, dict.fromkeys(f for v in views for f in v.factors)):
+            self._add(found, ITEMS, list(self._new_items(factor, column)))
         return found
 
-    def _add(self, claim: Claim, kind: str, view: View, terms: _Terms) -> None:
-        seed = [self.options.seed, len(claim.drawn), *(0 if n is None else 1 + n for n in view)]
+    def replicates(self) -> Floats:
+        """(n_replicates, n, n_sites), if the witness has gathered any."""
+        each = (one for one in self.witness.each.values() if one.replicates is not None)
+        return np.concatenate([self._placed(one, np.asarray(one.replicates)) for one in each])
+
+    def add_replicated(self, claim: Claim, how: Replicated, values: Floats) -> None:
+        """Test one target's values over its replicates: by their signs, or if they are few by t."""
+        if len(values) >= MANY_SUBJECTS:
+            self._add(claim, SIGNS, [how.term(values)])
+        else:
+            claim.computed.append((T_TEST, {"p": (p := how.t_test(values)), "p_fwe": holm(p)}))
+
+    def _add(self, claim: Claim, kind: str, terms: _Terms) -> None:
+        """Tests of one kind get the same draws, so that they can be corrected together."""
+        seed = [self.options.seed, list(KINDS).index(kind)]
         claim.drawn += [(kind, DrawnTest(terms, self.options.permutations, seed))] if terms else []
 
     def _add_aligned(self, claim: Claim, view: View, each: Sequence[Evidence]) -> None:
@@ -142,7 +159,7 @@ class Tests:
             terms.append((draws.sign_flips(len(own)), np.where(few, np.nan, own)))
         if flips and not pools:
             claim.uncorrected[len(claim.drawn)] = few
-        self._add(claim, PIECES if flips else SUBJECTS, view, terms)
+        self._add(claim, PIECES if flips else SUBJECTS, terms)
         if is_noisy.any():
             family = holm(np.where(scored & ~is_noisy, 1, p)) + 0 * p
             claim.computed.append((CHANCE, {"p": p, "p_fwe": p if pools else family}))
@@ -151,7 +168,7 @@ class Tests:
             for one in each:
                 products = np.where(silent, self._placed(one, one.summaries[view][2:]), np.nan)
                 terms += _turned(one.contrasts[view].overlaps, one.contrasts[view].pairs, products)
-            self._add(claim, OWN_CONTEXTS, view, terms)
+            self._add(claim, OWN_CONTEXTS, terms)
 
     def _of_pieces(
         self, one: Evidence, view: View, sites: Bools
@@ -176,6 +193,9 @@ class Tests:
         else:
             total = self.witness.totals[view]
         total = np.where(total.any(axis=0), total, np.nan)
+        if view.sides:
+            rows = view.contrasts(np.array(view.sides), ()).toarray()
+            return [(draws.rotations_within(view.turning, view.split, rows), total)]
         return _turned(_overlaps(self.witness, view), each[0].contrasts[view].pairs, total)
 
     def _new_items(self, factor: int | None, column: str) -> Iterator[tuple[Weights, Floats]]:
@@ -206,19 +226,7 @@ class Tests:
     def _placed(self, one: Evidence, values: Floats, *, weighted: bool = True) -> Floats:
         """From a subject's own (..., n_sites) to all sites, with their weight."""
         assert one.places is not None
-        values = values * one.weights if weighted else values
-        if one.places.regions is self.places.regions:
-            return values
-        own = self._regions.get_indexer(pd.Index(one.places.regions.names))
-        found = np.full(
-            (*values.shape[:-1], len(self._regions), values.shape[-1] // len(own)), np.nan
-        )
-        found[..., own, :] = values.reshape(*values.shape[:-1], len(own), -1)
-        return found.reshape(*values.shape[:-1], -1)
-
-    @cached_property
-    def _regions(self) -> "pd.Index[str]":
-        return pd.Index(self.places.regions.names)
+        return self.places.filled(values * one.weights if weighted else values, one.places)
 
 
 def _turned(overlaps: Sequence[Floats], pairs: Floats, products: Floats) -> _Terms:

@@ -11,6 +11,7 @@ from itertools import compress
 import numpy as np
 from scipy import sparse
 
+from neuroabstract.analysis.replicates import Replicated
 from neuroabstract.analysis.sample import Sample
 from neuroabstract.analysis.sources import Loaded
 from neuroabstract.core.arrays import Bools, Floats, Ints
@@ -24,6 +25,7 @@ from neuroabstract.geometry.grams import Grams
 from neuroabstract.geometry.pieces import ItemProducts, PieceProducts, Products
 from neuroabstract.geometry.repeats import Repeats
 from neuroabstract.geometry.subject import grams_of, products_of
+from neuroabstract.inference.second_level import LEAST_SUBJECTS
 
 
 class Contrasts:
@@ -52,6 +54,8 @@ class Contrasts:
                 break
         if n_contexts == 1:  # A plain squared length holds noise, and so shows nothing.
             pairs &= self.is_crossed
+        elif view.sides and not self.is_crossed:  # Any split may be one between groups.
+            pairs &= len(np.unique(design.shared.groups)) == len(design)
         elif not self.is_crossed and view.other is not None:
             entries = np.ones(len(design)), (design.codes[:, view.other], design.shared.groups)
             groups = sparse.csr_array(entries, (n_contexts, design.shared.groups.max() + 1))
@@ -76,11 +80,11 @@ class Contrasts:
         """
         gram, (own, whole, upper) = grams.crossed if self.is_crossed else grams.plain, self._forms
         power = grams.plain.reshape(len(gram), -1) @ whole
-        power[~(power > 1e-13 * grams.plain.trace(0, 1, 2))] = np.nan
-        found = [power**2, gram.reshape(len(gram), -1) @ own]
-        return (
-            np.vstack(found + [between_contrasts(self.rows, gram)[upper]] * bool(self.sets)) / power
-        )
+        products = between_contrasts(self.rows, gram)[upper] if self.sets else power[None][:0]
+        if not self.is_crossed:  # Only from cross-validated distances can this be the larger.
+            power = np.maximum(power, np.linalg.norm(products, axis=0))
+        power[~(power > 1e-13 * np.abs(grams.plain.trace(0, 1, 2)))] = np.nan
+        return np.vstack([power**2, gram.reshape(len(gram), -1) @ own, *products]) / power
 
     @cached_property
     def _forms(self) -> tuple[Floats, Floats, tuple[Ints, ...]]:
@@ -102,14 +106,17 @@ class Evidence:
         What makes them, with the (n_sites, n) products. Items go by their column.
     weights : (n_sites,)
         1 for a subject, and for a session its number of features.
+    replicates
+        Those of a `Replicated` measure, where they are not simply the subjects.
     """
 
     contrasts: dict[View, Contrasts]
     summaries: dict[View, Floats] = field(default_factory=dict)
     pieces: dict[View, tuple[PieceProducts, Floats]] = field(default_factory=dict)
     items: dict[str, tuple[ItemProducts, Floats]] = field(default_factory=dict)
-    weights: Floats = field(default_factory=lambda: np.ones(1))
+    weights: Ints | int = 1
     places: Places | None = None
+    replicates: Floats | None = None
 
 
 class Witness:
@@ -133,6 +140,7 @@ class Witness:
         *,
         sessions: Bools | None = None,
         only_items: bool = False,
+        replicated: Replicated | None = None,
     ) -> None:
         self.sample, self._cleaning, self._n_jobs = sample, cleaning, n_jobs
         self._are_sessions = sessions is not None
@@ -142,6 +150,8 @@ class Witness:
         numbers = range(len(sample.subjects))
         for number in numbers if sessions is None else compress(numbers, sessions):
             self.each[number] = Evidence({} if only_items else self._supported(number, views))
+        self.jackknifes = replicated is not None and len(self.each) < LEAST_SUBJECTS
+        self.replicated = replicated if self.jackknifes or self._are_sessions else None
         counts = (sum(view in own.contrasts for own in self.each.values()) for view in views)
         self.keeps_all = self._are_sessions or any(0 < n < MANY_SUBJECTS for n in counts)
 
@@ -150,13 +160,13 @@ class Witness:
         evidence = self.each[number]
         for view, contrasts in evidence.contrasts.items():
             evidence.summaries[view][:, regions] = contrasts.summaries(grams)
-        self._n_features[regions], self._unseen[regions] = grams.n_features, False
+        self._unseen[regions] = False
 
     def passing(self, subjects: Iterable[Loaded]) -> Iterator[Loaded]:
         """Pass the subjects on, and afterwards compute whatever of theirs has not been seen."""
         for subject in subjects:
             n_sites = len(subject.held.coverage.sizes)
-            self._n_features, self._unseen = np.ones(n_sites), np.ones(n_sites, bool)
+            self._unseen = np.ones(n_sites, bool)
             evidence = self.each[subject.number]
             for view, own in evidence.contrasts.items():
                 size = 2 + sum(len(rows) * (len(rows) + 1) // 2 for rows in own.sets)
@@ -189,13 +199,16 @@ class Witness:
             grams = grams_of(held, design, self._cleaning)
             unseen = np.flatnonzero(self._unseen)
             grams.in_blocks(lambda some: self.see(number, some, grams[some]), unseen, self._n_jobs)
-        evidence.places, evidence.weights = places, self._n_features**self._are_sessions
+        if self.replicated:
+            how = self._cleaning
+            evidence.replicates = self.replicated.of(held, design, how, apart=self.jackknifes)
+        evidence.places, evidence.weights = places, held.n_features if self._are_sessions else 1
 
         crossed = [view for view, own in evidence.contrasts.items() if own.is_crossed]
         pieces = {view: PieceProducts(design, view) for view in crossed if self.keeps_all}
         items = {column: ItemProducts(design, column) for column in design.shared.items}
         wanted: list[Products] = [*pieces.values(), *items.values()]
-        found = iter(products_of(held, wanted, self._cleaning, self._n_jobs))
+        found = iter(products_of(held, design, wanted, self._cleaning, self._n_jobs))
         evidence.pieces = {view: (one, next(found)) for view, one in pieces.items()}
         evidence.items = {column: (one, next(found)) for column, one in items.items()}
         for view, summaries in () if self.keeps_all else evidence.summaries.items():

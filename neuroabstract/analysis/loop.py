@@ -1,6 +1,6 @@
 """The one loop: score each subject in turn, while the nulls grow, and then test and tabulate."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from pathlib import Path
 from tempfile import gettempdir
@@ -11,10 +11,12 @@ from scipy import sparse
 from neuroabstract.analysis import tables
 from neuroabstract.analysis.checkpoint import Checkpoint
 from neuroabstract.analysis.measure import Analysis, Measure, Plan
+from neuroabstract.analysis.on_folds import ClassifierOptions
 from neuroabstract.analysis.options import Options, TestOptions
-from neuroabstract.analysis.population import Population
+from neuroabstract.analysis.population import Population, Sessions
 from neuroabstract.analysis.record import record_of
 from neuroabstract.analysis.sources import Source, with_source
+from neuroabstract.analysis.stacked import Stacked
 from neuroabstract.analysis.verdict import DefaultTest
 from neuroabstract.core.arrays import Floats, Ints
 from neuroabstract.core.axes import Axis
@@ -24,7 +26,7 @@ from neuroabstract.core.limits import MAX_NULL_VALUES
 from neuroabstract.core.options import CorrectionOptions
 from neuroabstract.core.record import Shuffling
 from neuroabstract.core.workers import in_threads
-from neuroabstract.inference.correction import Correction, false_discovery_rate
+from neuroabstract.inference.correction import Correction, false_discovery_rate, p_values
 from neuroabstract.inference.engine import Scores
 from neuroabstract.inference.null import MinimumNull, Null
 from neuroabstract.inference.second_level import LEAST_SUBJECTS, SecondLevel
@@ -49,11 +51,16 @@ def run(measure: Measure, options: Options, folder: Path | None = None) -> Regio
 
     def analysed(source: Source) -> Analysis:
         source.averages = measure.averages_runs
-        if options.level == "pseudo-population":
+        if options.level == "pseudo-population" and measure.pools_itself:
+            source = Sessions(source)
+        elif options.level == "pseudo-population":
             source = Population(source, options, averages=measure.averages_runs)
+        elif options.stacks_subjects and isinstance(options, ClassifierOptions):
+            source = Stacked(source, options)
         return analyse(measure, source, options, folder)
 
-    analysis = with_source(options, analysed, aligned=options.level != "subject")
+    aligned = options.level != "subject" or options.stacks_subjects
+    analysis = with_source(options, analysed, aligned=aligned)
     record, details = record_of(analysis), partial(tables.for_figures, analysis)
     warn(record["warnings"])
     return RegionResult(tables.of_analysis(analysis), record, analysis.places.footprint, details)
@@ -116,15 +123,16 @@ def _with_claims(
     source, measure = analysis.source, analysis.measure
     designs = (source.given if isinstance(source, Population) else source).sample.designs
     for name, row in zip(analysis.plan.targets.names, rows, strict=True):
-        units = [design.shared.confound(name or None) for design in designs]
-        if measure.nulls and all(units) and (analysis.tests or not strict):
+        units = [design.confound(name) for design in designs]
+        is_whole = name in designs[0].factors or not measure.over_replicates
+        if (measure.nulls or strict) and is_whole and all(units) and (analysis.tests or not strict):
             row |= {key: x * (0 if key == "cluster" else np.nan) for key, x in row.items()}
             reason = (
                 f"each level lies in one {units[0]} of its own, so the two cannot be told apart"
             )
             analysis.not_computed.append({"column": "p", "factor": name, "reason": reason})
             analysis.warnings.append(f"{f'Factor {name}' if name else 'There'} has no p: {reason}.")
-    test = finished(rows, analysis.options)
+    test = finished(rows, analysis.options, spanned=analysis.spans_targets)
     if not measure.about_abstraction:
         return test
     ends = {"p": "p_aligned", "p_fwe": "p_aligned_fwe", "p_fdr": "p_aligned_fdr"}
@@ -133,7 +141,16 @@ def _with_claims(
     last = {key: x for key, x in test.items() if key.startswith("p_reversed")}
     test = {key: x for key, x in test.items() if key not in (*ends.values(), *last)}
     test["scope"] = np.array(scopes, object)[:, None]
-    return test | {ends[key]: x for key, x in finished(aligned, analysis.options).items()} | last
+    return (
+        test
+        | {
+            ends[key]: x
+            for key, x in finished(
+                aligned, analysis.options, spanned=analysis.spans_targets
+            ).items()
+        }
+        | last
+    )
 
 
 def shuffles_of(plan: Plan, options: TestOptions, n_subjects: int) -> list[Shuffles]:
@@ -199,12 +216,30 @@ def usual_test(analysis: Analysis, nulls: Sequence[Null]) -> list[dict[str, Floa
     return in_threads(columns, nulls, options.n_jobs if correct or len(sites) > _MANY_SITES else 1)
 
 
-def finished(rows: Sequence[dict[str, Floats]], options: CorrectionOptions) -> dict[str, Floats]:
+def joint_test(analysis: Analysis, nulls: Sequence[Null]) -> list[dict[str, Floats]]:
+    """The same, for nulls whose draws serve all targets, which can so be corrected together."""
+    options, values = analysis.options, analysis.values
+    if not (nulls and options.spans_targets and options.test == "permutation") or options.clusters:
+        return usual_test(analysis, nulls)
+
+    def null() -> Iterator[Floats]:
+        return map(np.hstack, zip(*(own.means() for own in nulls), strict=True))
+
+    found = p_values(values.ravel(), null, step_down=options.correction == "step-down")
+    analysis.spans_targets = True
+    return [
+        {"p": p, "p_fwe": fwe} for p, fwe in np.reshape(found, (2, *values.shape)).swapaxes(0, 1)
+    ]
+
+
+def finished(
+    rows: Sequence[dict[str, Floats]], options: CorrectionOptions, *, spanned: bool = False
+) -> dict[str, Floats]:
     """Stack the targets' columns, extend the family over them if asked to, and add the FDR."""
     test = {key: np.array([row[key] for row in rows]) for key in rows[0]}
     families = test["p"]
-    if options.family == "regions-and-factors":
-        n_targets = (~np.isnan(families)).any(axis=1).sum()
+    if options.spans_targets:
+        n_targets = 1 if spanned else (~np.isnan(families)).any(axis=1).sum()
         test["p_fwe"], families = np.minimum(test["p_fwe"] * n_targets, 1), families.reshape(1, -1)
     if options.fdr:
         test["p_fdr"] = np.reshape(list(map(false_discovery_rate, families)), test["p"].shape)

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from neuroabstract.analysis.options import Options, TestOptions
+from neuroabstract.analysis.replicates import Replicated
 from neuroabstract.analysis.sample import Sample
 from neuroabstract.analysis.sources import Loaded, Source
 from neuroabstract.core import catalogue
@@ -52,6 +53,8 @@ class Measure(Description):
         Whether its result has the group's geometry, as tables and figures.
     beside
         Whether cross-validated products and the group's geometry are gathered beside its values.
+    over_replicates, pools_itself
+        Whether its plan is `replicated`, and whether it takes a pseudo-population's sessions apart.
     nulls, nulls_across_subjects
         How its labels can be shuffled, the default first.
     refuses
@@ -64,6 +67,8 @@ class Measure(Description):
     conclude: Callable[["Analysis"], None] = lambda analysis: None
     shows_geometry: bool = False
     beside: bool = True
+    over_replicates: bool = False
+    pools_itself: bool = False
     nulls: tuple[str, ...] = ()
     nulls_across_subjects: tuple[str, ...] = ()
     levels: tuple[str, ...] = ("subject", "group-mean", "pseudo-population")
@@ -85,10 +90,11 @@ class Measure(Description):
             )
         check_choice("level", options.level, self.levels)
         check_choice("correction", options.correction, self.corrections)
-        if self.about_abstraction:
-            check_crossed(sample, self.name.upper())
         with sample.naming_losses():
-            return self.plan(self, sample, options)
+            plan = self.plan(self, sample, options)
+        if self.about_abstraction and FACTOR in plan.targets.keys:
+            check_crossed(sample, self.name.upper())
+        return plan
 
     def null(self, options: TestOptions) -> str:
         """The null that was asked for, or else the default at that level."""
@@ -105,8 +111,9 @@ class Measure(Description):
 
     @property
     def has_default_test(self) -> bool:
-        """Whether it claims that a code is abstract, or that a classifier can read it."""
-        return bool(self.nulls) and (self.about_abstraction or not self.averages_runs)
+        """Whether it claims that a code is abstract, that it can be read, or that it has a term."""
+        is_claim = self.about_abstraction or not self.averages_runs
+        return self.over_replicates or (bool(self.nulls) and is_claim)
 
     @property
     def offered(self) -> dict[str, Option]:
@@ -120,7 +127,9 @@ class Measure(Description):
             reason = f"{self.name} has no null: no labels are shuffled."
             refuses |= dict.fromkeys(["null", "shuffle", "test"], reason)
             declared["correction"] = declarations(CorrectionOptions)["correction"]
-            only = "random-effects" if self.is_tested else "permutation"
+            only = (
+                "random-effects" if self.is_tested and not self.over_replicates else "permutation"
+            )
             declared["test"] = replace(declared["test"], default=only)
         if not self.is_tested:
             reason = f"{self.name} has no chance level and no null, so there is nothing to test."
@@ -161,8 +170,12 @@ class Plan:
     listeners
         A measure that computes the subjects' own Grams tells these of each block: whose it is, and
         of which regions.
-    warnings, record
+    warnings, record, tables
         What the design gives reason to say.
+    replicated
+        For a measure that is tested over replicates: what they are of.
+    n_slices
+        The parts of the observations in each of which an accuracy is taken.
     """
 
     targets: Axis
@@ -178,11 +191,14 @@ class Plan:
     listeners: list[Callable[[int, Ints, Grams], None]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     record: dict[str, object] = field(default_factory=dict)
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    n_slices: int = 1
+    replicated: Replicated | None = None
 
 
 @dataclass(eq=False)
 class Analysis:
-    """The numbers of an analysis. A measure's `conclude` may add to the last five.
+    """The numbers of an analysis. A measure's `conclude` may add to the last ones.
 
     Attributes
     ----------
@@ -191,8 +207,12 @@ class Analysis:
     tests, histograms
         For each target that was tested by draws: how, and what gives the histograms of the
         `detailed` sites' nulls.
-    test
-        The (n_targets, n_sites) columns of the test. Empty for a measure that has none.
+    test, spans_targets
+        The (n_targets, n_sites) columns of any test, and whether its draws corrected over targets.
+    reach
+        For some columns, half the width of their intervals.
+    first_table
+        One that stands for the result, if its table of sites is only a `summary` of that.
     tables, record, warnings, not_computed
         Further tables by the endings of their names, and what else the record should say.
     """
@@ -207,6 +227,9 @@ class Analysis:
     tests: dict[str, Shuffling] = field(default_factory=dict)
     histograms: list[Callable[[], tuple[Floats, ...]]] = field(default_factory=list)
     test: dict[str, Floats] = field(default_factory=dict)
+    spans_targets: bool = False
+    reach: dict[str, Floats] = field(default_factory=dict)
+    first_table: pd.DataFrame | None = None
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     record: dict[str, object] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)

@@ -149,7 +149,11 @@ def on_folds(
         )
     rows = [
         replace(
-            designs[0], codes=own[:, :-1], runs=sets[own[:, -1], 0] * (not across), sharing=None
+            designs[0],
+            codes=own[:, :-1],
+            runs=sets[own[:, -1], 0] * (not across),
+            sharing=None,
+            quantities=None,
         )
         for own in keys
     ]

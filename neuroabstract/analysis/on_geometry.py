@@ -25,6 +25,7 @@ from neuroabstract.geometry.cells import GroupMean
 from neuroabstract.geometry.grams import Grams, SubjectGrams, from_patterns
 from neuroabstract.geometry.group import GroupGeometry
 from neuroabstract.geometry.parallelism import has_pair
+from neuroabstract.geometry.slopes import sloped
 from neuroabstract.geometry.subject import grams_of, observations_of
 from neuroabstract.inference.engine import Job, Scores
 from neuroabstract.inference.ratio import halves
@@ -73,10 +74,10 @@ class on_geometry:
             """Each subject's, under their number. Then, under None, that of any group mean."""
             mean = GroupMean(cells)
             for number, held, _ in subjects:
+                design = sample.designs[number]
                 if pools:
                     block = observations_of(held, named("level", "group-mean"))
-                    mean.add(number, block.data)
-                design = sample.designs[number]
+                    mean.add(number, sloped(block.data, design, by_group=False))
                 yield number, grams_of(held, design, cleaning, by_run=by_run, crossed=crossed)
             if pools:
                 block = replace(block, data=mean.data)

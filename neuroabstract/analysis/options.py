@@ -1,6 +1,7 @@
 """The options of every measure."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from neuroabstract.core.declared import option, revised
 from neuroabstract.core.errors import InputError, named
@@ -104,9 +105,11 @@ class TestOptions(CoresOption, CorrectionOptions):
         choices=CORRECTIONS,
     )
 
+    without_subjects: ClassVar[tuple[str, ...]] = "group-mean", "pseudo-population"
+
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.test != "permutation" and self.level in ("group-mean", "pseudo-population"):
+        if self.test != "permutation" and self.level in self.without_subjects:
             raise InputError(f"The test {self.test} needs a score per subject. Use their level.")
         if self.pseudo_trials and self.level != "pseudo-population":
             level = named("level", "pseudo-population")
@@ -132,6 +135,11 @@ class Options(PresetOption, TestOptions, GeometryOptions):
     def is_strict(self) -> bool:
         """Whether the test is left to the design, and no other is asked for."""
         return not (self.null or self.shuffle or self.preset) and self.test == "permutation"
+
+    @property
+    def stacks_subjects(self) -> bool:
+        """Whether the subjects are the levels of one more factor."""
+        return False
 
     @property
     def metric(self) -> Cleaning:

@@ -13,9 +13,8 @@ from numpy.typing import NDArray
 from neuroabstract.analysis.on_folds import ClassifierOptions, about_folds
 from neuroabstract.analysis.options import Options
 from neuroabstract.analysis.sample import Sample
-from neuroabstract.analysis.sources import Loaded, Source
+from neuroabstract.analysis.sources import Loaded, Pooled, Source
 from neuroabstract.core.arrays import Floats, Ints, number_rows
-from neuroabstract.core.axes import REGION, Axis
 from neuroabstract.core.design import RUN
 from neuroabstract.core.errors import InputError, counted, errors_in, listed, named
 from neuroabstract.core.limits import MAX_OBSERVATIONS
@@ -27,6 +26,7 @@ from neuroabstract.decoding.balance import baseline_sets, without_baselines
 from neuroabstract.decoding.pseudo_trials import Redrawn, Session
 from neuroabstract.geometry.block import Block, Cleaning, Coverage
 from neuroabstract.geometry.cells import Cells
+from neuroabstract.geometry.slopes import sloped
 from neuroabstract.geometry.subject import (
     CROSSED,
     LOUDNESS,
@@ -47,7 +47,7 @@ _LEAST_TESTED = 64
 """Pseudo-trials in each draw. With fewer, the mean over the draws would depend on the seed."""
 
 
-class Population(Source):
+class Population(Pooled):
     """One subject who stands for all sessions.
 
     For a measure of cell means, the sessions' geometries add up. Where that cannot serve, each
@@ -56,19 +56,14 @@ class Population(Source):
 
     Attributes
     ----------
-    given, sessions_used
-        The source of the sessions, and those that it is made from.
     used, passing
-        Which of all sessions those are, and what they pass through as they are read.
+        Which of all sessions it is made from, and what they pass through as they are read.
     n_trials
         The pseudo-trials of each cell, or 0 if the geometries are added.
     record
         What the record of a classifier says of the sessions' folds.
-    n_sessions : (n_sites,)
-        Once it has been read: the sessions that have usable features in each site.
     """
 
-    n_sessions: Ints
     passing: Callable[[Iterator[Loaded]], Iterator[Loaded]] = iter
 
     def __init__(self, sessions: Source, options: Options, *, averages: bool) -> None:
@@ -84,8 +79,8 @@ class Population(Source):
         if not averages and 0 < len(with_folds) < len(self._each):
             self._each, reason = with_folds, f"{reason} or no independent repeat"
             self.used = np.isin(np.arange(len(fewest)), list(with_folds))
-        self.sessions_used = list(compress(whole.subjects, self.used))
-        if not self.sessions_used:
+        self.members = list(compress(whole.subjects, self.used))
+        if not self.members:
             with whole.naming_losses():
                 raise InputError(
                     f"No session has {counted(least or 1, 'trial')} in each of the {len(cells):,} "
@@ -142,17 +137,13 @@ class Population(Source):
                 grams = grams_of(held, self.given.sample.designs[number], Cleaning())
                 parts.append(SubjectGeometry.gather(grams, self._n_jobs))
             found.append(places)
-        names = pd.Index(dict.fromkeys(name for one in found for name in one.regions.names))
-        lines = tuple(dict.fromkeys(line for one in found for line in one.warnings))
-        regions = (
-            found[0].regions if len(found[0].regions) == len(names) else Axis.of(REGION, names)
-        )
-        self.places = Places(regions, found[0].times, found[-1].about, warnings=lines)
+        self.places = Places.of_sessions(found)
+        names = pd.Index(self.places.regions.names)
         all_sites = np.arange(len(self.places.sites)).reshape(len(names), -1)
         sites = [all_sites[names.get_indexer(pd.Index(one.regions.names))].ravel() for one in found]
         total = partial(_summed, sites=sites, n_sites=all_sites.size)
         n_features = [part.n_features for part in parts]
-        self.n_sessions = total([np.sign(n) for n in n_features])
+        self.n_members = total([np.sign(n) for n in n_features])
         n_expected = total([part.coverage.n_expected for part in parts])
         # No size to fall short of: neurons may be silent at any one time.
         coverage = Coverage(n_expected, 0 * n_expected)
@@ -175,8 +166,10 @@ class Population(Source):
             yield Loaded(0, block, self.places)
 
     def _trials(self, number: int, data: Floats) -> Floats:
-        """A session's trials as a classifier gets them."""
+        """A session's trials as they are averaged, or as a classifier gets them."""
         design, held = self.given.sample.designs[number], self._each[number].held
+        if self._averages:
+            return sloped(data, design, by_group=True)
         if self._classifier and (runs := self._classifier.runs_to_centre(design)) is not None:
             sets, shares = baseline_sets(design.codes, runs, held[:, 0]), None
             if sets is not None and isinstance(self._classifier.classifier, str):
@@ -187,6 +180,19 @@ class Population(Source):
             cells = Cells.from_design(replace(design, runs=number_rows(held)[1]), by_run=True)
             data = cells.means(data)[cells.of_row]
         return data
+
+
+class Sessions(Source):
+    """The sessions one by one, for a measure that pools them itself. All are held in memory."""
+
+    def __init__(self, given: Source) -> None:
+        super().__init__(given.sample)
+        self._given, self.settings = given, given.settings
+
+    def __iter__(self) -> Iterator[Loaded]:
+        sessions = list(self._given.sessions(np.ones(len(self.sample.subjects), bool)))
+        self.places = Places.of_sessions([session.places for session in sessions])
+        return iter(sessions)
 
 
 def _added(each: Sequence[SubjectGeometry], total: _Total) -> dict[str, Floats]:

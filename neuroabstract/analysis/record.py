@@ -9,8 +9,9 @@ from neuroabstract.analysis import design_remarks, tables
 from neuroabstract.analysis.measure import Analysis
 from neuroabstract.analysis.population import Population
 from neuroabstract.analysis.sample import Sample
+from neuroabstract.analysis.sources import Pooled
 from neuroabstract.core.arrays import Bools, Floats
-from neuroabstract.core.axes import SITE_KEYS, Axis
+from neuroabstract.core.axes import FACTOR, SITE_KEYS, Axis
 from neuroabstract.core.claims import ITEMS, KINDS
 from neuroabstract.core.errors import counted, joined, listed, named
 from neuroabstract.core.patterns import SENSORS, TIME_UNIT
@@ -18,12 +19,13 @@ from neuroabstract.core.record import Groups, RegionRecord
 from neuroabstract.geometry.parallelism import has_pair
 from neuroabstract.glm.record import first_level
 from neuroabstract.inference.correction import ALPHA
+from neuroabstract.io.distances import FROM_DISTANCES
 
 
 def record_of(analysis: Analysis) -> RegionRecord:
     """The record of a finished analysis. That of a pseudo-population describes its sessions."""
     source, options, plan = analysis.source, analysis.options, analysis.plan
-    sample = source.given.sample if isinstance(source, Population) else source.sample
+    sample = source.given.sample if isinstance(source, Pooled) else source.sample
     used: dict[str, str | None] = {
         "null": plan.null,
         "shuffle": "shared" if options.shared else "independent",
@@ -52,12 +54,17 @@ def record_of(analysis: Analysis) -> RegionRecord:
     if entries := [*analysis.not_computed, *tables.cut_short(analysis)]:
         record["not_computed"] = entries
     record.update(plan.record | analysis.record)  # type: ignore[typeddict-item]
+    if isinstance(source, Pooled):
+        record["subjects"] = [member.name for member in source.members]
+    if analysis.spans_targets:
+        record["spans_targets"] = True
     if isinstance(source, Population):
-        record["subjects"] = [session.name for session in source.sessions_used]
         record["pseudo_trials"] = source.n_trials
         record.update(source.record)  # type: ignore[typeddict-item]
     if features := sample.subjects[0].provenance.get("features"):
         record["features"] = features
+    if kind := sample.subjects[0].provenance.get(FROM_DISTANCES):
+        record["distances"] = kind
     if fitted := {s.name: s.provenance for s in sample.subjects if "runs" in s.provenance}:
         record["first_level"] = first_level(fitted)
     return record
@@ -151,7 +158,8 @@ def _cautions(analysis: Analysis) -> list[str]:
     sample, places, measure = analysis.source.sample, analysis.places, analysis.measure
     lines = [*sample.warnings, *design_remarks.stray_levels(sample), *analysis.plan.warnings]
     lines += places.warnings
-    for f, factor in enumerate(sample.design.factors if measure.about_abstraction else ()):
+    compares = measure.about_abstraction and FACTOR in analysis.plan.targets.keys
+    for f, factor in enumerate(sample.design.factors if compares else ()):
         if not any(has_pair(cells.grids[f]) for cells in sample.cells):
             lines.append(f"No two levels of {factor} share two contexts, so it has no score.")
     scored = _scored_subjects(analysis)
@@ -204,7 +212,7 @@ def _about_another_test(analysis: Analysis) -> list[str]:
     """What the default test allows for, and the one that was asked for does not."""
     sample, abstract = analysis.source.sample, analysis.measure.about_abstraction
     lines = []
-    if flaws := design_remarks.dependences(sample):
+    if analysis.plan.null != "geometric" and (flaws := design_remarks.dependences(sample)):
         lines.append(
             f"This test can give p too small, since {joined(flaws)}. The default test allows for "
             "that."
@@ -225,7 +233,7 @@ def _about_another_test(analysis: Analysis) -> list[str]:
 def _unreachable(analysis: Analysis) -> list[str]:
     scored = np.array(~np.isnan(analysis.test.get("p", analysis.values)).all(axis=1))
     options, tests = analysis.options, dict(compress(analysis.tests.items(), scored))
-    multiple = scored.sum() if options.family != "regions" and not options.fdr else 1
+    multiple = 1 if options.fdr or analysis.spans_targets else scored.sum() ** options.spans_targets
     floors = {name or "p_fwe": test["smallest_p"] for name, test in tests.items()}
     fix = "The design has too few labellings; it needs more subjects, runs or contexts."
     if options.test == "random-effects" and options.permutations and not options.fdr:

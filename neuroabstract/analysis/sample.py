@@ -1,9 +1,10 @@
 """The subjects of one analysis: their designs, and what the conditions alone can tell."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from copy import copy
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,9 +18,10 @@ from neuroabstract.core.groups import SHARING, GroupOptions, Sharing, sharing_of
 from neuroabstract.core.limits import MAX_CELLS
 from neuroabstract.core.patterns import Subject
 from neuroabstract.geometry.cells import Cells
+from neuroabstract.geometry.slopes import with_whole_groups
 from neuroabstract.io.columns import check_spelling, comparable, find_column, matches, naming_losses
 from neuroabstract.io.matching import usual_order
-from neuroabstract.io.tables import labels, numbering, require_columns, respelled
+from neuroabstract.io.tables import labels, numbering, numbers, require_columns, respelled
 
 _EMPTY = "no values, or only zeros"
 
@@ -56,6 +58,7 @@ class Sample:
         self.simulated = any(subject.provenance.get("simulated") for subject in subjects)
         known = (t.factors for t in TASKS.values() if {*t.factors} <= {*subjects[0].conditions})
         factors = tuple(factors) or subjects[0].factors or next(known, ())
+        factors += tuple(name for name in self._grouping.numeric if name not in factors)
         tables = [_key_columns(subject, factors, select) for subject in subjects]
         everyone = pd.concat(tables, ignore_index=True)
         owners = np.split(np.arange(len(everyone)), np.cumsum(list(map(len, tables)))[:-1])
@@ -71,7 +74,9 @@ class Sample:
             is_cause = not selected.all() and everyone[list(factors)].nunique().min() > 1
             self._select = select if is_cause else {}
             with self.naming_losses():
-                self.design = _design(everyone, factors, selected & ~empty)
+                whose = np.repeat(np.arange(len(tables)), list(map(len, tables)))
+                numeric = self._grouping.numeric
+                self.design = _design(everyone, factors, selected & ~empty, numeric, whose)
         self.subjects: list[Subject] = []
         self.designs: list[Design] = []
         self.cells: list[Cells] = []
@@ -90,17 +95,17 @@ class Sample:
         """Make errors about the design say which rows a split, a lookup or `select` left out."""
         return naming_losses(self.left_out, self._select)
 
-    def part(self, subject: int, rows: Bools) -> "Sample":
-        """One subject alone, with some of their used observations."""
-        part, design = copy(self), self.designs[subject][np.flatnonzero(rows)]
-        part.subjects, part.rows = [self.subjects[subject]], [self.rows[subject][rows]]
-        part.designs, part.cells, part.onsets = [design], [Cells.from_design(design)], [None]
-        return part
-
-    def first(self, n: int) -> "Sample":
-        """Only the first subjects."""
-        part, each = copy(self), ("subjects", "rows", "designs", "cells", "onsets")
-        vars(part).update({name: getattr(self, name)[:n] for name in each})
+    def some(self, numbers: Iterable[int], rows: Sequence[Bools] = ()) -> "Sample":
+        """Only some subjects, and perhaps only some of each one's used observations."""
+        part, numbers = copy(self), list(numbers)
+        for name in ("subjects", "rows", "designs", "cells", "onsets"):
+            vars(part)[name] = [vars(self)[name][number] for number in numbers]
+        for n, kept in enumerate(rows):
+            part.rows[n], part.designs[n] = (
+                part.rows[n][kept],
+                part.designs[n][np.flatnonzero(kept)],
+            )
+            part.cells[n], part.onsets[n] = Cells.from_design(part.designs[n]), None
         return part
 
     def cells_by_run(self) -> list[Cells]:
@@ -141,6 +146,7 @@ class Sample:
         design, onsets = design[rows], None if times is None else times.to_numpy()
         with errors_in(subject.table_origin):
             design = replace(design, sharing=self._sharing(subject, rows, design, onsets))
+        design = design if design.quantities is None else with_whole_groups(design)
         self.subjects.append(subject)
         self.rows.append(rows)
         self.designs.append(design)
@@ -162,17 +168,43 @@ class Sample:
         return sharing_of(table, levels, design.runs, onsets, block, items)
 
 
-def _design(table: pd.DataFrame, factors: Sequence[str], chosen: Bools) -> Design:
+def _design(
+    table: pd.DataFrame, factors: Sequence[str], chosen: Bools, numeric: Sequence[str], whose: Ints
+) -> Design:
     """The design in which only chosen rows are complete. A level that no such row has is none."""
+    table = table.assign(**{name: _as_numbers(table[name], chosen) for name in numeric})
     used = chosen & table[list(factors)].notna().all(axis=1).to_numpy()
     if not used.any():
         fix = f"Check {named('factors')} and {named('select')}"
         raise InputError(f"No observation is selected and has a value for every factor. {fix}.")
+    values = table[list(numeric)][used]
+    contexts = [whose[used], *(table[f][used] for f in factors if f not in numeric)]
+    for name, column in values.items():
+        above = (
+            column > column.groupby(contexts, observed=True).transform("mean") + 1e-9 * column.std()
+        )
+        if not above.any():
+            raise InputError(
+                f"The numeric factor '{name}' has one value in each context, and so no slope. "
+                "Leave out the factor that fixes it."
+            )
+        table[name] = (2 * above - 1).astype("Int64")
     levels = {} if used.all() else {f: table[f].astype("category").where(used) for f in factors}
     design = Design.from_table(table.assign(**levels), factors)
     if design.runs is not None and design.runs[used].min() < 0:
         raise InputError("An observation has no run. Fill in every row, or drop the column.")
-    return design
+    z = ((values - values.mean()) / values.std(ddof=0)).reindex(table.index, columns=list(factors))
+    return replace(design, quantities=z.to_numpy(float)) if numeric else design
+
+
+def _as_numbers(column: "pd.Series[Any]", chosen: Bools) -> Floats:
+    cells = column.astype(object).where(chosen & column.notna().to_numpy(), "nan").astype(str)
+    try:
+        values = numbers(cells.astype(object).to_frame(), Path())[:, 0]
+    except InputError as error:
+        cause = str(error).partition("': ")[2]
+        raise InputError(f"In the numeric factor '{column.name}', {cause}") from None
+    return np.where(np.isfinite(values), values, np.nan)
 
 
 def _cells(subject: Subject, design: Design, *, by_run: bool) -> Cells:

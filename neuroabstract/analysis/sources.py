@@ -21,7 +21,8 @@ from neuroabstract.core.patterns import GAPS, Patterns, Subject
 from neuroabstract.core.progress import track
 from neuroabstract.core.regions import Places
 from neuroabstract.geometry.block import Block
-from neuroabstract.geometry.subject import Held
+from neuroabstract.geometry.subject import Held, from_signed
+from neuroabstract.io.distances import CROSS_VALIDATED, FROM_DISTANCES
 from neuroabstract.io.files import without_folders
 from neuroabstract.io.subjects import as_subjects
 from neuroabstract.regions.joining import Joining, SessionRegions
@@ -70,6 +71,20 @@ class Source(ABC):
         return (session for session in self if used[session.number])
 
 
+class Pooled(Source):
+    """One subject who stands for the `members` of a `given` source.
+
+    Attributes
+    ----------
+    n_members : (n_sites,)
+        Once it has been read: how many of them have usable features in each site.
+    """
+
+    given: Source
+    members: list[Subject]
+    n_members: Ints
+
+
 class RestartError(Exception):
     """The input is not as the work took it to be. That is put right, and the work must restart."""
 
@@ -94,7 +109,11 @@ class PatternSource(Source):
             data, regions = self._joining.join(subject, patterns)
             block = Block.of(data, regions.members, regions.sizes, self._options.min_coverage)
             self.places = self._joining.places
-            yield Loaded(number, block, self.places)
+            if subject.provenance.get(FROM_DISTANCES) == CROSS_VALIDATED:
+                design, n_jobs = self.sample.designs[number], self._options.n_jobs
+                yield Loaded(number, from_signed(block, design, n_jobs), self.places)
+            else:
+                yield Loaded(number, block, self.places)
 
     def sessions(self, used: Bools) -> Iterator[Loaded]:
         finder = SessionRegions(self._options, self.sample.subjects, used)

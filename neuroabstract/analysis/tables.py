@@ -12,6 +12,7 @@ from neuroabstract.analysis.contexts import numbered
 from neuroabstract.analysis.measure import Analysis, Measure
 from neuroabstract.analysis.on_geometry import distances_in
 from neuroabstract.analysis.population import Population
+from neuroabstract.analysis.sources import Pooled
 from neuroabstract.core.arrays import Floats, Ints, mean_of_scores
 from neuroabstract.core.axes import FACTOR, TIME, Axis, crossed
 from neuroabstract.core.design import SUBJECT
@@ -19,6 +20,7 @@ from neuroabstract.core.limits import MAX_DETAILED_REGIONS
 from neuroabstract.geometry.cells import Cells
 from neuroabstract.glm.record import run_table
 from neuroabstract.inference.engine import Scores
+from neuroabstract.inference.intervals import accuracy_interval
 
 MOST_ROWS = 200_000
 """A longer table would take longer to write and to read back than the analysis takes."""
@@ -30,19 +32,28 @@ def of_analysis(analysis: Analysis) -> dict[str, pd.DataFrame]:
     columns = _columns(measure, analysis.each)
     if analysis.tested != analysis.each:
         columns |= _columns(measure, analysis.tested)
+    columns = {
+        k: v for key, x in columns.items() for k, v in _with_interval(analysis, key, x).items()
+    }
     n_features = np.rint(np.mean([s.details["n_features"] for s in analysis.tested], axis=0))
     n_subjects = np.sum([~np.isnan(scores.values) for scores in analysis.each], axis=0)
-    if isinstance(source := analysis.source, Population):  # No session has a score of its own.
-        n_sessions = source.n_sessions.reshape(len(analysis.places.outer), -1).max(axis=1)
-        n_subjects, others = n_subjects * n_sessions.repeat(len(analysis.places.inner)), {}
+    if isinstance(source := analysis.source, Pooled):  # No member has a score of their own.
+        n_members = source.n_members.reshape(len(analysis.places.outer), -1).max(axis=1)
+        n_subjects, others = n_subjects * n_members.repeat(len(analysis.places.inner)), {}
     else:
         others = {"subjects": _of_subjects(analysis)}
+    test = {
+        key: x + 0 * columns[measure.column] if analysis.reach and key != "cluster" else x
+        for key, x in analysis.test.items()
+    }
     counts = {"n_features": n_features.astype(int), "n_subjects": n_subjects}
-    main = tidy(sites, targets, columns | analysis.test | counts)
+    main = tidy(sites, targets, columns | test | counts)
     if "cluster" in main:
         clusters = cluster_table(main, measure.column, targets, two_sided=measure.two_sided)
         others = {"clusters": clusters} | others
-    others |= analysis.tables
+    others |= analysis.plan.tables | analysis.tables
+    if analysis.first_table is not None:
+        main, others = analysis.first_table, {"summary": main} | others
     return {measure.name: main} | {f"{measure.name}_{end}": t for end, t in others.items()}
 
 
@@ -105,6 +116,22 @@ def cluster_table(
     if TIME in keys:
         columns |= {"start": (TIME, "min"), "stop": (TIME, "max")}
     return ranked.groupby(groups).agg(**columns).reset_index()
+
+
+def _with_interval(analysis: Analysis, column: str, values: Floats) -> dict[str, Floats]:
+    """A column with the ends of any interval."""
+    if (reach := analysis.reach.get(column)) is not None:
+        return {column: values, f"{column}_low": values - reach, f"{column}_high": values + reach}
+    if column not in analysis.measure.accuracies:
+        return {column: values}
+    source, is_main = analysis.source, column == analysis.measure.column
+    each = np.array([s.values if is_main else s.columns[column] for s in analysis.each])
+    designs = (source.given if isinstance(source, Population) else source).sample.designs
+    n = np.array([design.n_independent for design in designs]) / analysis.plan.n_slices
+    if analysis.options.level in ("group-mean", "pseudo-population"):
+        each, n = values[None], np.median(n, keepdims=True)
+    low, high = accuracy_interval(values, each, n)
+    return {column: values, f"{column}_low": low, f"{column}_high": high}
 
 
 def _of_subjects(analysis: Analysis) -> pd.DataFrame:

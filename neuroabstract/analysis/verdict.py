@@ -1,8 +1,10 @@
 """Which tests make up the default one for a measure and a level, and the columns that they give."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, partial
+from itertools import chain
 
 import numpy as np
 from scipy.special import ndtr
@@ -12,6 +14,7 @@ from neuroabstract.analysis.evidence import Witness
 from neuroabstract.analysis.measure import Analysis, Measure, Plan
 from neuroabstract.analysis.options import Options
 from neuroabstract.analysis.population import Population
+from neuroabstract.analysis.replicates import SUMS
 from neuroabstract.analysis.sources import Source
 from neuroabstract.core import claims
 from neuroabstract.core.arrays import Floats, Ints, mean_of_scores
@@ -22,10 +25,12 @@ from neuroabstract.core.record import Shuffling
 from neuroabstract.core.workers import in_threads
 from neuroabstract.geometry.contrasts import View, against_others
 from neuroabstract.inference.correction import Correction, holm
-from neuroabstract.inference.draws import DrawnTest, sign_flips
+from neuroabstract.inference.draws import DrawnTest, carried_out, sign_flips
+from neuroabstract.inference.intervals import jackknife_reach
+from neuroabstract.inference.second_level import LEAST_SUBJECTS
 
-_N_BINS = 25
-_P = "p", "p_fwe"
+_N_BINS, _MANY_SITES = 25, 2_000
+_P, _TESTED = ("p", "p_fwe"), "tested"
 
 
 def views_of(measure: Measure, plan: Plan, factors: Sequence[str]) -> Sequence[Sequence[View]]:
@@ -72,7 +77,8 @@ class DefaultTest:
             options.metric,
             options.n_jobs,
             sessions=pooled.used if pooled else None,
-            only_items=is_enough and not self._is_abstract,
+            only_items=measure.over_replicates or (is_enough and not self._is_abstract),
+            replicated=plan.replicated,
         )
 
     def scopes(self) -> list[str]:
@@ -95,57 +101,105 @@ class DefaultTest:
         tests = Tests(self.witness, analysis.source.places, options)
         sampled = self._is_abstract and options.contexts == "sampled"
         found = [tests.claim(views, new_contexts=sampled) for views in self._views]
+        beside = self._over_replicates(analysis, tests, found)
         if spread := analysis.plan.spread:
             outer = analysis.source.places.outer
             found = _spread(
-                self._carried_out(found, correct(outer)), len(outer), spread, len(sites)
+                self._carried_out(found, outer, correct), len(outer), spread, len(sites)
             )
         for target, claim in enumerate(found):
             if self.of_accuracy == claims.ACCURACIES:
                 terms = [(sign_flips(len(analysis.each)), self._excess(analysis, target))]
-                test = DrawnTest(terms, options.permutations, [options.seed, target])
+                test = DrawnTest(terms, options.permutations, [options.seed])
                 claim.drawn.append((claims.ACCURACIES, test))
             elif self.of_accuracy == claims.LABELS:
                 claim.computed.append((claims.LABELS, shuffled[target]))
 
-        rows, pooling = [], correct(sites)
-        for target, claim in enumerate(self._carried_out(found, pooling)):
+        rows, pooling, analysis.spans_targets = [], correct(sites), options.spans_targets
+        for target, claim in enumerate(self._carried_out(found, sites, correct)):
+            if options.spans_targets:  # By Bonferroni's rule, as these have no draws to share.
+                claim.computed = [
+                    (kind, x | {"p_fwe": (x["p_fwe"] * len(found)).clip(0, 1)})
+                    for kind, x in claim.computed
+                ]
             if self.of_accuracy == claims.ACCURACY:
                 others = strictest([x for _, x in claim.columns], len(sites))
                 p = self._above_chance(analysis, target) + 0 * others["p"]
                 claim.computed.append((claims.ACCURACY, {"p": p, "p_fwe": p}))
-            lacking = 0 * analysis.values[target]
+            lacking = 0 * analysis.values[target] + beside[target].pop(_TESTED, 0)
             every = [(k, x | {key: x[key] + lacking for key in _P}) for k, x in claim.columns]
             row = strictest([x for _, x in every], len(sites), pooling)
             if self._is_abstract:
                 aligned = strictest([x for kind, x in every if kind != claims.CONTEXTS], len(sites))
                 row |= {"p_aligned": aligned["p"], "p_aligned_fwe": aligned["p_fwe"]}
                 opposed = np.fmin.reduce([np.nan * lacking, *claim.opposed]) + lacking
-                row["p_reversed_fwe"] = holm(opposed * len(claim.opposed))
+                n_tried = len(claim.opposed) * len(found) ** options.spans_targets
+                row["p_reversed_fwe"] = holm(opposed * n_tried)
             rows.append(row)
+            for name, reach in beside[target].items():
+                analysis.reach.setdefault(name, np.full_like(analysis.values, np.nan))[target] = (
+                    reach
+                )
             self._note(analysis, target, claim)
         if any(claim.drawn for claim in found):
             analysis.histograms = [_histogram(claim, analysis.detailed) for claim in found]
         return rows
 
-    def _carried_out(self, each: Sequence[Claim], correct: Correction | None) -> Sequence[Claim]:
-        jobs = [(claim, test) for claim in each for _, test in claim.drawn]
-        is_large = bool(correct) or any(test.terms[0][1].shape[1] > 2_000 for _, test in jobs)
-        step_down, n_jobs = self._options.correction == "step-down", self._options.n_jobs
-        done = in_threads(
-            lambda job: job[1].columns(step_down=step_down, correct=correct),
-            jobs,
-            n_jobs if is_large else 1,
-        )
-        for (claim, _), columns in zip(jobs, done, strict=True):
-            claim.results.append(columns)
+    def _over_replicates(
+        self, analysis: Analysis, tests: Tests, each: Sequence[Claim]
+    ) -> list[Columns]:
+        """Add any such test. Returns how far intervals reach, and NaN where there is no test."""
+        if not (how := analysis.plan.replicated):
+            return [{} for _ in each]
+        adds = self.witness.replicated is not None
+        sums = tests.replicates() if adds else np.array([s.details[SUMS] for s in analysis.each])
+
+        def estimates(some: Floats) -> Floats:
+            with np.errstate(divide="ignore", invalid="ignore"):
+                found = how.estimates(mean_of_scores(some)[None] if adds else some)
+            names[:] = found
+            return np.vstack(list(found.values()))
+
+        names: list[str] = []
+        found: list[Columns] = [{_TESTED: np.nan * row} for row in analysis.values]
+        if len(sums) >= LEAST_SUBJECTS:
+            reach = jackknife_reach(estimates, sums).reshape(len(names), len(each), -1)
+            for t, (claim, values) in enumerate(zip(each, how.tested(sums), strict=True)):
+                tests.add_replicated(claim, how, values)
+                n = (~np.isnan(values).all(axis=1)).sum(axis=0)
+                found[t] = {_TESTED: np.where(n >= LEAST_SUBJECTS, 0, np.nan)}
+                found[t] |= dict(zip(names, reach[:, t], strict=True))
+        for name, own in zip(analysis.plan.targets.names, found, strict=True):
+            if np.isnan(own[_TESTED]).all():
+                reason = "that takes three subjects with repeats, or the patterns of three repeats"
+                analysis.not_computed.append({"column": "p", "factor": name, "reason": reason})
+        return found
+
+    def _carried_out(
+        self, each: Sequence[Claim], sites: Axis, correct: Callable[[Axis], Correction | None]
+    ) -> Sequence[Claim]:
+        """Where the family spans the targets, all tests of one kind are corrected together."""
+        options, families = self._options, defaultdict(list)
+        for claim in each:
+            for kind, test in claim.drawn:
+                families[kind if options.spans_targets else test].append(test)
+
+        def carry_out(tests: Sequence[DrawnTest]) -> list[Columns]:
+            pooling = correct(Axis.of("test", range(len(tests))) * sites if tests[1:] else sites)
+            return carried_out(tests, step_down=options.correction == "step-down", correct=pooling)
+
+        n_jobs = options.n_jobs if options.clusters or len(sites) > _MANY_SITES else 1
+        done = in_threads(carry_out, families.values(), n_jobs)
+        found = dict(zip(chain(*families.values()), chain(*done), strict=True))
+        for claim in each:
+            claim.results = [found[test] for _, test in claim.drawn]
         return each
 
     def _excess(self, analysis: Analysis, target: int) -> Floats:
         """(n_subjects, n_sites): accuracy less chance, but for those whose factor is confounded."""
         name, sample = analysis.plan.targets.names[target], self.witness.sample
         excess = np.array([s.values[target] - s.columns["chance"][target] for s in analysis.each])
-        excess[[bool(design.shared.confound(name or None)) for design in sample.designs]] = np.nan
+        excess[[bool(design.confound(name)) for design in sample.designs]] = np.nan
         return excess.round(12)
 
     def _above_chance(self, analysis: Analysis, target: int) -> Floats:
@@ -167,7 +221,7 @@ class DefaultTest:
             exact=False,
             smallest_p=floor,
             regions_in_family=int((~np.isnan(analysis.values[target])).sum()),
-            kinds=claim.kinds,
+            kinds=[*claim.kinds, *[claims.JACKKNIFE] * self.witness.jackknifes],
             limited_by=floors.get(floor, ""),
         )
 

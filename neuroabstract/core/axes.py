@@ -18,6 +18,8 @@ from neuroabstract.core.arrays import Ints
 
 REGION, TRAIN, TEST, TIME, FACTOR = "region", "train", "test", "time", "factor"
 
+DICHOTOMY, TERM = "dichotomy", "term"
+
 SITE_KEYS = {REGION: "{}", TRAIN: " ({} to", TEST: " {})", TIME: " at {}"}
 """The columns that tell sites apart, each with its part of a site's name."""
 

@@ -9,6 +9,8 @@ MANY_SUBJECTS = 6
 SUBJECTS, PIECES, CHANCE, OWN_CONTEXTS = "subjects", "pieces", "chance", "own contexts"
 CONTEXTS, ITEMS = "contexts", "items"
 ACCURACIES, ACCURACY, LABELS = "accuracies", "accuracy", "labels"
+JACKKNIFE, SIGNS, T_TEST = "jackknife", "signs", "t-test"
+BY_FORMULA = CHANCE, ACCURACY, T_TEST
 
 KINDS = {
     SUBJECTS: (
@@ -46,6 +48,21 @@ KINDS = {
         "Accuracy also had to lie above chance, by the normal approximation to the binomial.",
     ),
     LABELS: ("shuffled labels", "Accuracy was compared with that of shuffled labels."),
+    JACKKNIFE: (
+        "a jackknife over repeats",
+        "With fewer than three {unit}s, the pseudo-values of their partitions took their place "
+        "(Tukey 1958).",
+    ),
+    SIGNS: (
+        "signs of replicates",
+        "The terms were tested against 0 by flipping their signs in each {unit}. The 95% interval "
+        "was the jackknife's over those.",
+    ),
+    T_TEST: (
+        "a t-test",
+        "The terms were tested against 0 by a t-test over {unit}s. The 95% interval was the "
+        "jackknife's over those.",
+    ),
 }
 """Each kind of test, as a summary names it and as the methods describe it."""
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from neuroabstract.core.arrays import Bools, Ints
+from neuroabstract.core.arrays import Bools, Floats, Ints, number_rows
 from neuroabstract.core.errors import InputError, listed, named
 from neuroabstract.core.groups import OBSERVATION, Sharing
 from neuroabstract.core.limits import MAX_LEVELS
@@ -17,6 +17,8 @@ from neuroabstract.core.packing import split_hint
 SUBJECT = "subject"
 SESSION = "session"
 RUN = "run"
+
+_ADD = "or add the other conditions"
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +39,9 @@ class Design:
         Run numbers from 0, and -1 where an observation has none. None without a `run` column.
     sharing
         The groups and items, once they have been looked for in the table.
+    quantities : (n_observations, n_factors) or None
+        The values of any numeric factors, as z, and NaN for the other factors. Such a factor has
+        the levels -1 and 1, for below and above the mean of its context.
     """
 
     factors: tuple[str, ...]
@@ -44,6 +49,7 @@ class Design:
     codes: Ints
     runs: Ints | None = None
     sharing: Sharing | None = None
+    quantities: Floats | None = None
 
     @classmethod
     def from_table(cls, conditions: pd.DataFrame, factors: Sequence[str]) -> "Design":
@@ -57,9 +63,10 @@ class Design:
         for factor, values in zip(factors, levels, strict=True):
             if not 2 <= len(values) <= MAX_LEVELS:
                 found = f"one level ({values[0]})" if len(values) == 1 else f"{len(values)} levels"
+                more = f"or give it as {named('numeric')}" if values[1:].size else _ADD
                 raise InputError(
                     f"Factor '{factor}' has {found}, and needs from 2 to {MAX_LEVELS}. "
-                    "Name a column of categories, or add the other conditions."
+                    f"Name a column of categories, {more}."
                 )
         levels = tuple(tuple(values.tolist()) for values in levels)
         return cls(factors, levels, np.column_stack(codes), _runs(conditions, factors))
@@ -71,7 +78,15 @@ class Design:
         """The design of some of the observations, with the levels of all of them."""
         runs = None if self.runs is None else self.runs[rows]
         sharing = self.sharing and self.sharing[rows]
-        return Design(self.factors, self.levels, self.codes[rows], runs, sharing)
+        quantities = None if self.quantities is None else self.quantities[rows]
+        return Design(self.factors, self.levels, self.codes[rows], runs, sharing, quantities)
+
+    @property
+    def is_numeric(self) -> Bools:
+        """(n_factors,): which are quantities."""
+        if self.quantities is None:
+            return np.zeros(len(self.factors), bool)
+        return np.array(~np.isnan(self.quantities).all(axis=0))
 
     @property
     def shared(self) -> Sharing:
@@ -80,6 +95,17 @@ class Design:
         if self.sharing is None and self.runs is not None and np.ptp(self.runs):
             return Sharing(RUN, self.runs, each)
         return self.sharing or Sharing(OBSERVATION, each, each)
+
+    @property
+    def n_independent(self) -> int:
+        """The observations that share no noise but their run's. A block counts once in a cell."""
+        shared = self.shared
+        units = [shared.groups, shared.finer] if shared.unit in (RUN, SESSION) else [shared.groups]
+        return len(number_rows(np.column_stack([self.codes, *units]))[0])
+
+    def confound(self, target: str) -> str:
+        """What a target cannot be told from, if anything. One that is no factor rests on all."""
+        return self.shared.confound(target if target in self.factors else None)
 
     def only(self, kept: Bools) -> "Design":
         """The design in which the other observations are incomplete, and so left out."""

@@ -33,8 +33,17 @@ _LEAST_ITEMS = 3
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class GroupOptions(Declared):
-    """For a table whose names and nesting do not tell."""
+    """What the names and the nesting of a table do not tell."""
 
+    numeric: Sequence[str] = option(
+        (),
+        "Factors that are quantities, such as reward. Their coding vector in a context is the "
+        "slope of the pattern. A classifier tells their values below and above the mean apart.",
+        methods="We took {value} as a quantity. Its two levels were the patterns that least "
+        "squares predicted in each context one SD below and above its mean or, for a classifier, "
+        "the observations below and above its mean in their context.",
+        section="the conditions",
+    )
     block_column: str | None = option(
         None,
         "The column that marks blocks of trials, if it is not called block.",
@@ -48,6 +57,11 @@ class GroupOptions(Declared):
         metavar="COLUMN",
         section="the conditions",
     )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if factors := vars(self).get("factors"):
+            vars(self)["factors"] = (*factors, *(f for f in self.numeric if f not in factors))
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,6 +18,15 @@ MAX_BINS = 100_000
 MAX_SPLITS = 10_000
 """Splits of the cells in shattering."""
 
+MAX_DICHOTOMIES, MAX_SPLIT_CELLS = 2_000, 32
+"""Dichotomies that are each scored and tested, and the cells that they split."""
+
+MAX_COMPONENT_VALUES = 20_000_000
+"""Terms × cells × cells of `components`."""
+
+MAX_PROJECTIONS = 20_000_000
+"""Observations × regions × factors of `project`."""
+
 MAX_TRANSFERS = 2_000_000
 """Regions × train × test of `transfer`."""
 

@@ -27,6 +27,8 @@ class Description:
         The value that means no effect, the column that holds it, or None if there is none.
     two_sided
         Whether a value below chance is a finding too.
+    accuracies
+        The columns that are shares of correct answers, and so get an interval.
     about_abstraction
         Whether it should stay at chance under a conjunctive code.
     averages_runs
@@ -47,6 +49,7 @@ class Description:
     claim: str = "significant"
     chance: float | str | None
     two_sided: bool = False
+    accuracies: tuple[str, ...] = ()
     about_abstraction: bool = False
     averages_runs: bool = True
     options: type[Declared]

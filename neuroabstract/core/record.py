@@ -101,6 +101,7 @@ class Compared(TypedDict):
     settings: dict[str, Any]
     first_level: NotRequired[FirstLevel]
     repeats: NotRequired[str]
+    folds: NotRequired[Folds]
     sides: NotRequired[list[str]]
 
 
@@ -108,9 +109,10 @@ class RegionRecord(Record):
     """Of an analysis of regions. `factors` has their levels, and `method` the test in one line.
 
     `repeats` is that of the `Sample`. `test_sentences` describe a test that the settings do not.
-    `runs_in_sets` says that a fold held out several runs at once.
-    `not_computed` says why values are n/a. A contrast names its `sides` and their `empty_cells`.
-    A saved result names its `maps` in their order, since NIfTI cannot.
+    `distances` is the kind that was given in the place of patterns. `runs_in_sets` says that a fold
+    held out several runs at once. `not_computed` says why values are n/a. A contrast names its
+    `sides` and their `empty_cells`. A saved result names its `maps` in their order, since NIfTI
+    cannot. `spans_targets` says that the draws, and not Bonferroni's rule, corrected over targets.
     """
 
     measure: Naming
@@ -123,9 +125,11 @@ class RegionRecord(Record):
     compared: NotRequired[Compared]
     folds: NotRequired[Folds]
     runs_in_sets: NotRequired[bool]
+    spans_targets: NotRequired[bool]
     repeats: NotRequired[str]
     groups: NotRequired[Groups]
     features: NotRequired[str]
+    distances: NotRequired[str]
     pseudo_trials: NotRequired[int]
     test_sentences: NotRequired[list[str]]
     sides: NotRequired[list[str]]

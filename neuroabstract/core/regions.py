@@ -194,6 +194,26 @@ class Places:
         """All that gets a score of its own."""
         return self.outer if self.inner is UNNAMED else self.outer * self.inner
 
+    def filled(self, values: Floats, own: "Places") -> Floats:
+        """From (..., n_sites) of some of these regions to all, with NaN for the others."""
+        if own.regions is self.regions:
+            return values
+        at, shape = (
+            pd.Index(self.regions.names).get_indexer(pd.Index(own.regions.names)),
+            values.shape[:-1],
+        )
+        found = np.full((*shape, len(self.regions), values.shape[-1] // len(at)), np.nan)
+        found[..., at, :] = values.reshape(*shape, *(len(at), found.shape[-1]))
+        return found.reshape(*shape, len(self.regions) * found.shape[-1])
+
+    @classmethod
+    def of_sessions(cls, each: Sequence["Places"]) -> "Places":
+        """All the regions that any of them has."""
+        names = dict.fromkeys(name for one in each for name in one.regions.names)
+        lines = tuple(dict.fromkeys(line for one in each for line in one.warnings))
+        regions = each[0].regions if len(each[0].regions) == len(names) else Axis.of(REGION, names)
+        return cls(regions, each[0].times, each[-1].about, warnings=lines)
+
 
 def group_columns(codes: Ints, n_groups: int) -> list[Ints]:
     """List the positions of each code from 0 to `n_groups` - 1. Code -1 is in no group."""

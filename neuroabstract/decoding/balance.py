@@ -103,3 +103,11 @@ def without_baselines(data: Floats, sets: Ints | None, shares: Floats | None = N
             mean += (centre + data[rows[0]]) * (len(rows) / len(data))
         moved += mean
     return moved
+
+
+def centred_evenly(data: Floats, codes: Ints, runs: Ints | None, homes: Ints) -> Floats:
+    """Move each run, or else each of the `homes`, so that the mean of its cells is that of all."""
+    if runs is None or (sets := baseline_sets(codes, runs, homes)) is None:
+        return data
+    alike = number_rows(np.column_stack([codes, sets]))[1]
+    return without_baselines(data, sets, 1 / np.bincount(alike)[alike])

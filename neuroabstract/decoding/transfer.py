@@ -190,13 +190,15 @@ class Transfer:
                 if len(rows)
             }
             test = values[tested].reshape(-1, values.shape[2])
-            evidences = _trained(self.classifier, sets, test)
+            evidences = trained_on(self.classifier, sets, test)
             for part, labellings, own, of_all in zip(
                 parts, chunks, strata_of, credits, strict=True
             ):
                 truth, credit = levels[tested, part].T[..., None], of_all[tested].T
                 for t, evidence in evidences(labellings, None if weights.are_even else shares[own]):
-                    correct = _correct(evidence.reshape(-1, *credit.shape, values.shape[1]), truth)
+                    correct = correct_by(
+                        evidence.reshape(-1, *credit.shape, values.shape[1]), truth
+                    )
                     if over_time:
                         total[part, t] += (credit[:, None] @ correct)[:, 0]
                     else:
@@ -205,7 +207,7 @@ class Transfer:
         return (total / whole.T[:, None]).reshape(len(total), -1)
 
 
-def _trained(
+def trained_on(
     classifier: Classifier, sets: dict[int, tuple[Ints, Floats]], test: Floats
 ) -> Callable[[Labellings, Floats | None], Iterator[tuple[int, Floats]]]:
     """Given training sets' rows and patterns, what yields each one's number and its evidence.
@@ -249,7 +251,7 @@ def _lead(weights: Floats, offsets: Floats, reach: float) -> tuple[Floats, Float
     return (second - first) / tie[..., None], -np.subtract(*np.split(offsets, 2, axis=1)) / tie
 
 
-def _correct(evidence: Floats, truth: Ints) -> Floats:
+def correct_by(evidence: Floats, truth: Ints) -> Floats:
     """`correctness`, which may also be given just the `_lead`."""
     if len(evidence) > 1:
         return correctness(evidence, truth, _TIE)

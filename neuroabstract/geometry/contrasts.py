@@ -10,6 +10,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from neuroabstract.core.arrays import Floats, Ints, number_rows
+from neuroabstract.geometry.terms import term_spaces
 
 _MOST_DENSE = 256
 _MOST_TURNED = 64
@@ -17,14 +18,39 @@ _MOST_TURNED = 64
 
 
 class View(NamedTuple):
-    """A factor, or with None all cells, in each level of any `other` factor, or in `only` one."""
+    """A factor, or with None all cells, in each level of any `other` factor, or in `only` one.
+
+    Or a split in half of the cells whose levels are listed in `sides`. Its contexts are any
+    orthonormal contrasts that all lie equally close to it, so that it is their main effect.
+    """
 
     factor: int | None
     other: int | None = None
     only: int | None = None
+    sides: tuple[tuple[int, ...], ...] = ()
+
+    @property
+    def split(self) -> Floats:
+        """The contrast between the sides, of length 1, with the cells as they are listed."""
+        return np.repeat([-1, 1], len(self.sides) // 2) / np.sqrt(len(self.sides))
+
+    @property
+    def turning(self) -> list[Floats]:
+        """The spaces inside which a split may turn: those of the terms of the design."""
+        return list(term_spaces(np.array(self.sides)).values())
+
+    @property
+    def factors(self) -> list[int | None]:
+        """Those whose main effect it holds."""
+        if not self.sides:
+            return [self.factor]
+        each = enumerate(np.array(self.sides).T)
+        return [f for f, level in each if np.abs(np.bincount(level, self.split)).max() > 1e-9]
 
     def shape(self, n_levels: tuple[int, ...], n_cells: int) -> tuple[int, int]:
         """The numbers of contrasts and of contexts."""
+        if self.sides:
+            return 1, len(self.sides) - 1
         n_contexts = 1 if self.other is None or self.only is not None else n_levels[self.other]
         return (n_cells if self.factor is None else n_levels[self.factor]) - 1, n_contexts
 
@@ -33,6 +59,11 @@ class View(NamedTuple):
 
         They are orthonormal if no cell is missing. In any case no other factor's effect enters.
         """
+        if self.sides:
+            rest = linalg.null_space(np.array([self.split, np.ones(len(self.sides))])).T
+            rows = linalg.helmert(len(rest) + 1, full=True).T @ np.vstack([self.split, rest])
+            places = [self.sides.index(tuple(own)) for own in levels.tolist()]
+            return sparse.csr_array(rows[:, places] * (len(levels) == len(self.sides)))
         cell, (n, n_contexts) = np.arange(len(levels)), self.shape(n_levels, len(levels))
         level: Ints = cell
         fine = 0 * level

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
+from math import comb
 from typing import TypeAlias
 
 import numpy as np
@@ -10,13 +12,16 @@ from numpy.typing import NDArray
 from neuroabstract.core.arrays import Floats, Ints
 from neuroabstract.core.design import Design
 from neuroabstract.core.errors import InputError
+from neuroabstract.core.limits import MAX_KEPT_BY_RUN
 from neuroabstract.core.workers import in_threads
 from neuroabstract.geometry.block import Block, Cleaning, Coverage
 from neuroabstract.geometry.cells import Cells
+from neuroabstract.geometry.contrasts import against_others
 from neuroabstract.geometry.crossvalidated import Repeated
 from neuroabstract.geometry.grams import Matrices, SubjectGrams, from_patterns
-from neuroabstract.geometry.pieces import Products
+from neuroabstract.geometry.pieces import ItemProducts, PieceProducts, Products
 from neuroabstract.geometry.repeats import Repeats
+from neuroabstract.geometry.slopes import sloped
 
 PLAIN, BY_RUN, CROSSED, NOISE = "plain", "by_run", "crossed", "noise"
 SUMS, LOUDNESS = "sums", "loudness"
@@ -123,12 +128,29 @@ def grams_of(
     if isinstance(held, SubjectGeometry):
         return held.grams(design, by_run=by_run, crossed=crossed)
     repeats = Repeats.from_design(design) if crossed else None
-    grams = from_patterns(held, Cells.from_design(design, by_run=by_run), repeats, cleaning)
+    cells = Cells.from_design(design, by_run=by_run)
+    grams = from_patterns(_sloped(held, design, by_group=by_run), cells, repeats, cleaning)
+    if design.quantities is not None and repeats and not by_run:
+        # Slopes that are multiplied must each come from their own group alone.
+        whole = grams.matrices
+        apart = from_patterns(
+            _sloped(held, design, by_group=True), cells, repeats, cleaning
+        ).matrices
+
+        def matrices(regions: Ints) -> Matrices:
+            crossed = apart(regions)
+            return whole(regions)._replace(crossed=crossed.crossed, noise=crossed.noise)
+
+        grams = replace(grams, matrices=matrices)
     return replace(grams, factors=design.factors)
 
 
+def _sloped(block: Block, design: Design, *, by_group: bool) -> Block:
+    return replace(block, data=sloped(block.data, design, by_group=by_group))
+
+
 def products_of(
-    held: Held, wanted: Sequence[Products], cleaning: Cleaning, n_jobs: int
+    held: Held, design: Design, wanted: Sequence[Products], cleaning: Cleaning, n_jobs: int
 ) -> list[Floats]:
     """For each of those that are `wanted`, (n_regions, n). A region without features has NaN.
 
@@ -145,12 +167,47 @@ def products_of(
                 values = cleaning.whitened(np.hstack(parts), None)
                 values = values - values[0]
                 values -= values.mean(axis=0)
+                slopes = sloped(values, design, by_group=True)
                 for products, one in zip(found, wanted, strict=True):
-                    products[region] = one(values)
+                    products[region] = one(values if isinstance(one, ItemProducts) else slopes)
 
     regions = np.arange(len(held.members))
     in_threads(work, np.array_split(regions, 1 + len(regions) // 256), n_jobs)
     return found
+
+
+def whole_geometry(held: Held, design: Design, cleaning: Cleaning, n_jobs: int) -> SubjectGeometry:
+    """The products of cells, pieces and items and, unless too many, of the cells of each run."""
+    if isinstance(held, SubjectGeometry):
+        return held
+    found = SubjectGeometry.gather(grams_of(held, design, cleaning), n_jobs)
+    views = chain(*against_others(len(design.factors))) if CROSSED in found.matrices else ()
+    wanted: list[Products] = [PieceProducts(design, view) for view in views]
+    wanted += [ItemProducts(design, column) for column in design.shared.items]
+    each = zip(wanted, products_of(held, design, wanted, cleaning, n_jobs), strict=True)
+    found = replace(found, matrices={**found.matrices, **{one.name: x for one, x in each}})
+    n_means = len(Cells.from_design(design, by_run=True))
+    if design.runs is None or len(found.n_features) * comb(n_means + 1, 2) > MAX_KEPT_BY_RUN:
+        return found
+    grams = grams_of(held, design, cleaning, by_run=True, crossed=False)
+    by_run = SubjectGeometry.gather(grams, n_jobs)
+    matrices, of_row = {**by_run.matrices, **found.matrices}, {**by_run.of_row, **found.of_row}
+    return replace(found, matrices=matrices, of_row=of_row)
+
+
+def from_signed(block: Block, design: Design, n_jobs: int) -> SubjectGeometry:
+    """Of cross-validated distances: the products of each region's first half, less its second's."""
+    halves = (
+        Block.of(block.data, [np.split(own, 2)[half] for own in block.members], None)
+        for half in (0, 1)
+    )
+    found, less = (whole_geometry(half, design, Cleaning(), n_jobs) for half in halves)
+    n = block.coverage.n_expected // 2
+    exact = [key for key in (PLAIN, CROSSED) if key in found.matrices]
+    signed = {key: (found.matrices[key] - less.matrices[key]) * n[:, None] for key in exact}
+    matrices: dict[str, Floats] = {CROSSED: signed[PLAIN], **found.matrices, **signed}
+    of_row = dict.fromkeys([CROSSED, NOISE], found.of_row[PLAIN]) | dict(found.of_row)
+    return SubjectGeometry(matrices | {NOISE: 0 * matrices[CROSSED]}, of_row, n, found.coverage, 0)
 
 
 def observations_of(held: Held, needed_by: str) -> Block:

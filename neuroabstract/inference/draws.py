@@ -5,6 +5,7 @@ So one draw serves every site, and a thousand of them are one matrix product.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from math import factorial, prod
 from typing import NamedTuple
 
@@ -51,31 +52,50 @@ class DrawnTest:
         total = sum(weights.observed @ np.nan_to_num(x) for weights, x in self.terms)
         return np.where(np.all([np.isnan(x).all(axis=0) for _, x in self.terms], 0), np.nan, total)
 
-    def null(self) -> Iterator[Floats]:
+    def null(self, step: int = 0) -> Iterator[Floats]:
         """The same pieces of shape (n, n_sites) at each call."""
         each = [np.nan_to_num(x) if np.isnan(x).any() else x for _, x in self.terms]
         streams = [
             (0, n) if w.stream is None else (1, w.stream) for n, (w, _) in enumerate(self.terms)
         ]
         rngs = [np.random.default_rng([*self.seed, *stream]) for stream in streams]
-        step = max(_LEAST_DRAWS, _PIECE // max(max(x.shape) for x in each))
+        step = step or _step([self])
         for start in range(0, self.n_draws, step):
             n, parts = min(step, self.n_draws - start), zip(self.terms, rngs, each, strict=True)
-            yield sum((w.draw(rng, n) @ x for (w, _), rng, x in parts), np.zeros(()))
-
-    def columns(self, *, step_down: bool, correct: Correction | None) -> dict[str, Floats]:
-        """`p`, `p_fwe` and any `cluster`."""
-        if not correct:
-            p, p_fwe = p_values(self.observed, self.null, step_down=step_down)
-            return {"p": p.clip(self.floor), "p_fwe": p_fwe.clip(self.floor)}
-        p, centre, scale = against_null(observed := self.observed, self.null())
-        null = ((piece - centre) * scale for piece in self.null())
-        found = {"p": p} | correct((observed - centre) * scale, null, False)
-        return found | {name: found[name].clip(self.floor) for name in ("p", "p_fwe")}
+            yield reduce(np.add, (w.draw(rng, n) @ x for (w, _), rng, x in parts))
 
     def at(self, sites: Ints) -> "DrawnTest":
         """The same test of fewer sites."""
         return replace(self, terms=[(weights, x[:, sites]) for weights, x in self.terms])
+
+
+def carried_out(
+    tests: Sequence[DrawnTest], *, step_down: bool, correct: Correction | None
+) -> list[dict[str, Floats]]:
+    """Each one's `p`, `p_fwe` and any `cluster`, with the sites of all as one family."""
+
+    def null() -> Iterator[Floats]:
+        each = zip(*(test.null(_step(tests)) for test in tests), strict=True)
+        return (np.hstack(pieces) if pieces[1:] else pieces[0] for pieces in each)
+
+    observed = np.concatenate([test.observed for test in tests])
+    if correct:
+        p, centre, scale = against_null(observed, null())
+        z = ((piece - centre) * scale for piece in null())
+        found = {"p": p} | correct((observed - centre) * scale, z, False)
+    else:
+        found = dict(
+            zip(("p", "p_fwe"), p_values(observed, null, step_down=step_down), strict=True)
+        )
+    parts = {key: x.reshape(len(tests), -1) for key, x in found.items()}
+    return [
+        {key: x[n] if key == "cluster" else x[n].clip(test.floor) for key, x in parts.items()}
+        for n, test in enumerate(tests)
+    ]
+
+
+def _step(tests: Sequence[DrawnTest]) -> int:
+    return max(_LEAST_DRAWS, _PIECE // sum(max(max(x.shape) for _, x in t.terms) for t in tests))
 
 
 def sign_flips(n: int) -> Weights:
@@ -128,6 +148,27 @@ def rotations(overlap: Floats, main: Floats) -> Weights:
         return along(np.linalg.qr(rng.standard_normal((size, *space.shape)))[0])
 
     return Weights(along(space[None])[0], draw)
+
+
+def rotations_within(spaces: Sequence[Floats], direction: Floats, rows: Floats) -> Weights:
+    """For the upper triangle of the products of some `rows`: the power along a direction.
+
+    A draw turns each of the orthogonal spaces in itself, and so turns all directions alike.
+    """
+    a, b = np.triu_indices(len(rows))
+
+    def along(directions: Floats) -> Floats:
+        weights = directions @ rows.T
+        return weights[:, a] * weights[:, b] * (2 - (a == b))
+
+    def draw(rng: np.random.Generator, size: int) -> Floats:
+        turned = np.zeros((size, len(direction)))
+        for space in spaces:
+            q, r = np.linalg.qr(rng.standard_normal((size, len(space), len(space))))
+            turned += (q * np.sign(r.diagonal(0, 1, 2))[:, None]) @ (space @ direction) @ space
+        return along(turned)
+
+    return Weights(along(direction[None])[0], draw)
 
 
 def dealt(level: Ints, stratum: Ints, places: Ints, n_all: int) -> Weights:

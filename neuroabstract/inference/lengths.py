@@ -12,7 +12,7 @@ from neuroabstract.core.arrays import Floats, mean_of_scores
 LEAST_SUBJECTS = 5
 """With fewer, errors reflect measurement noise alone and not differences between people."""
 
-_CLEAR = 2.5
+_CLEAR = 2
 """A squared length of this many standard errors is taken as it is."""
 
 _STANDS_OUT = 4.5

@@ -66,7 +66,9 @@ def ratio(moments: Floats) -> tuple[Floats, Floats, Floats]:
     value = top / np.where(given & (floor > 0), floor, np.nan)
     low = np.where(clear, low, np.minimum(np.clip(low, -1, 1), value))
     high = np.where(clear, high, np.maximum(np.clip(high, -1, 1), value))
-    return value, low + 0 * value, high + 0 * value
+    low, high = low + 0 * value, high + 0 * value
+    unknown = (n_free == 0) & ~enough  # Published distances do not tell their noise.
+    return np.where(unknown, top / np.where(bottom > 0, bottom, np.nan), value), low, high
 
 
 def _exist(moments: Floats) -> Bools:

@@ -114,7 +114,8 @@ class Shuffles:
     Parameters
     ----------
     subjects
-        The keys of each subject's patterns, as for `Blocks`.
+        The keys of each subject's patterns, as for `Blocks`. Empty if a measure draws something
+        other than relabellings.
     null
         The name under which a measure knows what is moved.
     pooled
@@ -153,9 +154,9 @@ class Shuffles:
             for number, keys in enumerate(subjects)
         ]
         self._counts = [_n_orders(map(len, blocks.enumerated)) for blocks in self._blocks]
-        self.exact = prod(self._counts) - 1 <= permutations
+        self.exact = bool(subjects) and prod(self._counts) - 1 <= permutations
         self.n_shuffles = prod(self._counts) - 1 if self.exact else permutations
-        n_distinct = prod(blocks.n_distinct for blocks in self._blocks)
+        n_distinct = prod(blocks.n_distinct for blocks in self._blocks) if subjects else np.inf
         self.smallest_p = 1 / max(1, min(n_distinct, self.n_shuffles + 1))
         numbers = range(self.n_shuffles)
         self.rounds = [numbers[start : start + ROUND] for start in numbers[::ROUND]]

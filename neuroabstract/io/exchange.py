@@ -32,11 +32,10 @@ def from_rsatoolbox(dataset: Any) -> Any:
     subject, and the channel descriptor `name` the features. Call the descriptor of independent
     repeats `run`.
 
-    RDMs must be squared Euclidean, squared Mahalanobis or crossnobis. Each subject gets coordinates
-    with exactly those distances, so PS is that of the patterns behind them. Distances that no
-    patterns have, as cross-validated or rounded ones may be, give the nearest patterns and a
-    warning, or are refused if those are far. The descriptors `roi` and `time` tell a
-    subject's RDMs apart.
+    RDMs may be squared Euclidean, squared Mahalanobis, crossnobis, correlation or cosine distances.
+    Crossnobis distances give the cross-validated products as they are, and so `ps_cv`. The others
+    give the plain ones, and so the PS of the patterns behind them. The descriptors `roi` and `time`
+    tell a subject's RDMs apart, and those of each `session` are averaged.
 
     Returns
     -------

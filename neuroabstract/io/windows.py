@@ -91,7 +91,7 @@ def in_windows(subjects: list[Subject], options: WindowOptions) -> list[Subject]
     times = _times(subjects[0].load()) if shared is None else shared
     first, last = times[0], 2 * times[-1] - times[-2:][0]  # The last time lasts for a step.
     start, end = as_pair("window", options.window) if options.window else (first, last)
-    used, cautions = times[_within(times, start, end)], []
+    used, cautions = times[within(times, start, end)], []
     if max(first - start, end - last) > (last - first) / len(times):
         cautions.append(
             f"The window {options.window} reaches past the patterns, which have "
@@ -105,12 +105,12 @@ def in_windows(subjects: list[Subject], options: WindowOptions) -> list[Subject]
 
     def averaged(patterns: Patterns) -> Patterns:
         own, has_gaps = _times(patterns), GAPS in patterns.provenance
-        inside, step = own[_within(own, start, end)], max(map(_shortest_step, (own, times)))
+        inside, step = own[within(own, start, end)], max(map(_shortest_step, (own, times)))
         if np.abs(inside[[0, -1]] - used[[0, -1]]).max() >= (1 - _SLACK) * step:
             check_same_times(inside, used, "subject")
         means = np.empty((*patterns.data.shape[:2], len(edges)), patterns.data.dtype)
         for number, edge in enumerate(edges):
-            means[..., number] = _mean(patterns.data[..., _within(own, *edge)], has_gaps)
+            means[..., number] = _mean(patterns.data[..., within(own, *edge)], has_gaps)
         return replace(patterns, data=means[..., 0] if starts is None else means, times=starts)
 
     return [subject.then(averaged).noting(cautions) for subject in subjects]
@@ -136,7 +136,7 @@ def _times(patterns: Patterns) -> Floats:
     return patterns.times
 
 
-def _within(times: Floats, start: float, end: float) -> slice:
+def within(times: Floats, start: float, end: float) -> slice:
     """The steps with `start` ≤ t < `end`, whatever the rounding. There must be one."""
     first, last = np.searchsorted(times + _SLACK * _shortest_step(times), [start, end]).tolist()
     if first >= last:

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeAlias, cast
+from typing import Any, ClassVar, TypeAlias, cast
 
 import numpy as np
 
-from neuroabstract.analysis.contexts import lengths_of, stacked
+from neuroabstract.analysis.contexts import stacked
 from neuroabstract.analysis.loop import run, second_level
 from neuroabstract.analysis.measure import (
     Analysis,
@@ -25,15 +25,13 @@ from neuroabstract.core.declared import declarations, option, revised
 from neuroabstract.core.errors import InputError, counted, errors_in, listed, named
 from neuroabstract.core.record import RegionRecord
 from neuroabstract.core.regions import Places
-from neuroabstract.geometry.block import Block, usable_features
-from neuroabstract.geometry.grams import SubjectGrams
 from neuroabstract.geometry.subject import Held, grams_of, observations_of
-from neuroabstract.inference.engine import Job, Scores, carry_out, side_by_side
+from neuroabstract.inference.engine import Job, Scores, carry_out
 from neuroabstract.inference.null import Null
-from neuroabstract.inference.ratio import halves
 from neuroabstract.inference.second_level import SecondLevel
 from neuroabstract.measures import sides
 from neuroabstract.measures.parallelism import PS
+from neuroabstract.measures.populations import Part, pseudo_values
 from neuroabstract.measures.shattering import ShatterOptions
 from neuroabstract.measures.strength import (
     COMPARED,
@@ -51,6 +49,11 @@ _Side: TypeAlias = tuple[Bools, Plan]
 """Some of a subject's observations, and the measure as it is set up for them."""
 
 ENDS = "first", "second"
+
+_SESSIONS = (
+    "On each side, the sessions' features were set side by side as one pseudo-population. Each "
+    "session was left out in turn, and its pseudo-value took the place of a subject (Tukey 1958)."
+)
 
 _NAMES = {
     "ps": "PS",
@@ -83,19 +86,21 @@ class ContrastOptions(ClassifierOptions):
         None, "The two values. By default the column's only two, in sorted order.", form="python"
     )
     between: Sequence[str] = option(
-        (), "Two regions, in the place of two subsets.", metavar="REGION,REGION"
+        (), "Two regions, or two windows of time such as 0:0.2,0.2:0.4.", metavar="A,B"
     )
     splits: int = revised(ShatterOptions, "splits", help="For shatter: the most splits to use.")
+
+    without_subjects: ClassVar[tuple[str, ...]] = ()
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if (self.by is None) != bool(self.between) or (self.values and self.between):
             raise InputError(
                 f"Say what to contrast: two subsets of trials with {named('by')}, or two regions "
-                f"with {named('between')}."
+                f"or windows with {named('between')}."
             )
         if len(self.between) not in (0, 2):
-            raise InputError(f"{named('between')} takes two regions, and has {len(self.between)}.")
+            raise InputError(f"{named('between')} takes two, and has {len(self.between)}.")
         taken = declarations(_measure(self.measure).options)
         for name, declared in declarations(ShatterOptions).items():
             if name not in taken and getattr(self, name) != declared.default:
@@ -121,7 +126,8 @@ def _plan(measure: Measure, sample: Sample, options: ContrastOptions) -> Plan:
             f"'{options.by}' is a factor, so its subsets have no cell in common. Leave it out "
             f"of {named('factors')}, or give {named('by')} another column."
         )
-    names, words, thins = tuple(options.between), "between regions", options.measure not in WORDS
+    names, thins = tuple(options.between), options.measure not in WORDS
+    words = f"between {'windows' if sides.is_windows(names) else 'regions'}"
     members: list[Bools] = [np.ones((2, len(design)), bool) for design in sample.designs]
     if options.by is not None:
         members, names = sides.subsets(sample, options.by, options.values)
@@ -140,55 +146,95 @@ def _plan(measure: Measure, sample: Sample, options: ContrastOptions) -> Plan:
         lines.append(_about_cells(empty, len(sample.subjects), options))
     targets = plans[0].targets if plans else each_factor(sample.design)
 
-    def scores(number: int, each: Sequence[Held], places: Places, sites: Ints) -> Scores:
-        """One subject's difference, given `each` of the two regions or else just all their sites.
+    def places_of(given: Places) -> Places:
+        return sides.between(given, names) if options.between else given
 
-        Its details are `sides` (2, n_targets, n_sites), the scores averaged over the draws, and
-        `halves` (2, 2, n_targets, n_sites), each side's numerator of `ps_cv` and its signal. Each
-        context's signal is under `signal_first` and `signal_second`.
-        """
-        both, parts = (each[0], each[-1]), np.full((2, 2, len(targets), len(sites)), np.nan)
-        lengths: dict[str, Floats] = {}
-        for side, design in enumerate(repeats[number]):
-            own = _signals(grams_of(both[side], design, options.cleaning), options.n_jobs)
-            found = own.details.pop("halves")
-            by_factor = found.shape[1] == len(targets)
-            parts[:, side] = found if by_factor else mean_of_scores(found, 1)[:, None]
-            lengths |= {k.replace("/", f"_{ENDS[side]}/", 1): x for k, x in own.details.items()}
+    def both_of(subject: Loaded) -> list[Held | None]:
+        if options.between:
+            return [sides.side_of(subject, name) for name in names]
+        return [observations_of(subject.held, f"A contrast {words}") for _ in ENDS]
 
+    def scores(number: int, both: Sequence[Held], places: Places, sites: Ints) -> Scores:
         def score(held: Held, side: _Side) -> Floats:
-            rows, plan = side
-            job = next(plan.jobs([Loaded(0, _among(held, rows), places)]))
+            job = next(side[1].jobs([Loaded(0, sides.among(held, side[0]), places)]))
             return carry_out(job, [], options.n_jobs).values
 
+        each = zip(both, repeats[number], strict=False)
+        found = [sides.signals_of(grams_of(*own, options.cleaning), options.n_jobs) for own in each]
         drawn = [list(map(score, both, pair)) for pair in draws[number]]
-        values = np.reshape(drawn, (-1, *parts.shape[1:])) if thins else parts[1:]
-        counts = [held.n_features for held in each]
-        sparse = np.any([h.coverage.too_sparse(n) for h, n in zip(each, counts, strict=True)], 0)
-        # A score needs its partner, on the second axis.
-        values, parts = (np.where(sparse, np.nan, x + 0 * x[:, ::-1]) for x in (values, parts))
-        first, second = means = mean_of_scores(values)
-        details = {"sides": means, "halves": parts, "n_features": np.sum(counts, 0, float)}
-        details["n_expected"] = np.sum([held.coverage.n_expected for held in each], 0, float)
-        return Scores(first - second, _of_sides(options, means, parts), details | lengths)
+        values = np.reshape(drawn, (-1, 2, len(targets), len(sites)))
+        return _difference(options, values, found, both if options.between else both[:1])
 
     def jobs(subjects: Iterable[Loaded]) -> Iterator[Job]:
-        for number, held, places in subjects:
-            if options.between:
-                each = [held[sites] for sites in sides.two_regions(places, names)[0]]
-            else:
-                each = [observations_of(held, f"A contrast {words}")]
-            n_sites = len(each[0].coverage.sizes)
-            yield Job(partial(scores, number, each, places), n_sites, n_sites, number)
+        for subject in subjects:
+            places, both = places_of(subject.places), cast(list[Held], both_of(subject))
+            n = len(places.outer)
+            yield Job(partial(scores, subject.number, both, places), n, n, subject.number)
+
+    def jobs_of_sessions(subjects: Iterable[Loaded]) -> Iterator[Job]:
+        sessions, found = list(subjects), []
+        places = places_of(Places.of_sessions([session.places for session in sessions]))
+        for side, name in enumerate(names):
+            parts = []
+            for number, _, own in sessions:
+                rows = [pair[side][0] for pair in draws[number][:1]]
+                rows = rows if thins else [design.complete for design in repeats[number][side:][:1]]
+                if rows and (held := both_of(sessions[number])[side]):
+                    own = (
+                        places_of(own) if not options.between or sides.is_windows(names) else places
+                    )
+                    parts.append(Part(number, rows[0], Loaded(number, held, own)))
+            inner = replace(_measure(options.measure), beside=False) if thins else None
+            with errors_in(f"Side {name}"):
+                found.append(pseudo_values(inner, options, sample, parts, places))
+        for number in range(len(sessions)):
+            own_values = [{key: x[number] for key, x in side.items()} for side in found]
+            values = [side.pop("values") for side in own_values if thins]
+            shape = -1, 2, len(targets), len(places.outer)
+            done = _difference(options, np.reshape(values, shape), own_values, ())
+            yield Job(partial(_as_it_is, done), shape[-1], shape[-1], number)
 
     return Plan(
         targets=targets,
-        jobs=jobs,
-        places=lambda places: sides.two_regions(places, names)[1] if options.between else places,
+        jobs=jobs if options.level == "subject" else jobs_of_sessions,
+        places=places_of,
         null=measure.null(options),
         warnings=lines,
         record=record,
     )
+
+
+def _as_it_is(scores: Scores, sites: Ints) -> Scores:
+    return scores
+
+
+def _difference(
+    options: ContrastOptions,
+    values: Floats,
+    signals: Sequence[dict[str, Floats]],
+    each: Sequence[Held],
+) -> Scores:
+    """From one subject's (n_draws, 2, n_targets, n_sites) values, and each side's `signals_of`.
+
+    Its details are `sides` (2, n_targets, n_sites), the scores averaged over the draws, and
+    `halves` (2, 2, n_targets, n_sites), each side's numerator of `ps_cv` and its signal. Each
+    context's signal is under `signal_first` and `signal_second`.
+    """
+    parts, details = np.full((2, *values.shape[1:]), np.nan), dict[str, Floats]()
+    for side, own in enumerate(signals):
+        found = own.pop("halves")
+        by_factor = found.shape[1] == values.shape[2]
+        parts[:, side] = found if by_factor else mean_of_scores(found, 1)[:, None]
+        details |= {key.replace("/", f"_{ENDS[side]}/", 1): x for key, x in own.items()}
+    values, none = parts[1:] if options.measure in WORDS else values, np.zeros(values.shape[-1])
+    counts = [held.n_features for held in each]
+    sparse = np.any([h.coverage.too_sparse(n) for h, n in zip(each, counts, strict=True)], 0)
+    # A score needs its partner, on the second axis.
+    values, parts = (np.where(sparse, np.nan, x + 0 * x[:, ::-1]) for x in (values, parts))
+    first, second = means = mean_of_scores(values)
+    details |= {"sides": means, "halves": parts, "n_features": none + np.sum(counts, 0)}
+    details["n_expected"] = none + np.sum([held.coverage.n_expected for held in each], 0)
+    return Scores(first - second, _of_sides(options, means, parts), details)
 
 
 def _thinned(
@@ -196,12 +242,13 @@ def _thinned(
 ) -> list[list[list[_Side]]]:
     """For each subject and draw, the two sides. A subject who cannot have a score has no draws."""
     inner, errors = replace(_measure(options.measure), beside=False), []
-    chosen = replace(options, test="permutation")  # So that it need have no chance level.
+    chosen = replace(options, test="permutation", level="subject", pseudo_trials=None)
+    # So that it need have no chance level.
     found: list[list[list[_Side]]] = [[] for _ in members]
 
     def side(number: int, rows: Bools, name: str) -> _Side:
         with errors_in(f"Among the trials with {options.by} {name}" if options.by else ""):
-            return rows, inner.planned(sample.part(number, rows), chosen)
+            return rows, inner.planned(sample.some([number], [rows]), chosen)
 
     for number, (design, both) in enumerate(zip(sample.designs, members, strict=True)):
         pairs = sides.matched_subsets(design, both, np.random.default_rng([options.seed, number]))
@@ -212,24 +259,6 @@ def _thinned(
     if errors and not any(found) and options.measure != "ps":
         raise errors[0]
     return found
-
-
-def _among(held: Held, rows: Bools) -> Held:
-    """Coverage is judged on all observations: a neuron may be silent in just these."""
-    if not isinstance(held, Block) or rows.all():
-        return held
-    data = np.where(usable_features(held.data), held.data[rows], np.nan)
-    return replace(held, data=data, coverage=replace(held.coverage, least_share=0))
-
-
-def _signals(grams: SubjectGrams, n_jobs: int) -> Scores:
-    """Its details are the (2, n_factors, n_sites) `halves`, and each context's signal."""
-
-    def of_block(sites: Ints) -> Scores:
-        found = halves(np.array((block := grams[sites]).moments))
-        return Scores(found[1], details={"halves": found} | lengths_of(block))
-
-    return side_by_side(grams.in_blocks(of_block, np.arange(len(grams)), n_jobs))
 
 
 def _of_sides(options: ContrastOptions, scores: Floats, halves: Floats) -> dict[str, Floats]:
@@ -263,6 +292,7 @@ def _conclude(analysis: Analysis) -> None:
     analysis.warnings += comparison.cautions(*found)
     analysis.not_computed += comparison.not_computed(*found)
     analysis.record["test_sentences"] = [
+        *[_SESSIONS] * (analysis.options.level != "subject"),
         "The differences were tested against 0 by a two-sided t-test, whose p came from the t "
         "distribution.",
         *comparison.sentences(analysis.test),
@@ -303,8 +333,10 @@ def _methods(record: RegionRecord) -> str:
         what = f"{what} {COMPARED[SHAPE]}" if settings["measure"] == SHAPE else COMPARED[STRENGTH]
     which = f" ({' less '.join(record['sides'])})" if "sides" in record else ""
     if settings["between"]:
-        return f"{what} It was contrasted between two regions{which}."
-    thinned = "thinned at random where their counts in a cell differed (the mean of ten draws)"
+        kind = "windows of time" if sides.is_windows(settings["between"]) else "regions"
+        return f"{what} It was contrasted between two {kind}{which}."
+    thinned = "thinned at random where their counts in a cell differed"
+    thinned += " (the mean of ten draws)" * (settings["level"] == "subject")
     return (
         f"{what} It was contrasted between two subsets of trials by {settings['by']}{which}, "
         f"{'in the cells that both repeat' if settings['measure'] in WORDS else thinned}."
@@ -323,7 +355,8 @@ CONTRAST = Measure(
     conclude=_conclude,
     options=ContrastOptions,
     chance=0,
-    levels=("subject",),
+    levels=("subject", "pseudo-population"),
+    pools_itself=True,
     two_sided=True,
     methods=_methods,
     references=measure_named("dimension").references,
@@ -339,9 +372,10 @@ CONTRAST = Measure(
 
 @CONTRAST.public(ContrastOptions)
 def contrast(options: ContrastOptions) -> RegionResult:
-    """Test whether a measure differs between two subsets of trials, or between two regions.
+    """Test whether a measure differs between two subsets of trials, two regions or two windows.
 
-    The difference, first less second, is tested over subjects. To claim that a code is more
+    The difference, first less second, is tested over subjects, or over the sessions of a
+    pseudo-population. To claim that a code is more
     abstract, contrast `ps_cv`: plain PS and accuracy also rise with the strength of the signal,
     whose own contrast is shown beside theirs. For those, each cell is thinned at random until both
     subsets have as many runs, blocks, trials and items of it.

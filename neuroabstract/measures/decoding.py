@@ -68,6 +68,7 @@ DECODE = Measure(
     plan=on_folds,
     options=ClassifierOptions,
     chance="chance",
+    accuracies=("accuracy",),
     nulls=("within-run", "free"),
     nulls_across_subjects=("whole-subject", "within"),
     levels=("subject", "across-subjects", "group-mean", "pseudo-population"),

@@ -27,8 +27,11 @@ from neuroabstract.inference.engine import Scores
 from neuroabstract.inference.lengths import weighted
 from neuroabstract.inference.ratio import halves, ratio
 from neuroabstract.inference.shuffles import Draw
+from neuroabstract.io.distances import FROM_DISTANCES
 from neuroabstract.measures.strength import GAIN, SHAPE, TOO_WEAK, WORDS, lacking
 from neuroabstract.results.region_result import RegionResult
+
+_OF_FEATURES = "ps_mean_removed", "effective_features"
 
 
 def _parallelism(grams: Grams) -> Scores:
@@ -38,10 +41,8 @@ def _parallelism(grams: Grams) -> Scores:
     if grams.moments is not None:
         details |= {"moments": grams.moments} | lengths_of(grams, noise=True)
     total, squares = grams.loudness.transpose(1, 2, 0)
-    columns = {
-        "ps_mean_removed": np.array(list(map(mean_of_scores, without_mean))),
-        "effective_features": total**2 / squares + 0 * values,
-    }
+    controls = np.array(list(map(mean_of_scores, without_mean))), total**2 / squares + 0 * values
+    columns = dict(zip(_OF_FEATURES, controls, strict=True))
     return Scores(values, columns, details, partial(_shuffled, grams))
 
 
@@ -104,6 +105,11 @@ def _conclude(analysis: Analysis) -> None:
     ps = mean_of_scores(np.array([scores.details["pairs"] for scores in analysis.tested]))
     analysis.tables["pairs"] = crossed(sites.keys, pairs).assign(ps=ps.T.ravel())
 
+    if FROM_DISTANCES in sample.subjects[0].provenance:
+        for column in _OF_FEATURES:
+            entries.append({"column": column, "reason": "distances hold no features"})
+            for scores in analysis.each:
+                scores.columns[column] = np.full_like(scores.values, np.nan)
     if not len(moments := _moments(analysis.each)):
         reason = "no condition comes in two partitions of the data"
         entries.append({"column": SHAPE, "reason": reason})

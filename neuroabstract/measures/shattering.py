@@ -1,8 +1,6 @@
 """Shattering dimensionality: the mean accuracy over balanced splits of the cells."""
 
 from dataclasses import dataclass, replace
-from itertools import combinations
-from math import comb
 
 import numpy as np
 
@@ -10,10 +8,11 @@ from neuroabstract.analysis.loop import run
 from neuroabstract.analysis.measure import Measure, Plan
 from neuroabstract.analysis.on_folds import ClassifierOptions, on_folds
 from neuroabstract.analysis.sample import Sample
-from neuroabstract.core.arrays import Ints, number_rows
+from neuroabstract.core.arrays import number_rows
 from neuroabstract.core.declared import option, revised
 from neuroabstract.core.limits import MAX_SPLITS
 from neuroabstract.core.record import RegionRecord
+from neuroabstract.decoding.splits import balanced_splits
 from neuroabstract.measures.decoding import DECODE, accuracy_in_words, classifier_in_words, held_out
 from neuroabstract.results.region_result import RegionResult
 
@@ -28,18 +27,8 @@ class ShatterOptions(ClassifierOptions):
 
 def _plan(measure: Measure, sample: Sample, options: ShatterOptions) -> Plan:
     n_cells = len(number_rows(np.vstack([cells.levels for cells in sample.cells]))[0])
-    splits = _balanced_splits(n_cells, options.splits, np.random.default_rng(options.seed))
+    splits = balanced_splits(n_cells, options.splits, np.random.default_rng(options.seed))
     return on_folds(measure, sample, options, splits)
-
-
-def _balanced_splits(n_cells: int, most: int, rng: np.random.Generator) -> Ints:
-    """(n_splits, n_cells) of 0 and 1: every split, or `most` distinct ones at random."""
-    size, mirrored = n_cells // 2, n_cells % 2 == 0  # A split and its mirror image are one.
-    n_free = n_cells - mirrored
-    chosen = set(combinations(range(n_free), size)) if comb(n_free, size) <= most else set()
-    while len(chosen) < min(most, comb(n_free, size)):
-        chosen.add(tuple(sorted(rng.choice(n_free, size, replace=False).tolist())))
-    return np.array([np.isin(np.arange(n_cells), cells) for cells in sorted(chosen)], dtype=int)
 
 
 def _methods(record: RegionRecord) -> str:

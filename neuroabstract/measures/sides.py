@@ -1,5 +1,6 @@
-"""The two sides of a contrast: subsets of each subject's trials, or two regions."""
+"""The two sides of a contrast: subsets of each subject's trials, two regions or two windows."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -7,18 +8,27 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from neuroabstract.analysis.contexts import lengths_of
 from neuroabstract.analysis.sample import Sample
-from neuroabstract.core.arrays import Bools, Ints, number_rows
+from neuroabstract.analysis.sources import Loaded
+from neuroabstract.core.arrays import Bools, Floats, Ints, number_rows
 from neuroabstract.core.axes import REGION, Axis
 from neuroabstract.core.declared import as_names
 from neuroabstract.core.design import RUN, SESSION, Design
 from neuroabstract.core.errors import InputError, listed, named
 from neuroabstract.core.groups import STRETCH
 from neuroabstract.core.regions import Places
+from neuroabstract.core.times import as_pair
+from neuroabstract.geometry.block import Block, usable_features
 from neuroabstract.geometry.cells import Cells, repeat_numbers
+from neuroabstract.geometry.grams import SubjectGrams
 from neuroabstract.geometry.repeats import Repeats
+from neuroabstract.geometry.subject import Held, observations_of
+from neuroabstract.inference.engine import Scores, side_by_side
+from neuroabstract.inference.ratio import halves
 from neuroabstract.io.columns import comparable
 from neuroabstract.io.tables import as_label
+from neuroabstract.io.windows import within
 from neuroabstract.regions.atlas import region_named
 
 _DRAWS = 10
@@ -118,22 +128,66 @@ def matched_repeats(design: Design, sides: Bools) -> list[Design]:
         common = repeated
 
 
-def two_regions(places: Places, names: Sequence[str]) -> tuple[list[Ints], Places]:
-    """The sites of each of two regions, and the places of their difference, which has no map."""
-    regions, found = places.regions.names, []
-    for name in names:
-        if (region := region_named(name, regions)) is None:
+def is_windows(names: Sequence[str]) -> bool:
+    """Whether they are spans of time, such as `100:200`, and so no regions."""
+    return bool(names) and all(re.fullmatch(r"[-+−.\deE]+:[-+−.\deE]+", name) for name in names)
+
+
+def between(places: Places, names: Sequence[str]) -> Places:
+    """Those of the difference of two regions, which has no map, or of two windows."""
+    if is_windows(names):
+        if places.times is None:
             raise InputError(
-                f"There is no region '{name}'. Choose {named('between')} from {listed(regions)}, "
-                f"or give other {named('regions')}."
+                f"The patterns have no times for {named('between')}. Give {named('times')}."
             )
-        found.append(region)
-    first, second = found
-    if first == second:
-        raise InputError(f"{named('between')} names '{first}' twice. Name two regions.")
-    sites = np.arange(len(places.outer)).reshape(len(regions), -1)
-    pair = replace(places, regions=Axis.of(REGION, [f"{first} less {second}"]), footprint=None)
-    return [sites[regions.index(name)] for name in (first, second)], pair
+        return replace(places, times=None)
+    found = [region_named(name, places.regions.names) for name in names]
+    if None in found:
+        raise InputError(
+            f"There is no region '{names[found.index(None)]}'. Choose {named('between')} from "
+            f"{listed(places.regions.names)}, or give other {named('regions')}."
+        )
+    if found[0] == found[1]:
+        raise InputError(f"{named('between')} names '{found[0]}' twice. Name two regions.")
+    return replace(
+        places, regions=Axis.of(REGION, [" less ".join(map(str, found))]), footprint=None
+    )
+
+
+def side_of(subject: Loaded, name: str) -> Held | None:
+    """A subject's region, if they have it, or their mean over a window of time."""
+    _, held, places = subject
+    sites = np.arange(len(places.outer)).reshape(len(places.regions), -1)
+    if not is_windows([name]):
+        region = region_named(name, places.regions.names)
+        return None if region is None else held[sites[places.regions.names.index(region)]]
+    block, n = observations_of(held, "A contrast between windows"), sites.shape[1]
+    steps = within(np.asarray(places.times), *as_pair("window", name))
+    data, first = (
+        block.data.reshape(len(block.data), -1, n)[..., steps].mean(axis=2),
+        block[sites[:, 0]],
+    )
+    return Block(data, [own // n for own in first.members], first.coverage, len(sites))
+
+
+def among(held: Held, rows: Bools) -> Held:
+    """Coverage is judged on all observations: a neuron may be silent in just these."""
+    if not isinstance(held, Block) or rows.all():
+        return held
+    data = np.where(usable_features(held.data), held.data[rows], np.nan)
+    return replace(held, data=data, coverage=replace(held.coverage, least_share=0))
+
+
+def signals_of(grams: SubjectGrams, n_jobs: int) -> dict[str, Floats]:
+    """The (2, n_factors, n_sites) `halves` of `ps_cv`, and each context's signal."""
+    if grams.repeated is None:
+        return {"halves": np.full((2, len(grams.cells.n_levels), len(grams)), np.nan)}
+
+    def of_block(sites: Ints) -> Scores:
+        found = halves(np.array((block := grams[sites]).moments))
+        return Scores(found[1], details={"halves": found} | lengths_of(block))
+
+    return side_by_side(grams.in_blocks(of_block, np.arange(len(grams)), n_jobs)).details
 
 
 def _cell_counts(cells: Cells, sides: Bools) -> Ints:

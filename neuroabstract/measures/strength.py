@@ -51,6 +51,9 @@ SHAPE_TEST = (
     "made where a denominator was not above zero by a two-sided t-test."
 )
 
+LEAST_Z = 3
+"""What a ratio divides by must be this many standard errors of noise above zero."""
+
 TOO_WEAK = "the signal is not reliably above zero"
 
 

@@ -15,6 +15,7 @@ from neuroabstract.analysis.sources import Loaded
 from neuroabstract.core.arrays import Floats, Ints
 from neuroabstract.core.axes import FACTOR, TEST, TIME, TRAIN, Axis
 from neuroabstract.core.declared import REQUIRED, option
+from neuroabstract.core.design import SUBJECT
 from neuroabstract.core.errors import InputError, check_choice, named
 from neuroabstract.core.limits import MAX_TRANSFERS
 from neuroabstract.core.record import RegionRecord
@@ -43,13 +44,24 @@ class TransferOptions(ClassifierOptions):
     """See `transfer`."""
 
     across: str = option(
-        REQUIRED, "The factor whose levels are crossed, or time.", metavar="FACTOR"
+        REQUIRED,
+        "The factor whose levels are crossed, or time, or subject if features correspond.",
+        metavar="FACTOR",
     )
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.factors and self.across not in (*self.factors, TIME):
+        if self.factors and self.across not in (*self.factors, TIME, SUBJECT):
             vars(self).update(factors=(*self.factors, self.across))
+        if self.stacks_subjects and (self.level, self.test) != ("subject", "permutation"):
+            raise InputError(
+                f"{named('across', SUBJECT)} scores each pair of subjects. Leave out "
+                f"{named('level')} and {named('test')}."
+            )
+
+    @property
+    def stacks_subjects(self) -> bool:
+        return self.across == SUBJECT and SUBJECT not in self.factors
 
 
 def _plan(measure: Measure, sample: Sample, options: TransferOptions) -> Plan:
@@ -112,6 +124,7 @@ def _plan(measure: Measure, sample: Sample, options: TransferOptions) -> Plan:
     return Plan(
         views=[[View(f, across, level)] for f in decoded for level in only],
         spread=spread,
+        n_slices=len(only),
         targets=Axis.of(FACTOR, (factors[f] for f in decoded)),
         jobs=jobs,
         places=places,
@@ -157,6 +170,10 @@ def _methods(record: RegionRecord) -> str:
     settings = record["settings"]
     across = settings["across"]
     where = "at each time" if across == TIME else f"in each level of {across}"
+    if across == SUBJECT and SUBJECT not in record["factors"]:
+        where = "in each subject" + ", after centring on their own mean," * (
+            not settings["keep_baselines"]
+        )
     tested = "every other" if record.get("repeats") == "none" else f"{held_out(record)} of each"
     sentences = [
         f"For transfer (after King and Dehaene 2014), {classifier_in_words(record)} was trained "
@@ -179,6 +196,7 @@ TRANSFER = Measure(
     conclude=_conclude,
     options=TransferOptions,
     chance="chance",
+    accuracies=("accuracy",),
     nulls=("within", "within-run"),
     levels=("subject", "pseudo-population"),
     averages_runs=False,
@@ -204,7 +222,7 @@ TRANSFER = Measure(
 
 @TRANSFER.public(TransferOptions)
 def transfer(options: TransferOptions) -> RegionResult:
-    """Train in each level of one factor, or at each time, and test in every other.
+    """Train in each level of one factor, at each time, or in each subject, and test in every other.
 
     It shows which contexts break a code, which the one mean of `ccgp` hides. All regions and pairs
     are corrected as one family.

@@ -50,7 +50,7 @@ def _of_regions(record: RegionRecord, table: pd.DataFrame) -> Iterator[Check]:
     if floors := [test["smallest_p"] for test in record["tests"].values()]:
         floor, settings, noun = max(floors), record["settings"], target_noun(targets or [FACTOR])
         finding = f"With the fewest shuffles of any {noun}, p can fall to {floor:.3g}."
-        if settings["family"] != "regions" and not settings["fdr"]:
+        if settings["family"] != "regions" and not (settings["fdr"] or "spans_targets" in record):
             n_targets = sum(test["regions_in_family"] > 0 for test in record["tests"].values())
             floor = min(1, floor * n_targets)
             finding += f" Corrected over all {n_targets}, that is {floor:.3g}."

@@ -65,6 +65,7 @@ class Explorer:
         kinds = {
             c: "p" if re.match("p(_|$)", c) else "share" if c in _SHARES else None for c in columns
         }
+        kinds |= dict.fromkeys(view.measure.accuracies, "accuracy")
         kinds[view.column], footprint = "category" if view.categories else kind, view.footprint
         return {
             "name": name,

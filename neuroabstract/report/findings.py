@@ -13,7 +13,7 @@ from neuroabstract.inference.correction import ALPHA
 from neuroabstract.viz.view import STRONG, View
 
 _SIGNAL, _REVERSED = "signal", "p_reversed_fwe"
-_PLAIN = _SIGNAL, "effective_features"
+_PLAIN = _SIGNAL, "variance", "effective_features"
 _BESIDE = "Beside it, "
 _MOST_NAMED = 4
 
@@ -46,8 +46,8 @@ def limits(view: View) -> Iterator[str]:
             why = f"the null {settings['null']} says nothing of others"
         yield f"{whose} holds for these contexts alone: {why}."
     kinds = {kind for test in record["tests"].values() for kind in test.get("kinds", ())}
-    if kinds & {claims.CHANCE, claims.OWN_CONTEXTS}:
-        yield f"Where it rests on fewer than six {unit}s, a p speaks only for those."
+    if kinds & {claims.CHANCE, claims.OWN_CONTEXTS, claims.JACKKNIFE}:
+        yield f"Where a p comes from within a few {unit}s, it speaks only for those."
     if settings.get("correction") == "cluster" and view.p == "p_fwe":
         yield "A corrected p is that of a whole cluster, and not of its edges or any one place."
     counts = view.table["n_subjects"][view.table[view.column].notna()].astype(int)

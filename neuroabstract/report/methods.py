@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import cast
 
 from neuroabstract.core import claims
-from neuroabstract.core.axes import TIME, TRAIN, target_noun
+from neuroabstract.core.axes import FACTOR, TIME, TRAIN, target_noun
 from neuroabstract.core.errors import counted, joined
 from neuroabstract.core.groups import OBSERVATION, STRETCH
 from neuroabstract.core.measure import Description
@@ -38,7 +38,12 @@ def region_sentences(view: View) -> Iterator[str]:
         yield sentence.format_map(measured["settings"])
     else:
         yield sentence(cast(RegionRecord, {**record, **measured}))
-    yield from (sentence for name, (_, sentence) in measure.extras.items() if view.knows(name))
+    yield from (words for name, (_, words) in measure.extras.items() if words and view.knows(name))
+    if measure.accuracies and view.knows(f"{measure.column}_low"):
+        yield (
+            "The 95% interval of an accuracy spanned both the t interval over any three or more "
+            "subjects and the interval of Wilson 1927 for half as many independent observations."
+        )
     if not view.knows("p"):
         yield "No test was made."
         return
@@ -53,7 +58,7 @@ def groups_in_words(record: RegionRecord) -> str:
         return ""
     groups, n = record["groups"], len(record["groups"]["unrepeated"])
     if n >= len(record["subjects"]):
-        return "No cell is repeated, so plain products were used."
+        return "" if "distances" in record else "No cell is repeated, so plain products were used."
     plain = f" Plain products in {counted(n, unit_of(record))} with no repeats." if n else ""
     return f"Groups: {_groups(record)}. Items: {joined(groups['items']) or 'none'}.{plain}"
 
@@ -76,17 +81,21 @@ def _kinds(record: RegionRecord) -> list[str]:
 
 def _default_test(record: RegionRecord, measure: Description) -> Iterator[str]:
     kinds, settings, groups = _kinds(record), record["settings"], record["groups"]
-    if set(kinds) - {claims.ACCURACIES, claims.ACCURACY, claims.LABELS, claims.ITEMS}:
-        within = " within each level of each other factor in turn" * measure.about_abstraction
+    if set(kinds) & {claims.SUBJECTS, claims.CHANCE, claims.OWN_CONTEXTS}:
+        within = " within each level of each other factor in turn"
+        within *= measure.about_abstraction and record["axes"]["targets"] == [FACTOR]
         products = f"inner products only between different {_groups(record)}"
         products += f" and different items ({joined(groups['items'])})" * bool(groups["items"])
         if len(groups["unrepeated"]) >= len(record["subjects"]):
             products = "plain inner products, as no condition was repeated"
+            products = "those inner products" if "distances" in record else products
         yield f"The test used orthonormal contrasts of the levels{within}, and {products}."
     yield from (claims.KINDS[kind][1].format(unit=unit_of(record)) for kind in kinds)
-    if set(kinds) - {claims.CHANCE, claims.ACCURACY}:
+    if set(kinds) - {*claims.BY_FORMULA, claims.JACKKNIFE}:
         yield f"There were {settings['permutations']:,} draws (seed {settings['seed']})."
-    if kinds[1:] or (measure.about_abstraction and len(record["factors"]) > 2):
+    if len(set(kinds) - {claims.JACKKNIFE}) > 1 or (
+        measure.about_abstraction and len(record["factors"]) > 2
+    ):
         yield "The p-value was the largest of these tests' (Berger 1982), also after correction."
     if claims.CONTEXTS in kinds:
         yield "A code was abstract if it passed all, and aligned if all but that of contexts."
@@ -118,10 +127,11 @@ def _correction(view: View) -> Iterator[str]:
         kind = "permutations of subjects" if "compared" in record else "sign flips"
         rule += f", under {kind} (at most {settings['permutations']:,}; seed {settings['seed']})"
     pools = settings["correction"] in OVER_NEIGHBOURS and claims.PIECES in kinds
-    if claims.CHANCE in kinds and not pools:
-        draws = set(kinds) - {claims.CHANCE, claims.PIECES, claims.ACCURACY}
-        rule = f"{rule}, and for the quasi-F by " * bool(draws) + "the rule of Holm 1979"
-    rules = [rule] * bool(parts) + [f"Bonferroni's rule over {over}"] * bool(over)
+    if {claims.CHANCE, claims.T_TEST} & set(kinds) and not pools:
+        draws = set(kinds) - {*claims.BY_FORMULA, claims.PIECES, claims.JACKKNIFE}
+        rule = f"{rule}, and for the test without draws by " * bool(draws) + "the rule of Holm 1979"
+    apart = bool(over) and "spans_targets" not in record
+    rules = [rule] * bool(parts or not apart) + [f"Bonferroni's rule over {over}"] * apart
     yield f"Family-wise error was controlled at {ALPHA} over {family} by {', and '.join(rules)}."
 
 
@@ -134,7 +144,9 @@ def _sample(view: View) -> Iterator[str]:
     where = "all features as one region" if regions["name"] == "all" else where
     yield f"We analysed {factors} in {counted(len(record['subjects']), unit)}, with {where}."
     scored = view.table.dropna(subset=view.column)
-    if "n_features" in scored and len(sizes := scored["n_features"]):
+    if "distances" in record:
+        yield record["features"]
+    elif "n_features" in scored and len(sizes := scored["n_features"]):
         span = " to ".join(dict.fromkeys(f"{int(n):,}" for n in (min(sizes), max(sizes))))
         mean = f", on average over {unit}s" * (unit == "subject" and len(record["subjects"]) > 1)
         region = "The region" if len(view.regions) == 1 else "A region"
@@ -198,7 +210,8 @@ def _test(record: RegionRecord, measure: Description) -> str:
     if settings["null"] != "within" and not record["axes"]["targets"]:
         moved = moved.replace("a factor's levels", "the conditions")
     counts = joined(dict.fromkeys(map(shuffles_in_words, record["tests"].values())))
-    return f"{statistic} was tested by permuting {moved} ({counts}; seed {settings['seed']})."
+    how = "drawing at random" if settings["null"] == "geometric" else "permuting"
+    return f"{statistic} was tested by {how} {moved} ({counts}; seed {settings['seed']})."
 
 
 def shuffles_in_words(test: Shuffling) -> str:

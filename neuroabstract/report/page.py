@@ -91,6 +91,12 @@ def _pooled(entries: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
 
 def _content(section: Section) -> dict[str, Any]:
     record, tables, command = section.record, dict(section.tables), section.command
+    tables = dict(
+        sorted(
+            tables.items(),
+            key=lambda item: item[0] != f"{command}_summary" or "measure" not in record,
+        )
+    )
     main = next(iter(tables.values()))
     of_regions = cast(RegionRecord, record) if "measure" in record else None
     column = of_regions["measure"]["column"] if of_regions else None

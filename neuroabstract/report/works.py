@@ -49,6 +49,8 @@ WORKS = {
     "Smith and Nichols 2009": "Threshold-free cluster enhancement: addressing problems of "
     "smoothing, threshold dependence and localisation in cluster inference, NeuroImage 44, "
     "doi:10.1016/j.neuroimage.2008.03.061",
+    "Tukey 1958": "Bias and confidence in not-quite large samples, Annals of Mathematical "
+    "Statistics 29, doi:10.1214/aoms/1177706647",
     "Vos de Wael et al. 2020": "BrainSpace: a toolbox for the analysis of macroscale gradients in "
     "neuroimaging and connectomics datasets, Communications Biology 3, "
     "doi:10.1038/s42003-020-0794-7",
@@ -56,6 +58,8 @@ WORKS = {
     "analysis, NeuroImage 137, doi:10.1016/j.neuroimage.2015.12.012",
     "Westfall and Young 1993": "Resampling-based multiple testing: examples and methods for "
     "p-value adjustment, Wiley",
+    "Wilson 1927": "Probable inference, the law of succession, and statistical inference, Journal "
+    "of the American Statistical Association 22, doi:10.1080/01621459.1927.10502953",
     "Winkler et al. 2014": "Permutation inference for the general linear model, NeuroImage 92, "
     "doi:10.1016/j.neuroimage.2014.01.060",
 }

@@ -137,7 +137,7 @@ class RegionResult(Result):
     def _axes(self) -> tuple[Axis, Axis]:
         """Its sites, with their neighbours, and its targets. Both are in the order of the table."""
         view, targets = self._view, self.record["axes"]["targets"]
-        keys = self.table.loc[:, : view.column].iloc[:, :-1]
+        keys = view.main.loc[:, : view.column].iloc[:, :-1]
         sites = keys.drop(columns=targets).drop_duplicates([*view.axes], ignore_index=True)
         near = view.footprint.regions.neighbours if view.footprint else None
         near = near if view.sensors is None else adjacency(view.sensors.to_numpy())
@@ -171,7 +171,7 @@ class RegionResult(Result):
         across = view.across
         if across == TIME or (across and len(names) * len(footprint.brain) > MAX_MAPPED_TRANSFERS):
             return []
-        clusters = {"cluster": "The number of each cluster"} if "cluster" in self.table else {}
+        clusters = {"cluster": "The number of each cluster"} if "cluster" in view.main else {}
         for column, words in (view.columns | clusters).items():
             shown = view.table[column]
             if column in clusters:  # 0 says that a region was scored, and is in no cluster.

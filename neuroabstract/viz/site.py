@@ -161,7 +161,10 @@ def _plot_sides(chosen: Selection) -> Figure:
     view, shown = chosen.view, list(chosen.sites("subjects"))
     tested = view.table.filter(regex="_first$").columns[0].removesuffix("_first")
     names = [tested, *["signal"] * (tested != "signal" and view.knows("signal_first"))]
-    key = f"Grey: subjects. {_MEAN}{_SHARES if 'ps_cv' in names else ''}"
+    whose = (
+        "subjects" if view.record["settings"]["level"] == "subject" else "sessions' pseudo-values"
+    )
+    key = f"Grey: {whose}. {_MEAN}{_SHARES if 'ps_cv' in names else ''}"
     figure, grid = panels(len(shown), len(names), (8.5, 1.2 + 3.1 * len(shown)), view.title, key)
     sides = [short(side, 18) for side in view.record["sides"][::-1]]
     for line, (heading, rows) in zip(grid, shown, strict=True):

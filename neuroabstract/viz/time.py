@@ -53,7 +53,7 @@ def plot_time(chosen: Selection, interval: str = "") -> Figure:
     step = min(0.028, 0.2 / n_lines)
     for axes, every in drawn.items():
         lines: dict[str, Artist] = {}
-        form = "o-" if _time_axis(axes, view.axes[TIME], view.time.label) else "-"
+        form = "o-" if time_axis(axes, view.axes[TIME], view.time.label) else "-"
         below = axes.get_xaxis_transform()
         shown = in_leading_regions(every, n_lines)
         shown = view.with_interval(shown) if chosen.column == view.column else shown
@@ -83,7 +83,7 @@ def plot_time(chosen: Selection, interval: str = "") -> Figure:
     return figure
 
 
-def _time_axis(axes: Axes, times: Sequence[float], label: str) -> bool:
+def time_axis(axes: Axes, times: Sequence[float], label: str) -> bool:
     """Span these rising times, and say whether each needs a mark: if they are few or uneven."""
     gaps = np.diff(times)
     axes.set_xlabel(label)

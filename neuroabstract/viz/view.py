@@ -76,6 +76,8 @@ class Kind(NamedTuple):
 _SITE = REGION, TIME
 
 KINDS = {
+    "dichotomies": Kind("dichotomies", "every split, over the band of the null", _SITE),
+    "projections": Kind("projections", "the trials on each factor's axis", _SITE),
     "transfer": Kind("matrix", "training in one context and testing in another", _SITE),
     "transfer-cosine": Kind("matrix", "the cosines between those contexts", _SITE, saved=True),
     "topography": Kind("sensors", "a map of the sensors", saved=True),
@@ -114,6 +116,8 @@ class View:
 
     Attributes
     ----------
+    main
+        The table with a row for each site and target.
     measure
         What was measured, or what the compared scores are of.
     axes
@@ -140,13 +144,14 @@ class View:
         categories: Sequence[str] = (),
     ) -> None:
         self._tables, self._details = tables, details
-        self._name, self._main = next(iter(tables.items()))
+        self._name, first = next(iter(tables.items()))
+        self.main = tables.get(f"{self._name}_summary", first)
         self.record, self.footprint, self.categories = record, footprint, categories
         self.measure = measure or described(record.get("compared", record)["measure"]["name"])
         self.column, self.label = record["measure"]["column"], record["measure"]["label"]
         self.short = (self.column == self.measure.column and self.measure.short) or self.column
 
-        main, compared = self._main, "compared" in record
+        main, compared = self.main, "compared" in record
         self.two_sided = compared or self.measure.two_sided
         measured_chance = self.measure.chance is not None or "chance" in main
         self.has_chance = self.column != "f" if compared else measured_chance
@@ -213,7 +218,9 @@ class View:
     @property
     def slices(self) -> str:
         """What a transfer trains and tests on, in the plural."""
-        return f"{self.time.noun}s" if self.across == TIME else f"levels of {self.across}"
+        if self.across in self.record["factors"]:
+            return f"levels of {self.across}"
+        return f"{self.time.noun if self.across == TIME else self.across}s"
 
     def site_names(self, table: pd.DataFrame) -> "pd.Series[str]":
         """Of a table's rows, with the unit of any time."""
@@ -236,7 +243,7 @@ class View:
         It gains the names `target` and `site`, the columns of `centred`, the value's `strength` as
         a finding, its `tier`, and whether it is `significant`, which is to have a tier above 0.
         """
-        main = self._main.assign(target=target_names(self._main[self.record["axes"]["targets"]]))
+        main = self.main.assign(target=target_names(self.main[self.record["axes"]["targets"]]))
         sites = reduce(Axis.__mul__, (Axis.of(key, labels) for key, labels in self.axes.items()))
         grid = (Axis(main[["target"]].drop_duplicates()) * sites).keys
         table = centred(grid.merge(main, "left"), self.column)
@@ -290,7 +297,7 @@ class View:
 
     def knows(self, column: str) -> bool:
         """Whether the main table has any value in that column."""
-        return column in self._main and bool(self._main[column].notna().any())
+        return column in self.main and bool(self.main[column].notna().any())
 
     @cached_property
     def kinds(self) -> tuple[str, ...]:
@@ -298,6 +305,8 @@ class View:
         of_factors, several = self.record["axes"]["targets"] == [FACTOR], len(self.regions) > 1
         compares = "compared" in self.record or "sides" in self.record
         has = {
+            "dichotomies": self.has("bands"),
+            "projections": self.has("summary"),
             "transfer": self.transfers,
             "transfer-cosine": self.transfers and self.knows("cosine"),
             "topography": self.sensors is not None and self.knows(self.column),
@@ -364,7 +373,7 @@ class View:
     @cached_property
     def sensors(self) -> pd.DataFrame | None:
         """Where each region's sensor lies, after a searchlight over sensors."""
-        return sensors_of(self._main, self.record["region_set"])
+        return sensors_of(self.main, self.record["region_set"])
 
     @cached_property
     def networks(self) -> dict[str, str]:

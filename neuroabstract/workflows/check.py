@@ -129,7 +129,12 @@ def _claims(sample: Sample) -> Iterator[Finding]:
     for name, measure in {"ps and ccgp": PS, "decode": DECODE}.items():
         options = measure.options(None, n_jobs=1)
         try:
-            analysis = analyse(measure, MadeUp(sample.first(_ENOUGH), (1, 4), 0), options, None)
+            analysis = analyse(
+                measure,
+                MadeUp(sample.some(range(len(sample.subjects))[:_ENOUGH]), (1, 4), 0),
+                options,
+                None,
+            )
         except InputError as error:
             yield "smallest p", False, f"Not possible, {name}: {error}"
             continue

@@ -109,7 +109,7 @@ def _evidence(view: View) -> pd.DataFrame:
         scored=table[view.column].notna(),
     )
     keys = [*axes["family"], *axes["targets"]]
-    return next(iter(view._tables.values()))[keys].merge(table, "left").set_index(keys)
+    return view.main[keys].merge(table, "left").set_index(keys)
 
 
 def _mismatches(results: Mapping[str, RegionResult]) -> list[str]:

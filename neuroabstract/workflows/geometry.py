@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import chain
-from math import comb
 from pathlib import Path
 
 from neuroabstract.analysis.on_geometry import check_normalisable
@@ -12,21 +10,20 @@ from neuroabstract.analysis.options import GeometryOptions
 from neuroabstract.analysis.sample import Sample
 from neuroabstract.analysis.sources import GeometrySource, Source, with_source
 from neuroabstract.core.declared import declarations, takes
-from neuroabstract.core.design import RUN, SESSION, Design
+from neuroabstract.core.design import RUN, SESSION
 from neuroabstract.core.errors import warn
 from neuroabstract.core.groups import SHARING
-from neuroabstract.core.limits import MAX_KEPT_BY_RUN
 from neuroabstract.core.patterns import OVER_TIME, TIME_UNIT
-from neuroabstract.geometry.cells import Cells
-from neuroabstract.geometry.contrasts import against_others
-from neuroabstract.geometry.pieces import ItemProducts, PieceProducts, Products
-from neuroabstract.geometry.subject import CROSSED, Held, SubjectGeometry, grams_of, products_of
+from neuroabstract.geometry.subject import (
+    whole_geometry,
+)
+from neuroabstract.io.distances import FROM_DISTANCES
 from neuroabstract.io.files import without_folders
 from neuroabstract.io.geometry_file import Entry, new_identity, read_entry
 from neuroabstract.results.geometry import Geometry, save_entry
 
-_OF_TIME = (OVER_TIME, TIME_UNIT)
-_CARRIED = ("simulated", "independent", *_OF_TIME, "features", "settings", "runs", "left_out")
+_OF_INPUT = (OVER_TIME, TIME_UNIT, FROM_DISTANCES)
+_CARRIED = ("simulated", "independent", *_OF_INPUT, "features", "settings", "runs", "left_out")
 """What a geometry keeps of a subject's provenance, beside the warnings and what was left out."""
 
 OFFERED = {k: item for k, item in declarations(GeometryOptions).items() if k != "min_coverage"}
@@ -94,27 +91,10 @@ def _entries(source: Source, options: GeometryOptions) -> Iterator[Entry]:
             observations=_observations(sample, number),
             settings=bare(settings),
             provenance=bare(provenance | {"left_out_of_input": lost}) | sharing,
-            geometry=_gathered(held, sample.designs[number], options),
+            geometry=whole_geometry(held, sample.designs[number], options.cleaning, options.n_jobs),
             places=replace(places, about=bare(places.about), warnings=(*bare(places.warnings),)),
             identity=new_identity(),
         )
-
-
-def _gathered(held: Held, design: Design, options: GeometryOptions) -> SubjectGeometry:
-    """The products of cells, pieces and items and, unless too many, of the cells of each run."""
-    found = SubjectGeometry.gather(grams_of(held, design, options.cleaning), options.n_jobs)
-    views = chain(*against_others(len(design.factors))) if CROSSED in found.matrices else ()
-    wanted: list[Products] = [PieceProducts(design, view) for view in views]
-    wanted += [ItemProducts(design, column) for column in design.shared.items]
-    each = zip(wanted, products_of(held, wanted, options.cleaning, options.n_jobs), strict=True)
-    found = replace(found, matrices={**found.matrices, **{one.name: x for one, x in each}})
-    n_means = len(Cells.from_design(design, by_run=True))
-    if design.runs is None or len(found.n_features) * comb(n_means + 1, 2) > MAX_KEPT_BY_RUN:
-        return found
-    grams = grams_of(held, design, options.cleaning, by_run=True, crossed=False)
-    by_run = SubjectGeometry.gather(grams, options.n_jobs)
-    matrices, of_row = {**by_run.matrices, **found.matrices}, {**by_run.of_row, **found.of_row}
-    return replace(found, matrices=matrices, of_row=of_row)
 
 
 def _observations(sample: Sample, subject: int) -> dict[str, list[object]]:

@@ -7,6 +7,7 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
+from bids_study import read_tsv
 from literal import factorial
 from nilearn.image import iter_img
 from nilearn.masking import apply_mask
@@ -109,7 +110,10 @@ def test_time_goes_through_rsatoolbox_and_not_into_an_image(volume, rng):
 
 
 def test_ps_from_exact_distances_is_ps_from_the_patterns(data):
-    folder, options = data / "finger-hand", {"factors": ["finger", "hand"], "permutations": 50}
+    folder, options = (
+        data / "finger-hand",
+        {"factors": ["finger", "hand"], "permutations": 50, "null": "within"},
+    )
     subjects = na.read_patterns(folder, folder / "conditions.tsv")
     cells = subjects[0].conditions["finger"] + "_" + subjects[0].conditions["hand"]
     datasets = [
@@ -122,22 +126,56 @@ def test_ps_from_exact_distances_is_ps_from_the_patterns(data):
     np.testing.assert_allclose(found.table["p"], expected.table["p"])
 
 
-def test_cross_validated_distances_give_the_nearest_patterns_and_say_so(data):
-    folder, centring = data / "finger-hand", np.eye(10) - 1 / 10
-    between_hands = np.kron(np.eye(5), [1, -1])
-    for own in na.read_patterns(folder, folder / "conditions.tsv")[:3]:
-        cells = own.conditions["finger"] + "_" + own.conditions["hand"]
-        dataset = na.to_rsatoolbox(replace(own, conditions=own.conditions.assign(cell=cells)))
-        rdms = calc_rdm(dataset, method="crossnobis", descriptor="cell", cv_descriptor="run")
-        inner = -between_hands @ centring @ rdms.get_matrices()[0] @ centring @ between_hands.T
-        cosines = inner / np.sqrt(np.outer(inner.diagonal(), inner.diagonal()))
-        options = {"split": "cell={finger}_{hand}", "factors": ["hand", "finger"]}
-        with pytest.warns(na.AnalysisWarning, match="nearest ones were used"):
-            found = na.parallelism(na.from_rsatoolbox(rdms), permutations=0, **options)
-        assert 0 < cosines[np.triu_indices(5, 1)].mean() - found.table["ps"][0] < 0.05
+def test_cross_validated_distances_give_what_the_runs_behind_them_do(data):
+    folder, options = data / "finger-hand", {"factors": ["finger", "hand"], "permutations": 0}
+    subjects = na.read_patterns(folder, folder / "conditions.tsv")
+    cells = subjects[0].conditions["finger"] + "_" + subjects[0].conditions["hand"]
+    sets = [
+        na.to_rsatoolbox(replace(s, conditions=s.conditions.assign(cell=cells))) for s in subjects
+    ]
+    each = [calc_rdm(own, "crossnobis", "cell", cv_descriptor="run") for own in sets]
+    distances = np.vstack([own.dissimilarities for own in each])
+    rdms = RDMs(distances, "crossnobis", pattern_descriptors={"cell": sorted(set(cells))})
+    given, split = na.from_rsatoolbox(rdms), {"split": "cell={finger}_{hand}"}
+    columns = ["ps_cv", "ps_cv_low", "ps_cv_high", "signal"]
+    expected = na.parallelism(subjects, **options).table[columns]
+    for source in given, na.read_geometry(given, **split, factors=options["factors"]):
+        found = na.parallelism(source, **options, **split).table
+        np.testing.assert_allclose(found[columns], expected, rtol=1e-6)
+        assert found["effective_features"].isna().all()
+    alone = na.parallelism(given[0], **options, **split).table
+    assert alone["ps_cv"].notna().all() and alone["ps_cv_low"].isna().all()
+    with pytest.raises(na.InputError, match="needs single observations"):
+        na.ccgp(given, **options, **split)
 
 
-def rdms_of(distances, measure="crossnobis", **descriptors):
+def test_published_cross_validated_distances(data):
+    folder = data / "finger-planning"
+    matrices, conditions = np.load(folder / "rdms.npy")[:, :2], read_tsv(folder / "conditions.tsv")
+    keys = {"subj": np.arange(44) // 2, "roi": ["S1", "M1"] * 22}
+    rdms = RDMs(matrices.reshape(44, 12, 12), "crossnobis", {}, keys, conditions.to_dict("list"))
+    options = {"factors": ["finger", "phase"], "select": {"seq": "single"}}
+    table = na.parallelism(na.from_rsatoolbox(rdms), **options).table.query("factor == 'finger'")
+    np.testing.assert_allclose(table["ps_cv"], [0.682, 0.661], atol=5e-4)
+    np.testing.assert_allclose(table["gain_ratio"], [0.42, 0.44], atol=5e-3)
+    assert (table["p_aligned_fwe"] <= 0.05).all()
+
+
+@pytest.mark.parametrize("blank", [None, "none"])
+def test_published_correlation_distances_of_a_partly_crossed_design(data, blank):
+    folder = data / "it-92-images"
+    conditions = read_tsv(folder / "conditions.tsv")
+    conditions = conditions.fillna(blank) if blank else conditions
+    matrices = np.load(folder / "rdms.npy").reshape(8, 92, 92)
+    keys = {"subj": np.arange(8) // 2, "session": [1, 2] * 4}
+    rdms = RDMs(matrices, "correlation", {}, keys, conditions.to_dict("list"))
+    options = {"factors": ["part", "species"], "permutations": 199}
+    result = na.parallelism(na.from_rsatoolbox(rdms), **options)
+    np.testing.assert_allclose(result.table["ps"], [0.3365, 0.039], atol=5e-4)
+    assert result.table["p"][0] <= 0.05 and "correlation distances" in str(result)
+
+
+def rdms_of(distances, measure="sqeuclidean", **descriptors):
     return RDMs(np.array(distances), measure, {}, descriptors, CONDITIONS.to_dict("list"))
 
 
@@ -155,10 +193,10 @@ def test_the_rdms_of_a_subject_are_its_regions_and_times(rng):
 @pytest.mark.parametrize(
     ("first", "measure", "message"),
     [
-        (-5, "crossnobis", "some are negative"),
-        (100, "crossnobis", "break Euclidean geometry"),
+        (-5, "sqeuclidean", "some are negative"),
+        (100, "sqeuclidean", "break Euclidean geometry"),
         (np.nan, "crossnobis", "missing"),
-        (1, "correlation", "only squared Euclidean"),
+        (1, "poisson", "fix no angle"),
         (1, "euclidean", "once you have squared them"),
     ],
 )

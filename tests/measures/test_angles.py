@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from bids_study import read_tsv, write_nifti, write_tsv
-from literal import additive, conjunctive, factorial
+from literal import additive, conjunctive, factorial, within_sampling_error
 
 import neuroabstract as na
 
@@ -115,3 +115,43 @@ def test_the_command_gives_the_table_maps_figure_and_report_from_a_geometry(cli,
         np.testing.assert_allclose(maps[0, 0, 0], table[column][:3], rtol=1e-5)
     assert Path("later/angles.png").exists()
     assert "second moments of their main effects" in na.write_report("later").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("n_subjects", "level"),
+    [(1, "subject"), (4, "subject"), (10, "subject"), (10, "pseudo-population")],
+)
+def test_the_interval_covers_and_the_test_holds_under_noise_of_blocks(rng, n_subjects, level):
+    """Each of 200 regions is a simulated study. In the first 150 the axes are orthogonal."""
+    conditions, truth = factorial(2, 2, runs=8), np.repeat([0, 0.8], [150, 50])
+    data = np.hstack([9 * sheared(conditions, cosine, 10, rng) for cosine in truth])
+    data = [
+        data + rng.normal(size=data.shape) + 2 * conjunctive(conditions, ["run", "a"], 2000, rng)
+        for _ in range(n_subjects)
+    ]
+    options = {"factors": ["a", "b"], "regions": np.arange(2000) // 10, "level": level}
+    table = na.angles(data, conditions, **options, permutations=199).table
+    assert within_sampling_error((table["p"][:150] <= 0.05).sum(), 150)
+    assert (table["p"][150:] <= 0.05).mean() > 0.7
+    assert within_sampling_error(
+        ((truth < table["cosine_low"]) | (truth > table["cosine_high"])).sum(), 200
+    )
+
+
+def test_factors_of_many_levels_that_share_directions_are_found(rng):
+    conditions = factorial(3, 4, runs=3)
+    subjects = []
+    for _ in range(8):
+        axes = 2 * rng.normal(size=(4, 40))
+        other = np.hstack([axes[:, :20], 2 * rng.normal(size=(4, 20))])
+        subjects.append(axes[conditions["a"]] + other[conditions["b"]] + rng.normal(size=(36, 40)))
+    table = na.angles(subjects, conditions, factors=["a", "b"], regions=np.arange(40) // 20).table
+    assert (table["p_fwe"] <= 0.05).tolist() == [True, False]
+    assert table["overlap_low"][0] > 0.6 > 0.3 > table["overlap_high"][1]
+
+
+def test_cells_outside_the_crossing_do_not_count(rng):
+    conditions = pd.concat([factorial(2, 2), pd.DataFrame({"a": [2], "b": [2]})], ignore_index=True)
+    data = sheared(conditions, 0.3, 4, rng)
+    data[-1] = rng.normal(size=4)
+    assert na.angles(data, conditions, factors=["a", "b"]).table["cosine"][0] == pytest.approx(0.3)

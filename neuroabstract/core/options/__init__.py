@@ -15,6 +15,7 @@ NULLS = {
     "within-run": "a factor's levels separately within each run",
     "free": "all conditions",
     "whole-subject": "each subject's levels as a whole",
+    "geometric": "the place of each condition's cloud of trials, with their total variance kept",
 }
 SHUFFLES = {"independent": "anew in each subject", "shared": "alike in all subjects"}
 CORRECTIONS = {
@@ -75,7 +76,7 @@ class CorrectionOptions(SeedOption):
     )
     family: str = option(
         "regions",
-        "What the error rate is controlled over. Factors are added by Bonferroni's rule.",
+        "What the error rate is controlled over.",
         choices=("regions", "regions-and-factors"),
         section=TEST,
     )
@@ -99,6 +100,11 @@ class CorrectionOptions(SeedOption):
             raise InputError(
                 f"{named('cluster_threshold')} needs {named('correction', 'cluster')}."
             )
+
+    @property
+    def spans_targets(self) -> bool:
+        """Whether one family holds all factors, or other targets."""
+        return self.family != "regions"
 
     @property
     def clusters(self) -> bool:
