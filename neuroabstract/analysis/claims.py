@@ -86,7 +86,7 @@ def reaches_new_contexts(witness: Witness, view: View) -> bool:
     """Whether the subjects' designs have enough levels and contexts in a view."""
     sizes = [np.linalg.matrix_rank(x, 1e-9) for x in _overlaps(witness, view)]
     if view.sides and sizes:
-        sizes = [len(x) for x in view.turning if len(x) > 1 and np.abs(x @ view.split).max() > 1e-9]
+        return any(len(x) > 2 and np.abs(x @ view.split).max() > 1e-9 for x in view.turning)
     return bool(sum(sizes) >= _LEAST_DIMENSIONS)
 
 

@@ -88,17 +88,17 @@ def _method(analysis: Analysis) -> str:
     """One line on the test."""
     options = analysis.options
     correction = f"Correction: {'FDR' if options.fdr else options.correction}."
+    unit = "session" if options.level == "pseudo-population" else "subject"
     if options.test == "random-effects":
         if options.fdr or not options.permutations:
             rule = correction if options.fdr else "Uncorrected."
-            return f"Random-effects t-test over subjects. {rule}"
+            return f"Random-effects t-test over {unit}s. {rule}"
         rule = options.correction if options.clusters else "step-down"
-        return f"Random-effects t-test over subjects, seed {options.seed}. Correction: {rule}."
+        return f"Random-effects t-test over {unit}s, seed {options.seed}. Correction: {rule}."
     if not analysis.tests:
         return "Not tested."
     if _is_strict(analysis):
         kinds = dict.fromkeys(kind for test in analysis.tests.values() for kind in test["kinds"])
-        unit = "session" if options.level == "pseudo-population" else "subject"
         names = ", ".join(KINDS[kind][0].format(unit=unit) for kind in kinds) or "none"
         return f"Tests: {names}; seed {options.seed}. {correction}"
     of = "Minimum over subjects (prevalence). " if options.test == "prevalence" else ""

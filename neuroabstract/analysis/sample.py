@@ -77,6 +77,7 @@ class Sample:
                 whose = np.repeat(np.arange(len(tables)), list(map(len, tables)))
                 numeric = self._grouping.numeric
                 self.design = _design(everyone, factors, selected & ~empty, numeric, whose)
+        self._selects_subjects = any(all(t[key].nunique() == 1 for t in tables) for key in select)
         self.subjects: list[Subject] = []
         self.designs: list[Design] = []
         self.cells: list[Cells] = []
@@ -137,9 +138,10 @@ class Sample:
             entry = {"subject": subject.name, "observations": int(lost.sum()), "reason": reason}
             which = {"rows": (np.flatnonzero(lost) + 1).tolist()} if lost is empty else {}
             self.left_out += [entry | which] if lost.any() else []
+        is_wanted = bool(selected.any()) or not self._selects_subjects
         if not len(rows := np.flatnonzero(design.complete)):
             self.left_out.append({"subject": subject.name, "reason": "no usable observations"})
-            self.warnings.append(f"Subject {subject.name} has no usable observations.")
+            self.warnings += [f"Subject {subject.name} has no usable observations."] * is_wanted
             return
         rows = rows[usual_order(design[rows], subject.conditions.iloc[rows])]
         times = numbering(subject.conditions.iloc[rows], "onset")

@@ -162,8 +162,8 @@ PROJECT = Measure(
     title="Projections",
     label="Separation on the axis (d-prime)",
     short="d-prime",
-    meaning="A projection is a trial's place on a factor's coding axis. d-prime is how far apart the "
-    "levels lie on it, in SDs of the trials.",
+    meaning="A projection is a trial's place on a factor's coding axis. d-prime is how far apart "
+    "the levels lie on it, in SDs of the trials.",
     plan=_plan,
     conclude=_conclude,
     options=ProjectionOptions,

@@ -10,7 +10,7 @@ from neuroabstract.core.axes import REGION, TEST, TIME, TRAIN, as_label, target_
 from neuroabstract.core.errors import counted, joined, listed
 from neuroabstract.core.record import unit_of
 from neuroabstract.inference.correction import ALPHA
-from neuroabstract.viz.view import STRONG, View
+from neuroabstract.viz.view import STRONG, WEAK, View
 
 _SIGNAL, _REVERSED = "signal", "p_reversed_fwe"
 _PLAIN = _SIGNAL, "variance", "effective_features"
@@ -70,6 +70,7 @@ def _of_target(view: View, target: str) -> Iterator[str]:
     if len(view.targets[target]) == 1:
         row = rows.iloc[0].dropna()
         value = _value(view, row)
+        value = value if tested and subject != target else f"{view.short} {value}"
         if tested:
             yield f"{subject} is {_verdict(view, target, row)}: {value}, {_p(view, target, row)}."
         else:
@@ -80,7 +81,11 @@ def _of_target(view: View, target: str) -> Iterator[str]:
     if tested:
         verdict = (_transfers if view.transfers else _claims)(view, subject, target, rows)
     size = [*_means(view, rows), *_largest(view, rows, tested=tested)]
-    yield from [verdict, *size] if verdict else [f"{target}: {size[0]}".lstrip(": "), *size[1:]]
+    yield from (
+        [verdict, *size]
+        if verdict
+        else [f"For {target}, t{size[0][1:]}" if target else size[0], *size[1:]]
+    )
 
 
 def _is_of(entry: dict[str, Any], column: str, target: str) -> bool:
@@ -110,15 +115,21 @@ def _claims(view: View, subject: str, target: str, rows: pd.DataFrame) -> str:
     """Of many sites: each claim, the strongest first, with where it holds."""
     words = view.claims_of(target)
     parts = [f"{words[tier]} {_where(view, rows, rows['tier'] >= tier)}" for tier in words]
+    if parts[1:] and (rows["tier"] != WEAK).all() and rows["significant"].any():
+        del parts[1]  # What is abstract is aligned.
+    elif not rows["significant"].any():
+        parts = parts[-1:]
     if _REVERSED in rows and (turned := rows[_REVERSED] <= ALPHA).any():
         parts.append(f"reversed {_where(view, rows, turned)}")
     return f"{subject} is {', and '.join(parts)}."
 
 
 def _where(view: View, rows: pd.DataFrame, hit: "pd.Series[bool]") -> str:
-    passed, regions = rows[hit], counted(rows[REGION].nunique(), "region")
+    passed, n = rows[hit], rows[REGION].nunique()
+    regions = counted(n, "region") + " with a score" * (n < len(view.regions))
     if len(view.regions) == 1:
         words = f"at {len(passed) or 'none'} of {counted(len(rows), view.time.noun)}"
+        words += " with a score" * (len(rows) < len(view.axes[TIME]))
         return f"{words} ({_stretches(view, rows, hit)})" if len(passed) else words
     if passed.empty:
         return f"in none of {regions}"
@@ -170,10 +181,10 @@ def _largest(view: View, rows: pd.DataFrame, *, tested: bool) -> Iterator[str]:
         name = view.time.words if view.across == TIME else as_label
         where.append(f"from {name(row[TRAIN])} to {name(row[TEST])}")
     where += [f"at {view.time.words(row[TIME])}"] if view.timed else []
-    kind = f"that is {view.claims[row['tier']]} " if row["tier"] else ""
+    kind = f"Where it is {view.claims[row['tier']]}, the" if row["tier"] else "The"
     doubt = ", and is not significant" if tested and not row["tier"] else ""
-    noun = "transfer" if view.transfers else "value"
-    yield f"The largest {noun} {kind}is {_value(view, row)}, {' '.join(where)}{doubt}."
+    noun = view.short + " of a transfer" * (view.transfers and len(away) > 0)
+    yield f"{kind} largest {noun} is {_value(view, row)}, {' '.join(where)}{doubt}."
     yield from _beside(view, row)
 
 
@@ -181,7 +192,7 @@ def _value(view: View, row: "pd.Series[Any]") -> str:
     """A signal is in the data's units, and so may be of any size."""
     form = ".3g" if view.record["settings"].get("measure") == _SIGNAL else ".3f"
     chance = f" (chance {row['chance']:.3g})" if "chance" in row else ""
-    return f"{view.short} {_with_interval(row, view.column, form)}{chance}"
+    return f"{_with_interval(row, view.column, form)}{chance}"
 
 
 def _beside(view: View, row: "pd.Series[Any]") -> Iterator[str]:

@@ -22,13 +22,8 @@ def plot_dichotomies(chosen: Selection) -> Figure:
     where = "" if best["site"] == "all" else f": {best['site'].removeprefix('all ')}"
     figure, (row,) = panels(1, 3, (9, 5), view.title + where)
     across = pd.Series((np.arange(len(rows)) * 0.618034 + 0.5) % 1 - 0.5, rows.index)
-    named = [
-        name
-        for name in view.shown
-        if name in chosen.rows
-        and (name in view.record["factors"] or rows["significant"][rows["target"] == name].any())
-    ]
-    palette, bands = dict(zip(named, _NAMED, strict=False)), view.beside("bands", rows[:1])
+    palette = dict(zip(chosen.rows, _NAMED, strict=False))
+    bands = view.beside("bands", rows[:1])
     key: dict[str, Artist] = {}
     for axes, (score, label) in zip(row, _LABELS.items(), strict=True):
         band = bands.set_index("score").loc[score]

@@ -77,5 +77,5 @@ def _by_level(axes: Axes, rows: pd.DataFrame, factor: str, others: list[str]) ->
     few, fill = slice(None, None, 1 + len(rows) // _MOST_DOTS), np.array(colours(len(names)))[level]
     axes.scatter(across[few], rows[_PROJECTION][few], 6, fill[few].tolist(), alpha=0.5, lw=0)
     axes.plot(rows[_PROJECTION].groupby(middle).mean(), "k_", ms=9, mew=1.8)
-    axes.set_xticks(range(len(names)), [short(str(name), 12) for name in names])
+    axes.set_xticks(range(len(names)), [short(str(name), 12 if names[3:].size else 20) for name in names])
     axes.tick_params("x", rotation=40 if len(names) > 5 else 0)

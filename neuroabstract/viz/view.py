@@ -42,7 +42,7 @@ _TEST_COLUMNS = {
 WEAK, STRONG = 1, 2
 """The tiers of a finding. Only a code that is aligned, where others may be abstract, is weak."""
 
-_MOST_SHOWN = 8
+_MOST_SHOWN, _MOST_OTHERS = 8, 3
 _WHOSE = {
     "subject": "in",
     "group-mean": "in the mean patterns of",
@@ -270,8 +270,7 @@ class View:
         best.insert(0, "named", best.index.isin(list(self.record["factors"])))
         if len(best) > _MOST_SHOWN:
             ranked = best.sort_values(["named", "tier", "strength"], ascending=False, kind="stable")
-            wanted = (ranked["named"] | (ranked["tier"] > 0)).sum()
-            best = ranked[: max(ranked["named"].sum(), np.clip(wanted, 2, _MOST_SHOWN))]
+            best = ranked[: ranked["named"].sum() + _MOST_OTHERS]
         return [target for target in self.targets if target in best.index]
 
     @cached_property

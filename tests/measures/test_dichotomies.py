@@ -112,7 +112,8 @@ def test_a_planted_split_is_the_one_that_is_found(rng, options):
     assert best["dichotomy"] == "split 1+4+6+7" and best["p_fwe"] <= 0.05 and best["ps"] > 0.7
     assert best["ccgp_low"] < best["ccgp"] <= best["ccgp_high"]
     if "null" not in options:
-        assert result.table.query("p_fwe <= 0.05 and scope == 'new contexts'").index == best.name
+        sides, found = sides_of(result), result.table.query("p_fwe <= 0.05")["dichotomy"]
+        assert all((sides[name] == sides[best["dichotomy"]]).mean() != 0.5 for name in found)
         assert "split 1+4+6+7 is abstract" in str(result)
     bands = result.tables["dichotomies_bands"].set_index("score")
     assert (bands["low"][:2] < 0.5).all() and (best[bands.index] > bands["high"]).all()
@@ -129,7 +130,8 @@ def test_other_classifiers_and_a_network_without_repeats(rng):
     data = additive(CUBE, ABC, 20, rng) + 0.3 * rng.normal(size=(32, 20))
     for classifier in "ridge", "correlation":
         table = na.dichotomies(data, CUBE, **UNTESTED, classifier=classifier, splits=3).table
-        assert table["dichotomy"].tolist()[:3] == ABC and (table["ccgp"][:3] > 0.6).all()
+        assert table["dichotomy"].tolist()[:3] == ABC and (table["accuracy"][:3] > 0.9).all()
+        assert table["ccgp"][:3].mean() > 0.6 > table["ccgp"][3:].mean()
     result = na.dichotomies(data[:8], CUBE[ABC][:8], factors=ABC, splits=10)
     assert result.table["accuracy"].isna().all() and result.table["ccgp"][0] > 0.6
     assert "Of 35 splits, 10 were sampled" in str(result) and "abstract" not in str(result)

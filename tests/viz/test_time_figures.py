@@ -61,7 +61,7 @@ def test_a_course_has_the_t_interval_and_the_planted_stretch(result):
     np.testing.assert_allclose(edges.T, stats.ttest_1samp(values, 0).confidence_interval())
     assert extents(bars, 0) == [(30, 100)]
     best = result.table.loc[result.table["ps"].idxmax()]
-    assert f"PS {best.ps:.3f}, in {best.region} at {best.time:g} ms." in str(result)
+    assert f"PS is {best.ps:.3f}, in {best.region} at {best.time:g} ms." in str(result)
 
 
 def test_an_interval_of_the_table_is_drawn_above_chance_as_the_values_are(subjects):
@@ -118,7 +118,7 @@ def test_one_population_is_summarised_by_its_sessions_and_times(subjects):
     best = result.table.query("factor == 'a'").nlargest(1, "ps").iloc[0]
     assert first == "Parallelism in a pseudo-population of 5 sessions, 1 region × 6 times"
     assert "a is abstract at 4 of 6 times (0 to 10 ms, 40 to 80 ms)" in claim
-    assert f"PS {best.ps:.3f}, at {best.time:g} ms." in line
+    assert f"PS is {best.ps:.3f}, at {best.time:g} ms." in line
     assert "bars" not in result.kinds
     rows = result.table.query("factor == 'a'").dropna(subset="ps_cv")
     course = result.plot("ps-cv", factor="a").axes[0]
@@ -134,7 +134,7 @@ def test_one_population_is_summarised_by_its_sessions_and_times(subjects):
     best = off.nlargest(1, "accuracy").iloc[0]
     assert (
         f"mean accuracy is {on.accuracy.mean():.3f} where trained and {off.accuracy.mean():.3f} "
-        f"elsewhere (chance 0.333).\n    The largest transfer is accuracy {best.accuracy:.3f} "
+        f"elsewhere (chance 0.333).\n    The largest accuracy of a transfer is {best.accuracy:.3f} "
         f"(chance 0.333), from {best.train:g} ms to {best.test:g} ms."
     ) in str(moved)
 
