@@ -19,7 +19,7 @@ def usable_features(data: Floats) -> Bools:
     return np.isfinite(highest) & np.isfinite(lowest) & ((highest != 0) | (lowest != 0))
 
 
-def _columns_of(data: Floats, columns: Ints) -> Floats:
+def columns_of(data: Floats, columns: Ints) -> Floats:
     """Copy some columns of an array, or of anything that is indexed like one."""
     # `take` is the quicker of the two, but it first copies data that are not in C order.
     if isinstance(data, np.ndarray) and data.flags.c_contiguous:
@@ -61,7 +61,7 @@ class Cleaning:
         whole = self.remove_mean or self.normalize == "shrinkage"
         step = max(256, len(columns) if whole else _PIECE // len(data))
         for start in range(0, len(columns), step):
-            usable = usable_features(values := _columns_of(data, columns[start : start + step]))
+            usable = usable_features(values := columns_of(data, columns[start : start + step]))
             yield self.cleaned(values if usable.all() else values[:, usable])
 
 
@@ -162,7 +162,7 @@ class Block:
         columns, place = np.unique(np.concatenate(self.members), return_inverse=True)
         bounds = pairwise(accumulate(map(len, self.members), initial=0))
         members = [place[start:end] for start, end in bounds]
-        if not (usable := usable_features(data := _columns_of(self.data, columns))).all():
+        if not (usable := usable_features(data := columns_of(self.data, columns))).all():
             members = [some[usable[some]] for some in members]
         return replace(self, data=data, members=members)
 

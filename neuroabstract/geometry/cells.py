@@ -10,6 +10,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import helmert
 
 from neuroabstract.core.arrays import Bools, Floats, Ints, number_rows
 from neuroabstract.core.design import RUN, Design
@@ -106,6 +107,21 @@ class Cells:
     def means(self, values: Floats) -> Floats:
         """Average (n_observations, n) into (n_means, n). It may be `values` itself."""
         return values if self._averager is None else self._averager @ values
+
+    def squared_weights(self, means: Floats) -> Floats:
+        """(n_factors, n): each feature's squared weights in all of a factor's coding vectors."""
+        return np.array([np.einsum("cf,cf->f", x := rows @ means, x) for rows in self._spreads])
+
+    @cached_property
+    def _spreads(self) -> list[Floats | sparse.csr_array]:
+        """A context's squared differences are its size times its squared Helmert contrasts."""
+        found = []
+        for context in self.contexts:
+            blocks = [np.sqrt(n) * helmert(n) for n in np.bincount(context)]
+            order = np.argsort(np.argsort(context, kind="stable"))
+            rows = sparse.csr_array(sparse.block_diag(blocks, "csc")[:, order])
+            found.append(rows.toarray() if len(context) <= 32 else rows)
+        return found
 
     @cached_property
     def _averager(self) -> sparse.csr_array | None:

@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from scipy import sparse
 
 from neuroabstract.core.arrays import Floats, Ints
 from neuroabstract.core.workers import in_threads
+from neuroabstract.geometry.batches import Matrices, fill
 from neuroabstract.geometry.block import Block, Cleaning, Coverage
 from neuroabstract.geometry.cells import Cells
 from neuroabstract.geometry.crossvalidated import Repeated
@@ -22,19 +23,10 @@ _BLOCK_VALUES, _ROUNDING = 1 << 22, 1e-12
 MANY_REGIONS = 128
 """With fewer, loading the compiled kernels takes longer than NumPy needs for all of the work."""
 
+_MANY_CELLS = 32
+
 _LEAST_WIDTH = 8
 """The kernels take this many regions at a time."""
-
-
-class Matrices(NamedTuple):
-    """The arrays of `Grams`, with the regions first. Those of further features add to them."""
-
-    of_means: Floats
-    crossed: Floats
-    noise: Floats
-    n_features: Ints
-    sums: Floats
-    loudness: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,6 +89,11 @@ class Grams:
         rest[rest.trace(0, 1, 2) <= _ROUNDING * self.plain.trace(0, 1, 2)] = 0
         return replace(self, cells=self.cells.whole, of_means=rest, repeated=None)
 
+    @property
+    def is_tiled(self) -> bool:
+        """Whether the kernels pay even where nothing is shuffled."""
+        return self.compiled and len(self.cells) > _MANY_CELLS
+
     @cached_property
     def tiles(self) -> Floats:
         """`plain`, laid out for the compiled kernels."""
@@ -107,7 +104,7 @@ class Grams:
     @property
     def distances(self) -> Floats:
         """(n_pairs, n_regions): squared, per feature, with pairs as in `numpy.triu_indices`."""
-        if self.compiled:
+        if self.is_tiled:
             from neuroabstract.geometry.tabulated import tiled_distances
 
             squared = tiled_distances(self.tiles)[:, : len(self.plain)]
@@ -176,17 +173,14 @@ def from_patterns(
     data, n_repeated = block.data, len(repeats.repeated.cells) if repeats else 0
     # Noise is what varies inside these groups. Shuffles must keep them whole.
     groups = cells.keys[cells.of_row, -1] if cells.by_run else cells.of_row
-    compiled = _is_compiled(cells, block.n_regions) and not cleaning.normalize
 
     def matrices(regions: Ints) -> Matrices:
         members, n, m = block[regions].members, len(cells), n_repeated
         shapes = (n, n), (m, m), (m, m), (len(cells.levels),), (2, len(cells.n_levels))
         of_means, crossed, noise, sums, loudness = (np.zeros((len(members), *s)) for s in shapes)
         found = Matrices(of_means, crossed, noise, np.zeros(len(members), int), sums, loudness)
-        if compiled and max(map(len, members)) * len(data) <= _BLOCK_VALUES:
-            from neuroabstract.geometry.kernels import fill
-
-            fill(data, members, cells, repeats, cleaning.remove_mean, (*found,))
+        if not cleaning.normalize and max(map(len, members)) * len(data) <= _BLOCK_VALUES:
+            fill(data, members, cells, repeats, cleaning.remove_mean, found)
             return found
         for r, columns in enumerate(members):
             products = np.zeros(())
@@ -201,24 +195,13 @@ def from_patterns(
                 of_means[r] += means @ means.T
                 means = cells.whole.means(values) if cells.by_run else means
                 sums[r] += means.sum(axis=1)
-                loudness[r] += _loudness(means, cells)
+                weights = cells.whole.squared_weights(means)
+                loudness[r] += weights.sum(axis=1), (weights**2).sum(axis=1)
             if repeats and found.n_features[r]:
                 crossed[r], noise[r] = repeats.condensed(products)
         return found
 
     return SubjectGrams(cells, repeats.repeated if repeats else None, block.coverage, matrices)
-
-
-def _loudness(means: Floats, cells: Cells) -> Floats:
-    """(2, n_factors). A context's squared differences are its size times its squared deviations."""
-    weights = np.zeros((len(cells.grids), means.shape[1]))
-    for total, grid in zip(weights, cells.grids, strict=True):
-        has = (grid >= 0)[..., None]
-        each, size = means[grid] * has, has.sum(axis=1, keepdims=True)
-        total += (size * has * (each - each.sum(axis=1, keepdims=True) / size) ** 2).sum(
-            axis=(0, 1)
-        )
-    return np.array([weights.sum(axis=1), (weights**2).sum(axis=1)])
 
 
 def centred(grams: Floats) -> Floats:
@@ -228,7 +211,7 @@ def centred(grams: Floats) -> Floats:
 
 
 def _width(cells: Cells) -> int:
-    return max(1, min(_BLOCK_VALUES // len(cells) ** 2, 256 if len(cells) <= 16 else 32))
+    return max(1, min(_BLOCK_VALUES // len(cells) ** 2, max(32, min(1024, 65_536 // len(cells) ** 2))))
 
 
 def _is_compiled(cells: Cells, n_regions: int) -> bool:

@@ -53,30 +53,41 @@ class Apart(NamedTuple):
 
 
 class Summer:
-    """Sums the products of the pairs that are apart, with NumPy."""
+    """Sums the products of the pairs that are apart.
+
+    Attributes
+    ----------
+    bundles : (n_bundles, n_observations)
+        What sums the observations of each.
+    """
 
     def __init__(self, apart: Apart) -> None:
         term, row = np.nonzero(apart.of_row >= 0)
         entries = np.ones(len(row)), (apart.of_row[term, row], row)
-        self._bundles = sparse.csr_array(entries, (len(apart.cell), apart.of_row.shape[1]))
+        self.bundles = sparse.csr_array(entries, (len(apart.cell), apart.of_row.shape[1]))
         self._n_cells, self._batches, sizes = apart.cell.max() + 1, [], np.diff(apart.bounds)
         for size in np.unique(sizes):
             sets = apart.bounds[:-1][sizes == size, None] + np.arange(size)
             entry = apart.cell[sets][:, :, None] * self._n_cells + apart.cell[sets][:, None]
-            self._batches.append((sets, apart.signs[sizes == size, None, None], entry.ravel()))
+            signs = apart.signs[sizes == size].repeat(size**2), (entry.ravel(), range(entry.size))
+            self._batches.append((sets, sparse.csc_array(signs, (self._n_cells**2, entry.size))))
 
     def __call__(self, values: Floats) -> Floats:
         """From (n_observations, n_features) to (n_cells, n_cells)."""
-        sums, total = self._bundles @ values, np.zeros(self._n_cells**2)
-        for sets, signs, entry in self._batches:
-            each = sums[sets]
-            total += np.bincount(entry, (each @ each.swapaxes(1, 2) * signs).ravel(), len(total))
-        return total.reshape(self._n_cells, -1)
+        return self.multiplied((self.bundles @ values)[None])[0]
+
+    def multiplied(self, sums: Floats) -> Floats:
+        """From (n_regions, n_bundles, n_features) to (n_regions, n_cells, n_cells)."""
+        total = np.zeros((len(sums), self._n_cells**2))
+        for sets, adder in self._batches:
+            each = sums.take(sets, axis=1)
+            total += (adder @ (each @ each.swapaxes(2, 3)).reshape(len(sums), -1).T).T
+        return total.reshape(len(sums), self._n_cells, -1)
 
     @property
     def n_pairs(self) -> Floats:
         """(n_cells, n_cells): how many pairs are apart."""
-        return self(np.ones((self._bundles.shape[1], 1)))
+        return self(np.ones((self.bundles.shape[1], 1)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,6 +158,24 @@ class Repeats:
         n = self.n_partitions
         return 4 / (n * (n - 1) * max(1, len(self.repeated.cells) - 1))
 
+    def centred(self, values: Floats) -> Floats:
+        """About the mean of the observations that are used."""
+        values = values - values[0]
+        return values - values[self.repeated.cells.of_row >= 0].mean(axis=0)
+
+    def by_partitions(self, values: Floats) -> tuple[Floats, Floats]:
+        """The cells' means, and what each partition would move them by if all were like that one.
+
+        They are (n_cells, n_features) and (n_cells, n_partitions, n_features), about the mean cell.
+        """
+        counts, n = self.by_partition[1], self.n_partitions
+        sums, sizes = (self._adder @ values).reshape(len(counts), n, -1), counts.sum(axis=1)
+        mean = sums.sum(axis=1) / sizes[:, None]
+        sums -= counts[..., None] * mean[:, None]
+        sums *= (n / sizes)[:, None, None]
+        sums -= sums.mean(axis=0)
+        return mean - mean.mean(axis=0), sums
+
     def products(self, values: Floats, normalize: str | None) -> Floats:
         """Multiply some of a region's features. The results for other features add to these.
 
@@ -157,16 +186,11 @@ class Repeats:
         that had seen both sides of a product would tie their noise together.
         """
         cell, (counts, n) = self.repeated.cells.of_row, (self.by_partition[1], self.n_partitions)
-        values = values - values[0]
-        values -= values[cell >= 0].mean(axis=0)
-        sums = (self._adder @ values).reshape(len(counts), n, -1)
-        sizes = counts.sum(axis=1)[:, None, None]
-        mean = sums.sum(axis=1, keepdims=True) / sizes
-        deviations = (sums - counts[..., None] * mean) * (n / sizes)
-        mean, deviations = mean[:, 0] - mean.mean(axis=0), deviations - deviations.mean(axis=0)
+        values = self.centred(values)
+        mean, deviations = self.by_partitions(values)
         products = np.zeros((len(counts), 1 + n, len(counts)))
         if not normalize:
-            products[:, 0] = self._summer(values) / self.n_pairs
+            products[:, 0] = self.summer(values) / self.n_pairs
             products[:, 1:] = (mean @ deviations.transpose(1, 2, 0)).swapaxes(0, 1)
             return products
         members, n_pairs = np.eye(len(counts))[cell], np.zeros_like(self.n_pairs)
@@ -187,7 +211,8 @@ class Repeats:
         return (gram + gram.T) / 2, self.noise_scale * spread @ spread.T
 
     @cached_property
-    def _summer(self) -> Summer:
+    def summer(self) -> Summer:
+        """Of the pairs that are `apart`."""
         return Summer(self.apart)
 
     @cached_property

@@ -14,11 +14,12 @@ from neuroabstract.core.design import Design
 from neuroabstract.core.errors import InputError
 from neuroabstract.core.limits import MAX_KEPT_BY_RUN
 from neuroabstract.core.workers import in_threads
+from neuroabstract.geometry.batches import Matrices
 from neuroabstract.geometry.block import Block, Cleaning, Coverage
 from neuroabstract.geometry.cells import Cells
 from neuroabstract.geometry.contrasts import against_others
 from neuroabstract.geometry.crossvalidated import Repeated
-from neuroabstract.geometry.grams import Matrices, SubjectGrams, from_patterns
+from neuroabstract.geometry.grams import SubjectGrams, from_patterns
 from neuroabstract.geometry.pieces import ItemProducts, PieceProducts, Products
 from neuroabstract.geometry.repeats import Repeats
 from neuroabstract.geometry.slopes import sloped

@@ -48,7 +48,7 @@ def _parallelism(grams: Grams) -> Scores:
 
 def _pair_scores(grams: Grams) -> list[Floats]:
     """For each factor, (n_pairs, n_regions)."""
-    if grams.compiled:
+    if grams.is_tiled:
         from neuroabstract.geometry.relabelled import tiled_pair_scores
 
         each = (tiled_pair_scores(grams.tiles, grid) for grid in grams.cells.grids)
