@@ -24,13 +24,13 @@ run(sys.argv[0], run_name="__main__")
 """
 
 
-def describe_machine():
+def describe_machine(simulated=True):
     lines = Path("/proc/cpuinfo").read_text().splitlines()
     cpu = next((line.split(": ")[1] for line in lines if "model name" in line), platform.machine())
     blas = next((p.get("architecture") for p in threadpool_info() if p["user_api"] == "blas"), "?")
     print(
         f"{cpu}, {os.cpu_count()} cores; Python {platform.python_version()}, "
-        f"NumPy {np.__version__}, BLAS kernels for {blas}. All data are simulated.\n"
+        f"NumPy {np.__version__}, BLAS kernels for {blas}." + " All data are simulated." * simulated
     )
 
 

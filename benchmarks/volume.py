@@ -1,9 +1,8 @@
 """Searchlights of 6 mm in a simulated 2 mm volume, with 8 cells × 8 runs, in CPU time on one core.
 
-One subject of this design has only 8 labellings, so PS takes four, who have 1,000 shuffles.
 The whole brain needs 6 GB of temporary disk.
 
-    python benchmarks/volume.py [decoding] [subjects] [surface] [whole]
+    python benchmarks/volume.py [search] [decoding] [subjects] [surface] [whole]
 """
 
 import itertools
@@ -16,7 +15,7 @@ from tempfile import TemporaryDirectory
 import nibabel as nib
 import numpy as np
 import pandas as pd
-from measure import command, describe_machine
+from measure import command, cpu_seconds, describe_machine
 from nilearn.decoding import SearchLight
 from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import LeaveOneGroupOut
@@ -83,16 +82,52 @@ def decoding():
 def surface():
     """The same design and number of centres, with 123 features around each."""
     cortex, mask = hcp.cortex(), brain(len(hcp.cortex()))
-    sheets = RNG.standard_normal((4, len(TRIALS), len(cortex)), np.float32)
+    sheets = RNG.standard_normal((6, len(TRIALS), len(cortex)), np.float32)
     studies = {
         "searchlight:123": [na.Patterns(sheet, TRIALS, features=cortex) for sheet in sheets],
-        SPHERES: [na.from_nilearn(betas(mask), TRIALS) for _ in range(4)],
+        SPHERES: [na.from_nilearn(betas(mask), TRIALS) for _ in range(6)],
     }
     na.parallelism(sheets[0], TRIALS, factors=FACTORS, regions=np.arange(len(cortex)) // 100)
     for regions, study in studies.items():
         result, seconds = timed(na.parallelism, study, factors=FACTORS, regions=regions, n_jobs=1)
-        each = seconds / (4 * result.table["region"].nunique())
+        each = seconds / (6 * result.table["region"].nunique())
         print(f"na.parallelism, {regions}: {each * 1e6:.0f} µs a centre and subject")
+
+
+def by_running_sums(values, mask):
+    """The plain and the cross-validated Gram matrix of each sphere, as their upper triangles."""
+    runs, (a, b) = values.astype(float).reshape(8, 8, -1), np.triu_indices(8)
+    total = runs.sum(axis=0)
+    plain = total[a] * total[b]
+    crossed = plain - np.einsum("rav,rbv->abv", runs, runs)[a, b]
+    box = np.zeros((*np.add(mask.shape, [6, 6, 7]), 72))
+    x, y, z = np.argwhere(mask).T + 3
+    box[x, y, z + 1] = np.vstack([plain / 64, crossed / 56]).T
+    np.cumsum(box, axis=2, out=box)
+    found = np.zeros((len(x), 72))
+    for dx, dy in itertools.product(range(-3, 4), repeat=2):
+        if (left := 9 - dx**2 - dy**2) >= 0:
+            reach = int(left**0.5)
+            found += box[x + dx, y + dy, z + reach + 1] - box[x + dx, y + dy, z - reach]
+    return found
+
+
+def search():
+    """The tested search of 20 subjects, against making only their Gram matrices."""
+    mask = brain(20_000)
+    study = [na.from_nilearn(betas(mask), TRIALS) for _ in range(20)]
+    na.parallelism(na.from_nilearn(betas(brain(200)), TRIALS), factors=FACTORS, regions=SPHERES)
+    values = RNG.standard_normal((len(TRIALS), mask.sum()), np.float32)
+    centre = np.argwhere(mask)[mask.sum() // 2]
+    means = values[:, np.linalg.norm(np.argwhere(mask) - centre, axis=1) <= 3].reshape(8, 8, -1)
+    gram = (means.mean(axis=0) @ means.mean(axis=0).T)[np.triu_indices(8)]
+    np.testing.assert_allclose(by_running_sums(values, mask)[mask.sum() // 2, :36], gram, atol=1e-4)
+    other = 20 * cpu_seconds(lambda: by_running_sums(values, mask))
+    _, own = timed(na.parallelism, study, factors=FACTORS, regions=SPHERES, n_jobs=1)
+    print(
+        f"20 subjects × {mask.sum():,} centres: {own:.1f} s; running sums: {other:.1f} s; "
+        f"{own / other:.1f} times as long"
+    )
 
 
 def ps(n_voxels, n_subjects):
@@ -110,6 +145,7 @@ def ps(n_voxels, n_subjects):
 
 def subjects():
     ps(20_000, 4)
+    ps(20_000, 8)
     ps(20_000, 40)
 
 
@@ -119,7 +155,7 @@ def whole():
 
 if __name__ == "__main__":
     describe_machine()
-    parts = {part.__name__: part for part in (decoding, subjects, surface, whole)}
+    parts = {part.__name__: part for part in (search, decoding, subjects, surface, whole)}
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
         for name in sys.argv[1:] or parts:
             parts[name]()

@@ -20,6 +20,7 @@ import numpy as np
 
 from neuroabstract.analysis.options import Options
 from neuroabstract.analysis.sample import Sample
+from neuroabstract.analysis.shelf import Shelf
 from neuroabstract.analysis.sources import Loaded, RestartError
 from neuroabstract.core.arrays import Floats
 from neuroabstract.core.version import VERSION
@@ -52,7 +53,7 @@ class Checkpoint:
     def __init__(self, measure: str, sample: Sample, options: Options, folder: Path | None) -> None:
         self._measure, self._folder, self._n_jobs = measure, folder, options.n_jobs
         self._marks: list[int] = []
-        self._finished: list[Scores] = []
+        self.finished = Shelf()
         self._due = time.monotonic() + SECONDS
         self._saved: Any = None
         if folder:
@@ -71,12 +72,12 @@ class Checkpoint:
                 self._check(subject.held)
             yield subject
 
-    def carry_out(self, job: Job, nulls: Sequence[Null]) -> Scores:
-        """As the engine does, but what an earlier run has done is not done again."""
-        number, headway = len(self._finished), Headway()
+    def carry_out(self, job: Job, nulls: Sequence[Null]) -> int:
+        """As the engine does, but not what an earlier run has done. Returns its number."""
+        number, headway = len(self.finished), Headway()
         if self._saved and number < self._saved["n_finished"]:
-            self._finished.append(self._read(str(number)))
-            return self._finished[-1]
+            self.finished.add(self._read(str(number)))
+            return number
         if self._saved:
             logger.info("Going on from where an unfinished run stopped.")
             with self._saved as saved:
@@ -85,9 +86,10 @@ class Checkpoint:
                     array[...] = saved[name]
             self._saved, self._due = None, time.monotonic() + SECONDS
         headway.after_step = partial(self._save_if_due, headway, nulls)
-        self._finished.append(carry_out(job, nulls, self._n_jobs, headway))
+        scores = carry_out(job, nulls, self._n_jobs, headway)
         headway.parts.clear()
-        return self._finished[-1]
+        self.finished.add(scores)
+        return number
 
     def _check(self, held: Held) -> None:
         if isinstance(held, Block):
@@ -130,9 +132,10 @@ class Checkpoint:
     def _so_far(self, headway: Headway) -> Iterator[tuple[str, Any]]:
         yield "format_version", FORMAT_VERSION
         yield "marks", self._marks
-        yield "n_finished", len(self._finished)
+        yield "n_finished", len(self.finished)
         yield "n_done", headway.n_done
-        for name, scores in (*enumerate(self._finished), ("current", side_by_side(headway.parts))):
+        current = "current", side_by_side(headway.parts)
+        for name, scores in chain(enumerate(self.finished), [current]):
             yield f"{name}/values", scores.values
             yield from ((f"{name}/columns/{key}", array) for key, array in scores.columns.items())
             yield from ((f"{name}/details/{key}", array) for key, array in scores.details.items())

@@ -6,6 +6,7 @@ A claim holds only if each of its tests rejects, so its p is the largest of thei
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 from itertools import product
 
 import numpy as np
@@ -27,6 +28,7 @@ from neuroabstract.core.claims import (
     T_TEST,
 )
 from neuroabstract.core.regions import Places
+from neuroabstract.core.scratch import Waiting, at
 from neuroabstract.geometry.cells import ENOUGH_PIECES
 from neuroabstract.geometry.contrasts import View
 from neuroabstract.inference import draws
@@ -36,7 +38,9 @@ from neuroabstract.inference.draws import DrawnTest, Weights
 from neuroabstract.inference.second_level import SecondLevel
 
 Columns = dict[str, Floats]
-_Terms = list[tuple[Weights, Floats]]
+_Terms = list[tuple[Weights, Waiting]]
+
+_PRODUCTS, _STRETCH = slice(2, None), 4096
 
 _LEAST_DIMENSIONS = 4
 """Of the contrasts in all contexts, for a claim about new contexts."""
@@ -86,7 +90,8 @@ def reaches_new_contexts(witness: Witness, view: View) -> bool:
     """Whether the subjects' designs have enough levels and contexts in a view."""
     sizes = [np.linalg.matrix_rank(x, 1e-9) for x in _overlaps(witness, view)]
     if view.sides and sizes:
-        return any(len(x) > 2 and np.abs(x @ view.split).max() > 1e-9 for x in view.turning)
+        wide = (x for x in view.turning if len(x) >= _LEAST_DIMENSIONS)
+        return any(np.abs(x @ view.split).max() > 1e-9 for x in wide)
     return bool(sum(sizes) >= _LEAST_DIMENSIONS)
 
 
@@ -132,6 +137,8 @@ class Tests:
     def _add(self, claim: Claim, kind: str, terms: _Terms) -> None:
         """Tests of one kind get the same draws, so that they can be corrected together."""
         seed = [self.options.seed, list(KINDS).index(kind)]
+        keep = self.witness.scratch.keep
+        terms = [(w, keep(x) if isinstance(x, np.ndarray) else x) for w, x in terms]
         claim.drawn += [(kind, DrawnTest(terms, self.options.permutations, seed))] if terms else []
 
     def _add_aligned(self, claim: Claim, view: View, each: Sequence[Evidence]) -> None:
@@ -140,7 +147,7 @@ class Tests:
         Either test of repeats controls the family alone, so the other counts uncorrected. The
         quasi-F reaches smaller p, but only the draws can pool neighbours.
         """
-        own = np.array([self._placed(one, one.summaries[view][1]) for one in each])
+        own = np.array([self._summaries(one, view, 1) for one in each])
         scored = ~np.isnan(own).all(axis=0)
         few = ((~np.isnan(own)).sum(axis=0) < MANY_SUBJECTS) & self.witness.keeps_all & scored
         repeated = [one for one in each if view in one.pieces and few.any()]
@@ -156,7 +163,9 @@ class Tests:
         pools = flips and self.options.clusters
         terms = [term for _, term in parts if flips]
         if (scored & ~few).any():
-            terms.append((draws.sign_flips(len(own)), np.where(few, np.nan, own)))
+            terms.append(
+                (draws.sign_flips(len(own)), np.where(few, np.nan, own) if few.any() else own)
+            )
         if flips and not pools:
             claim.uncorrected[len(claim.drawn)] = few
         self._add(claim, PIECES if flips else SUBJECTS, terms)
@@ -166,30 +175,35 @@ class Tests:
         if (silent := few & ~is_noisy).any():
             terms = []
             for one in each:
-                products = np.where(silent, self._placed(one, one.summaries[view][2:]), np.nan)
+                products = np.where(silent, self._summaries(one, view), np.nan)
                 terms += _turned(one.contrasts[view].overlaps, one.contrasts[view].pairs, products)
             self._add(claim, OWN_CONTEXTS, terms)
 
     def _of_pieces(
         self, one: Evidence, view: View, sites: Bools
-    ) -> tuple[Floats, tuple[Weights, Floats]]:
+    ) -> tuple[Floats, tuple[Weights, Waiting]]:
         """A subject's `MeanSquares`, and their term of the test that draws, at these sites."""
         (pieces, products), contrasts = one.pieces[view], one.contrasts[view]
-        main, every, cosine = pieces.unpacked(products)
-        scale = every.trace() / len(every) + 0 * one.summaries[view][0]  # No draw changes it.
-        with np.errstate(divide="ignore", invalid="ignore"):
-            main, every = (self._placed(one, x / scale) for x in (main, every))
-        cosine, n_contexts = self._placed(one, cosine, weighted=False), len(contrasts.pairs)
-        shape, flip = (contrasts.n, n_contexts), len(pieces.partition) >= ENOUGH_PIECES
-        squares = MeanSquares.of(main, every, cosine, pieces.partition, shape, pieces.n_free)
-        aligned = n_contexts * main - every if n_contexts > 1 else main
-        aligned = np.where(sites & ~np.isnan(cosine), aligned, np.nan).reshape(-1, len(sites))
-        return np.array(squares), (draws.between_pieces(pieces.partition, flip=flip), aligned)
+        n_contexts, (a, b) = len(contrasts.pairs), np.triu_indices(len(pieces.partition))
+        shape, unscored = (contrasts.n, n_contexts), 0 * np.asarray(one.summaries[view])[0]
+        weights, parts = one.weights + unscored, []
+        for span in (slice(n, n + _STRETCH) for n in range(0, len(weights), _STRETCH)):
+            main, every, cosine = pieces.unpacked(at(products, span))
+            with np.errstate(divide="ignore", invalid="ignore"):
+                scale = weights[span] * len(every) / every.trace()  # No draw changes it.
+                main, every = main * scale, every * scale
+            squares = MeanSquares.of(main, every, cosine, pieces.partition, shape, pieces.n_free)
+            aligned = n_contexts * main - every if n_contexts > 1 else main
+            parts.append(np.vstack([squares, aligned[a, b] + 0 * cosine]))
+        found = self._placed(one, np.hstack(parts), weighted=False)
+        found[5:, ~sites], flip = np.nan, len(pieces.partition) >= ENOUGH_PIECES
+        aligned = self.witness.scratch.keep(found[5:])
+        return found[:5].copy(), (draws.between_pieces(pieces.partition, flip=flip), aligned)
 
     def _new_contexts(self, view: View, each: Sequence[Evidence]) -> _Terms:
         """One rotation serves all subjects, so that a geometry they share turns as a whole."""
         if self.witness.keeps_all:
-            total = np.nansum([self._placed(one, one.summaries[view][2:]) for one in each], axis=0)
+            total = reduce(np.add, (np.nan_to_num(self._summaries(one, view)) for one in each))
         else:
             total = self.witness.totals[view]
         total = np.where(total.any(axis=0), total, np.nan)
@@ -220,8 +234,14 @@ class Tests:
                     draws.dealt(level, stratum, places, len(names)),
                     np.zeros(()),
                 )
-                terms[key] = weights, before + np.nan_to_num(self._placed(one, products.T))
+                terms[key] = (
+                    weights,
+                    before + np.nan_to_num(self._placed(one, np.asarray(products))),
+                )
         return iter(terms.values())
+
+    def _summaries(self, one: Evidence, view: View, rows: int | slice = _PRODUCTS) -> Floats:
+        return self._placed(one, np.asarray(one.summaries[view])[rows])
 
     def _placed(self, one: Evidence, values: Floats, *, weighted: bool = True) -> Floats:
         """From a subject's own (..., n_sites) to all sites, with their weight."""

@@ -3,7 +3,8 @@
 Subjects may lack different contexts, so each value's key names its context.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import zip_longest
 
 import numpy as np
 
@@ -41,10 +42,10 @@ def stacked(each: Sequence[Scores], name: str, factor: int) -> Floats:
     return np.array([[scores.details.get(key, absent) for key in keys] for scores in each])
 
 
-def numbered(each: Sequence[Scores], name: str) -> Iterator[tuple[str, Floats]]:
-    """Columns of shape (n_subjects, n_targets, n_sites), such as `signal_1` for first contexts."""
-    factors = [stacked(each, name, factor) for factor in range(len(each[0].values))]
-    absent = np.full_like(factors[0][:, 0], np.nan)
-    for n in range(max(own.shape[1] for own in factors)):
-        columns = [own[:, n] if n < own.shape[1] else absent for own in factors]
-        yield f"{name}_{n + 1}", np.stack(columns, axis=1)
+def numbered(scores: Scores, name: str, known: Iterable[str]) -> Iterator[tuple[str, Floats]]:
+    """One subject's columns, such as `signal_1` for the first of everyone's `known` contexts."""
+    starts = (f"{name}/{factor}/" for factor in range(len(scores.values)))
+    keys = [sorted(key for key in known if key.startswith(start)) or [""] for start in starts]
+    absent = np.full_like(scores.values[0], np.nan)
+    for n, own in enumerate(zip_longest(*keys), start=1):
+        yield f"{name}_{n}", np.array([scores.details.get(key, absent) for key in own])

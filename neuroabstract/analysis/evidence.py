@@ -18,6 +18,7 @@ from neuroabstract.core.arrays import Bools, Floats, Ints
 from neuroabstract.core.claims import MANY_SUBJECTS
 from neuroabstract.core.design import Design
 from neuroabstract.core.regions import Places
+from neuroabstract.core.scratch import Scratch, Waiting
 from neuroabstract.geometry.block import Cleaning
 from neuroabstract.geometry.cells import Cells
 from neuroabstract.geometry.contrasts import View, between_contrasts, turning_sets
@@ -103,7 +104,7 @@ class Evidence:
     summaries
         Those of `Contrasts`, with the sites last.
     pieces, items
-        What makes them, with the (n_sites, n) products. Items go by their column.
+        What makes them, with the (n, n_sites) products. Items go by their column.
     weights : (n_sites,)
         1 for a subject, and for a session its number of features.
     replicates
@@ -111,9 +112,9 @@ class Evidence:
     """
 
     contrasts: dict[View, Contrasts]
-    summaries: dict[View, Floats] = field(default_factory=dict)
-    pieces: dict[View, tuple[PieceProducts, Floats]] = field(default_factory=dict)
-    items: dict[str, tuple[ItemProducts, Floats]] = field(default_factory=dict)
+    summaries: dict[View, Waiting] = field(default_factory=dict)
+    pieces: dict[View, tuple[PieceProducts, Waiting]] = field(default_factory=dict)
+    items: dict[str, tuple[ItemProducts, Waiting]] = field(default_factory=dict)
     weights: Ints | int = 1
     places: Places | None = None
     replicates: Floats | None = None
@@ -143,7 +144,7 @@ class Witness:
         replicated: Replicated | None = None,
     ) -> None:
         self.sample, self._cleaning, self._n_jobs = sample, cleaning, n_jobs
-        self._are_sessions = sessions is not None
+        self._are_sessions, self.scratch = sessions is not None, Scratch()
         self.each: dict[int, Evidence] = {}
         self.totals: dict[View, Floats] = {}
         self._known: dict[tuple[View, bytes], Contrasts] = {}
@@ -157,20 +158,18 @@ class Witness:
 
     def see(self, number: int, regions: Ints, grams: Grams) -> None:
         """Take in some regions of the subject who is passing."""
-        evidence = self.each[number]
-        for view, contrasts in evidence.contrasts.items():
-            evidence.summaries[view][:, regions] = contrasts.summaries(grams)
+        for view, contrasts in self.each[number].contrasts.items():
+            self._summaries[view][:, regions] = contrasts.summaries(grams)
         self._unseen[regions] = False
 
     def passing(self, subjects: Iterable[Loaded]) -> Iterator[Loaded]:
         """Pass the subjects on, and afterwards compute whatever of theirs has not been seen."""
         for subject in subjects:
             n_sites = len(subject.held.coverage.sizes)
-            self._unseen = np.ones(n_sites, bool)
-            evidence = self.each[subject.number]
-            for view, own in evidence.contrasts.items():
+            self._unseen, self._summaries = np.ones(n_sites, bool), dict[View, Floats]()
+            for view, own in self.each[subject.number].contrasts.items():
                 size = 2 + sum(len(rows) * (len(rows) + 1) // 2 for rows in own.sets)
-                evidence.summaries[view] = np.empty((size, n_sites))
+                self._summaries[view] = np.empty((size, n_sites))
             yield subject
             self._complete(subject)
 
@@ -208,9 +207,12 @@ class Witness:
         pieces = {view: PieceProducts(design, view) for view in crossed if self.keeps_all}
         items = {column: ItemProducts(design, column) for column in design.shared.items}
         wanted: list[Products] = [*pieces.values(), *items.values()]
-        found = iter(products_of(held, design, wanted, self._cleaning, self._n_jobs))
+        keep = self.scratch.keep
+        found = (keep(x.T) for x in products_of(held, design, wanted, self._cleaning, self._n_jobs))
         evidence.pieces = {view: (one, next(found)) for view, one in pieces.items()}
         evidence.items = {column: (one, next(found)) for column, one in items.items()}
-        for view, summaries in () if self.keeps_all else evidence.summaries.items():
-            self.totals[view] = self.totals.get(view, 0) + np.nan_to_num(summaries[2:])
-            evidence.summaries[view] = summaries[:2].copy()
+        for view, summaries in self._summaries.items():
+            evidence.summaries[view] = keep(summaries if self.keeps_all else summaries[:2].copy())
+            if not self.keeps_all:
+                self.totals[view] = self.totals.get(view, 0) + np.nan_to_num(summaries[2:])
+        self._summaries.clear()

@@ -1,7 +1,7 @@
 """The one loop: score each subject in turn, while the nulls grow, and then test and tabulate."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, partial
+from functools import cache, partial, reduce
 from pathlib import Path
 from tempfile import gettempdir
 
@@ -15,6 +15,7 @@ from neuroabstract.analysis.on_folds import ClassifierOptions
 from neuroabstract.analysis.options import Options, TestOptions
 from neuroabstract.analysis.population import Population, Sessions
 from neuroabstract.analysis.record import record_of
+from neuroabstract.analysis.shelf import Shelf
 from neuroabstract.analysis.sources import Source, with_source
 from neuroabstract.analysis.stacked import Stacked
 from neuroabstract.analysis.verdict import DefaultTest
@@ -76,7 +77,7 @@ def analyse(measure: Measure, source: Source, options: Options, folder: Path | N
     kept, minimum = Checkpoint(measure.name, source.sample, options, folder), None
     if options.test == "prevalence":  # A plan of its own, so that the group holds nobody twice.
         jobs = measure.planned(source.sample, options).jobs(kept.checked(source))
-        minimum = np.fmin.reduce([kept.carry_out(job, []).values for job in jobs])
+        minimum = reduce(np.fmin, (kept.finished[kept.carry_out(job, [])].values for job in jobs))
 
     subjects = kept.checked(source)
     if strict and options.permutations and isinstance(source, Population):
@@ -84,7 +85,7 @@ def analyse(measure: Measure, source: Source, options: Options, folder: Path | N
     elif strict and options.permutations:
         subjects = strict.witness.passing(subjects)
         plan.listeners.append(strict.witness.see)
-    found: dict[int | None, Scores] = {}
+    found: dict[int | None, int] = {}
     for job in plan.jobs(subjects):
         if not found:  # The sites are known now, and a refusal comes before the work.
             _clustering(plan.places(source.places).sites, options)
@@ -95,8 +96,9 @@ def analyse(measure: Measure, source: Source, options: Options, folder: Path | N
     if isinstance(source, Population):  # Figures may read it again.
         source.passing = iter
 
-    tested = [found.pop(None)] if None in found else list(found.values())
-    each, places = list(found.values()) or _apart(tested[0]), plan.places(source.places)
+    tested = kept.finished.only([found.pop(None)] if None in found else [*found.values()])
+    each = kept.finished.only([*found.values()]) if found else Shelf().add(*_apart(tested[0]))
+    places = plan.places(source.places)
     analysis = Analysis(measure, options, source, plan, places, each, tested)
     for some in shuffles:
         analysis.tests[plan.targets.names[some.target]] = Shuffling(
@@ -270,7 +272,8 @@ def second_level(sites: Axis, options: CorrectionOptions) -> SecondLevel:
 def _apart(pooled: Scores) -> list[Scores]:
     """The scores of each subject, where they were classified together."""
     pairs = zip(pooled.details["accuracies"], pooled.details["chances"], strict=True)
-    return [Scores(values, {"chance": chance}, pooled.details) for values, chance in pairs]
+    details = {key: x for key, x in pooled.details.items() if key not in ("accuracies", "chances")}
+    return [Scores(values, {"chance": chance}, details) for values, chance in pairs]
 
 
 def _histogram(null: Null, sites: Ints) -> Callable[[], tuple[Floats, ...]]:

@@ -15,6 +15,7 @@ import pandas as pd
 from neuroabstract.analysis.options import Options, TestOptions
 from neuroabstract.analysis.replicates import Replicated
 from neuroabstract.analysis.sample import Sample
+from neuroabstract.analysis.shelf import Shelf
 from neuroabstract.analysis.sources import Loaded, Source
 from neuroabstract.core import catalogue
 from neuroabstract.core.arrays import Floats, Ints, mean_of_scores
@@ -211,6 +212,8 @@ class Analysis:
         The (n_targets, n_sites) columns of any test, and whether its draws corrected over targets.
     reach
         For some columns, half the width of their intervals.
+    blank
+        Columns that have no meaning for this input.
     first_table
         One that stands for the result, if its table of sites is only a `summary` of that.
     tables, record, warnings, not_computed
@@ -222,13 +225,14 @@ class Analysis:
     source: Source
     plan: Plan
     places: Places
-    each: list[Scores]
-    tested: list[Scores]
+    each: Shelf
+    tested: Shelf
     tests: dict[str, Shuffling] = field(default_factory=dict)
     histograms: list[Callable[[], tuple[Floats, ...]]] = field(default_factory=list)
     test: dict[str, Floats] = field(default_factory=dict)
     spans_targets: bool = False
     reach: dict[str, Floats] = field(default_factory=dict)
+    blank: tuple[str, ...] = ()
     first_table: pd.DataFrame | None = None
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     record: dict[str, object] = field(default_factory=dict)
@@ -238,7 +242,35 @@ class Analysis:
     @cached_property
     def values(self) -> Floats:
         """(n_targets, n_sites): the mean of the tested scores."""
-        return mean_of_scores(np.array([scores.values for scores in self.tested]))
+        return self.tested.mean(lambda scores: scores.values)
+
+    @cached_property
+    def scored(self) -> list[bool]:
+        """Whether each subject has a score anywhere."""
+        return [not np.isnan(scores.values).all() for scores in self.each]
+
+    @cached_property
+    def columns(self) -> dict[str, Floats]:
+        """The (n_targets, n_sites) columns that describe the group, with its counts."""
+        found = self.each.gathered(self.columns_of)
+        if self.tested != self.each:
+            found |= self.tested.gathered(self.columns_of) | {"n_subjects": found["n_subjects"]}
+        return found
+
+    def columns_of(self, each: Sequence[Scores]) -> dict[str, Floats]:
+        """The same for any subjects and sites."""
+        values, measure = np.array([scores.values for scores in each]), self.measure
+        found = {measure.column: mean_of_scores(values)}
+        if measure.chance and not isinstance(measure.chance, str):
+            found["chance"] = np.full(values.shape[1:], measure.chance)
+        found |= measure.pooled(each)
+        for key in dict.fromkeys(key for scores in each for key in scores.columns):
+            found[key] = mean_of_scores(
+                np.array([s.columns[key] for s in each if key in s.columns])
+            )
+        found |= {key: np.nan * found[key] for key in self.blank}
+        n_features = np.rint(np.mean([scores.details["n_features"] for scores in each], axis=0))
+        return found | {"n_features": n_features[None], "n_subjects": (~np.isnan(values)).sum(0)}
 
     @cached_property
     def detailed(self) -> Ints:

@@ -109,8 +109,7 @@ def _method(analysis: Analysis) -> str:
 def _scored_subjects(analysis: Analysis) -> list[str]:
     """Those who have a score anywhere, or everyone if nobody has."""
     names = [subject.name for subject in analysis.source.sample.subjects]
-    pairs = zip(names, analysis.each, strict=True)
-    return [name for name, scores in pairs if not np.isnan(scores.values).all()] or names
+    return list(compress(names, analysis.scored)) or names
 
 
 def _region_set(analysis: Analysis) -> dict[str, str]:

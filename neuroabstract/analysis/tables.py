@@ -1,6 +1,6 @@
 """The tidy tables of an analysis. Rows go site by site, and target by target."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
 from math import comb
 
@@ -9,34 +9,36 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from neuroabstract.analysis.contexts import numbered
-from neuroabstract.analysis.measure import Analysis, Measure
+from neuroabstract.analysis.measure import Analysis
 from neuroabstract.analysis.on_geometry import distances_in
 from neuroabstract.analysis.population import Population
 from neuroabstract.analysis.sources import Pooled
 from neuroabstract.core.arrays import Floats, Ints, mean_of_scores
-from neuroabstract.core.axes import FACTOR, TIME, Axis, crossed
+from neuroabstract.core.axes import FACTOR, REGION, TIME, Axis, crossed
 from neuroabstract.core.design import SUBJECT
 from neuroabstract.core.limits import MAX_DETAILED_REGIONS
+from neuroabstract.core.long_table import LongTable, Table
+from neuroabstract.core.scratch import Scratch
 from neuroabstract.geometry.cells import Cells
 from neuroabstract.glm.record import run_table
 from neuroabstract.inference.engine import Scores
 from neuroabstract.inference.intervals import accuracy_interval
 
+_ROWS_AT_A_TIME = 50_000
+
 MOST_ROWS = 200_000
 """A longer table would take longer to write and to read back than the analysis takes."""
 
 
-def of_analysis(analysis: Analysis) -> dict[str, pd.DataFrame]:
+def of_analysis(analysis: Analysis) -> dict[str, Table]:
     """The tables by the names of their files, the main one first."""
     measure, sites, targets = analysis.measure, analysis.places.sites, analysis.plan.targets
-    columns = _columns(measure, analysis.each)
-    if analysis.tested != analysis.each:
-        columns |= _columns(measure, analysis.tested)
+    columns = dict(analysis.columns)
+    n_features, n_subjects = map(columns.pop, ("n_features", "n_subjects"))
     columns = {
         k: v for key, x in columns.items() for k, v in _with_interval(analysis, key, x).items()
     }
-    n_features = np.rint(np.mean([s.details["n_features"] for s in analysis.tested], axis=0))
-    n_subjects = np.sum([~np.isnan(scores.values) for scores in analysis.each], axis=0)
+    others: dict[str, Table]
     if isinstance(source := analysis.source, Pooled):  # No member has a score of their own.
         n_members = source.n_members.reshape(len(analysis.places.outer), -1).max(axis=1)
         n_subjects, others = n_subjects * n_members.repeat(len(analysis.places.inner)), {}
@@ -125,37 +127,52 @@ def _with_interval(analysis: Analysis, column: str, values: Floats) -> dict[str,
     if column not in analysis.measure.accuracies:
         return {column: values}
     source, is_main = analysis.source, column == analysis.measure.column
-    each = np.array([s.values if is_main else s.columns[column] for s in analysis.each])
     designs = (source.given if isinstance(source, Population) else source).sample.designs
     n = np.array([design.n_independent for design in designs]) / analysis.plan.n_slices
+    ends = f"{column}_low", f"{column}_high"
+
+    def interval(each: Sequence[Scores]) -> dict[str, Floats]:
+        own = np.array([s.values if is_main else s.columns[column] for s in each])
+        return dict(zip(ends, accuracy_interval(mean_of_scores(own), own, n), strict=True))
+
     if analysis.options.level in ("group-mean", "pseudo-population"):
-        each, n = values[None], np.median(n, keepdims=True)
-    low, high = accuracy_interval(values, each, n)
-    return {column: values, f"{column}_low": low, f"{column}_high": high}
+        found = accuracy_interval(values, values[None], np.median(n, keepdims=True))
+        return {column: values} | dict(zip(ends, found, strict=True))
+    return {column: values} | analysis.each.gathered(interval)
 
 
-def _of_subjects(analysis: Analysis) -> pd.DataFrame:
-    own = [_columns(analysis.measure, [scores]) for scores in analysis.each]
-    absent = np.full(analysis.values.shape, np.nan)
-    keys = dict.fromkeys(key for found in own for key in found)
-    each = {key: np.array([found.get(key, absent) for found in own]) for key in keys}
-    each["n_features"] = np.array([s.details["n_features"][None] for s in analysis.each], int)
-    for key in keys if len(own) > 1 else ():  # From these, `compare` makes any group's `ps_cv`.
-        if key.startswith("parallel_"):
-            each.update(numbered(analysis.each, key.removeprefix("parallel_")))
+def _of_subjects(analysis: Analysis) -> LongTable:
+    """Each subject's columns wait as one array, from which any rows are laid out."""
+    each, sites, targets = analysis.each, analysis.places.sites, analysis.plan.targets
     names = [subject.name for subject in analysis.source.sample.subjects]
-    return tidy(analysis.places.sites, analysis.plan.targets, each, names)
+    keys = [key for key in analysis.columns if key != "n_subjects"]
+    # From these, `compare` makes any group's `ps_cv`.
+    sums = [key.removeprefix("parallel_") for key in keys if key.startswith("parallel_")]
+    known = {key: x for scores in each.outlines for key, x in scores.details.items()}
+    kept, scratch, absent = [], Scratch(), np.full(analysis.values.shape, np.nan)
+    for scores in each:
+        own = analysis.columns_of([scores])
+        own = {key: own.get(key, absent) for key in keys}
+        for name in sums if len(each) > 1 else ():
+            own.update(numbered(scores, name, known))
+        kept.append(
+            scratch.keep(np.array([np.broadcast_to(x, absent.shape) for x in own.values()]))
+        )
+    keys = list(own)
 
+    def parts(regions: Collection[str] | None) -> Iterator[pd.DataFrame]:
+        some = sites.keys[REGION].isin(sites.keys[REGION] if regions is None else regions)
+        at = np.flatnonzero(some)
+        step, chosen = (
+            max(1, _ROWS_AT_A_TIME // max(1, len(at) * len(targets))),
+            Axis(sites.keys[some]),
+        )
+        for span in (slice(start, start + step) for start in range(0, len(names), step)):
+            values = np.stack([np.asarray(x)[..., at] for x in kept[span]], axis=1)
+            table = tidy(chosen, targets, dict(zip(keys, values, strict=True)), names[span])
+            yield table.astype({"n_features": int})
 
-def _columns(measure: Measure, each: Sequence[Scores]) -> dict[str, Floats]:
-    """The (n_targets, n_sites) columns that describe these subjects together."""
-    found = {measure.column: mean_of_scores(np.array([scores.values for scores in each]))}
-    if measure.chance and not isinstance(measure.chance, str):
-        found["chance"] = np.full(each[0].values.shape, measure.chance)
-    found |= measure.pooled(each)
-    for key in dict.fromkeys(key for scores in each for key in scores.columns):
-        found[key] = mean_of_scores(np.array([s.columns[key] for s in each if key in s.columns]))
-    return found
+    return LongTable([SUBJECT, *sites.keys, *targets.keys, *keys], parts)
 
 
 def _of_geometry(analysis: Analysis, sites: Axis) -> dict[str, pd.DataFrame]:

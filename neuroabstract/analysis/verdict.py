@@ -22,9 +22,10 @@ from neuroabstract.core.axes import FACTOR, Axis
 from neuroabstract.core.claims import MANY_SUBJECTS
 from neuroabstract.core.groups import ADJOINING
 from neuroabstract.core.record import Shuffling
+from neuroabstract.core.scratch import Waiting
 from neuroabstract.core.workers import in_threads
 from neuroabstract.geometry.contrasts import View, against_others
-from neuroabstract.inference.correction import Correction, holm
+from neuroabstract.inference.correction import TIE, Correction, holm
 from neuroabstract.inference.draws import DrawnTest, carried_out, sign_flips
 from neuroabstract.inference.intervals import jackknife_reach
 from neuroabstract.inference.second_level import LEAST_SUBJECTS
@@ -195,18 +196,20 @@ class DefaultTest:
             claim.results = [found[test] for _, test in claim.drawn]
         return each
 
-    def _excess(self, analysis: Analysis, target: int) -> Floats:
+    def _excess(self, analysis: Analysis, target: int) -> Waiting:
         """(n_subjects, n_sites): accuracy less chance, but for those whose factor is confounded."""
         name, sample = analysis.plan.targets.names[target], self.witness.sample
-        excess = np.array([s.values[target] - s.columns["chance"][target] for s in analysis.each])
+        excess = np.empty((len(analysis.each), len(analysis.places.sites)))
+        for own, scores in zip(excess, analysis.each, strict=True):
+            own[:] = (scores.values[target] - scores.columns["chance"][target]).round(12)
         excess[[bool(design.confound(name)) for design in sample.designs]] = np.nan
-        return excess.round(12)
+        return self.witness.scratch.keep(excess)
 
     def _above_chance(self, analysis: Analysis, target: int) -> Floats:
         """As if all observations were independent. The evidence allows for what they share."""
         sizes = [len(self.witness.sample.designs[number]) for number in self.witness.each]
         n = sum(sizes) if self._options.level == "subject" else max(sizes)
-        chance = mean_of_scores(np.array([s.columns["chance"][target] for s in analysis.tested]))
+        chance = analysis.tested.mean(lambda scores: scores.columns["chance"][target])
         return ndtr((chance - analysis.values[target]) / np.sqrt(chance * (1 - chance) / n))
 
     def _note(self, analysis: Analysis, target: int, claim: Claim) -> None:
@@ -254,10 +257,11 @@ def _histogram(claim: Claim, sites: Ints) -> Callable[[], tuple[Floats, ...]]:
                 test = replace(test.at(own), n_draws=min(test.n_draws, 10_000))
                 values = np.vstack([test.observed, *test.null()])
                 z = (values - values.mean(axis=0)) / np.maximum(values.std(axis=0), 1e-12)
-                for site, column in zip(own, z.T, strict=True):
-                    if not np.isnan(column[0]):
-                        observed[site] = column[0]
-                        counts[site], edges[site] = np.histogram(column[1:], _N_BINS)
+                own, z = own[~np.isnan(z[0])], z[:, ~np.isnan(z[0])]
+                low, high = z[1:].min(axis=0) - TIE, z[1:].max(axis=0) + TIE
+                observed[own], edges[own] = z[0], np.linspace(low, high, _N_BINS + 1).T
+                bins = ((z[1:] - low) * (_N_BINS / (high - low))).astype(int) + _N_BINS * own
+                counts += np.bincount(bins.ravel(), minlength=counts.size).reshape(counts.shape)
         return edges, counts, observed
 
     return make

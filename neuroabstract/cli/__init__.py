@@ -9,8 +9,10 @@ import gc
 import io
 import sys
 from collections.abc import Collection, Sequence
+from functools import partial
 
 from neuroabstract.cli.console import reporting
+from neuroabstract.cli.help import kept_help
 from neuroabstract.cli.options import Parser
 from neuroabstract.core import catalogue
 from neuroabstract.core.errors import InputError, naming_flags
@@ -69,6 +71,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         atexit.register(gc.freeze)
     try:
         words = sys.argv[1:] if argv is None else argv
+        if argv is None and words[1:] in (["--help"], ["-h"]) and words[0] in _COMMANDS:
+            sys.stdout.write(kept_help(words[0], partial(parser, words[:1])))
+            return 0
         options = vars(parser(words[:1]).parse_args(words))
         with reporting(), naming_flags(options.pop("flags")):
             summary = options.pop("run")(**options)

@@ -5,6 +5,7 @@ A flag that is not given is left out of the call, so that each default stands on
 
 import argparse
 import re
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -163,10 +164,12 @@ class _Sides(_Once):
 
 
 def save(out: Path, analyse: Callable[[], Any]) -> str:
-    """Check the output folder, make a `Result`, save it there, and say so."""
+    """Check the output folder, make a `Result`, print it, save it there, and say so."""
     from neuroabstract.io.files import check_folder
 
     check_folder(out)
     result = analyse()
+    sys.stdout.write(f"{result}\n")
+    sys.stdout.flush()  # The files and pictures take longer than it takes to read this.
     result.save(out)
-    return f"{result}\nWrote {out / next(iter(result.tables))}.tsv, with the other files beside it."
+    return f"Wrote {out / next(iter(result.tables))}.tsv, with the other files beside it."

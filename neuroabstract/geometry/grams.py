@@ -2,15 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import TypeVar
+from functools import cached_property, partial
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import helmert
 
 from neuroabstract.core.arrays import Floats, Ints
 from neuroabstract.core.workers import in_threads
-from neuroabstract.geometry.batches import Matrices, fill
+from neuroabstract.geometry.batches import MOST_VALUES, Batch, batches, gram
 from neuroabstract.geometry.block import Block, Cleaning, Coverage
 from neuroabstract.geometry.cells import Cells
 from neuroabstract.geometry.crossvalidated import Repeated
@@ -27,6 +28,17 @@ _MANY_CELLS = 32
 
 _LEAST_WIDTH = 8
 """The kernels take this many regions at a time."""
+
+
+class Matrices(NamedTuple):
+    """The arrays of `Grams`, with the regions first. Those of further features add to them."""
+
+    of_means: Floats
+    crossed: Floats
+    noise: Floats
+    n_features: Ints
+    sums: Floats
+    loudness: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,8 +121,8 @@ class Grams:
 
             squared = tiled_distances(self.tiles)[:, : len(self.plain)]
         else:
-            gram, (a, b) = self.plain.T, np.triu_indices(self.plain.shape[1], 1)
-            squared = gram[a, a] + gram[b, b] - 2 * gram[a, b]
+            inner, (a, b) = self.plain.T, np.triu_indices(self.plain.shape[1], 1)
+            squared = inner[a, a] + inner[b, b] - 2 * inner[a, b]
         return squared / np.maximum(self.n_features, 1)
 
     @cached_property
@@ -179,8 +191,10 @@ def from_patterns(
         shapes = (n, n), (m, m), (m, m), (len(cells.levels),), (2, len(cells.n_levels))
         of_means, crossed, noise, sums, loudness = (np.zeros((len(members), *s)) for s in shapes)
         found = Matrices(of_means, crossed, noise, np.zeros(len(members), int), sums, loudness)
-        if not cleaning.normalize and max(map(len, members)) * len(data) <= _BLOCK_VALUES:
-            fill(data, members, cells, repeats, cleaning.remove_mean, found)
+        if not cleaning.normalize and max(map(len, members)) * len(data) <= MOST_VALUES:
+            rows = partial(_rows, cells, repeats, is_linear=cleaning.remove_mean)
+            for batch in batches(data, members, rows, cleaning.remove_mean):
+                _multiply(batch, cells, repeats, found)
             return found
         for r, columns in enumerate(members):
             products = np.zeros(())
@@ -204,6 +218,45 @@ def from_patterns(
     return SubjectGrams(cells, repeats.repeated if repeats else None, block.coverage, matrices)
 
 
+def _rows(
+    cells: Cells, repeats: Repeats | None, values: Floats, *, is_linear: bool
+) -> dict[str, Floats]:
+    """What `_multiply` needs of each feature."""
+    rows = {"cells": cells.whole.means(values)}
+    if not is_linear:
+        rows["weights"] = cells.whole.squared_weights(rows["cells"])
+    if cells.by_run:
+        rows["means"] = cells.means(values)
+    if repeats:
+        rows["common"], deviations = repeats.by_partitions(values)
+        # A cell's deviations sum to zero, so their contrasts have the same outer products.
+        rows["contrasts"] = (helmert(repeats.n_partitions) @ deviations).swapaxes(0, 1)
+        if not repeats.is_even:
+            rows["bundles"] = repeats.summer.bundles @ repeats.centred(values)
+    return rows
+
+
+def _multiply(batch: Batch, cells: Cells, repeats: Repeats | None, found: Matrices) -> None:
+    (regions, real, rows), shape = batch, batch.rows["cells"].shape
+    if (weights := rows.get("weights")) is None:
+        weights = cells.whole.squared_weights(rows["cells"].reshape(-1, shape[2]).T)
+        weights = weights.T.reshape(*shape[:2], -1)
+    found.n_features[regions] = real.sum(axis=(1, 2))
+    found.of_means[regions] = gram(rows.get("means", rows["cells"]))
+    found.sums[regions] = (real @ rows["cells"])[:, 0]
+    found.loudness[regions] = np.hstack([real @ weights, real @ weights**2])
+    if not repeats:
+        return
+    common, contrasts, n = rows["common"], rows["contrasts"], repeats.n_partitions
+    spread = contrasts.reshape(*shape[:2], -1).swapaxes(1, 2) @ common
+    found.noise[regions] = repeats.noise_scale * gram(spread)
+    if repeats.is_even:
+        found.crossed[regions] = gram(common) - gram(contrasts) / (n * (n - 1))
+    else:
+        products = repeats.summer.multiplied(rows["bundles"].swapaxes(1, 2))
+        found.crossed[regions] = products / repeats.n_pairs
+
+
 def centred(grams: Floats) -> Floats:
     """Take the mean pattern off all of those that (..., n, n) are the products of."""
     grams = grams - grams.mean(axis=-1, keepdims=True)
@@ -211,7 +264,9 @@ def centred(grams: Floats) -> Floats:
 
 
 def _width(cells: Cells) -> int:
-    return max(1, min(_BLOCK_VALUES // len(cells) ** 2, max(32, min(1024, 65_536 // len(cells) ** 2))))
+    return max(
+        1, min(_BLOCK_VALUES // len(cells) ** 2, max(32, min(1024, 65_536 // len(cells) ** 2)))
+    )
 
 
 def _is_compiled(cells: Cells, n_regions: int) -> bool:

@@ -6,15 +6,18 @@ Both are made from the observations, and a stored geometry keeps them under thei
 import zlib
 from collections.abc import Iterable
 from functools import cached_property
+from math import comb
 from typing import TypeAlias
 from urllib.parse import quote
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import helmert
 
 from neuroabstract.core.arrays import Floats, Ints, number_rows
 from neuroabstract.core.design import Design
 from neuroabstract.core.regions import group_columns
+from neuroabstract.geometry.batches import gram
 from neuroabstract.geometry.cells import Cells, partitions, pieces
 from neuroabstract.geometry.contrasts import View
 from neuroabstract.geometry.repeats import Apart, Summer
@@ -40,33 +43,43 @@ class PieceProducts:
         self.n_free = len(design) - len(self._cells)
         self.name = _name("pieces", (design.factors[f] for f in view[:2] if f is not None))
         self._upper = np.triu_indices(len(self.partition))
+        self.size = 2 * len(self._upper[0]) + 1
 
-    def __call__(self, values: Floats) -> Floats:
-        """The upper triangles of two (n_pieces, n_pieces) matrices, and then one number.
+    def add_rows(self, values: Floats, rows: dict[str, Floats]) -> None:
+        """What it multiplies, from centred (n_observations, n_features) values."""
+        n_contexts = self._view.shape(self._cells.n_levels, len(self._cells))[1]
+        each = self._contrasts @ values
+        each = each.reshape(len(self.partition), -1, n_contexts, values.shape[1])
+        turned = np.moveaxis(helmert(n_contexts, full=True) @ each, (0, 2), (2, 0))
+        rows[f"main {self.name}"], rows[f"rest {self.name}"] = turned[0], turned[1:]
+        rows[f"mean {self.name}"] = each.mean(axis=0).reshape(-1, values.shape[1])
+        if "noise" not in rows:
+            rows["means"] = self._cells.means(values)
+            rows["noise"] = values - rows["means"][self._cells.of_row]
+
+    def __call__(self, rows: dict[str, Floats]) -> Floats:
+        """For a `Batch`: the upper triangles of two (n_pieces, n_pieces) matrices, and a number.
 
         The first has the products along the main effect, and the second those of all contrasts. The
         number is the mean squared cosine between the contrasts and the noise, which is one over the
         dimensions in which a pattern can lie by chance.
         """
-        n_contexts = self._view.shape(self._cells.n_levels, len(self._cells))[1]
-        each = (self._contrasts @ values).reshape(
-            len(self.partition), -1, n_contexts, values.shape[1]
-        )
-        main, every = each.sum(axis=2).reshape(len(each), -1), each.reshape(len(each), -1)
-        mean = each.mean(axis=0).reshape(-1, values.shape[1])
-        noise = values - self._cells.means(values)[self._cells.of_row]
-        size = np.vdot(mean, mean) * (power := np.vdot(noise, noise))
-        is_noisy = size > 0 and power > 1e-20 * np.vdot(values, values)
-        cosine = ((noise @ mean.T) ** 2).sum() / size if is_noisy else np.nan
-        along, whole = (main @ main.T)[self._upper] / n_contexts, (every @ every.T)[self._upper]
-        return np.concatenate([along, whole, [cosine]])
+        main, rest, mean = (rows[f"{part} {self.name}"] for part in ("main", "rest", "mean"))
+        noise, (a, b) = rows["noise"], self._upper
+        if "power" not in rows:  # All views share it.
+            power = _squares(noise)
+            rows["power"] = np.where(power > 1e-20 * _squares(rows["means"]), power, np.nan)
+        size = _squares(mean) * rows["power"]
+        cosine = _squares(noise.swapaxes(1, 2) @ mean) / np.where(size > 0, size, np.nan)
+        along = gram(main)[:, a, b]
+        return np.column_stack([along, along + gram(rest)[:, a, b] if rest.size else along, cosine])
 
     def unpacked(self, products: Floats) -> tuple[Floats, Floats, Floats]:
-        """From (n_regions, n) to the two matrices and the number, with the regions last."""
+        """From (n, n_regions) to the two matrices and the number."""
         (a, b), n = self._upper, len(self.partition)
-        matrices = np.empty((2, n, n, len(products)))
-        matrices[:, a, b] = matrices[:, b, a] = products.T[:-1].reshape(2, len(a), -1)
-        return matrices[0], matrices[1], products[:, -1]
+        matrices = np.empty((2, n, n, products.shape[1]))
+        matrices[:, a, b] = matrices[:, b, a] = products[:-1].reshape(2, len(a), -1)
+        return matrices[0], matrices[1], products[-1]
 
     @cached_property
     def _contrasts(self) -> sparse.csr_array:
@@ -117,13 +130,20 @@ class ItemProducts:
         self._item, self._groups = np.argsort(np.argsort(first))[bundle][item], design.shared.groups
         self.names, self.levels = names[np.sort(first)], levels[np.sort(first)]
         self.name = _name("items", [column])
+        self.size = comb(len(self.names), 2)
 
-    def __call__(self, values: Floats) -> Floats:
-        """Above the diagonal, less their mean and of length 1. A pair that is lacking is 0."""
-        summer, n_pairs, upper = self._sums
-        products, known = summer(values)[upper] / np.maximum(n_pairs, 1), n_pairs > 0
-        products = known * (products - products.sum() / max(1, known.sum()))
-        return products / (np.linalg.norm(products) or 1)
+    def add_rows(self, values: Floats, rows: dict[str, Floats]) -> None:
+        """What it multiplies, from centred (n_observations, n_features) values."""
+        rows[self.name] = self._sums[0].bundles @ values
+
+    def __call__(self, rows: dict[str, Floats]) -> Floats:
+        """For a `Batch`: above the diagonal, centred and of length 1. A pair that lacks is 0."""
+        summer, n_pairs, (a, b) = self._sums
+        products = summer.multiplied(rows[self.name].swapaxes(1, 2))[:, a, b]
+        products, known = products / np.maximum(n_pairs, 1), n_pairs > 0
+        products = known * (products - products.sum(axis=1, keepdims=True) / max(1, known.sum()))
+        length = np.linalg.norm(products, axis=1, keepdims=True)
+        return products / np.where(length > 0, length, 1)
 
     @cached_property
     def _sums(self) -> tuple[Summer, Floats, tuple[Ints, ...]]:
@@ -133,6 +153,11 @@ class ItemProducts:
 
 
 Products: TypeAlias = PieceProducts | ItemProducts
+
+
+def _squares(each: Floats) -> Floats:
+    flat = each.reshape(len(each), 1, -1)
+    return (flat @ flat.swapaxes(1, 2)).ravel()
 
 
 def _name(kind: str, columns: Iterable[str]) -> str:

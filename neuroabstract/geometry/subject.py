@@ -14,12 +14,12 @@ from neuroabstract.core.design import Design
 from neuroabstract.core.errors import InputError
 from neuroabstract.core.limits import MAX_KEPT_BY_RUN
 from neuroabstract.core.workers import in_threads
-from neuroabstract.geometry.batches import Matrices
+from neuroabstract.geometry.batches import batches
 from neuroabstract.geometry.block import Block, Cleaning, Coverage
 from neuroabstract.geometry.cells import Cells
 from neuroabstract.geometry.contrasts import against_others
 from neuroabstract.geometry.crossvalidated import Repeated
-from neuroabstract.geometry.grams import SubjectGrams, from_patterns
+from neuroabstract.geometry.grams import Matrices, SubjectGrams, from_patterns
 from neuroabstract.geometry.pieces import ItemProducts, PieceProducts, Products
 from neuroabstract.geometry.repeats import Repeats
 from neuroabstract.geometry.slopes import sloped
@@ -159,21 +159,30 @@ def products_of(
     """
     if isinstance(held, SubjectGeometry) or not wanted:
         return [held.matrices[one.name] for one in wanted if isinstance(held, SubjectGeometry)]
-    nothing = np.zeros((len(held.data), 1))
-    found = [np.full((len(held.members), len(one(nothing))), np.nan) for one in wanted]
+    data, found = held.data, [np.full((len(held.members), one.size), np.nan) for one in wanted]
+
+    def prepare(values: Floats) -> dict[str, Floats]:
+        values = values - values.mean(axis=0)
+        slopes, rows = sloped(values, design, by_group=True), dict[str, Floats]()
+        for one in wanted:
+            one.add_rows(values if isinstance(one, ItemProducts) else slopes, rows)
+        return rows
+
+    def multiply(values: Floats, members: Sequence[Ints], remove_mean: bool, first: int) -> None:
+        for batch in batches(values, members, prepare, remove_mean, first):
+            for products, one in zip(found, wanted, strict=True):
+                products[batch.regions] = one(batch.rows)
 
     def work(regions: Ints) -> None:
-        for region in regions:
-            if parts := list(filter(np.size, cleaning.pieces(held.data, held.members[region]))):
+        if not cleaning.normalize:
+            multiply(data, held[regions].members, cleaning.remove_mean, regions[0])
+        for region in regions if cleaning.normalize else ():
+            if parts := list(filter(np.size, cleaning.pieces(data, held.members[region]))):
                 values = cleaning.whitened(np.hstack(parts), None)
-                values = values - values[0]
-                values -= values.mean(axis=0)
-                slopes = sloped(values, design, by_group=True)
-                for products, one in zip(found, wanted, strict=True):
-                    products[region] = one(values if isinstance(one, ItemProducts) else slopes)
+                multiply(values, [np.arange(values.shape[1])], False, region)
 
     regions = np.arange(len(held.members))
-    in_threads(work, np.array_split(regions, 1 + len(regions) // 256), n_jobs)
+    in_threads(work, np.array_split(regions, 1 + len(regions) // 1024), n_jobs)
     return found
 
 

@@ -38,12 +38,11 @@ class Clustering:
         they are the connected sets of significant regions.
         """
         signs, scored = (1, -1) if two_sided else (1,), ~np.isnan(statistic)
-
-        def enhanced(values: Floats) -> Floats:
-            return reduce(np.add, (self.enhanced(np.where(scored, s * values, 0)) for s in signs))
-
-        observed = enhanced(statistic)
-        highest = np.sort([enhanced(row).max() for piece in null for row in piece])
+        known = np.where(scored, statistic, 0)
+        observed = reduce(np.add, (self.enhanced(s * known) for s in signs))
+        pieces = ([s * np.where(scored, piece, 0) for s in signs] for piece in null)
+        rows = (row for piece in pieces for row in zip(*piece, strict=True))
+        highest = np.sort([max(self.enhanced(own).max() for own in row) for row in rows])
         n_as_large = len(highest) - np.searchsorted(highest, observed * (1 - 1e-9))
         p_fwe = np.where(scored, (1 + n_as_large) / (1 + len(highest)), np.nan)
         inside = p_fwe <= ALPHA if self.threshold is None else observed > 0
@@ -60,10 +59,10 @@ class Clustering:
             label = self._labels(values > self.threshold)
             return np.where(label, np.bincount(label, values)[label], 0)
         # The thresholds that each value exceeds, and the sum of their squares times the step.
-        n = np.maximum(np.ceil(values / STEP) - 1, 0)
-        height = STEP**3 * n * (n + 1) * (2 * n + 1) / 6
-        above = np.flatnonzero(height > 0)
-        order = above[np.argsort(-height[above])]
+        above, height = np.flatnonzero(values > STEP), np.zeros(len(values))
+        n = np.ceil(values[above] / STEP) - 1
+        height[above] = n * (n + 1) * (2 * n + 1) * (STEP**3 / 6)
+        order = above[np.argsort(-n)]
         return _connect(height, order, self.neighbours.indptr, self.neighbours.indices)[1]
 
     def _labels(self, inside: Bools) -> Ints:
@@ -74,13 +73,6 @@ class Clustering:
 def _in_order(label: Ints, rank: Floats) -> Ints:
     order = pd.Index(np.r_[0, label[np.argsort(rank, kind="stable")]]).unique()
     return order.get_indexer(pd.Index(label))
-
-
-@compiled
-def _root(node: int, parent: Ints) -> int:
-    while parent[node] != node:
-        node = parent[node]
-    return node
 
 
 @compiled
@@ -100,8 +92,11 @@ def _connect(height: Floats, order: Ints, starts: Ints, targets: Ints) -> tuple[
     parent, size, gained, since = np.full(n, -1), np.ones(n), np.zeros(n), height.copy()
     for node in order:
         parent[node] = large = node
-        for other in targets[starts[node] : starts[node + 1]]:
-            small = large if parent[other] < 0 else _root(other, parent)
+        for edge in range(starts[node], starts[node + 1]):
+            if (small := parent[targets[edge]]) < 0:
+                continue
+            while parent[small] != small:
+                small = parent[small]
             if small == large:
                 continue
             for root in (large, small):

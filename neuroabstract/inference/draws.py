@@ -5,13 +5,14 @@ So one draw serves every site, and a thousand of them are one matrix product.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cached_property, reduce
 from math import factorial, prod
 from typing import NamedTuple
 
 import numpy as np
 
-from neuroabstract.core.arrays import Floats, Ints, number_rows
+from neuroabstract.core.arrays import Bools, Floats, Ints, number_rows
+from neuroabstract.core.scratch import Waiting
 from neuroabstract.inference.correction import Correction, against_null, p_values
 
 _PIECE, _LEAST_DRAWS = 1 << 18, 16
@@ -34,7 +35,7 @@ class Weights(NamedTuple):
 class DrawnTest:
     """The sum of some terms, each of weights times (n, n_sites) summaries in which NaN is none."""
 
-    terms: Sequence[tuple[Weights, Floats]]
+    terms: Sequence[tuple[Weights, Waiting]]
     n_draws: int
     seed: Sequence[int]
 
@@ -49,30 +50,43 @@ class DrawnTest:
     @property
     def observed(self) -> Floats:
         """(n_sites,), and NaN where no term has a summary."""
-        total = sum(weights.observed @ np.nan_to_num(x) for weights, x in self.terms)
-        return np.where(np.all([np.isnan(x).all(axis=0) for _, x in self.terms], 0), np.nan, total)
+        each, lacking = self._read
+        total = sum(w.observed @ x for (w, _), x in zip(self.terms, each, strict=True))
+        return np.where(lacking, np.nan, total)
+
+    @cached_property
+    def _read(self) -> tuple[list[Floats], Bools]:
+        """The summaries with 0 for NaN, and the sites that have none."""
+        each, lacking = [], []
+        for x in (np.asarray(x) for _, x in self.terms):
+            lacking.append((gaps := np.isnan(x)).all(axis=0))
+            each.append(np.where(gaps, 0, x) if gaps.any() else x)
+        return each, np.all(lacking, axis=0)
 
     def null(self, step: int = 0) -> Iterator[Floats]:
         """The same pieces of shape (n, n_sites) at each call."""
-        each = [np.nan_to_num(x) if np.isnan(x).any() else x for _, x in self.terms]
         streams = [
             (0, n) if w.stream is None else (1, w.stream) for n, (w, _) in enumerate(self.terms)
         ]
         rngs = [np.random.default_rng([*self.seed, *stream]) for stream in streams]
         step = step or _step([self])
         for start in range(0, self.n_draws, step):
-            n, parts = min(step, self.n_draws - start), zip(self.terms, rngs, each, strict=True)
+            n, parts = (
+                min(step, self.n_draws - start),
+                zip(self.terms, rngs, self._read[0], strict=True),
+            )
             yield reduce(np.add, (w.draw(rng, n) @ x for (w, _), rng, x in parts))
 
     def at(self, sites: Ints) -> "DrawnTest":
         """The same test of fewer sites."""
-        return replace(self, terms=[(weights, x[:, sites]) for weights, x in self.terms])
+        return replace(self, terms=[(w, np.asarray(x)[:, sites]) for w, x in self.terms])
 
 
 def carried_out(
     tests: Sequence[DrawnTest], *, step_down: bool, correct: Correction | None
 ) -> list[dict[str, Floats]]:
     """Each one's `p`, `p_fwe` and any `cluster`, with the sites of all as one family."""
+    tests = [replace(test) for test in tests]  # What these read leaves memory with them.
 
     def null() -> Iterator[Floats]:
         each = zip(*(test.null(_step(tests)) for test in tests), strict=True)
@@ -104,23 +118,24 @@ def sign_flips(n: int) -> Weights:
 
 
 def between_pieces(partition: Ints, *, flip: bool) -> Weights:
-    """For the flat (n, n) products of independent pieces: their mean over different partitions.
+    """For the upper triangle of independent pieces' products: their mean across partitions.
 
     The pieces' signs are flipped. Few pieces have too few signs, and are rotated into each other,
     which is exact for Gaussian noise (Langsrud 2005) and conservative where they differ in size.
     """
     n, apart = len(partition), partition[:, None] != partition
-    observed = apart / apart.sum()
+    a, b = np.triu_indices(n)
+    observed = 2 * apart[a, b] / apart.sum()
 
     def draw(rng: np.random.Generator, size: int) -> Floats:
         if flip:
             signs = _signs(rng, size, n)
-            return (signs[:, :, None] * signs[:, None] * observed).reshape(size, -1)
+            return signs[:, a] * signs[:, b] * observed
         axis = rng.standard_normal((size, n))
-        outer = axis[:, :, None] * axis[:, None] / (axis**2).sum(axis=1)[:, None, None]
-        return (n * outer - np.eye(n)).reshape(size, -1) / (n * (n - 1))
+        outer = axis[:, a] * axis[:, b] / (axis**2).sum(axis=1, keepdims=True)
+        return (n * outer - (a == b)) * (2 - (a == b)) / (n * (n - 1))
 
-    return Weights(observed.ravel(), draw, 0.5 ** (n - 1) * flip)
+    return Weights(observed, draw, 0.5 ** (n - 1) * flip)
 
 
 def rotations(overlap: Floats, main: Floats) -> Weights:

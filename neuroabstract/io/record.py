@@ -79,6 +79,16 @@ def recorded(
         _announce(path, earlier, record)
 
 
+@contextmanager
+def added_to(folder: Path, command: str) -> Iterator[Path]:
+    """Stage further files of a command's finished output, and list them in its record."""
+    with staged(folder, command) as scratch:
+        yield scratch
+        record = read_json(folder / f"{command}.json")
+        record["files"] = sorted({*record["files"], *(file.name for file in scratch.iterdir())})
+        write_json(scratch / f"{command}.json", record)
+
+
 def identity(record: Saved) -> str:
     """What tells a saved result from another of its kind. Older records have only their time."""
     return record.get("fingerprint", record["created"]) if "created" in record else ""

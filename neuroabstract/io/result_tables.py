@@ -9,18 +9,21 @@ from typing import Any
 import pandas as pd
 
 from neuroabstract.core.errors import InputError
+from neuroabstract.core.long_table import Table, parts
 from neuroabstract.io.tables import labels, numbers, read_table, require_columns, write_table
 
 _TYPES = {"f": "float", "i": "integer", "u": "integer", "b": "boolean"}
 
 
-def write_tables(tables: Mapping[str, pd.DataFrame], folder: Path) -> dict[str, object]:
+def write_tables(tables: Mapping[str, Table], folder: Path) -> dict[str, object]:
     """Write each as `<name>.tsv`. Returns what a record holds of them: `tables` and `rows`."""
-    types = {}
+    types, rows = {}, dict.fromkeys(tables, 0)
     for name, table in tables.items():
-        write_table(table, folder / f"{name}.tsv")
-        types[name] = {str(k): _TYPES.get(dtype.kind, "text") for k, dtype in table.dtypes.items()}
-    return {"tables": types, "rows": {name: len(table) for name, table in tables.items()}}
+        for number, part in enumerate(parts(table)):
+            write_table(part, folder / f"{name}.tsv", appends=number > 0)
+            rows[name] += len(part)
+        types[name] = {str(k): _TYPES.get(dtype.kind, "text") for k, dtype in part.dtypes.items()}
+    return {"tables": types, "rows": rows}
 
 
 def read_tables(path: Path, record: Mapping[str, Any]) -> dict[str, pd.DataFrame]:

@@ -10,8 +10,8 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import lru_cache
-from itertools import islice, product
+from functools import lru_cache, partial
+from itertools import groupby, islice, product
 from pathlib import Path
 from typing import Any
 
@@ -180,25 +180,37 @@ def relabelled(column: "pd.Series[Any]", change: Callable[[Any], Any]) -> "pd.Se
     return pd.Series(cells, column.index, object, column.name)
 
 
-def write_table(table: pd.DataFrame, path: Path, float_format: str = "%.10g") -> None:
+def write_table(
+    table: pd.DataFrame, path: Path, float_format: str = "%.10g", *, appends: bool = False
+) -> None:
     """Write a table as TSV, or as CSV if the name says so, with `n/a` for missing values.
 
     Text that a spreadsheet would run as a formula gets a leading apostrophe.
     """
     separator = "," if path.suffix.lower() == ".csv" else "\t"
-    with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, delimiter=separator, lineterminator="\n")
-        writer.writerow(map(_guarded, table.columns))
-        for start in range(0, len(table), _ROWS_AT_A_TIME):  # `to_csv` takes twice as long.
-            part = table.iloc[start : start + _ROWS_AT_A_TIME]
-            writer.writerows(zip(*(_cells(c, float_format) for _, c in part.items()), strict=True))
+    kinds = [dtype.kind for dtype in table.dtypes]
+    with path.open("a" if appends else "w", encoding="utf-8", newline="") as file:
+        if not appends:
+            file.write(separator.join(_quoted(name, separator) for name in table.columns) + "\n")
+        for start in range(0, len(table), _ROWS_AT_A_TIME):  # `to_csv` takes four times as long.
+            part, cells = table.iloc[start : start + _ROWS_AT_A_TIME], []
+            for are_floats, at in groupby(range(part.shape[1]), lambda n: kinds[n] == "f"):
+                columns = part.iloc[:, list(at)]
+                if are_floats:
+                    line = separator.join([float_format] * columns.shape[1]) + "\n"
+                    values = columns.to_numpy(float, na_value=np.nan).ravel().tolist()
+                    cells.append((line * len(part) % (*values,)).replace("nan", "n/a").splitlines())
+                    continue
+                for _, column in columns.items():
+                    quoted = relabelled(column, partial(_quoted, separator=separator))
+                    cells.append(quoted.to_numpy(na_value="n/a").tolist())
+            file.write("\n".join(map(separator.join, zip(*cells, strict=True))) + "\n")
 
 
-def _cells(column: "pd.Series[Any]", float_format: str) -> list[Any]:
-    if column.dtype.kind == "f":
-        numbers = column.to_numpy(float, na_value=np.nan).tolist()
-        return [float_format % number if number == number else "n/a" for number in numbers]
-    return relabelled(column, _guarded).to_numpy(na_value="n/a").tolist()
+def _quoted(value: object, separator: str) -> str:
+    text = str(_guarded(value))
+    is_plain = not re.search(f'[{separator}"\r\n]', text)
+    return text if is_plain else '"{}"'.format(text.replace('"', '""'))
 
 
 def _guarded(value: object) -> object:

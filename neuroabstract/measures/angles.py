@@ -148,7 +148,7 @@ def _pooled(each: Sequence[Scores]) -> dict[str, Floats]:
 
 def _conclude(analysis: Analysis) -> None:
     """Say why a value is missing."""
-    found, sites, targets = _pooled(analysis.tested), analysis.places.sites, analysis.plan.targets
+    found, sites, targets = analysis.columns, analysis.places.sites, analysis.plan.targets
     absent, unscored = np.isnan(found["overlap"]), np.isnan(analysis.values)
     for column, which, reason in (
         ("overlap", unscored, "a main effect is zero, or the cells do not tell it from the others"),

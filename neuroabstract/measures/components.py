@@ -153,7 +153,7 @@ def _pooled(each: Sequence[Scores]) -> dict[str, Floats]:
 
 
 def _conclude(analysis: Analysis) -> None:
-    absent, unscored = np.isnan(_pooled(analysis.tested)["share"]), np.isnan(analysis.values)
+    absent, unscored = np.isnan(analysis.columns["share"]), np.isnan(analysis.values)
     for which, reason in (
         (unscored, "the patterns do not vary, or the cells do not tell the term from earlier ones"),
         (absent & ~unscored, TOO_WEAK),

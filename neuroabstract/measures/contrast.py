@@ -19,6 +19,7 @@ from neuroabstract.analysis.measure import (
 )
 from neuroabstract.analysis.on_folds import ClassifierOptions
 from neuroabstract.analysis.sample import Sample
+from neuroabstract.analysis.shelf import Shelf
 from neuroabstract.analysis.sources import Loaded
 from neuroabstract.core.arrays import Bools, Floats, Ints, mean_of_scores
 from neuroabstract.core.declared import declarations, option, revised
@@ -268,7 +269,7 @@ def _of_sides(options: ContrastOptions, scores: Floats, halves: Floats) -> dict[
 
 
 def _test(analysis: Analysis, nulls: Sequence[Null]) -> list[dict[str, Floats]]:
-    options, each = cast(ContrastOptions, analysis.options), analysis.each
+    options, each = cast(ContrastOptions, analysis.options), list(analysis.each)
     means = np.stack([scores.details["sides"] for scores in each], axis=1)
     parts = np.stack([scores.details["halves"] for scores in each], axis=2)
     test, tests, rows = _comparison(options).test, second_level(analysis.places.sites, options), []
@@ -283,6 +284,7 @@ def _test(analysis: Analysis, nulls: Sequence[Null]) -> list[dict[str, Floats]]:
     for scores, own in zip(each, means.swapaxes(0, 1), strict=True):
         scores.columns.update(_of_sides(options, own, scores.details["halves"]))
         scores.columns.update({"difference": own[0] - own[1]} if options.measure == SHAPE else {})
+    analysis.each = analysis.tested = Shelf().add(*each)
     return rows
 
 

@@ -25,7 +25,7 @@ from neuroabstract.geometry.parallelism import (
 )
 from neuroabstract.inference.engine import Scores
 from neuroabstract.inference.lengths import weighted
-from neuroabstract.inference.ratio import halves, ratio
+from neuroabstract.inference.ratio import ratio
 from neuroabstract.inference.shuffles import Draw
 from neuroabstract.io.distances import FROM_DISTANCES
 from neuroabstract.measures.strength import GAIN, SHAPE, TOO_WEAK, WORDS, lacking
@@ -102,21 +102,19 @@ def _conclude(analysis: Analysis) -> None:
     each = zip(sample.design.factors, sample.design.levels, strict=True)
     rows = [(factor, *pair) for factor, levels in each for pair in combinations(levels, 2)]
     pairs = pd.DataFrame(rows, columns=[FACTOR, "level_a", "level_b"])
-    ps = mean_of_scores(np.array([scores.details["pairs"] for scores in analysis.tested]))
+    ps = analysis.tested.mean(lambda scores: scores.details["pairs"])
     analysis.tables["pairs"] = crossed(sites.keys, pairs).assign(ps=ps.T.ravel())
 
     if FROM_DISTANCES in sample.subjects[0].provenance:
-        for column in _OF_FEATURES:
-            entries.append({"column": column, "reason": "distances hold no features"})
-            for scores in analysis.each:
-                scores.columns[column] = np.full_like(scores.values, np.nan)
-    if not len(moments := _moments(analysis.each)):
+        analysis.blank = _OF_FEATURES
+        entries += [{"column": key, "reason": "distances hold no features"} for key in _OF_FEATURES]
+    if SHAPE not in analysis.columns:
         reason = "no condition comes in two partitions of the data"
         entries.append({"column": SHAPE, "reason": reason})
         return
-    known = ~np.isnan(halves(moments.swapaxes(0, 1))[0]).all(axis=0)
+    known = ~np.isnan(analysis.columns.get("parallel_signal", np.nan * analysis.values))
     absent = partial(lacking, SHAPE, sites=sites, targets=analysis.plan.targets)
-    entries += absent(np.isnan(_ps_cv(analysis.each)[SHAPE]) & known, why=TOO_WEAK)
+    entries += absent(np.isnan(analysis.columns[SHAPE]) & known, why=TOO_WEAK)
     entries += absent(~known, why="too few usable features, or too few contexts are repeated")
     if len(sample.subjects) > 1:
         reason = "a subject's own is n/a where their signal is too weak or has no repeats"

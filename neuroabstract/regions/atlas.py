@@ -10,7 +10,6 @@ from pathlib import Path
 
 import nibabel as nib
 import numpy as np
-from nibabel.processing import resample_from_to
 
 from neuroabstract.core.arrays import Bools, Floats, Ints
 from neuroabstract.core.brain import SIDES, BrainAxis
@@ -295,6 +294,8 @@ def _refuse_percentages(name: str, maps: Floats, shape: tuple[int, ...], n_keys:
 
 
 def _nearest(grid: Ints, source: BrainAxis, target: BrainAxis) -> Ints:
+    from nibabel.processing import resample_from_to
+
     image, onto = nib.Nifti2Image(grid, source.affine), (target.shape, target.affine)
     # Under the mode `constant`, the outer half of each voxel at the edge would count as outside.
     resampled = resample_from_to(image, onto, 0, "grid-constant", -1, nib.Nifti2Image)

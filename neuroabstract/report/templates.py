@@ -2,6 +2,7 @@
 
 import gzip
 from base64 import b64encode
+from html import escape
 from typing import Any
 
 import pandas as pd
@@ -29,13 +30,20 @@ def render(name: str, /, **content: Any) -> str:
     templates.filters["thousands"] = "{:,}".format
     templates.filters["page_wide"] = _page_wide
     templates.tests["numeric"] = pd.api.types.is_numeric_dtype
-    templates.tests["long"] = lambda value: len(_cell(value)) > _LONG
+    templates.filters["body"] = _body
     return templates.get_template(name).render(content, format_version=FORMAT_VERSION)
 
 
 def packed(content: bytes) -> str:
     """Compressed, as text that a page can hold. `unpacked` in base.html reads it."""
-    return b64encode(gzip.compress(content, 6, mtime=0)).decode()
+    return b64encode(gzip.compress(content, 3, mtime=0)).decode()
+
+
+def _body(table: pd.DataFrame) -> str:
+    """The rows of a table. A loop in the template would take ten times as long."""
+    texts = (map(_cell, column.tolist()) for _, column in table.items())
+    cells = ([f"<td{' class=long' * (len(x) > _LONG)}>{escape(x)}" for x in own] for own in texts)
+    return "\n".join("<tr>" + "".join(row) for row in zip(*cells, strict=True))
 
 
 def _letters(name: object, column: "pd.Series[Any]") -> int:
@@ -57,12 +65,10 @@ def _page_wide(table: pd.DataFrame) -> list[pd.DataFrame]:
 
 
 def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return "n/a" if value != value else f"{value:.4g}" if abs(value) < 1e4 else f"{value:.0f}"
     if isinstance(value, list):
         return ", ".join(map(_cell, value)) or "none"
     if isinstance(value, dict):
         return "; ".join(f"{key}: {_cell(item)}" for key, item in value.items()) or "none"
-    if pd.isna(value):
-        return "n/a"
-    if isinstance(value, float):
-        return f"{value:.4g}" if abs(value) < 1e4 else f"{value:.0f}"
-    return str(value)
+    return "n/a" if pd.isna(value) else str(value)

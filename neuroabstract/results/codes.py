@@ -95,8 +95,7 @@ class CodesResult(Result):
             return codes.plot_counts(self._counts, self._title(), what)
         return codes.plot_places(self._view, kind)
 
-    def _save_pictures(self, folder: Path, record: dict[str, Any]) -> None:
-        super()._save_pictures(folder, record)
+    def _save_maps(self, folder: Path, record: dict[str, Any]) -> None:
         if footprint := self._footprint:
             view = self._view
             best = view.table.groupby(["target", REGION])["rank"].max().unstack()

@@ -1,7 +1,7 @@
 """The result of an analysis of regions."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from textwrap import fill
 from typing import TYPE_CHECKING, Any, Self
@@ -12,6 +12,7 @@ from neuroabstract.core import catalogue
 from neuroabstract.core.axes import FACTOR, REGION, SITE_KEYS, TIME, UNNAMED, Axis, site_names
 from neuroabstract.core.errors import InputError, named
 from neuroabstract.core.limits import MAX_MAPPED_TRANSFERS
+from neuroabstract.core.long_table import Table, whole
 from neuroabstract.core.measure import described
 from neuroabstract.core.options import CorrectionOptions
 from neuroabstract.core.record import RegionRecord
@@ -48,14 +49,13 @@ class RegionResult(Result):
 
     def __init__(
         self,
-        tables: dict[str, pd.DataFrame],
+        tables: Mapping[str, Table],
         record: RegionRecord,
         footprint: Footprint | None,
         details: Callable[[], dict[str, pd.DataFrame]] = dict,
     ) -> None:
         super().__init__(tables, record)
-        self.subjects = tables.get(f"{self._name}_subjects", pd.DataFrame())
-        self.pairs = tables.get(f"{self._name}_pairs", pd.DataFrame())
+        self.pairs = whole(tables.get(f"{self._name}_pairs", pd.DataFrame()))
         self._view = View(tables, record, footprint, details)
 
     @classmethod
@@ -70,7 +70,11 @@ class RegionResult(Result):
         return cls(tables, record, read_footprint(record["region_set"], folder))
 
     @property
-    def tables(self) -> dict[str, pd.DataFrame]:
+    def subjects(self) -> pd.DataFrame:
+        return whole(self._tables.get(f"{self._name}_subjects", pd.DataFrame()))
+
+    @property
+    def _every_table(self) -> Mapping[str, Table]:
         return self._view.tables
 
     @property
@@ -150,12 +154,14 @@ class RegionResult(Result):
         scored = Axis(keys[targets].drop_duplicates(ignore_index=True)) if targets else UNNAMED
         return Axis(sites, grid.take(order).neighbours), scored
 
-    def _save_pictures(self, folder: Path, record: dict[str, Any]) -> None:
-        view, (main, *others) = self._view, self.kinds
-        if view.footprint:
-            record["maps"] = self._save_maps(folder, view.footprint)
+    def _save_maps(self, folder: Path, record: dict[str, Any]) -> None:
+        if footprint := self._view.footprint:
+            record["maps"] = self._write_maps(folder, footprint)
             stem = folder / f"{self._name}_regions"
-            record["region_set"] = write_footprint(view.footprint, record["region_set"], stem)
+            record["region_set"] = write_footprint(footprint, record["region_set"], stem)
+
+    def _save_pictures(self, folder: Path) -> None:
+        view, (main, *others) = self._view, self.kinds
         by_target = _file_names(view.shown) if main == "cortex" else {"": None}
         files = [(ending, main, target) for ending, target in by_target.items()]
         files += [(f"_kind-{kind}", kind, None) for kind in others if KINDS[kind].saved]
@@ -163,7 +169,7 @@ class RegionResult(Result):
             path = folder / f"{self._name}{ending}.png"
             self.plot(kind, factor=target).savefig(path, pil_kwargs={"compress_level": 3})
 
-    def _save_maps(self, folder: Path, footprint: Footprint) -> list[str]:
+    def _write_maps(self, folder: Path, footprint: Footprint) -> list[str]:
         """A file for each column, with a map for each target and its times or pairs. Name them."""
         view, region = self._view, self._view.regions[0]
         rows = view.table[view.table[REGION] == region]

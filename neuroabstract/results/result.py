@@ -1,7 +1,7 @@
 """What every analysis returns."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from hashlib import sha256
 from html import escape
 from pathlib import Path
@@ -11,10 +11,11 @@ import pandas as pd
 
 from neuroabstract.core.declared import Declared
 from neuroabstract.core.errors import check_choice
+from neuroabstract.core.long_table import Table, whole
 from neuroabstract.core.options import PathLike
 from neuroabstract.core.record import Record, simulated_prefix
 from neuroabstract.core.regions import TIME
-from neuroabstract.io.record import FORMAT_OVER_TIME, identity, recorded
+from neuroabstract.io.record import FORMAT_OVER_TIME, added_to, identity, recorded
 from neuroabstract.io.result_tables import write_tables
 
 if TYPE_CHECKING:
@@ -46,9 +47,9 @@ class Result(ABC):
     _view: "View | None" = None
     """What the explorer shows of it, if anything."""
 
-    def __init__(self, tables: dict[str, pd.DataFrame], record: Record) -> None:
-        self._tables, self.record = tables, record
-        self._name, self.table = next(iter(tables.items()))
+    def __init__(self, tables: Mapping[str, Table], record: Record) -> None:
+        self._tables, self.record, self._name = tables, record, next(iter(tables))
+        self.table = whole(tables[self._name])
 
     @classmethod
     def _from_saved(cls, tables: dict[str, pd.DataFrame], record: Any, folder: Path) -> Self:
@@ -56,6 +57,10 @@ class Result(ABC):
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
+        return {name: whole(table) for name, table in self._every_table.items()}
+
+    @property
+    def _every_table(self) -> Mapping[str, Table]:
         return self._tables
 
     @property
@@ -72,7 +77,7 @@ class Result(ABC):
         return as_text(self._plot(self._kind(kind)))
 
     def save(self, out: PathLike) -> None:
-        """Write the tables, figures and record into a folder: all of them, or none.
+        """Write the tables, maps and record into a folder, all of them or none. Figures follow.
 
         An earlier result of the same kind is replaced, and the log says so.
         """
@@ -80,8 +85,10 @@ class Result(ABC):
         if TIME in self.table:
             record["format_version"] = FORMAT_OVER_TIME
         with recorded(Path(out), self._name, record) as folder:
-            record |= write_tables(self.tables, folder)
-            self._save_pictures(folder, record)
+            record |= write_tables(self._every_table, folder)
+            self._save_maps(folder, record)
+        with added_to(Path(out), self._name) as folder:
+            self._save_pictures(folder)
 
     @property
     def _fingerprint(self) -> str:
@@ -116,7 +123,11 @@ class Result(ABC):
     def _parts(self) -> dict[str, pd.DataFrame]:
         return {name.removeprefix(f"{self._name}_"): table for name, table in self.tables.items()}
 
-    def _save_pictures(self, folder: Path, record: dict[str, Any]) -> None:
+    def _save_maps(self, folder: Path, record: dict[str, Any]) -> None:
+        """Write any, and name them in the record."""
+        return
+
+    def _save_pictures(self, folder: Path) -> None:
         for kind in self.kinds:
             name = self._name if kind == self.kinds[0] else f"{self._name}_{kind}"
             self.plot(kind).savefig(folder / f"{name}.png")

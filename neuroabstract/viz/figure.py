@@ -86,7 +86,7 @@ def for_paper(figure: Figure) -> tuple[str, float, float]:
 
 def _png(figure: Figure, dpi: int) -> bytes:
     image = io.BytesIO()
-    figure.savefig(image, format="png", dpi=dpi)
+    figure.savefig(image, format="png", dpi=dpi, pil_kwargs={"compress_level": 4})
     return image.getvalue()
 
 

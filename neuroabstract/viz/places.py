@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
+from importlib.metadata import distribution
 from typing import Any
 
 import nibabel as nib
@@ -59,8 +60,6 @@ def has_voxels(footprint: Footprint) -> bool:
 
 def region_volume(footprint: Footprint) -> Any:
     """An image of each voxel's region, or -1, in a box around them whose axes are x, y and z."""
-    from nilearn.image import reorder_img
-
     brain, regions = footprint.brain, footprint.numbers()[footprint.brain.is_voxel]
     assert brain.affine is not None
     ijk, regions = brain.voxel_indices()[regions >= 0], regions[regions >= 0]
@@ -69,7 +68,12 @@ def region_volume(footprint: Footprint) -> Any:
     box = np.zeros(ijk.max(axis=0) + margin + 1 - corner, np.int32)
     box[tuple((ijk - corner).T)] = regions + 1
     image = nib.Nifti1Image(box, brain.affine @ nib.affines.from_matvec(np.eye(3), corner))
-    upright = reorder_img(image, resample="nearest", copy_header=True)  # It fills gaps with 0.
+    upright = nib.as_closest_canonical(image)
+    if nib.affines.obliquity(upright.affine).max() > 1e-6:
+        from nibabel.processing import resample_to_output
+
+        sizes = nib.affines.voxel_sizes(upright.affine)
+        upright = resample_to_output(upright, sizes, order=0)  # It fills gaps with 0.
     return nib.Nifti1Image(np.asarray(upright.dataobj) - 1, upright.affine)
 
 
@@ -88,6 +92,8 @@ def anatomy_behind(image: Any) -> Any:
 
 @cache
 def _template() -> Any:
-    from nilearn.datasets import load_mni152_template
-
-    return load_mni152_template()
+    """That of `nilearn.datasets.load_mni152_template`, without the second that its import takes."""
+    name = "nilearn/datasets/data/mni_icbm152_t1_tal_nlin_sym_09a_converted.nii.gz"
+    image = nib.Nifti1Image.from_filename(str(distribution("nilearn").locate_file(name)))
+    values = np.asarray(image.dataobj, np.float32)
+    return nib.Nifti1Image(values / values.max(), image.affine)

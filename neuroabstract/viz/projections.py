@@ -9,6 +9,7 @@ from matplotlib.lines import Line2D
 
 from neuroabstract.core.axes import FACTOR, REGION, TIME
 from neuroabstract.core.design import SUBJECT
+from neuroabstract.core.long_table import whole
 from neuroabstract.io.tables import respelled
 from neuroabstract.viz.figure import COLOURS, Panel, colours, laid_out, legend, short
 from neuroabstract.viz.selection import Selection, strongest
@@ -22,7 +23,7 @@ def plot_projections(chosen: Selection) -> Figure:
     """Draw each factor in its best region."""
     view, shown = chosen.view, []
     factors, numeric = list(view.record["factors"]), view.record["settings"]["numeric"]
-    trials = respelled(next(iter(view.tables.values())), factors)
+    trials = respelled(whole(next(iter(view.tables.values()))), factors)
     for factor, rows in chosen.rows.items():
         best, keys = strongest(rows), [REGION, TIME][: 1 + (view.timed and not chosen.over_time)]
         own = trials[(trials[FACTOR] == factor) & (trials[keys] == best[keys]).all(axis=1)]
@@ -77,5 +78,7 @@ def _by_level(axes: Axes, rows: pd.DataFrame, factor: str, others: list[str]) ->
     few, fill = slice(None, None, 1 + len(rows) // _MOST_DOTS), np.array(colours(len(names)))[level]
     axes.scatter(across[few], rows[_PROJECTION][few], 6, fill[few].tolist(), alpha=0.5, lw=0)
     axes.plot(rows[_PROJECTION].groupby(middle).mean(), "k_", ms=9, mew=1.8)
-    axes.set_xticks(range(len(names)), [short(str(name), 12 if names[3:].size else 20) for name in names])
+    axes.set_xticks(
+        range(len(names)), [short(str(name), 12 if names[3:].size else 20) for name in names]
+    )
     axes.tick_params("x", rotation=40 if len(names) > 5 else 0)

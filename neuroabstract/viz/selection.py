@@ -63,7 +63,7 @@ class Selection:
         """Each subject's `value` in these rows, if there are several and it is made of theirs."""
         view = self.view
         pooled = view.record["settings"]["level"] == "group-mean" and self.column == view.column
-        if pooled or self.column not in view.part("subjects") or len(view.record["subjects"]) < 2:
+        if pooled or not view.has("subjects", self.column) or len(view.record["subjects"]) < 2:
             return None
         return centred(view.beside("subjects", rows), self.column)
 

@@ -1,6 +1,6 @@
 """An analysis of regions as its summary, maps, figures and explorer see it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
@@ -21,6 +21,7 @@ from neuroabstract.core.axes import (
 )
 from neuroabstract.core.claims import NEW
 from neuroabstract.core.errors import counted
+from neuroabstract.core.long_table import LongTable, Table, in_regions, whole
 from neuroabstract.core.measure import Description, described
 from neuroabstract.core.record import RegionRecord, simulated_prefix, unit_of
 from neuroabstract.core.regions import Footprint
@@ -86,7 +87,7 @@ KINDS = {
     "cortex": Kind("cortex", "a map on the cortical surface", saved=True),
     "flat": Kind("cortex", "the flattened cortex", reported=False),
     "slices": Kind("volume", "cuts through the volume", saved=True),
-    "glass": Kind("volume", "the volume seen through the brain"),
+    "glass": Kind("volume", "the volume seen through the brain", reported=False),
     "networks": Kind("regions", "parcels by network"),
     "bars": Kind("regions", "the best regions"),
     "subjects": Kind("site", "each subject in a contrast or a comparison", _SITE, saved=True),
@@ -136,7 +137,7 @@ class View:
 
     def __init__(
         self,
-        tables: dict[str, pd.DataFrame],
+        tables: Mapping[str, Table],
         record: RegionRecord,
         footprint: Footprint | None,
         details: Callable[[], dict[str, pd.DataFrame]],
@@ -145,7 +146,7 @@ class View:
     ) -> None:
         self._tables, self._details = tables, details
         self._name, first = next(iter(tables.items()))
-        self.main = tables.get(f"{self._name}_summary", first)
+        self.main = whole(tables.get(f"{self._name}_summary", first))
         self.record, self.footprint, self.categories = record, footprint, categories
         self.measure = measure or described(record.get("compared", record)["measure"]["name"])
         self.column, self.label = record["measure"]["column"], record["measure"]["label"]
@@ -274,22 +275,26 @@ class View:
         return [target for target in self.targets if target in best.index]
 
     @cached_property
-    def tables(self) -> dict[str, pd.DataFrame]:
+    def tables(self) -> dict[str, Table]:
         """All of the result's, by the names of their files."""
-        return self._tables | self._details()
+        return {**self._tables, **self._details()}
 
     def part(self, ending: str) -> pd.DataFrame:
         """The table whose name ends so, such as `null`. It is empty if there is none."""
-        return self.tables.get(f"{self._name}_{ending}", pd.DataFrame())
+        return whole(self._part(ending))
 
-    def has(self, ending: str) -> bool:
-        """Whether there is such a table."""
-        return not self.part(ending).empty
+    def has(self, ending: str, column: str | None = None) -> bool:
+        """Whether there is such a table, with that column."""
+        part = self._part(ending)
+        is_filled = isinstance(part, LongTable) or not part.empty
+        return is_filled and (column is None or column in part.columns)
+
+    def _part(self, ending: str) -> Table:
+        return self.tables.get(f"{self._name}_{ending}", pd.DataFrame())
 
     def beside(self, ending: str, rows: pd.DataFrame) -> pd.DataFrame:
         """What such a table has for one target's rows, indexed by the row that each belongs to."""
-        part = self.part(ending)
-        part = part[part[REGION].isin(rows[REGION].unique())]
+        part = in_regions(self._part(ending), list(rows[REGION].unique()))
         keys = [key for key in (*self.axes, *self.record["axes"]["targets"]) if key in part]
         at = pd.MultiIndex.from_frame(rows[keys]).get_indexer(pd.MultiIndex.from_frame(part[keys]))
         return part[at >= 0].set_index(rows.index[at[at >= 0]])
@@ -342,7 +347,7 @@ class View:
         if self.knows(f"{self.column}_low"):
             return "95% interval"
         averaged = self.record["settings"].get("level") == "subject" and self.record["subjects"][1:]
-        known = averaged and self.column in self.part("subjects")
+        known = averaged and self.has("subjects", self.column)
         return "95% interval of the mean over subjects" if known else ""
 
     def with_interval(self, rows: pd.DataFrame) -> pd.DataFrame:

@@ -151,7 +151,7 @@ checkpoint.SECONDS = checkpoint.WORK_PER_SAVE = 0
 so_far = checkpoint.Checkpoint._so_far
 def killed_while_saving(self, headway):
     yield from so_far(self, headway)
-    if len(self._finished) == 3:
+    if len(self.finished) == 3:
         os.kill(os.getpid(), signal.SIGKILL)
 checkpoint.Checkpoint._so_far = killed_while_saving
 main()

@@ -1,4 +1,4 @@
-"""The compiled kernels against the plain NumPy routes that small analyses take."""
+"""The batches and the compiled kernels against the plain NumPy routes."""
 
 import literal
 import numpy as np
@@ -8,7 +8,7 @@ from literal import additive, factorial
 
 import neuroabstract as na
 from neuroabstract.decoding import accuracy, pooling
-from neuroabstract.geometry import embedding, grams, relabelled
+from neuroabstract.geometry import batches, embedding, grams, relabelled
 
 pytestmark = pytest.mark.filterwarnings("ignore::neuroabstract.AnalysisWarning")
 
@@ -36,14 +36,20 @@ def assert_same(found, expected):
         pd.testing.assert_frame_equal(getattr(found, name), getattr(expected, name), rtol=1e-7)
 
 
-@pytest.mark.parametrize("options", [{}, {"null": "free"}, {"remove_mean": True}], ids=str)
+@pytest.mark.parametrize(
+    "options", [{}, {"null": "within"}, {"null": "free"}, {"remove_mean": True}], ids=str
+)
 @pytest.mark.parametrize("design", DESIGNS)
 def test_ps_of_many_regions_is_that_of_few(rng, monkeypatch, design, options):
     subjects, regions = study(DESIGNS[design], rng)
     subjects[1][5, :12] = subjects[1][0, :12]  # With no repeats, a zero coding vector.
     options = options | {"factors": AB, "regions": regions, "permutations": 99}
-    expected = na.parallelism(subjects, DESIGNS[design], **options)
+    with monkeypatch.context() as plain:
+        plain.setattr(grams, "MOST_VALUES", 0)
+        expected = na.parallelism(subjects, DESIGNS[design], **options)
     monkeypatch.setattr(grams, "MANY_REGIONS", 0)
+    monkeypatch.setattr(grams, "_MANY_CELLS", 0)
+    monkeypatch.setattr(batches, "_SHARED", 1500)
     found = na.parallelism(subjects, DESIGNS[design], **options)
     assert_same(found, expected)
     for name in ("ps_pairs", "ps_distances"):

@@ -114,7 +114,7 @@ def test_a_planted_split_is_the_one_that_is_found(rng, options):
     if "null" not in options:
         sides, found = sides_of(result), result.table.query("p_fwe <= 0.05")["dichotomy"]
         assert all((sides[name] == sides[best["dichotomy"]]).mean() != 0.5 for name in found)
-        assert "split 1+4+6+7 is abstract" in str(result)
+        assert "split 1+4+6+7 is aligned" in str(result)
     bands = result.tables["dichotomies_bands"].set_index("score")
     assert (bands["low"][:2] < 0.5).all() and (best[bands.index] > bands["high"]).all()
 
