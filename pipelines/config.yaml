@@ -20,9 +20,20 @@ fmriprep:
 
 glm: --preset ito2022  # options of run-glm
 
-analyses:  # a folder in `out` for each, with its command
+# To start from betas or epochs, name each subject's files. Of the keys above, only `out`,
+# `participants` and `exclude` are then used.
+patterns: null  # such as epochs/sub-{subject}_run-*-epo.fif
+
+# Options of the command geometry, which gets a job for each subject. They may hold {subject}.
+geometries:
+  glasser: --region-set glasser
+#  own: --conditions logs/sub-{subject}.tsv --factors colour,shape --window 0.1:0.4
+
+# A folder in `out` for each. One with a geometry reads only that. One that is just a command reads
+# everyone's patterns, as classifiers and the mean patterns of the paper must.
+analyses:
   paper: ps --preset ito2022 --region-set glasser
-  subjects: ps --region-set glasser
+  subjects: {geometry: glasser, command: ps}
 
 # Network experiments, with a job per seed. They need the extra [ann], and none of the keys above
 # but `out`.

@@ -28,7 +28,10 @@ from neuroabstract.io.readers import stores
 
 logger = logging.getLogger(__name__)
 
-_ALIKE = ("select", "window", "sliding", "items", "centre_runs", "remove_mean", "normalize")
+_ALIKE = (
+    *("select", "window", "sliding", "items", "numeric"),
+    *("centre_runs", "remove_mean", "normalize"),
+)
 """The options of reading that subjects must share."""
 
 

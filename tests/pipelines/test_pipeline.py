@@ -1,5 +1,6 @@
 """The Snakemake workflow: run from simulated derivatives, and dry-run from an accession."""
 
+import itertools
 import json
 import os
 import re
@@ -7,9 +8,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import yaml
 from bids_study import read_json, read_tsv, write_json
+from literal import factorial
 
 PIPELINES = Path(__file__).parents[2] / "pipelines"
 
@@ -33,10 +36,53 @@ def config(study, tmp_path):
         "out": "the results",
         "task": "toy",
         "glm": "--factors a,b",
-        "analyses": {"main": "ps --permutations 50"},
+        "geometries": {"whole": None},
+        "analyses": {"main": {"geometry": "whole", "command": "ps --permutations 50"}},
     }
 
 
+def test_from_betas_a_new_subject_needs_one_job_of_their_own(tmp_path, rng):
+    def add(label):
+        factorial(2, 3, runs=2).to_csv(tmp_path / f"log-{label}.tsv", sep="\t", index=False)
+        np.save(tmp_path / f"betas {label}.npy", rng.normal(size=(12, 9)))
+
+    config = {
+        "out": "out",
+        "patterns": "betas {subject}.npy",
+        "geometries": {"own": "--conditions log-{subject}.tsv --factors a,b"},
+        "analyses": {"main": {"geometry": "own", "command": "ps"}},
+    }
+    add("1"), add("2")
+    status, said = snakemake(tmp_path, config, "out/steps/analysis-main.done")
+    assert status == 0, said
+    assert read_json(tmp_path / "out/main/ps.json")["subjects"] == ["1", "2"]
+    add("3")
+    said = snakemake(tmp_path, config, "--dry-run")[1]
+    assert said.count("neuroabstract geometry") == 1 and "log-3.tsv" in said
+    assert ".npy" not in re.search("neuroabstract ps .*", said)[0]
+
+
+@pytest.mark.slow
+def test_from_epochs_with_a_file_for_each_run(tmp_path, rng):
+    import mne
+
+    info, trials = mne.create_info(5, 100.0, "eeg"), factorial(2, 2).iloc[[0, 1, 2, 3] * 2]
+    for label, run in itertools.product("AB", (1, 2)):
+        epochs = mne.EpochsArray(rng.normal(size=(8, 5, 3)), info, metadata=trials)
+        epochs.save(tmp_path / f"sub-{label}_run-{run}-epo.fif")
+    config = {
+        "out": "out",
+        "patterns": "sub-{subject}_run-*-epo.fif",
+        "geometries": {"own": "--factors a,b"},
+        "analyses": {"ps": {"geometry": "own", "command": "ps"}, "decode": "decode --factors a,b"},
+    }
+    status, said = snakemake(tmp_path, config)
+    assert status == 0, said
+    for name in ("ps", "decode"):
+        assert read_tsv(tmp_path / f"out/{name}/{name}.tsv")["n_subjects"].tolist() == [2] * 6
+
+
+@pytest.mark.slow
 def test_from_existing_derivatives_to_the_report(study, config, tmp_path):
     for subject in "01", "02":
         study.run(subject).write()
@@ -100,6 +146,7 @@ def test_the_shipped_config_plans_every_step(tmp_path, profile):
         "--fs-subjects-dir /out/sourcedata/freesurfer-081": 1,
         "find results/fmriprep/sourcedata/freesurfer-081 -name 'IsRunning*' -delete": 1,
         "neuroabstract run-glm": 2,
+        "neuroabstract geometry --region-set glasser": 2,
         "neuroabstract ps": 2,
         "neuroabstract report": 1,
         "runtime=2160": 2 * (profile == "slurm"),

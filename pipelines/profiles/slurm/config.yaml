@@ -19,6 +19,8 @@ set-resources:
     runtime: 2160
   run_glm:
     runtime: 20
+  geometry:
+    runtime: 20
   analysis:
     runtime: 120
   network_seed:
