@@ -7,6 +7,7 @@ factor and shuffle.
 """
 
 import itertools
+import time
 import warnings
 from functools import partial
 
@@ -45,10 +46,8 @@ def ours(measure, data, conditions, classifier):
     return seconds(call, 1) / (N_REGIONS * shuffles), result.table["accuracy"][0]
 
 
-def report(name, own, peer, time):
-    print(
-        f"{name}: {own * 1e6:.1f} µs; {peer}: {time * 1e6:,.0f} µs, {time / own:,.0f} times longer"
-    )
+def report(name, own, peer, other):
+    print(f"{name}: {own * 1e6:.1f} µs; {peer}: {other * 1e6:,.0f} µs, or {other / own:,.0f} times")
 
 
 def against_scikit_learn():
@@ -81,8 +80,37 @@ def against_decodanda():
         report(f"{name}, ridge, 2 × 2 × 2", own, "decodanda", seconds(call, 3) / (FEW + 1))
 
 
+def dichotomies():
+    """Decoding, CCGP and PS of all 35 splits, each with 25 draws of its null, in one region."""
+    conditions = study(2, 4)[1].loc[np.arange(320) % 32].reset_index(drop=True)
+    data = np.random.default_rng(0).normal(size=(320, N_FEATURES))
+    session = {factor: conditions[factor].to_numpy() for factor in FACTORS}
+    session |= {"raster": data, "trial": np.arange(len(data))}
+    peer = Decodanda(session, {factor: [0, 1] for factor in FACTORS}, classifier=RidgeClassifier())
+    splits = list(peer.all_dichotomies(balanced=True).values())
+
+    def theirs():
+        for split in splits[::7]:
+            peer.decode_with_nullmodel(split, 0.75, cross_validations=4, nshuffles=25)
+            peer.CCGP_with_nullmodel(split, 1, 25, max_semantic_dist=3)
+            peer.PS_with_nullmodel(split, 25, max_semantic_dist=3)
+
+    start = time.perf_counter()
+    theirs()
+    other = 7 * (time.perf_counter() - start)
+    call = partial(na.dichotomies, data, conditions, factors=FACTORS, n_jobs=1)
+    assert len(splits) == len(call().table) == 35
+    for options in (
+        {"classifier": "ridge", "null": "geometric", "permutations": 25},
+        {"null": "geometric", "permutations": 25},
+        {},
+    ):
+        report(f"dichotomies {options}", seconds(partial(call, **options), 3), "decodanda", other)
+
+
 if __name__ == "__main__":
     describe_machine()
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
         against_scikit_learn()
         against_decodanda()
+        dichotomies()

@@ -80,6 +80,8 @@ def main():
     speed = cache_speed()
     print(f"This core: {gflops(np.float64):.0f} GFLOPS, {speed / 1e9:.0f} GB/s from its cache\n")
 
+    time = cpu_seconds(call, 15)
+    print(f"The default test: {time:.3f} s, {slow / time:,.0f} times faster\n")
     for null, n_entries in ENTRIES.items():
         time = cpu_seconds(ours(N_REGIONS, null=null)[1], 15)
         fetching = 8 * n_entries * len(FACTORS) * N_REGIONS * N_SHUFFLES / speed
@@ -91,7 +93,7 @@ def main():
         print(f"  ten times the regions:  {more_regions / time:.1f} times the time\n")
 
     for permutations in (1_000, 10_000, 100_000):
-        call = ours(N_REGIONS, permutations=permutations)[1]
+        call = ours(N_REGIONS, null="within", permutations=permutations)[1]
         tracemalloc.start()
         call()
         peak = tracemalloc.get_traced_memory()[1]

@@ -68,7 +68,7 @@ class Replicated(NamedTuple):
             return draws.sign_flips(len(values)), values[:, 0]
         n = min(len(values), _MOST_SIGNS)
         sets = np.array([np.nansum(values[first::n], axis=0) for first in range(n)])
-        products = np.einsum("ivs,jvs->ijs", sets, sets).reshape(n * n, -1)
+        products = np.einsum("ivs,jvs->ijs", sets, sets)[np.triu_indices(n)]
         size = np.where(np.abs(products).max(axis=0) > 0, np.abs(products).max(axis=0), np.nan)
         return draws.between_pieces(np.arange(n), flip=True), products / size
 

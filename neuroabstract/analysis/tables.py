@@ -136,6 +136,7 @@ def _with_interval(analysis: Analysis, column: str, values: Floats) -> dict[str,
         return dict(zip(ends, accuracy_interval(mean_of_scores(own), own, n), strict=True))
 
     if analysis.options.level in ("group-mean", "pseudo-population"):
+        n = n[source.used] if isinstance(source, Population) else n
         found = accuracy_interval(values, values[None], np.median(n, keepdims=True))
         return {column: values} | dict(zip(ends, found, strict=True))
     return {column: values} | analysis.each.gathered(interval)

@@ -93,11 +93,10 @@ def _connect(height: Floats, order: Ints, starts: Ints, targets: Ints) -> tuple[
     for node in order:
         parent[node] = large = node
         for edge in range(starts[node], starts[node + 1]):
-            if (small := parent[targets[edge]]) < 0:
-                continue
-            while parent[small] != small:
+            small = parent[targets[edge]]
+            while small >= 0 and parent[small] != small:
                 small = parent[small]
-            if small == large:
+            if small < 0 or small == large:
                 continue
             for root in (large, small):
                 gained[root] += np.sqrt(size[root]) * (since[root] - height[node])

@@ -197,7 +197,7 @@ def project(options: ProjectionOptions) -> RegionResult:
     Examples
     --------
     >>> trials = {"run": [1, 1, 2, 2], "hand": ["left", "right"] * 2, "rt": [0.4, 0.5, 0.7, 0.3]}
-    >>> patterns = np.array([[-1, 0], [1, 0], [-3, 0], [3, 0]])
+    >>> patterns = np.array([[-1, 5], [1, 5], [-3, 5], [3, 5]])
     >>> na.project(patterns, trials, factors=["hand"]).table[["projection", "rt"]].to_numpy().T
     array([[-1. ,  1. , -3. ,  3. ],
            [ 0.4,  0.5,  0.7,  0.3]])

@@ -46,6 +46,8 @@ class Section:
         Its methods, and what they may cite beyond the usual references.
     findings, explored
         Its paragraphs at the top of the page, and whether the explorer has it.
+    folder
+        Where its tables are files, if they are.
     """
 
     command: str
@@ -59,6 +61,7 @@ class Section:
     summary: str
     findings: Sequence[str] = ()
     explored: bool = False
+    folder: Path | None = None
 
 
 class Comparison(NamedTuple):
@@ -101,7 +104,10 @@ def _content(section: Section) -> dict[str, Any]:
     of_regions = cast(RegionRecord, record) if "measure" in record else None
     column = of_regions["measure"]["column"] if of_regions else None
     listed = {name: t for name, t in tables.items() if not (column and name.endswith(_ONLY_DRAWN))}
-    shown, clusters = listings(listed, of_regions), tables.get(f"{command}_clusters")
+    shown, clusters = (
+        listings(listed, of_regions, section.folder),
+        tables.get(f"{command}_clusters"),
+    )
     fitted = record["first_level"]["left_out"] if "first_level" in record else []
     lost = pd.DataFrame(_pooled([*fitted, *record.get("left_out", ())]), dtype=object)
     lost = lost.dropna(axis=1, how="all")
@@ -156,7 +162,9 @@ class Listing(NamedTuple):
     unprinted: str
 
 
-def listings(tables: Mapping[str, pd.DataFrame], record: RegionRecord | None) -> dict[str, Listing]:
+def listings(
+    tables: Mapping[str, pd.DataFrame], record: RegionRecord | None, folder: Path | None
+) -> dict[str, Listing]:
     """The main table comes first. It has a `record` if it is a table of regions."""
     main, found, room = next(iter(tables.values())), {}, _MOST_CELLS
     ranks = _ranks(main, record) if record else pd.DataFrame()
@@ -167,7 +175,7 @@ def listings(tables: Mapping[str, pd.DataFrame], record: RegionRecord | None) ->
         fits = table.size <= room
         room -= table.size if fits else 0
         printed = _printed(table, order, tested=table is main or name.endswith("_clusters"))
-        whole = _as_file(table) if fits else ""
+        whole = _as_file(table, folder and folder / f"{name}.tsv") if fits else ""
         found[name] = Listing(f"{name}.tsv", len(table), rows, which, whole, *printed)
     return found
 
@@ -224,7 +232,11 @@ def _printed(table: pd.DataFrame, order: Ints, *, tested: bool) -> tuple[pd.Data
     return table.take(order[:_FEW_PRINTED]), words
 
 
-def _as_file(table: pd.DataFrame) -> str:
+def _as_file(table: pd.DataFrame, path: Path | None) -> str:
+    """The file itself, unless a spreadsheet has saved it in another form."""
+    header = "\t".join(table.columns).encode() + b"\n"
+    if path and (content := path.read_bytes()).startswith(header):
+        return packed(content)
     with TemporaryDirectory(prefix="neuroabstract-") as scratch:
         write_table(table, path := Path(scratch, "table.tsv"))
         return packed(path.read_bytes())

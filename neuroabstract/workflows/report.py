@@ -1,5 +1,6 @@
 """A folder of results as one HTML page."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +48,7 @@ def write_report(folder: PathLike) -> Path:
             result = read_result(path, record)
             for own in (result.record, *([result._view.record] if result._view else ())):
                 own.update(_shareable(own, root))
-            sections.append(_section(path.stem, place, result))
+            sections.append(replace(_section(path.stem, place, result), folder=path.parent))
             explored |= {place.removesuffix(".json"): result._view} if result._view else {}
         elif path.stem == "run-glm":
             sections.append(_first_level(path, place, _shareable(record, root)))

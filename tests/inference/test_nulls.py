@@ -160,7 +160,7 @@ def test_the_papers_variant_gives_each_region_its_own_shuffles(rng):
 
 def test_the_family_can_span_factors_and_leaves_out_regions_without_a_score(rng):
     conditions = factorial(4, 4)
-    data, options = noisy(conditions, rng), {"factors": AB, "regions": LABELS}
+    data, options = noisy(conditions, rng), {"factors": AB, "regions": LABELS, "null": "within"}
     alone = na.parallelism(data, conditions, **options).table
     both = na.parallelism(data, conditions, family="regions-and-factors", **options).table
     np.testing.assert_allclose(both["p_fwe"], np.minimum(2 * alone["p_fwe"], 1))

@@ -240,7 +240,7 @@ def test_sides_that_cannot_be_contrasted(rng):
     fails("'a' is a factor", by="a", measure="ps_cv")
     fails("Say what to contrast")
     fails("Say what to contrast", by="day", between=["x", "y"])
-    fails("takes two regions", between=["x"])
+    fails("takes two", between=["x"])
     fails("no region 'x'", between=["x", "all"])
     fails("names 'all' twice", between=["all", "ALL"])
     fails("ps has no use for `classifier`", by="day", classifier="ridge")

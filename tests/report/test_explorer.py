@@ -27,15 +27,15 @@ def browser():
     if not path:
         pytest.skip("chromium is not on the PATH, and NEUROABSTRACT_CHROMIUM is not set")
     flags = ["--no-first-run", *(f"--disable-{name}" for name in FLAGS)]
-    expect.set_options(timeout=30_000)
+    expect.set_options(timeout=15_000)
     with sync_playwright() as driver:
         yield driver.chromium.launch(executable_path=path, args=flags)
 
 
 @contextmanager
-def opened(browser, path):
+def opened(browser, path, width=1280):
     """A laptop's window with a touch screen, in which any error or request fails the test."""
-    page, faults = browser.new_page(viewport={"width": 1280, "height": 800}, has_touch=True), []
+    page, faults = browser.new_page(viewport={"width": width, "height": 800}, has_touch=True), []
     own = "data:", "blob:", path.as_uri()
     page.on("console", lambda message: message.type == "error" and faults.append(message.text))
     page.on("pageerror", lambda error: faults.append(error))
@@ -177,13 +177,13 @@ def test_two_explorers_of_a_volume_over_time_leave_each_other_alone(browser, tmp
     result = na.parallelism(subjects, permutations=0, **options)
     with opened(browser, notebook(tmp_path / "cells.html", result, result)) as page:
         first, second = (page.frame_locator(f"iframe >> nth={n}") for n in (0, 1))
-        expect(first.locator("#chosen")).to_have_text(re.compile("^m at 0.[12]"))
+        expect(first.locator("#chosen")).to_have_text(re.compile("^m at time 0.[12]"))
         page.mouse.click(*point(first, 0.14, 0.5))
         second.locator("#view").select_option("Slices")
         second.locator("#cut-x").press("ArrowLeft")
-        expect(second.locator("#chosen")).to_have_text(re.compile("^n at 0.[12]"))
+        expect(second.locator("#chosen")).to_have_text(re.compile("^n at time 0.[12]"))
         expect(second.locator("#course .point")).to_have_count(25)
-        expect(first.locator("#chosen")).to_have_text(re.compile("^m at 0(.01)?$"))
+        expect(first.locator("#chosen")).to_have_text(re.compile(r"^m at time 0(.01)?( |$)"))
         for frame in first, second:
             assert frame.locator("html").evaluate("page => page.scrollHeight <= innerHeight")
 
@@ -200,6 +200,7 @@ def test_two_explorers_of_the_cortex_leave_each_other_alone(browser, tmp_path, c
         expect(first.locator("#chosen")).to_have_text("L_PGi (Default)")
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::neuroabstract.AnalysisWarning")
 def test_a_report_over_time_and_in_a_volume_on_screen_and_on_paper(browser, tmp_path, rng):
     subjects, options = in_volume_over_time(rng)
@@ -209,7 +210,7 @@ def test_a_report_over_time_and_in_a_volume_on_screen_and_on_paper(browser, tmp_
     with opened(browser, na.write_report(tmp_path / "out")) as page:
         expect(page.locator("#view")).to_have_value("Time course")
         page.mouse.click(*point(page, 0.14, 0.5))
-        expect(page.locator("#chosen")).to_have_text(re.compile("^m at 0(.01)?$"))
+        expect(page.locator("#chosen")).to_have_text(re.compile(r"^m at time 0(.01)?( |$)"))
         page.select_option("#view", "Slices")
         page.locator("#cut-x").press("ArrowLeft")
         expect(page.locator("#region")).to_have_value("n")
@@ -219,11 +220,11 @@ def test_a_report_over_time_and_in_a_volume_on_screen_and_on_paper(browser, tmp_
         page.select_option("#view", "Train × test")
         page.select_option("#time", "0.2")
         page.touchscreen.tap(*point(page, 0.85, 0.15))
-        expect(page.locator("#chosen")).to_have_text("n (0 to 2) at 0.2")
+        expect(page.locator("#chosen")).to_have_text("n (0 to 2) at time 0.2")
         page.goto("about:blank")
         page.go_back()
         expect(page.locator("#heading")).to_contain_text("Transfer across b")
-        expect(page.locator("#chosen")).to_have_text("n (0 to 2) at 0.2")
+        expect(page.locator("#chosen")).to_have_text("n (0 to 2) at time 0.2")
         assert menus(page, "result", "region", "test", "time") == ["t/transfer", "n", "2", "0.2"]
 
         long = page.locator(".table", has_text="decode_subjects.tsv")
@@ -277,3 +278,72 @@ def test_labels_stay_text_in_the_report_and_in_a_notebook(browser, tmp_path, rng
                 page.select_option("#result", "z/decode")
                 expect(page.locator("#values")).to_contain_text("accuracy")
                 expect(page.locator("#geometry")).to_be_hidden()
+
+
+@pytest.fixture
+def searched(tmp_path, rng, blank_pictures):
+    """The folder of a simulated searchlight, with a code for a in a corner, and its kinds of code."""
+    cells, inside = factorial(2, 5, runs=2), np.arange(14 * 14 * 6)
+    brain = BrainAxis((Structure(VOLUME, inside),), (14, 14, 6), np.diag([4.0, 4, 4, 1]))
+    data = rng.normal(size=(7, 20, len(inside)))
+    data[..., :170] += 2 * additive(cells, ["a"], 170, rng)
+    subjects = [na.Patterns(own, cells, features=brain) for own in data]
+    options = {"factors": ["a", "b"], "regions": "searchlight:4mm", "permutations": 39}
+    each = na.parallelism(subjects, **options, correction="tfce"), na.decode(subjects, **options)
+    for result in (*each, na.codes(*each)):
+        result.save(tmp_path / "out")
+    return tmp_path / "out"
+
+
+@pytest.mark.filterwarnings("ignore::neuroabstract.AnalysisWarning")
+def test_the_tables_and_the_explorer_are_one_thing(browser, searched):
+    result = na.load(searched / "ps.tsv")
+    with opened(browser, na.write_report(searched)) as page:
+        expect(page.locator("#region option").last).to_contain_text("of 1,176 are listed")
+        page.select_option("#result", "codes")
+        expect(page.locator("#values")).to_contain_text("code abstract")
+        expect(page.locator("#kinds")).to_contain_text("neither")
+
+        page.locator(".table", has_text="ps_clusters.tsv").locator("tbody tr").first.click()
+        peak = result.tables["ps_clusters"]["region"][0]
+        expect(page.locator("#chosen")).to_have_text(f"{peak} in cluster 1")
+        expect(page.locator("#result")).to_have_value("ps")
+        row = page.locator(".table", has_text="ps.tsv").locator("tbody tr").nth(301)
+        row.click()
+        cells = row.locator("td").all_inner_texts()
+        assert menus(page, "region", "target") == [cells[0], "b"]
+
+        page.locator("#cut-z").press("End")
+        expect(page.locator("#chosen")).to_contain_text("No region at")
+        expect(page.locator("#values")).not_to_contain_text("ps")
+
+
+SMALLEST_PRINT = """() => Math.min(...[...document.querySelectorAll("main *")]
+    .filter((each) => each.offsetHeight && each.textContent.trim())
+    .map((each) => parseFloat(getComputedStyle(each).fontSize) * 0.75))"""
+
+
+@pytest.mark.filterwarnings("ignore::neuroabstract.AnalysisWarning")
+def test_on_a_phone_and_on_paper(browser, tmp_path, rng):
+    cells = factorial(2, 12, runs=2).astype({"b": str}).replace({"b": {"1": "a long name"}})
+    data = rng.normal(size=(6, 48, 9)) + additive(cells, ["a"], 9, rng)
+    na.transfer(data, cells, factors=["a"], across="b").save(tmp_path / "out")
+    with opened(browser, na.write_report(tmp_path / "out"), width=390) as page:
+        finding = page.locator(".finding p").first
+        expect(finding).to_contain_text("a transfers for")
+        box = finding.bounding_box()
+        assert box["y"] + box["height"] < 700
+        for ticks in ("#map .xtick", "#map .ytick"):
+            expect(page.locator(ticks)).to_have_count(12)
+
+        picture = page.locator(".picture").first
+        before = picture.locator("img").bounding_box()["width"]
+        picture.click()
+        assert picture.locator("img").bounding_box()["width"] > 1.5 * before
+        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+        page.set_viewport_size({"width": 695, "height": 800})  # A4, less the margins.
+        page.emulate_media(media="print")
+        widest = "all => Math.max(...all.map(each => each.getBoundingClientRect().right))"
+        assert page.locator("table, img").evaluate_all(widest) <= 695
+        assert page.evaluate(SMALLEST_PRINT) >= 6.99

@@ -187,7 +187,8 @@ def test_methods_name_the_source_of_p_and_every_choice(sample):
 
 def test_the_correction_over_factors_counts_toward_the_resolution_of_p(sample, tmp_path):
     with pytest.warns(na.AnalysisWarning, match="over 2 factors.*more permutations"):
-        result = na.parallelism(*sample, **FACTORS, permutations=29, family="regions-and-factors")
+        options = {"permutations": 29, "family": "regions-and-factors", "null": "within"}
+        result = na.parallelism(*sample, **FACTORS, **options)
     result.save(tmp_path)
     assert "Look<th>Resolution of p" in na.write_report(tmp_path).read_text()
 
