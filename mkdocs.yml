@@ -1,7 +1,8 @@
 site_name: neuroabstract
 use_directory_urls: false  # so that the built pages open from a folder
 exclude_docs: |
-  hooks.py
+  *.py
+  /search.js
   __pycache__/
 hooks: [docs/hooks.py]
 validation:
@@ -24,6 +25,7 @@ plugins:
             docstring_style: numpy
             docstring_options: {warnings: false}
             docstring_section_style: list
+            extensions: [docs/hooks.py]
             filters: ["!^_"]
             separate_signature: true
             show_root_heading: true
@@ -31,10 +33,12 @@ plugins:
             show_source: false
 nav:
   - index.md
+  - idea.md
   - Tutorials:
       - A simulated study: tutorial.md
       - A real cerebellum: cerebellum.md
       - Spikes and M/EEG: time.md
+      - The whole geometry: whole.md
   - How to:
       - Bring your own data: inputs.md
       - Fit your own study: glm.md

@@ -30,6 +30,18 @@ def of_sessions(subjects, **options):
     return na.contrast(over_time, between=["x", "y"], level="pseudo-population", **options)
 
 
+def beside_codes(measure, factors, subjects, **options):
+    """With an unrelated code for each of these factors, as there is no value without one."""
+    rng, coded = np.random.default_rng(options["seed"]), []
+    for one in subjects:
+        data = one.data + sum(realistic.each_of(rng, one.conditions[f]) for f in factors)
+        coded.append(na.Patterns(data, one.conditions))
+    return measure(coded, **options)
+
+
+BLIND = "`angles", "`contrast"
+"""What a code for one factor is no effect for."""
+
 POOLED = {"level": "pseudo-population"}
 SIZES = {"10": (10, {}), "3": (3, {}), "1": (1, {}), "pooled": (10, POOLED)}
 
@@ -44,10 +56,9 @@ TABLES = {
     "others": {
         f"`{name}`, {n}": (measure, n, is_decoded)
         for name, (measure, is_decoded) in {
-            "dichotomies": (partial(na.dichotomies, splits=1), False),
-            "angles": (na.angles, True),
-            "components": (na.components, True),
-            "project": (na.project, True),
+            "dichotomies": (partial(na.dichotomies, splits=35), False),
+            "angles": (partial(beside_codes, na.angles, "ab"), True),
+            "components": (partial(beside_codes, na.components, "b"), True),
             "ps --numeric": (partial(na.parallelism, numeric="a"), False),
         }.items()
         for n in (8, 3)
@@ -59,7 +70,7 @@ TABLES = {
 def rate(table, name, study, code, n_data_sets):
     """The percentage of p ≤ 0.05 for the first target, which is the factor a."""
     (measure, n_subjects, is_decoded), found = TABLES[table][name], []
-    if is_decoded and study in realistic.DECODABLE:
+    if (is_decoded and study in realistic.DECODABLE) or (code and name.startswith(BLIND)):
         return "–"
     for seed in range(n_data_sets // realistic.N_REGIONS):
         subjects = realistic.sample(study, n_subjects, seed, code)
@@ -67,8 +78,7 @@ def rate(table, name, study, code, n_data_sets):
             result = realistic.analysed(measure, subjects, seed)
         except na.InputError:
             return "refused"
-        rows = result.tables.get("project_summary", result.table)
-        found += list(rows["p"].to_numpy().reshape(realistic.N_REGIONS, -1)[:, 0])
+        found += list(result.table["p"].to_numpy().reshape(realistic.N_REGIONS, -1)[:, 0])
     return "n/a" if np.isnan(found).all() else f"{100 * np.mean(np.array(found) <= 0.05):.1f}"
 
 
@@ -85,7 +95,7 @@ def main():
         names = TABLES[table]
         each = ((name, *row) for row in rows.values() for name in names)
         jobs = (delayed(rate)(table, *job, given.data_sets) for job in each)
-        cells = iter(Parallel(-1, backend="multiprocessing", batch_size=1)(jobs))
+        cells = Parallel(-1, return_as="generator", batch_size=1)(jobs)
         print("\n| Study |", " | ".join(names), "|\n|---|" + "---|" * len(names))
         for row in rows:
             print(f"| {row} |", " | ".join(next(cells) for _ in names), "|", flush=True)

@@ -8,4 +8,4 @@ from neuroabstract.core.errors import InputError
 def check_torch() -> None:
     """Refuse to go on without the optional library."""
     if find_spec("torch") is None:
-        raise InputError("Networks need torch. Install neuroabstract with the extra [ann].")
+        raise InputError("Networks need torch. Run: pip install torch")

@@ -202,8 +202,10 @@ def _resolved(
 def _documented(function: Callable[..., Any], declared: Mapping[str, Option]) -> str:
     lines = ["\n\nParameters\n----------"]
     for name, item in declared.items():
-        choices = f" : {{{', '.join(map(repr, item.choices))}}}" if item.choices else ""
-        lines += [name + choices, textwrap.indent(textwrap.fill(item.help, 92), "    ")]
+        words = [item.help]
+        words += [f"One of {joined(map(repr, item.choices), 'or')}."] if item.choices else []
+        words += [] if item.default in (REQUIRED, None, (), {}) else [f"Default: {item.default!r}."]
+        lines += [name, textwrap.indent(textwrap.fill(" ".join(words), 92), "    ")]
     head, *sections = re.split(r"(?=\n\n\w+\n---)", inspect.getdoc(function) or "")
     return "".join([head, "\n".join(lines), *sections])
 

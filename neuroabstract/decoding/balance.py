@@ -98,7 +98,8 @@ def without_baselines(data: Floats, sets: Ints | None, shares: Floats | None = N
         for rows in group_columns(sets, int(sets.max()) + 1):
             # Less its first row, so that a feature that is constant in the set becomes exactly 0.
             own = np.subtract(data[rows], data[rows[0]], dtype=np.float64)
-            centre = own.mean(axis=0) if shares is None else shares[rows] @ own / shares[rows].sum()
+            weights = np.ones(len(rows)) if shares is None else shares[rows]
+            centre = np.tensordot(weights, own, 1) / weights.sum()
             moved[rows] = np.subtract(own, centre, out=own)
             mean += (centre + data[rows[0]]) * (len(rows) / len(data))
         moved += mean

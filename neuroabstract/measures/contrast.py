@@ -192,7 +192,9 @@ def _plan(measure: Measure, sample: Sample, options: ContrastOptions) -> Plan:
             own_values = [{key: x[number] for key, x in side.items()} for side in found]
             values = [side.pop("values") for side in own_values if thins]
             shape = -1, 2, len(targets), len(places.outer)
+            counts = [side.pop("n_features") for side in own_values][: 2 - bool(options.by)]
             done = _difference(options, np.reshape(values, shape), own_values, ())
+            done.details.update(dict.fromkeys(["n_features", "n_expected"], sum(counts)))
             yield Job(partial(_as_it_is, done), shape[-1], shape[-1], number)
 
     return Plan(

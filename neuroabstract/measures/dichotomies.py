@@ -37,7 +37,7 @@ from neuroabstract.results.region_result import RegionResult
 _SCORES = "accuracy", "ccgp", "ps"
 
 _IN_A_BAND = 100
-"""Splits × draws, from whose mean and SD the band of a null comes."""
+"""Splits × draws, from whose mean and SD the band of a null comes. Draws are at most ten."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -174,7 +174,7 @@ def _scores(
     for r, values in own.items():
         found[:, :, r] = *decoder(values), parallelism(values)
         rng, null = np.random.default_rng([options.seed, subject, sites[r]]), []
-        for _ in range(-(-_IN_A_BAND // len(sides)) if decoder.is_fast else 2):
+        for _ in range(min(10, -(-_IN_A_BAND // len(sides))) if decoder.is_fast else 2):
             order = np.lexsort([rng.random(len(values)), *decoder.held.T])
             mixed = values[order][np.lexsort(decoder.held.T).argsort()]
             null.append([decoder(mixed)[0], decoder(x := moved(values, rng))[1], parallelism(x)])

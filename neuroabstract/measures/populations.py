@@ -50,7 +50,7 @@ def pseudo_values(
     parts: Sequence[Part],
     places: Places,
 ) -> dict[str, Floats]:
-    """One side's `values` of any measure, and its `signals_of`, with the sessions first."""
+    """One side's `values` of any measure, its `n_features` and its `signals_of`, with the sessions first."""
     whole = sample.some([part.number for part in parts], [part.rows for part in parts])
     plain = Options(
         None, level=options.level, remove_mean=options.remove_mean, n_jobs=options.n_jobs
@@ -92,7 +92,8 @@ def pseudo_values(
         parts[out].number: scores([k for k in every if k != out])
         for out in track(every, len(parts), "Sessions")
     }
-    found = {}
+    each = (places.filled(own.held.n_features * 1.0, own.places) for own in observations)
+    found = {"n_features": np.tile(np.nansum(list(each), axis=0), (n, 1))}
     for key, value in centre.items():
         each_out = np.array([without.get(k, centre).get(key, np.nan * value) for k in range(n)])
         deviations = (n - 1) * (each_out.mean(axis=0) - each_out)

@@ -13,7 +13,7 @@ from matplotlib.colors import to_hex
 from plotly.offline import get_plotlyjs
 
 from neuroabstract.core.arrays import Floats
-from neuroabstract.core.axes import TIME, as_label, target_noun
+from neuroabstract.core.axes import TEST, TIME, TRAIN, as_label, target_noun
 from neuroabstract.core.claims import CODES
 from neuroabstract.core.regions import Footprint
 from neuroabstract.report.templates import packed, render
@@ -108,15 +108,15 @@ def _target(view: View, name: str, columns: list[str]) -> dict[str, Any]:
     rows, banded = view.targets[name].reset_index(drop=True), view.timed and view.interval
     shown = [c for c in rows if re.sub("_(low|high)$", "", str(c)) in (*columns, "chance")]
     claims = view.claims_of(name) if view.threshold else {}
+    counted = rows["tier"][rows[TRAIN] != rows[TEST]] if view.transfers else rows["tier"]
     found: dict[str, Any] = {
         "name": name,
         "values": {column: _listed(rows[column]) for column in shown},
         "band": _listed(view.with_interval(rows)[["low", "high"]].T) if banded else None,
         "tier": rows["tier"].tolist(),
         "cluster": rows["cluster"].fillna(0).astype(int).tolist() if "cluster" in rows else None,
-        "count": ", ".join(
-            f"{(rows['tier'] >= tier).sum():,} {word}" for tier, word in claims.items()
-        ),
+        "count": ", ".join(f"{(counted >= tier).sum():,} {word}" for tier, word in claims.items())
+        + " away from training" * (view.transfers and bool(claims)),
         "highest": int(rows["strength"].fillna(-np.inf).argmax()),
     }
     if view.has("null"):

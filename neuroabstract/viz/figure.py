@@ -141,11 +141,29 @@ def subtitle(axes: Axes, text: str) -> None:
     axes.title.set_text(f"{axes.get_title()}\n{text}".strip())
 
 
-def label_point(axes: Axes, text: str, x: float, y: float) -> None:
-    """Write small plain text above a point, on a halo that keeps it legible over lines."""
+def label_point(axes: Axes, text: str, x: float, y: float, *, beside: bool = False) -> None:
+    """Write small plain text above a point or beside it, on a halo that keeps it legible."""
     halo = [withStroke(linewidth=2.5, foreground="w")]
-    style: dict[str, Any] = {"ha": "center", "size": "small", "path_effects": halo}
-    axes.annotate(text, (x, y), (0, 5), textcoords="offset points", **style)
+    style: dict[str, Any] = {"size": "small", "path_effects": halo, "textcoords": "offset points"}
+    axes.annotate(text, (x, y), (4 * beside, 5), ha="left" if beside else "center", **style)
+
+
+def mark_cuts(figure: Figure, axis: int) -> dict[str, Artist]:
+    """Put a triangle where an interval runs past an end of the x or the y axis. Returns any key."""
+    key: dict[str, Artist] = {}
+    for axes in figure.axes:
+        drawn = (own for own in axes.collections if own.get_transform() == axes.transData)
+        points = np.vstack(
+            [np.empty((0, 2)), *(p.vertices for own in drawn for p in own.get_paths())]
+        )
+        limits = axes.get_xlim(), axes.get_ylim()
+        for sign, end, mark in zip((-1, 1), limits[axis], ("<>", "v^")[axis], strict=True):
+            if len(past := points[sign * (points[:, axis] - end) > 0]):
+                past[:, axis] = end
+                style: dict[str, Any] = {"c": "0.25", "ms": 4, "clip_on": False, "zorder": 4}
+                (key["goes on past the axis"],) = axes.plot(*past.T, mark, **style)
+        axes.set(xlim=limits[0], ylim=limits[1])
+    return key
 
 
 def blank(size: tuple[float, float], title: str, key: str = "", *, fixed: bool = False) -> Figure:

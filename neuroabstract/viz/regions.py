@@ -17,6 +17,7 @@ from neuroabstract.viz.figure import (
     FILLS,
     label_point,
     laid_out,
+    mark_cuts,
     short,
     subtitle,
     with_key,
@@ -122,13 +123,16 @@ def plot_ps_cv(chosen: Selection) -> Figure:
         for axes in figure.axes:
             axes.axhline(1, **_PARALLEL)
         axes.set_ylim(np.clip(axes.get_ylim(), (_REACH[0], 1.05), _REACH[1]).tolist())
+        if mark_cuts(figure, 1):
+            words = f"{figure.get_supxlabel()} Triangles: it goes on past the axis."
+            figure.supxlabel(words, fontsize="small", color="0.35", wrap=True)
         return figure
     figure, drawn, key = _line_by_line(chosen, _STRONG)
     for axes, rows in drawn.items():
         (key["estimate"],) = axes.plot(rows["value"], range(len(rows)), "o", c=COLOURS[0], ms=5)
         key["parallel"] = axes.axvline(1, **_PARALLEL)
     axes.set_xlim(np.clip(axes.get_xlim(), *_REACH).tolist())
-    return with_key(figure, key)
+    return with_key(figure, key | mark_cuts(figure, 0))
 
 
 def plot_shape(chosen: Selection) -> Figure:
@@ -164,7 +168,7 @@ def plot_shape(chosen: Selection) -> Figure:
         axes.margins(x=0.1)
         axes.locator_params(axis="x", nbins=5)
     axes.set_ylim(np.clip(axes.get_ylim(), *_REACH).tolist())
-    return with_key(figure, dict(sorted(key.items(), reverse=True)))
+    return with_key(figure, dict(sorted(key.items(), reverse=True)) | mark_cuts(figure, 1))
 
 
 def _name_dots(axes: Axes, rows: pd.DataFrame, by: str) -> None:
@@ -174,7 +178,7 @@ def _name_dots(axes: Axes, rows: pd.DataFrame, by: str) -> None:
     for label, x, y in rows[[by, "signal", "ps_cv"]].itertuples(index=False):
         name = short(as_label(label), 16)
         half = letter * (len(name) + 1) / 2
-        clear = all(abs(x - u) > half + other or abs(y - v) > _LINE for u, v, other in taken)
+        clear = all(abs(x + half - u) > half + other or abs(y - v) > _LINE for u, v, other in taken)
         if clear and len(taken) < _MOST_NAMED:
-            label_point(axes, name, x, y)
-            taken.append((x, y, half))
+            label_point(axes, name, x, y, beside=True)
+            taken.append((x + half, y, half))

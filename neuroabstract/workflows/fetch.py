@@ -83,7 +83,7 @@ def _newest_snapshot(accession: str) -> tuple[str, dict[str, Any]]:
     try:
         client = import_module("openneuro._download")
     except ModuleNotFoundError as error:
-        raise InputError("fetch needs openneuro-py. Install the extra [fetch].") from error
+        raise InputError("fetch needs openneuro-py. Run: pip install openneuro-py") from error
     logging.getLogger("openneuro").addFilter(_tell_of_retries)
     try:
         found = client._get_download_metadata(dataset_id=accession, max_retries=_RETRIES)

@@ -16,10 +16,8 @@ PAGE = ROOT / "docs/cerebellum.md"
 
 
 def follow_the_page(cli, data, *, whole):
-    """Run its commands on stand-ins for the two clones, and return what they print."""
+    """Run its commands on the files of the clone, and return what they print."""
     lay_out(data, Path("HierarchBayesParcel/examples/data_mdtb"), whole=whole)
-    Path("cerebellar_atlases").mkdir()
-    Path("cerebellar_atlases/Nettekoven_2024").symlink_to(data / "mdtb-cerebellum")
     setup = "".join(block for block in blocks(PAGE, "sh") if "neuroabstract" not in block)
     subprocess.run(["bash", "-ec", re.sub("git clone .*", "", setup)], check=True)
     printed, fewer = "", [] if whole else ["--permutations", 99]
@@ -45,13 +43,13 @@ def value_at_peak(path):
 def assert_the_best_parcel_and_sphere():
     for folder, expected in (("parcels", 0.2374), ("mean-removed", 0.1399)):
         row = demand(f"{folder}/ps.tsv").set_index("region").loc["D3R"]
-        assert round(row["ps"], 4) == expected and row["p_fwe"] <= 0.05
+        assert round(row["ps"], 4) == expected and row["p_aligned_fwe"] <= 0.05
     sphere = demand("searchlight/ps.tsv").set_index(["x", "y", "z"]).loc[PEAK]
-    assert (round(sphere["ps"], 4), sphere["n_features"], sphere["cluster"]) == (0.3811, 33, 1)
+    assert (round(sphere["ps"], 4), sphere["n_features"]) == (0.3811, 33)
     assert value_at_peak(next(Path("mdtb").glob("*_dseg.nii"))) == D3R
     scores = value_at_peak("results/searchlight/ps_stat-ps_statmap.nii.gz")
     assert scores.shape == (2,) and scores[0] == pytest.approx(sphere["ps"])
-    assert value_at_peak("results/searchlight/ps_stat-pfwe_statmap.nii.gz")[0] <= 0.05
+    assert value_at_peak("results/searchlight/ps_stat-palignedfwe_statmap.nii.gz")[0] <= 0.05
     assert Path("cerebellum.png").exists() and Path("D3R.pdf").exists()
 
 
@@ -67,7 +65,5 @@ def test_it_prints_what_the_page_says(cli, data):
     assert_the_best_parcel_and_sphere()
     quoted = "".join(blocks(PAGE, "text")).splitlines()
     assert quoted and [line for line in quoted if line not in printed] == []
-    clusters = demand("searchlight/ps_clusters.tsv").drop(columns=["factor", "region"])
-    for row in clusters.head(3).round(3).to_numpy():
-        assert f"| {' | '.join(f'{value:g}' for value in row)} |" in PAGE.read_text()
+    assert demand("searchlight/ps_clusters.tsv").empty
     assert Path("results/report.html").exists()

@@ -23,7 +23,8 @@ def test_its_commands_print_what_it_says(cli, data, rng, monkeypatch):
     made_up = pd.DataFrame({"participant_id": names, "group": 6 * ["patient", "control"]})
     write_tsv(made_up.assign(age=range(20, 32), motion=rng.random(12)), "participants.tsv")
     printed = ""
-    for words in [[*commands(TUTORIAL)[0], "--permutations", "0"], *commands(PAGE)]:
+    shape = [*commands(PAGE)[0][:-1], "shape", "--measure", "ps_cv"]
+    for words in [[*commands(TUTORIAL)[0], "--permutations", "0"], *commands(PAGE), shape]:
         outcome = cli(*(next(Path().glob(word)) if "*" in word else word for word in words))
         printed += outcome.out + outcome.err
     quoted = "".join(blocks(PAGE, "text")).splitlines()

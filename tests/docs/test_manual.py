@@ -1,6 +1,7 @@
 """The examples in the README and in the manual."""
 
 import re
+import runpy
 import shlex
 import shutil
 import sys
@@ -109,7 +110,6 @@ def check_time(names):
 # Each page with Python examples needs a check of what it says about them.
 CHECKS = {
     "README": check_readme,
-    "index": check_readme,
     "inputs": check_inputs,
     "time": check_time,
     "python": check_python,
@@ -174,6 +174,26 @@ def test_the_tutorial_on_spikes_finds_what_it_says(cli, data, permutations):
     moments = read_tsv("spikes/moments/transfer.tsv").query("factor == 'object' and p_fwe <= 0.05")
     assert len(moments) >= 49 and moments[["train", "test"]].min(axis=None) >= 0
     assert Path("spikes/report.html").exists()
+
+
+@pytest.mark.usefixtures("blank_pictures")
+def test_the_tutorial_on_the_whole_geometry_prints_what_it_says(cli, data):
+    Path("object-position").symlink_to(data / "object-position")
+    page = ROOT / "docs/whole.md"
+    printed = "".join(cli(*quicker(words, None)).out for words in commands(page))
+    quoted = [*"".join(blocks(page, "text")).splitlines(), "position is abstract"]
+    assert [line for line in quoted if line not in printed] == []
+    assert read_tsv("whole/contrast.tsv")["n_features"].tolist() == [264, 264]
+    assert (read_tsv("whole/dichotomies.tsv")["accuracy"] > 0.55).all()
+    assert read_tsv("whole/project.tsv")["time"].nunique() == 20
+
+
+def test_the_three_codes_give_what_the_page_on_the_idea_says():
+    found = runpy.run_path(ROOT / "docs/idea.py")["three_codes"]()[1]
+    page = (ROOT / "docs/idea.md").read_text().replace("−", "-")
+    for name, values in found.items():
+        said = re.search(rf"\| {name} \|.*\| (\S+) \| (\d+)% \| (\d+)% \|", page).groups()
+        np.testing.assert_allclose(values, np.array(said, float) / [1, 100, 100], atol=0.03)
 
 
 @pytest.mark.usefixtures("blank_pictures")

@@ -3,7 +3,10 @@
 import os
 import re
 import shutil
+import subprocess
+import sys
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -91,7 +94,7 @@ def cortical(tmp_path, rng, blank_pictures):
 
 def test_the_cortex_answers_to_a_mouse_a_finger_and_keys(browser, cortical):
     report, table = cortical
-    assert report.stat().st_size < 15e6
+    assert report.stat().st_size < 15e6 and "1U54MH091657" in report.read_text()
     with opened(browser, report) as page:
         expect(page.locator("#chosen")).to_have_text("L_PGi (Default)")
         expect(page.locator("#view")).to_have_value("Left lateral")
@@ -251,7 +254,7 @@ def test_a_report_over_time_and_in_a_volume_on_screen_and_on_paper(browser, tmp_
         heights = paper.locator("tbody tr").evaluate_all("all => all.map(row => row.offsetHeight)")
         assert max(heights) < 20
         n_significant = int((result.table["p_fwe"] <= 0.05).sum())
-        expect(paper.locator("tbody tr:visible")).to_have_count(n_significant)
+        expect(paper.locator("tbody").first.locator("tr:visible")).to_have_count(n_significant)
         expect(paper).to_contain_text(f"not printed: {len(result.table) - n_significant} rows")
 
 
@@ -282,7 +285,7 @@ def test_labels_stay_text_in_the_report_and_in_a_notebook(browser, tmp_path, rng
 
 @pytest.fixture
 def searched(tmp_path, rng, blank_pictures):
-    """The folder of a simulated searchlight, with a code for a in a corner, and its kinds of code."""
+    """The folder of a simulated searchlight with a code in a corner, and its kinds of code."""
     cells, inside = factorial(2, 5, runs=2), np.arange(14 * 14 * 6)
     brain = BrainAxis((Structure(VOLUME, inside),), (14, 14, 6), np.diag([4.0, 4, 4, 1]))
     data = rng.normal(size=(7, 20, len(inside)))
@@ -333,8 +336,10 @@ def test_on_a_phone_and_on_paper(browser, tmp_path, rng):
         expect(finding).to_contain_text("a transfers for")
         box = finding.bounding_box()
         assert box["y"] + box["height"] < 700
-        for ticks in ("#map .xtick", "#map .ytick"):
+        for ticks in ("#map .xtick text", "#map .ytick text"):
             expect(page.locator(ticks)).to_have_count(12)
+
+        expect(page.locator("#heading")).to_contain_text(finding.inner_text().split()[3])
 
         picture = page.locator(".picture").first
         before = picture.locator("img").bounding_box()["width"]
@@ -347,3 +352,17 @@ def test_on_a_phone_and_on_paper(browser, tmp_path, rng):
         widest = "all => Math.max(...all.map(each => each.getBoundingClientRect().right))"
         assert page.locator("table, img").evaluate_all(widest) <= 695
         assert page.evaluate(SMALLEST_PRINT) >= 6.99
+
+
+def test_the_built_manual_has_the_keywords_and_a_search_that_needs_no_server(browser, tmp_path):
+    build = [sys.executable, "-m", "mkdocs", "build", "--strict", "--site-dir", tmp_path]
+    subprocess.run(build, cwd=Path(__file__).parents[2], check=True, capture_output=True)
+    page = browser.new_page()
+    page.goto((tmp_path / "search.html").as_uri() + "?q=pseudo-population")
+    page.locator("#mkdocs-search-results a", has_text="How a pseudo-population is made").click()
+    expect(page).to_have_url(re.compile("time.html#how-a-pseudo"))
+    page.goto((tmp_path / "api.html").as_uri())
+    text = " ".join(page.locator("[role=main]").inner_text().split())
+    assert "(options)" not in text and "permutations=1000," in text
+    assert "What the error rate is controlled over. One of 'regions' or" in text
+    page.close()

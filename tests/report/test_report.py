@@ -164,3 +164,34 @@ def test_a_result_that_is_out_of_date_is_named_at_the_top(cli, rng):
     na.compare("out", people, score="age").save("out")
     analysed(rng, remove_mean=True).save("out")
     assert "compare.tsv is out of date" in words(na.write_report("out")).partition("Explorer")[0]
+
+
+def test_a_report_names_no_folder_of_its_author(cli, rng, tmp_path):
+    (own := tmp_path / "private place").mkdir()
+    np.save(own / "sub-01.npy", rng.normal(size=(len(CELLS), 6)))
+    CELLS.rename(columns={"a": "key"}).to_csv(own / "rows.csv", index=False)
+    pd.DataFrame({"key": range(3), "a": [*"uvw"]}).to_csv(own / "keys.csv", index=False)
+    pd.DataFrame({"region": [*"xxxyyy"]}).to_csv(own / "areas.csv", index=False)
+    given = "--conditions", own / "rows.csv", "--lookup", own / "keys.csv", "--factors", "a,b"
+    cli("ps", own / "sub-01.npy", *given, "--region-set", own / "areas.csv", "--out", "out")
+    page = na.write_report("out").read_text()
+    assert "keys.csv" in page and "areas.csv" in page and "private place" not in page
+    assert "Connectome" not in words("out/report.html")
+
+
+def test_the_sentences_of_a_transfer_count_what_they_name(rng):
+    cells = factorial(2, 3, runs=4)
+    data = rng.normal(size=(3, 24, 8, 6)) + 3 * additive(cells, ["a"], 8, rng)[..., None]
+    data[:, :, 0], data[0, 3] = np.nan, np.nan
+    subjects = [na.Patterns(own, cells, times=np.arange(6) * 10) for own in data]
+    options = {"window": (10, 40), "time_unit": "ms", "permutations": 99}
+    na.transfer(subjects, factors=["a"], across="b", **options).save("out")
+    text = words(na.write_report("out"))
+    for said in (
+        "a transfers for 6 of 6 pairs of levels of b, and is decodable in 3 of 3 where trained",
+        "1 observation, 3 features",
+        "controlled at 0.05 over 9 pairs of train and test",
+        "from 10 up to 40 ms",
+        "The region had 7 features",
+    ):
+        assert said in text

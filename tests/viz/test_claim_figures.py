@@ -84,3 +84,12 @@ def test_a_comparison_of_contrasts_names_their_sides_and_draws_the_scores(data):
     compared = na.compare(made, people, score="age")
     assert "by day (1 less 0)" in " ".join(compared._methods())
     assert compared.plot("subjects").axes[0].get_xlabel() == "age"
+
+
+@pytest.mark.parametrize(("kind", "mark", "axis"), [("ps-cv", ">", 0), ("shape", "^", 1)])
+def test_an_interval_that_is_cut_at_the_axis_has_a_mark(data, kind, mark, axis):
+    result = na.parallelism(data, CELLS, **OPTIONS)
+    result.table.loc[0, "ps_cv_high"] = 9
+    figure = result.plot(kind)
+    (marked,) = (line for axes in figure.axes for line in axes.lines if line.get_marker() == mark)
+    assert marked.get_xydata()[:, axis].tolist() == [1.6]

@@ -135,7 +135,8 @@ def test_one_population_is_summarised_by_its_sessions_and_times(subjects):
     assert (
         f"mean accuracy is {on.accuracy.mean():.3f} where trained and {off.accuracy.mean():.3f} "
         f"elsewhere (chance 0.333).\n    The largest accuracy of a transfer is {best.accuracy:.3f} "
-        f"(chance 0.333), from {best.train:g} ms to {best.test:g} ms."
+        f"[{best.accuracy_low:.3f}, {best.accuracy_high:.3f}] (chance 0.333), "
+        f"from {best.train:g} ms to {best.test:g} ms."
     ) in str(moved)
 
 

@@ -133,7 +133,7 @@ def _opened(path: Path) -> Iterator[Any]:
     try:
         from mne import read_epochs
     except ImportError as error:
-        raise InputError(f"{path} needs MNE. Run: pip install 'neuroabstract[mne]'") from error
+        raise InputError(f"{path} needs MNE. Run: pip install mne") from error
     # MNE warns of epochs that were sorted, and pandas of the way in which MNE reads metadata.
     quiet = warnings.catch_warnings(action="ignore")
     with reading(path, "MNE epochs"), errors_in(path), quiet:

@@ -183,7 +183,7 @@ def _open(path: Path, options: SpikeOptions) -> _Session | None:
     try:
         from pynwb import NWBHDF5IO
     except ImportError as error:
-        raise InputError(f"{path} needs pynwb. Run: pip install 'neuroabstract[nwb]'") from error
+        raise InputError(f"{path} needs pynwb. Run: pip install pynwb") from error
 
     # pynwb remarks on every older schema, and on parts of the file that are not used here.
     quiet = warnings.catch_warnings(action="ignore")

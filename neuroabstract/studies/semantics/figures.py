@@ -72,8 +72,8 @@ def plot_geometry(tables: Tables, title: str) -> Figure:
             predicted = _by_model(row[0], rows.assign(model="theory"), "ps_theory", "--")
             legend(row[0], lines | predicted)
         _by_model(row[1], rows, "ccgp")
-        row[0].set(title=f"PS of the {factor}", ylabel="Parallelism score", ylim=(0, 1.03))
-        row[1].set(title=f"CCGP of the {factor}", ylabel="Accuracy", ylim=(0, 1.03))
+        row[0].set(title=f"PS of the {factor}", ylabel="Parallelism score", ylim=(-0.03, 1.05))
+        row[1].set(title=f"CCGP of the {factor}", ylabel="Accuracy", ylim=(-0.03, 1.05))
     _by_model(axes[0, 2], tables["curves"].query("quantity == 'spread'"), "value")
     axes[0, 2].set(title="How item distances differ by context", ylabel="Spread")
     _embedding(axes[1, 2], tables["embedding"].query("model == 'gdln'"), "Gated network's items")
@@ -84,7 +84,10 @@ def _by_model(axes: Axes, table: pd.DataFrame, y: str, form: str = "-") -> dict[
     axes.set_xlabel("Step")
     styles = MODELS | {name: (f"gating: {name}", colour) for name, colour in _RIVALS.items()}
     named = table.assign(model=[styles[model][0] for model in table["model"]])
-    return viz.bands(axes, named, "step", y, "model", dict(styles.values()), form)
+    lines = viz.bands(axes, named, "step", y, "model", dict(styles.values()), form)
+    for number, line in enumerate(lines.values()):
+        line.set_linewidth(viz.coinciding(number, len(lines))["lw"])
+    return lines
 
 
 def _induction(axes: Axes, table: pd.DataFrame) -> None:
