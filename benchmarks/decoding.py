@@ -80,13 +80,16 @@ def against_decodanda():
         report(f"{name}, ridge, 2 × 2 × 2", own, "decodanda", seconds(call, 3) / (FEW + 1))
 
 
-def dichotomies():
-    """Decoding, CCGP and PS of all 35 splits, each with 25 draws of its null, in one region."""
+def dichotomies(name):
+    """Decoding, CCGP and PS of all 35 splits, each with 25 draws of its null, in one region.
+
+    decodanda gets every seventh split.
+    """
     conditions = study(2, 4)[1].loc[np.arange(320) % 32].reset_index(drop=True)
     data = np.random.default_rng(0).normal(size=(320, N_FEATURES))
     session = {factor: conditions[factor].to_numpy() for factor in FACTORS}
     session |= {"raster": data, "trial": np.arange(len(data))}
-    peer = Decodanda(session, {factor: [0, 1] for factor in FACTORS}, classifier=RidgeClassifier())
+    peer = Decodanda(session, {factor: [0, 1] for factor in FACTORS}, classifier=PEERS[name])
     splits = list(peer.all_dichotomies(balanced=True).values())
 
     def theirs():
@@ -98,14 +101,11 @@ def dichotomies():
     start = time.perf_counter()
     theirs()
     other = 7 * (time.perf_counter() - start)
-    call = partial(na.dichotomies, data, conditions, factors=FACTORS, n_jobs=1)
+    call = partial(na.dichotomies, data, conditions, factors=FACTORS, classifier=name, n_jobs=1)
     assert len(splits) == len(call().table) == 35
-    for options in (
-        {"classifier": "ridge", "null": "geometric", "permutations": 25},
-        {"null": "geometric", "permutations": 25},
-        {},
-    ):
-        report(f"dichotomies {options}", seconds(partial(call, **options), 3), "decodanda", other)
+    for options in {"null": "geometric", "permutations": 25}, {}:
+        own = seconds(partial(call, **options), 1)
+        report(f"dichotomies, {name}, {options or 'the default test'}", own, "decodanda", other)
 
 
 if __name__ == "__main__":
@@ -113,4 +113,5 @@ if __name__ == "__main__":
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
         against_scikit_learn()
         against_decodanda()
-        dichotomies()
+        for name in PEERS:
+            dichotomies(name)

@@ -40,7 +40,7 @@ def main():
             rows = scores([s + noise * rng.standard_normal(s.shape, np.float32) for s in signals])
             covered = ((rows["ps_cv_low"] <= target) & (target <= rows["ps_cv_high"])).sum()
             n = rows["ps_cv"].count()
-            share = f" ({n / N_STUDIES:.1%} have a value)" if n < 0.99 * N_STUDIES else ""
+            share = f" ({n / N_STUDIES:.0%})" if n < 0.99 * N_STUDIES else ""
             cells.append(f"{rows['ps_cv'].median():.2f}, {covered / max(n, 1):.1%}{share}")
         print(f"| {n_subjects} | {truth} |", " | ".join(cells), "|", flush=True)
 

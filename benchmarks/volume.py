@@ -144,9 +144,8 @@ def ps(n_voxels, n_subjects):
 
 
 def subjects():
-    ps(20_000, 4)
-    ps(20_000, 8)
-    ps(20_000, 40)
+    for n in 4, 8, 40:
+        ps(20_000, n)
 
 
 def whole():

@@ -194,7 +194,7 @@ def _plan(measure: Measure, sample: Sample, options: ContrastOptions) -> Plan:
             shape = -1, 2, len(targets), len(places.outer)
             counts = [side.pop("n_features") for side in own_values][: 2 - bool(options.by)]
             done = _difference(options, np.reshape(values, shape), own_values, ())
-            done.details.update(dict.fromkeys(["n_features", "n_expected"], sum(counts)))
+            done.details["n_features"] = done.details["n_expected"] = np.sum(counts, axis=0)
             yield Job(partial(_as_it_is, done), shape[-1], shape[-1], number)
 
     return Plan(

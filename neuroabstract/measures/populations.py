@@ -92,8 +92,8 @@ def pseudo_values(
         parts[out].number: scores([k for k in every if k != out])
         for out in track(every, len(parts), "Sessions")
     }
-    each = (places.filled(own.held.n_features * 1.0, own.places) for own in observations)
-    found = {"n_features": np.tile(np.nansum(list(each), axis=0), (n, 1))}
+    counts = [places.filled(own.held.n_features * 1.0, own.places) for own in observations]
+    found: dict[str, Floats] = {"n_features": np.tile(np.nansum(counts, axis=0), (n, 1))}
     for key, value in centre.items():
         each_out = np.array([without.get(k, centre).get(key, np.nan * value) for k in range(n)])
         deviations = (n - 1) * (each_out.mean(axis=0) - each_out)
