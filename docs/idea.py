@@ -58,4 +58,3 @@ if __name__ == "__main__":
     options = {"effect": 0.14, "subjects": 16, "n_regions": 12, "features": 50, "simulations": 100}
     planned = na.power(design, factors=FACTORS, **options)
     planned.plot().savefig(Path(sys.argv[1], "power.png"), dpi=110)
-    print(planned, planned.tables["power_contexts"], sep="\n")

@@ -50,7 +50,7 @@ def pseudo_values(
     parts: Sequence[Part],
     places: Places,
 ) -> dict[str, Floats]:
-    """One side's `values` of any measure, its `n_features` and its `signals_of`, with the sessions first."""
+    """One side's `values` of any measure, `n_features` and `signals_of`, the sessions first."""
     whole = sample.some([part.number for part in parts], [part.rows for part in parts])
     plain = Options(
         None, level=options.level, remove_mean=options.remove_mean, n_jobs=options.n_jobs

@@ -163,7 +163,7 @@ class Listing(NamedTuple):
 
 
 def listings(
-    tables: Mapping[str, pd.DataFrame], record: RegionRecord | None, folder: Path | None
+    tables: Mapping[str, pd.DataFrame], record: RegionRecord | None, folder: Path | None = None
 ) -> dict[str, Listing]:
     """The main table comes first. It has a `record` if it is a table of regions."""
     main, found, room = next(iter(tables.values())), {}, _MOST_CELLS
