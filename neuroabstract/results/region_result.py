@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
 from pathlib import Path
 from textwrap import fill
 from typing import TYPE_CHECKING, Any, Self
@@ -69,7 +70,7 @@ class RegionResult(Result):
         record.setdefault("axes", {"family": family, "targets": [FACTOR] * (FACTOR in columns)})
         return cls(tables, record, read_footprint(record["region_set"], folder))
 
-    @property
+    @cached_property
     def subjects(self) -> pd.DataFrame:
         return whole(self._tables.get(f"{self._name}_subjects", pd.DataFrame()))
 

@@ -176,6 +176,7 @@ def test_the_tutorial_on_spikes_finds_what_it_says(cli, data, permutations):
     assert Path("spikes/report.html").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("blank_pictures")
 def test_the_tutorial_on_the_whole_geometry_prints_what_it_says(cli, data):
     Path("object-position").symlink_to(data / "object-position")

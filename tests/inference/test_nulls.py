@@ -166,7 +166,9 @@ def test_the_family_can_span_factors_and_leaves_out_regions_without_a_score(rng)
     np.testing.assert_allclose(both["p_fwe"], np.minimum(2 * alone["p_fwe"], 1))
     padded = np.hstack([data, np.zeros((16, 3))])
     with pytest.warns(na.AnalysisWarning, match=r"No score in 1 region \(dead\)"):
-        result = na.parallelism(padded, conditions, factors=AB, regions=[*LABELS, *3 * ["dead"]])
+        result = na.parallelism(
+            padded, conditions, **options | {"regions": [*LABELS, *3 * ["dead"]]}
+        )
     np.testing.assert_allclose(result.table["p_fwe"], [*alone["p_fwe"], np.nan, np.nan])
     assert result.record["tests"]["a"]["regions_in_family"] == 3
 

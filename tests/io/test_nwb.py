@@ -109,7 +109,7 @@ def test_a_broken_file_and_a_missing_extra_are_named(untidy, tmp_path, monkeypat
     with pytest.raises(na.InputError, match=r"cut\.nwb cannot be read as NWB"):
         na.read_patterns(cut, **BINS)
     monkeypatch.setitem(sys.modules, "pynwb", None)
-    with pytest.raises(na.InputError, match=r"neuroabstract\[nwb\]"):
+    with pytest.raises(na.InputError, match=r"pip install pynwb"):
         na.read_patterns(untidy[0], **BINS)
 
 

@@ -174,6 +174,7 @@ def notebook(path, *results):
     return path
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::neuroabstract.AnalysisWarning")
 def test_two_explorers_of_a_volume_over_time_leave_each_other_alone(browser, tmp_path, rng):
     subjects, options = in_volume_over_time(rng)
@@ -299,7 +300,8 @@ def searched(tmp_path, rng, blank_pictures):
 
 
 @pytest.mark.filterwarnings("ignore::neuroabstract.AnalysisWarning")
-def test_the_tables_and_the_explorer_are_one_thing(browser, searched):
+def test_the_tables_and_the_explorer_are_one_thing(browser, searched, monkeypatch):
+    monkeypatch.setattr("neuroabstract.report.page._MOST_ROWS", 400)
     result = na.load(searched / "ps.tsv")
     with opened(browser, na.write_report(searched)) as page:
         expect(page.locator("#region option").last).to_contain_text("of 1,176 are listed")

@@ -81,7 +81,9 @@ def test_the_smallest_p_of_a_real_design(cli, data):
     assert "limb, side" in cli.fails("check", data / "msc-motor")
 
 
-@pytest.mark.parametrize(("n_subjects", "effect"), [(3, 0.3), (8, 0.25)])
+@pytest.mark.parametrize(
+    ("n_subjects", "effect"), [(3, 0.3), pytest.param(8, 0.25, marks=pytest.mark.slow)]
+)
 def test_power_is_the_share_of_analysed_studies_that_find_the_code(rng, n_subjects, effect):
     conditions, sizes = factorial(3, 4, runs=2), {"features": 20, "n_regions": 5, "contexts": []}
     table = na.power(conditions, factors=AB, effect=effect, subjects=n_subjects, **sizes).table
