@@ -85,7 +85,7 @@ class Contrasts:
         if not self.is_crossed:  # Only from cross-validated distances can this be the larger.
             power = np.maximum(power, np.linalg.norm(products, axis=0))
         power[~(power > 1e-13 * np.abs(grams.plain.trace(0, 1, 2)))] = np.nan
-        return np.vstack([power**2, gram.reshape(len(gram), -1) @ own, *products]) / power
+        return np.vstack([power**2, gram.reshape(len(gram), -1) @ own, products]) / power
 
     @cached_property
     def _forms(self) -> tuple[Floats, Floats, tuple[Ints, ...]]:

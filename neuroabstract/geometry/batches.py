@@ -17,7 +17,7 @@ MOST_VALUES = 1 << 22
 """Of one region. A larger one is taken alone, and a piece at a time where that is possible."""
 
 _SHARED, _GATHERED = 1 << 19, 1 << 17
-"""How many values are prepared and multiplied at a time. These fit the processor's caches."""
+"""Values that are prepared at a time if regions overlap, and multiplied. These fit the processor's caches."""
 
 _ROUND = 8
 """Regions are filled up with zeros to a multiple of this, so that many have the same size."""
@@ -53,7 +53,8 @@ def batches(
     every, is_used = np.concatenate(members), np.zeros(data.shape[1], bool)
     is_used[every] = True
     columns = np.flatnonzero(is_used)
-    if len(columns) * len(data) > _SHARED and (half := len(members) // 2):
+    most = _SHARED if len(columns) < len(every) else _GATHERED
+    if len(columns) * len(data) > most and (half := len(members) // 2):
         yield from batches(data, members[:half], prepare, remove_mean, first)
         yield from batches(data, members[half:], prepare, remove_mean, first + half)
         return

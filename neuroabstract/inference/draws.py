@@ -15,7 +15,7 @@ from neuroabstract.core.arrays import Bools, Floats, Ints, number_rows
 from neuroabstract.core.scratch import Waiting
 from neuroabstract.inference.correction import Correction, against_null, p_values
 
-_PIECE, _LEAST_DRAWS = 1 << 18, 16
+_PIECE, _KEPT, _LEAST_DRAWS = 1 << 18, 1 << 21, 16
 
 
 class Weights(NamedTuple):
@@ -88,11 +88,12 @@ def carried_out(
     """Each one's `p`, `p_fwe` and any `cluster`, with the sites of all as one family."""
     tests = [replace(test) for test in tests]  # What these read leaves memory with them.
 
-    def null() -> Iterator[Floats]:
+    def drawn() -> Iterator[Floats]:
         each = zip(*(test.null(_step(tests)) for test in tests), strict=True)
         return (np.hstack(pieces) if pieces[1:] else pieces[0] for pieces in each)
 
     observed = np.concatenate([test.observed for test in tests])
+    null = list(drawn()).__iter__ if len(observed) * tests[0].n_draws <= _KEPT else drawn
     if correct:
         p, centre, scale = against_null(observed, null())
         z = ((piece - centre) * scale for piece in null())
