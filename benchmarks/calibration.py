@@ -30,11 +30,11 @@ def of_sessions(subjects, **options):
     return na.contrast(over_time, between=["x", "y"], level="pseudo-population", **options)
 
 
-def beside_codes(measure, factors, subjects, **options):
+def beside_codes(measure, names, subjects, **options):
     """With an unrelated code for each of these factors, as there is no value without one."""
     rng, coded = np.random.default_rng(options["seed"]), []
     for one in subjects:
-        data = one.data + sum(realistic.each_of(rng, one.conditions[f]) for f in factors)
+        data = one.data + sum(realistic.each_of(rng, one.conditions[f]) for f in names)
         coded.append(na.Patterns(data, one.conditions))
     return measure(coded, **options)
 

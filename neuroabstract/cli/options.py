@@ -172,4 +172,4 @@ def save(out: Path, analyse: Callable[[], Any]) -> str:
     sys.stdout.write(f"{result}\n")
     sys.stdout.flush()  # The files and pictures take longer than it takes to read this.
     result.save(out)
-    return f"Wrote {out / next(iter(result.tables))}.tsv, with the other files beside it."
+    return f"Wrote {out / result._name}.tsv, with the other files beside it."

@@ -227,7 +227,9 @@ def _rows(
         rows["weights"] = cells.whole.squared_weights(rows["cells"])
     if cells.by_run:
         rows["means"] = cells.means(values)
-    if repeats:
+    if repeats and repeats.are_few:
+        rows["observations"] = values - repeats.shares @ values
+    elif repeats:
         rows["common"], deviations = repeats.by_partitions(values)
         # A cell's deviations sum to zero, so their contrasts have the same outer products.
         rows["contrasts"] = (helmert(repeats.n_partitions) @ deviations).swapaxes(0, 1)
@@ -246,6 +248,9 @@ def _multiply(batch: Batch, cells: Cells, repeats: Repeats | None, found: Matric
     found.sums[regions] = (real @ rows["cells"])[:, 0]
     found.loudness[regions] = np.hstack([real @ weights, real @ weights**2])
     if not repeats:
+        return
+    if repeats.are_few:
+        found.crossed[regions], found.noise[regions] = repeats.among(gram(rows["observations"]))
         return
     common, contrasts, n = rows["common"], rows["contrasts"], repeats.n_partitions
     spread = contrasts.reshape(*shape[:2], -1).swapaxes(1, 2) @ common

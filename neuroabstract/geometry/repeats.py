@@ -12,12 +12,15 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import helmert
 
 from neuroabstract.core.arrays import Floats, Ints, number_rows
 from neuroabstract.core.design import Design
 from neuroabstract.geometry.block import whitener
 from neuroabstract.geometry.cells import Cells, partitions
 from neuroabstract.geometry.crossvalidated import Repeated
+
+_MOST_MULTIPLIED = 512
 
 
 class Apart(NamedTuple):
@@ -161,7 +164,32 @@ class Repeats:
     def centred(self, values: Floats) -> Floats:
         """About the mean of the observations that are used."""
         values = values - values[0]
-        return values - values[self.repeated.cells.of_row >= 0].mean(axis=0)
+        return values - self.shares @ values
+
+    @cached_property
+    def shares(self) -> Floats:
+        """(n_observations,): the weights of that mean."""
+        return (used := self.repeated.cells.of_row >= 0) / used.sum()
+
+    @property
+    def are_few(self) -> bool:
+        """Whether it is quickest to multiply the single observations."""
+        return len(self.labels) <= min(3 * len(self.repeated.cells), _MOST_MULTIPLIED)
+
+    def among(self, inner: Floats) -> tuple[Floats, Floats]:
+        """`crossed` and `noise`, from the (n_regions, n, n) products of centred observations."""
+        apart, members, means, contrasts = self._maps
+        spread = means @ inner @ contrasts.T
+        crossed = members @ (inner * apart) @ members.T / self.n_pairs
+        return crossed, self.noise_scale * spread @ spread.swapaxes(1, 2).copy()
+
+    @cached_property
+    def _maps(self) -> tuple[Floats, Floats, Floats, Floats]:
+        cells, n = self.repeated.cells, len(self.labels)
+        means, deviations = self.by_partitions(np.eye(n))
+        contrasts = (helmert(self.n_partitions) @ deviations).reshape(-1, n)
+        apart = (self.labels[:, None] != self.labels).all(axis=2) * 1.0
+        return apart, (cells.of_row == np.arange(len(cells))[:, None]) * 1.0, means, contrasts
 
     def by_partitions(self, values: Floats) -> tuple[Floats, Floats]:
         """The cells' means, and what each partition would move them by if all were like that one.

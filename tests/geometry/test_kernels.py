@@ -17,6 +17,8 @@ DESIGNS = {
     "once": factorial(4, 5),
     "runs": factorial(3, 4, runs=3),
     "uneven": factorial(3, 4, runs=3).iloc[[0, 0, 5, 17, *range(2, 36)]],
+    "many runs": factorial(3, 4, runs=5),
+    "many uneven": factorial(3, 4, runs=5).iloc[[0, 0, 5, 17, *range(2, 60)]],
     "missing": factorial(3, 6, runs=2).query("a + b > 0"),
 }
 
