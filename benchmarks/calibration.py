@@ -1,6 +1,7 @@
 """The false-positive rates on the simulated studies of `tests/realistic.py`, as Markdown tables.
 
-python benchmarks/calibration.py [--data-sets 500] [claims] [others]
+python benchmarks/calibration.py --data-sets 400 claims
+python benchmarks/calibration.py --data-sets 1000 others
 """
 
 import argparse
@@ -72,12 +73,16 @@ def rate(table, name, study, code, n_data_sets):
     (measure, n_subjects, is_decoded), found = TABLES[table][name], []
     if (is_decoded and study in realistic.DECODABLE) or (code and name.startswith(BLIND)):
         return "–"
-    for seed in range(n_data_sets // realistic.N_REGIONS):
+    is_slow = name.startswith("`dichotomies")  # It gets a fifth of the data sets.
+    for seed in range(n_data_sets // realistic.N_REGIONS // (5 if is_slow else 1)):
         subjects = realistic.sample(study, n_subjects, seed, code)
         try:
             result = realistic.analysed(measure, subjects, seed)
         except na.InputError:
             return "refused"
+        is_narrow = result.table.iloc[0].get("scope") == "these contexts"
+        if is_narrow and study is realistic.shared_conjunctive_code:
+            return "–"  # Its p claims only alignment, and that is there.
         found += list(result.table["p"].to_numpy().reshape(realistic.N_REGIONS, -1)[:, 0])
     return "n/a" if np.isnan(found).all() else f"{100 * np.mean(np.array(found) <= 0.05):.1f}"
 

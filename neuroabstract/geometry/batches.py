@@ -17,7 +17,7 @@ MOST_VALUES = 1 << 22
 """Of one region. A larger one is taken alone, and a piece at a time where that is possible."""
 
 _SHARED, _GATHERED = 1 << 19, 1 << 17
-"""Values that are prepared at a time if regions overlap, and multiplied. These fit the processor's caches."""
+"""Values that are prepared at a time if regions overlap, and multiplied. They fit the caches."""
 
 _ROUND = 8
 """Regions are filled up with zeros to a multiple of this, so that many have the same size."""
