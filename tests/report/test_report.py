@@ -179,7 +179,7 @@ def test_a_report_names_no_folder_of_its_author(cli, rng, tmp_path):
     assert "Connectome" not in words("out/report.html")
 
 
-def test_the_sentences_of_a_transfer_count_what_they_name(rng):
+def test_the_sentences_of_a_transfer_count_what_they_name(cli, rng):
     cells = factorial(2, 3, runs=4)
     data = rng.normal(size=(3, 24, 8, 6)) + 3 * additive(cells, ["a"], 8, rng)[..., None]
     data[:, :, 0], data[0, 3] = np.nan, np.nan
