@@ -121,8 +121,9 @@ def naming_losses(
 
 
 def comparable(value: Any) -> str:
-    """The form in which values are compared: text without case, with `1.0` as `1`."""
-    return "n/a" if pd.isna(value) else as_label(str(value).strip()).casefold()
+    """The form in which values are compared: without case, `1.0` as `1` and `0,5` as `0.5`."""
+    text = "n/a" if pd.isna(value) else as_label(str(value).strip()).casefold()
+    return re.sub(r"^(-?\d+),(\d+)$", r"\1.\2", text)
 
 
 def matches(table: pd.DataFrame, filters: Mapping[str, Sequence[str]]) -> Bools:

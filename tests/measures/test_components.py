@@ -101,6 +101,18 @@ def test_a_model_takes_its_share_in_every_form(ordered, cli):
     assert "and each model RDM" in na.write_report("components").read_text("utf-8")
 
 
+def test_levels_match_with_a_decimal_comma_or_a_point(ordered, tmp_path):
+    line = squareform(pdist(np.arange(4.0)[:, None], "sqeuclidean"))
+    named = pd.DataFrame(line, pd.Index(np.arange(4) / 4, name="a"), list("wxyz"))
+    named.to_csv(saved := tmp_path / "line.csv", sep=";", decimal=",")
+    rows = CONDITIONS.assign(a=CONDITIONS["a"] / 4)
+    tables = [
+        na.components(ordered, rows, factors=AB, models={"line": model}).table
+        for model in (named, saved)
+    ]
+    pd.testing.assert_frame_equal(*tables)
+
+
 @pytest.mark.parametrize(
     ("model", "rows", "message"),
     [
