@@ -73,8 +73,7 @@ def rate(table, name, study, code, n_data_sets):
     (measure, n_subjects, is_decoded), found = TABLES[table][name], []
     if (is_decoded and study in realistic.DECODABLE) or (code and name.startswith(BLIND)):
         return "–"
-    is_slow = name.startswith("`dichotomies")  # It gets a fifth of the data sets.
-    for seed in range(n_data_sets // realistic.N_REGIONS // (5 if is_slow else 1)):
+    for seed in range(n_data_sets // realistic.N_REGIONS):
         subjects = realistic.sample(study, n_subjects, seed, code)
         try:
             result = realistic.analysed(measure, subjects, seed)
