@@ -174,7 +174,8 @@ class Repeats:
     @property
     def are_few(self) -> bool:
         """Whether it is quickest to multiply the single observations."""
-        return len(self.labels) <= min(3 * len(self.repeated.cells), _MOST_MULTIPLIED)
+        most = min(3 * len(self.repeated.cells), _MOST_MULTIPLIED)
+        return len(self.labels) <= most and not self.is_even
 
     def among(self, inner: Floats) -> tuple[Floats, Floats]:
         """`crossed` and `noise`, from the (n_regions, n, n) products of centred observations."""
